@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Shared by the scripts beside this one.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Outside the checkout, so that every clone shares what was slow to get.
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/clinch/tools
+export root tools
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*" && exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# verify BITS DIGEST FILE: whether FILE has that SHA-2 digest.
+verify() {
+  local actual
+  if have "sha$1sum"; then actual=$("sha$1sum" <"$3"); else actual=$(shasum -a "$1" <"$3"); fi
+  [[ ${actual%% *} == "$2" ]]
+}
+
+# apt_install PACKAGE...: installs Debian packages where that needs no password, else names them.
+apt_install() {
+  (($#)) || return 0
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo -n "${as_root[@]}")
+  have apt-get || die "install your system's equivalents of these Debian packages, then try again: $*"
+  "${as_root[@]}" true 2>/dev/null || die "system packages are missing; run: sudo apt-get install $*"
+  say "Installing system packages: $*"
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# conda_install NAME SPEC: installs a conda-forge package under $tools/NAME, once, and puts it on PATH.
+conda_install() {
+  local prefix=$tools/$1 client
+  if [[ ! -x $prefix/bin/$1 ]]; then
+    client=$(type -P micromamba mamba conda | head -n 1) || true
+    [[ $client ]] || die "$2 is needed: put it on PATH, or install micromamba, mamba or conda to have it fetched"
+    say "Installing $2 from conda-forge"
+    rm -rf "$prefix"
+    "$client" create -q -y -p "$prefix" --override-channels -c conda-forge "$2" >/dev/null
+  fi
+  PATH=$prefix/bin:$PATH
+}
