@@ -1,0 +1,11 @@
+// What the plugin host sees of the `@cline/*` modules. Plugins cannot import this file.
+//
+// The whole folder is evaluated into the startup snapshot, so top-level code uses ECMAScript
+// built-ins only, and reaches for `process` at call time.
+
+export { normalizeAutomationEventType } from "./internal/automation.ts";
+export { CAPABILITIES, checkManifest, normalizePluginManifest } from "./internal/manifest.ts";
+export { hostModule } from "./internal/modules.ts";
+export { toolSchema } from "./internal/tool.ts";
+export { setLibraryLoader } from "./schema/zod4.ts";
+export type * from "./types.ts";

@@ -1,0 +1,54 @@
+// Assembles the `@cline/*` module objects. None is built until a plugin asks for it.
+
+import constants from "../constants.json";
+import table from "../exports.json";
+import * as provided from "../provided.ts";
+import { notProvided } from "./not-provided.ts";
+
+type Namespace = Record<string, unknown>;
+
+/** Per specifier: its export names grouped by `typeof`, or the specifier that it is an alias of. */
+const EXPORTS: Record<string, Record<string, string[]> | string> = table;
+
+const modules = new Map<string, object>();
+const namespaces = new Map<string, Namespace>();
+/** A name means the same thing in every module that has it, so it has one value. */
+const values = new Map<string, unknown>();
+
+/** The module object for a `@cline/*` specifier, or `undefined` if Cline has no such module. */
+export function hostModule(specifier: string): object | undefined {
+  let module = modules.get(specifier);
+  if (!module && Object.hasOwn(EXPORTS, specifier)) {
+    const names = namespace(specifier);
+    module = Object.defineProperty({ ...names, default: names }, "__esModule", { value: true });
+    modules.set(specifier, module);
+  }
+  return module;
+}
+
+function namespace(specifier: string): Namespace {
+  let names = namespaces.get(specifier);
+  if (names) return names;
+
+  names = {};
+  for (const [kind, group] of Object.entries(namesByKind(specifier))) {
+    for (const name of group) {
+      if (!values.has(name)) values.set(name, createValue(specifier, name, kind));
+      names[name] = values.get(name);
+    }
+  }
+  namespaces.set(specifier, names);
+  return names;
+}
+
+function namesByKind(specifier: string): Record<string, string[]> {
+  const entry = EXPORTS[specifier] ?? {};
+  return typeof entry === "string" ? namesByKind(entry) : entry;
+}
+
+function createValue(specifier: string, name: string, kind: string): unknown {
+  if (kind === "undefined") return undefined;
+  if (name === "Llms") return namespace("@cline/llms");
+  const real = (provided as Namespace)[name] ?? (constants as Namespace)[name];
+  return real ?? notProvided(specifier, name, kind);
+}

@@ -1,0 +1,17 @@
+// Every `@cline/*` function, class and object that is real. A name listed here appears in each
+// module that `exports.json` gives it to, so one line here serves all of them.
+
+export { noopBasicLogger } from "./internal/logger.ts";
+export { normalizePluginManifest } from "./internal/manifest.ts";
+export { ContributionRegistry, createContributionRegistry } from "./internal/registry.ts";
+export { resolveClineDataDir, resolveClineDir } from "./internal/storage.ts";
+export {
+  estimateTokens,
+  safeJsonParse,
+  safeJsonStringify,
+  stripUtf8Bom,
+  trimNonEmpty,
+  truncateStr,
+} from "./internal/text.ts";
+export { createTool, zodToJsonSchema } from "./internal/tool.ts";
+export { validateWithZod } from "./schema/validate.ts";

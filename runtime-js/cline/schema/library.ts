@@ -1,0 +1,56 @@
+// Recognises schemas that were made with a library. clinch bundles none, so this goes by shape and
+// works with whichever copy the plugin brought, even one inlined by a bundler.
+
+import type { JsonSchema, ToolSchema } from "../types.ts";
+import { shortenUnions } from "./keywords.ts";
+import type { Side, StandardProperties } from "./standard.ts";
+import { standardParser, zodParser } from "./validate.ts";
+import { walk } from "./walk.ts";
+import { isZod3, zod3 } from "./zod3.ts";
+import { isZod4, zod4 } from "./zod4.ts";
+
+const target = "draft-2020-12";
+
+/** Converts a library's schema. Gives `undefined` for anything else, JSON Schema included. */
+export function fromLibrary(schema: unknown): ToolSchema | undefined {
+  const standard = (schema as { "~standard"?: StandardProperties } | null)?.["~standard"];
+  if (isZod3(schema)) {
+    return { json: fromZod((side) => walk(schema, zod3, side)), parse: zodParser(schema) };
+  }
+  if (isZod4(schema)) {
+    // The classic API converts itself since 4.2. Earlier versions and `zod/mini` do not.
+    const own = standard?.jsonSchema;
+    const convert = (side: Side) => {
+      const unrepresentable = side === "input" ? "any" : "throw";
+      return (
+        own?.[side]({ target, libraryOptions: { unrepresentable } }) ?? walk(schema, zod4, side)
+      );
+    };
+    return { json: fromZod(convert), parse: zodParser(schema) };
+  }
+  // zod also tags the result of `z.toJSONSchema()`, which the plugin means as plain JSON Schema.
+  if (!standard || standard.vendor === "zod") return undefined;
+  if (!standard.jsonSchema) {
+    throw new TypeError(
+      `this ${standard.vendor} schema does not implement Standard JSON Schema; ` +
+        "convert it with the library's JSON Schema adapter first",
+    );
+  }
+  // A copy, because the result is paired with its parser by identity and a library may cache it.
+  return { json: { ...standard.jsonSchema.input({ target }) }, parse: standardParser(standard) };
+}
+
+/**
+ * Cline describes the output side, and throws if JSON Schema cannot (a transform, a date). We then
+ * describe the input side, which is what the model has to produce anyway.
+ */
+function fromZod(convert: (side: Side) => JsonSchema): JsonSchema {
+  let json: JsonSchema;
+  try {
+    json = convert("output");
+  } catch {
+    json = convert("input");
+  }
+  shortenUnions(json);
+  return json;
+}
