@@ -20,6 +20,6 @@ function requiredText(input: Record<string, unknown>, field: string): string {
   const value = input[field];
   if (typeof value === "string" && value.trim()) return value.trim();
   throw new Error(
-    `registerAutomationEventType needs a non-empty string as \`${field}\`, but got ${describe(value)}`,
+    `registerAutomationEventType needs text as \`${field}\`, but got ${describe(value)}`,
   );
 }

@@ -34,7 +34,7 @@ function pluginFault(plugin: unknown): string | undefined {
   if (typeof name !== "string" || name === "") {
     return `\`name\` is ${describe(name)}; give the plugin a non-empty string as its name`;
   }
-  if (setup !== undefined && typeof setup !== "function") {
+  if (setup !== undefined && setup !== null && typeof setup !== "function") {
     return `\`setup\` is ${describe(setup)}; make it a function, or leave it out`;
   }
   const hasHooks = isRecord(hooks) && Object.values(hooks).some((h) => typeof h === "function");
@@ -47,12 +47,13 @@ export function manifestFault(manifest: unknown, hasHooks: boolean): string | un
     return `\`manifest\` is ${describe(manifest)}; add one, such as { capabilities: ["tools"] }`;
   }
   const { capabilities } = manifest;
+  const remedy = `list one or more of: ${CAPABILITIES.join(", ")}`;
   if (!Array.isArray(capabilities) || capabilities.length === 0) {
-    return `\`manifest.capabilities\` is ${describe(capabilities)}; list at least one of: ${CAPABILITIES.join(", ")}`;
+    return `\`manifest.capabilities\` is ${describe(capabilities)}; ${remedy}`;
   }
   for (const capability of capabilities) {
     if (!CAPABILITIES.includes(capability)) {
-      return `\`manifest.capabilities\` has the unknown capability ${describe(capability)}; choose from: ${CAPABILITIES.join(", ")}`;
+      return `\`manifest.capabilities\` has the unknown entry ${describe(capability)}; ${remedy}`;
     }
   }
   for (const field of TARGET_LISTS) {
@@ -67,7 +68,7 @@ export function manifestFault(manifest: unknown, hasHooks: boolean): string | un
   return undefined;
 }
 
-/** A copy with the targeting lists trimmed. A list of nothing but blanks stays, and matches nothing. */
+/** A copy with the targeting lists trimmed. An all-blank list stays, and so matches nothing. */
 export function normalizePluginManifest(manifest: PluginManifest): PluginManifest {
   const normalized = { ...manifest };
   for (const field of TARGET_LISTS) {

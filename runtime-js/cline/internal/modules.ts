@@ -10,8 +10,7 @@ type Namespace = Record<string, unknown>;
 /** Per specifier: its export names grouped by `typeof`, or the specifier that it is an alias of. */
 const EXPORTS: Record<string, Record<string, string[]> | string> = table;
 
-const modules = new Map<string, object>();
-const namespaces = new Map<string, Namespace>();
+const modules = new Map<string, Namespace>();
 /** A name means the same thing in every module that has it, so it has one value. */
 const values = new Map<string, unknown>();
 
@@ -19,26 +18,25 @@ const values = new Map<string, unknown>();
 export function hostModule(specifier: string): object | undefined {
   let module = modules.get(specifier);
   if (!module && Object.hasOwn(EXPORTS, specifier)) {
-    const names = namespace(specifier);
-    module = Object.defineProperty({ ...names, default: names }, "__esModule", { value: true });
+    module = createNamespace(specifier);
+    module.default = module;
+    Object.defineProperty(module, "__esModule", { value: true });
     modules.set(specifier, module);
   }
   return module;
 }
 
-function namespace(specifier: string): Namespace {
-  let names = namespaces.get(specifier);
-  if (names) return names;
-
-  names = {};
-  for (const [kind, group] of Object.entries(namesByKind(specifier))) {
-    for (const name of group) {
-      if (!values.has(name)) values.set(name, createValue(specifier, name, kind));
-      names[name] = values.get(name);
+function createNamespace(specifier: string): Namespace {
+  // Without a prototype V8 starts it as a hash table, rather than making a shape for each name.
+  const namespace: Namespace = Object.create(null);
+  for (const [kind, names] of Object.entries(namesByKind(specifier))) {
+    for (const name of names) {
+      const value = values.get(name) ?? createValue(specifier, name, kind);
+      values.set(name, value);
+      namespace[name] = value;
     }
   }
-  namespaces.set(specifier, names);
-  return names;
+  return namespace;
 }
 
 function namesByKind(specifier: string): Record<string, string[]> {
@@ -48,7 +46,7 @@ function namesByKind(specifier: string): Record<string, string[]> {
 
 function createValue(specifier: string, name: string, kind: string): unknown {
   if (kind === "undefined") return undefined;
-  if (name === "Llms") return namespace("@cline/llms");
+  if (name === "Llms") return createNamespace("@cline/llms");
   const real = (provided as Namespace)[name] ?? (constants as Namespace)[name];
   return real ?? notProvided(specifier, name, kind);
 }

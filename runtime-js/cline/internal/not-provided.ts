@@ -14,7 +14,12 @@ export class NotProvidedError extends Error {
 const PROBES = new Set(["then", "__esModule", "constructor", "href", "inspect", "$$typeof"]);
 
 /** Looking these up is a probe; calling them iterates the value or turns it into text. */
-const CONVERSIONS = new Set<PropertyKey>([Symbol.iterator, Symbol.toPrimitive, "toJSON"]);
+const CONVERSIONS = new Set<PropertyKey>([
+  Symbol.iterator,
+  Symbol.toPrimitive,
+  "toString",
+  "toJSON",
+]);
 
 class Refusal implements ProxyHandler<object> {
   readonly #specifier: string;
@@ -38,6 +43,7 @@ class Refusal implements ProxyHandler<object> {
       const convert = (): never => this.#refuse(convert);
       return convert;
     }
+    if (key === "name" && typeof target === "function") return this.#name;
     // `key in target` admits `prototype`, which `extends` and `instanceof` read, and `bind`.
     if (typeof key === "symbol" || key in target || PROBES.has(key)) {
       return Reflect.get(target, key);
@@ -60,11 +66,7 @@ class Refusal implements ProxyHandler<object> {
 
 /** A value that throws `NotProvidedError` when used. It is a function if `kind` says so. */
 export function notProvided(specifier: string, name: string, kind: string): object {
-  return new Proxy(kind === "function" ? namedFunction(name) : {}, new Refusal(specifier, name));
-}
-
-function namedFunction(name: string): object {
   // Not an arrow: a proxy can be constructed only if its target can.
-  function standIn() {}
-  return Object.defineProperty(standIn, "name", { value: name });
+  const target = kind === "function" ? function notProvided() {} : {};
+  return new Proxy(target, new Refusal(specifier, name));
 }

@@ -143,7 +143,8 @@ async function setUp(plugin: AgentPlugin, context: SetupContext): Promise<Contri
   const demand = (capability: Capability, method: keyof PluginApi) => {
     if (has(capability)) return;
     throw new Error(
-      `plugin "${name}": ${method} needs the "${capability}" capability; add it to \`manifest.capabilities\``,
+      `plugin "${name}": ${method} needs the "${capability}" capability; ` +
+        "add it to `manifest.capabilities`",
     );
   };
 

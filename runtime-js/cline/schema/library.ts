@@ -51,6 +51,10 @@ function fromZod(convert: (side: Side) => JsonSchema): JsonSchema {
   } catch {
     json = convert("input");
   }
+  // The zod inside Cline does both of these itself; older ones do not.
   shortenUnions(json);
+  for (const [name, definition] of Object.entries(json.$defs ?? {})) {
+    if (definition.id === name) delete definition.id;
+  }
   return json;
 }

@@ -99,7 +99,8 @@ function convert({ _def: def }: Zod3, walker: Walker<Zod3>): JsonSchema {
     case "ZodUnion":
       return { anyOf: def.options.map(visit) };
     case "ZodDiscriminatedUnion":
-      return { oneOf: def.options.map(visit) };
+      // A `Map` until 3.20.
+      return { oneOf: Array.from(def.options.values(), visit) };
     case "ZodIntersection":
       return intersection(visit(def.left), visit(def.right));
     case "ZodNullable":

@@ -10,6 +10,9 @@ import type { Dialect, Walker } from "./walk.ts";
 interface Zod4 extends ZodParsing {
   _zod: {
     def: Definition;
+    version: { minor: number };
+    /** The schema that this one is a copy of. */
+    parent?: Zod4;
     optin?: string;
     optout?: string;
     /** Every value that it admits, when they can be listed. */
@@ -24,7 +27,7 @@ interface Zod4 extends ZodParsing {
 /** A format such as `z.email()` is a type and a check in one. */
 type Definition = { checks?: { _zod: { def: Check } }[]; check?: string } & (
   | { type: "string" | "number" | "boolean" | "null" | "any" | "unknown" | "never" }
-  | { type: "lazy" | "template_literal" | "success" | "transform" }
+  | { type: "file" | "lazy" | "template_literal" | "success" | "transform" }
   | { type: "enum"; entries: Record<string, string | number> }
   | { type: "literal"; values: unknown[] }
   | { type: "array"; element: Zod4 }
@@ -75,13 +78,17 @@ function metadata(node: Zod4): JsonSchema | undefined {
   if (node.meta) return node.meta();
   // `zod/mini` keeps metadata in a registry only. Until 4.1.13 each copy of zod had its own.
   const shared = (globalThis as { __zod_globalRegistry?: Registry }).__zod_globalRegistry;
-  if (shared) return shared.get(node);
+  const found = shared?.get(node);
+  if (found || node._zod.version.minor > 1) return found;
   const copies = loadLibrary("zod/v4/core") as { globalRegistry?: Registry }[];
   return copies.map((copy) => copy.globalRegistry?.get(node)).find(Boolean);
 }
 
 function convert(node: Zod4, { side, visit, unrepresentable }: Walker<Zod4>): JsonSchema {
-  const { def } = node._zod;
+  const { def, parent } = node._zod;
+  // `describe` and `meta` make a copy, which must keep referring to an original that has an `id`.
+  if (parent?._zod.def === def && metadata(parent)?.id) return visit(parent);
+
   const member = (inner: Zod4) => ({
     schema: visit(inner),
     optional: (side === "input" ? inner._zod.optin : inner._zod.optout) !== undefined,
@@ -92,6 +99,8 @@ function convert(node: Zod4, { side, visit, unrepresentable }: Walker<Zod4>): Js
       return constraints(def).string();
     case "number":
       return constraints(def).number();
+    case "file":
+      return { ...constraints(def).string(), format: "binary", contentEncoding: "binary" };
     case "boolean":
     case "success":
       return { type: "boolean" };
