@@ -1,0 +1,95 @@
+// The object through which compiled code imports and exports: `__clinch` in `src/worker/compile`.
+
+import { op_clinch_resolve, type Resolved } from "ext:core/ops";
+import { notFound } from "./builtins.ts";
+import type { Namespace } from "./interop.ts";
+
+export interface ImportAttributes {
+  type?: string;
+}
+
+/** A module that compiled code has asked for. */
+export interface Request extends Resolved {
+  attributes?: ImportAttributes;
+}
+
+export class ModuleContext {
+  readonly #url: string;
+  readonly #path: string;
+  readonly #exports: Namespace;
+  readonly #load: (request: Request) => Promise<{ namespace: Namespace }>;
+  #meta?: object;
+
+  constructor(
+    { url, path }: { url: string; path: string },
+    exports: Namespace,
+    load: (request: Request) => Promise<{ namespace: Namespace }>,
+  ) {
+    this.#url = url;
+    this.#path = path;
+    this.#exports = exports;
+    this.#load = load;
+  }
+
+  get meta(): object {
+    this.#meta ??= {
+      url: this.#url,
+      filename: this.#path,
+      dirname: dirname(this.#path),
+      main: false,
+      get env() {
+        return process.env;
+      },
+      // As in Node, a path need not exist: this is how a module finds its data files.
+      resolve: (specifier: string) =>
+        isPath(specifier)
+          ? (op_clinch_resolve(specifier, this.#path)?.url ?? new URL(specifier, this.#url).href)
+          : this.resolve(specifier).url,
+    };
+    return this.#meta;
+  }
+
+  resolve(specifier: string, attributes?: ImportAttributes): Request {
+    const resolved = op_clinch_resolve(specifier, this.#path);
+    if (resolved) return { ...resolved, attributes };
+    const remedy = isPath(specifier)
+      ? `there is no such file, looking from ${dirname(this.#path)}`
+      : `install it in a node_modules folder at or above ${dirname(this.#path)}`;
+    throw notFound(specifier, remedy);
+  }
+
+  async import(specifier: unknown, options?: { with?: ImportAttributes }): Promise<Namespace> {
+    return (await this.#load(this.resolve(String(specifier), options?.with))).namespace;
+  }
+
+  export(getters: Record<string, () => unknown>): void {
+    for (const [name, get] of Object.entries(getters)) this.#define(name, get);
+  }
+
+  exportAll(namespace: Namespace): void {
+    for (const name of Object.keys(namespace)) {
+      if (name === "default" || Object.hasOwn(this.#exports, name)) continue;
+      this.#define(name, () => namespace[name]);
+    }
+  }
+
+  #define(name: string, read: () => unknown): void {
+    const get = () => {
+      try {
+        return read();
+      } catch {
+        // Read too early, from a cycle. Under jiti that gives `undefined`.
+        return undefined;
+      }
+    };
+    Object.defineProperty(this.#exports, name, { get, enumerable: true, configurable: true });
+  }
+}
+
+export function dirname(path: string): string {
+  return path.slice(0, path.lastIndexOf("/")) || "/";
+}
+
+function isPath(specifier: string): boolean {
+  return /^(\.|\/|file:)/.test(specifier);
+}

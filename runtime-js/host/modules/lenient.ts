@@ -1,0 +1,166 @@
+// Runs the modules that `src/worker/compile` has compiled, with the semantics that plugins know
+// from jiti. Their dependencies are left to the runtime's own `import` and `require`.
+
+import { type CompiledModule, op_clinch_compile } from "ext:core/ops";
+import { type CommonJsModule, commonJs, nodeModule, requireHostModule } from "./builtins.ts";
+import { dirname, ModuleContext, type Request } from "./context.ts";
+import { type Namespace, namespaceOf } from "./interop.ts";
+
+/** Boxed, because a namespace that exports `then` must not be awaited. */
+interface Loaded {
+  namespace: Namespace;
+}
+
+const instances = new Map<string, Instance>();
+
+/** One evaluation of a compiled module. Its body yields each import, and is sent the namespace. */
+class Instance implements Loaded {
+  readonly module: CommonJsModule;
+  /** Settles when an asynchronous evaluation ends. */
+  evaluation?: Promise<void>;
+  /** The imports that this module is waiting for. */
+  readonly #blockedOn = new Set<Instance>();
+  readonly #compiled: CompiledModule;
+  readonly #url: string;
+  readonly #path: string;
+  readonly #esmExports?: Namespace;
+
+  constructor(compiled: CompiledModule, url: string, path: string, module?: CommonJsModule) {
+    this.#compiled = compiled;
+    this.#url = url;
+    this.#path = path;
+    this.module = module ?? (compiled.usesCommonJs ? createModule(path) : { exports: {} });
+    if (compiled.esm) {
+      this.#esmExports = Object.defineProperty({}, "__esModule", { value: true });
+      this.module.exports = this.#esmExports;
+    }
+    instances.set(url, this);
+  }
+
+  get namespace(): Namespace {
+    const { exports } = this.module;
+    return this.#esmExports && exports === this.#esmExports
+      ? this.#esmExports
+      : namespaceOf(exports);
+  }
+
+  /** Waits until `other` has been evaluated, unless that would close a cycle. */
+  async waitFor(other: Instance): Promise<void> {
+    if (other.#reaches(this)) return;
+    this.#blockedOn.add(other);
+    try {
+      await other.evaluation;
+    } finally {
+      this.#blockedOn.delete(other);
+    }
+  }
+
+  #reaches(other: Instance): boolean {
+    return this === other || [...this.#blockedOn].some((next) => next.#reaches(other));
+  }
+
+  evaluateSync(): void {
+    try {
+      if (this.#compiled.awaits) throw cannotRequire(this.#path);
+      const body = this.#start() as Generator<Request>;
+      let step = body.next();
+      while (!step.done) step = body.next(loadSync(step.value).namespace);
+      this.module.loaded = true;
+    } catch (error) {
+      instances.delete(this.#url);
+      throw error;
+    }
+  }
+
+  async evaluate(): Promise<void> {
+    try {
+      // Lets the importer note that it waits for us, before we import it in turn.
+      await undefined;
+      const body = this.#start() as Generator<Request> | AsyncGenerator<Request>;
+      let step = await body.next();
+      while (!step.done) step = await body.next((await load(step.value, this)).namespace);
+      this.module.loaded = true;
+    } catch (error) {
+      instances.delete(this.#url);
+      throw error;
+    }
+  }
+
+  #start(): Generator<unknown> | AsyncGenerator<unknown> {
+    const [url, path] = [this.#url, this.#path];
+    const { exports } = this.module;
+    const require = this.#compiled.usesCommonJs ? commonJs().createRequire(path) : undefined;
+    // A top-level `await import()` blocks this module just as a static import does.
+    const context = new ModuleContext({ url, path }, exports as Namespace, (request) =>
+      load(request, this.module.loaded ? undefined : this),
+    );
+    const { instantiate } = this.#compiled;
+    const body = instantiate(exports, require, this.module, path, dirname(path), context);
+    return body.call(this.#compiled.esm ? undefined : exports);
+  }
+}
+
+export async function load(request: Request, importer?: Instance): Promise<Loaded> {
+  const { url, path, esm, attributes } = request;
+  if (attributes?.type === "text")
+    return { namespace: await import(url, { with: { type: "text" } }) };
+  let instance = instances.get(url);
+  if (!instance && path) {
+    instance = instantiate(url, path);
+    if (instance) instance.evaluation = instance.evaluate();
+  }
+  if (!instance) {
+    return { namespace: builtIn(url) ?? (path && !esm ? required(path) : await import(url)) };
+  }
+  await (importer ? importer.waitFor(instance) : instance.evaluation);
+  return instance;
+}
+
+function loadSync({ url, path }: Request): Loaded {
+  if (!path) {
+    const namespace = builtIn(url);
+    if (!namespace) throw cannotRequire(url);
+    return { namespace };
+  }
+  const known = instances.get(url);
+  if (known) return known;
+  const instance = instantiate(url, path);
+  instance?.evaluateSync();
+  return instance ?? { namespace: required(path) };
+}
+
+/** Runs the file as the given CommonJS module. False if it is not one that we compile. */
+export function requireCompiled(module: CommonJsModule, path: string): boolean {
+  const compiled = op_clinch_compile(path);
+  if (!compiled) return false;
+  const known = instances.get(compiled.url);
+  if (known) module.exports = known.module.exports;
+  else new Instance(compiled, compiled.url, path, module).evaluateSync();
+  return true;
+}
+
+function instantiate(url: string, path: string): Instance | undefined {
+  const compiled = op_clinch_compile(path);
+  return compiled ? new Instance(compiled, url, path) : undefined;
+}
+
+function builtIn(url: string): Namespace | undefined {
+  if (url.startsWith("clinch:")) return requireHostModule(url.slice("clinch:".length)) as Namespace;
+  if (url === "node:module") return namespaceOf(commonJs());
+  return url.startsWith("node:") ? namespaceOf(nodeModule(url)) : undefined;
+}
+
+function required(path: string): Namespace {
+  return namespaceOf(commonJs()._load(path));
+}
+
+function createModule(path: string): CommonJsModule {
+  const Module = commonJs();
+  const paths = Module._nodeModulePaths(dirname(path));
+  return Object.assign(new Module(path), { filename: path, paths });
+}
+
+function cannotRequire(module: string): Error {
+  const message = `require() cannot wait for ${module}, which loads asynchronously; use import()`;
+  return Object.assign(new Error(message), { code: "ERR_REQUIRE_ASYNC_MODULE" });
+}

@@ -1,0 +1,42 @@
+// Teaches Node's `require` about TypeScript, the plugin's own ES modules and `@cline/*`.
+
+import { op_clinch_is_lenient, op_clinch_resolve } from "ext:core/ops";
+import { isHostModule, type ModuleClass, requireHostModule } from "./builtins.ts";
+import { requireCompiled } from "./lenient.ts";
+
+/** Called by `node:module` as it is first loaded. */
+export function extendRequire(Module: ModuleClass): void {
+  const { _extensions: handlers, _load: load, _resolveFilename: resolveFilename } = Module;
+
+  // The handler for ".js" also gets every extension that has none, such as ".ts".
+  for (const extension of [".js", ".mjs", ".cjs"]) {
+    const handler = handlers[extension];
+    handlers[extension] = (module, path) => {
+      if (!requireCompiled(module, path)) handler?.(module, path);
+    };
+  }
+
+  Module._load = (request, parent, isMain) =>
+    isHostModule(request) ? requireHostModule(request) : load(request, parent, isMain);
+
+  Module._resolveFilename = (request, parent, isMain, options) => {
+    if (isHostModule(request)) return request;
+    try {
+      return resolveFilename(request, parent, isMain, options);
+    } catch (error) {
+      const referrer = options?.paths ? undefined : parent?.filename;
+      const found = referrer && op_clinch_is_lenient(referrer) && resolveQuietly(request, referrer);
+      if (found) return found;
+      throw error;
+    }
+  };
+}
+
+/** The error that `require` reports is its own, not this second attempt's. */
+function resolveQuietly(request: string, referrer: string): string | null | undefined {
+  try {
+    return op_clinch_resolve(request, referrer)?.path;
+  } catch {
+    return undefined;
+  }
+}

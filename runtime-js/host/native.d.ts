@@ -1,0 +1,56 @@
+// Everything that this folder takes from Rust and from Deno's runtime. See `src/worker/ops.rs`.
+
+declare module "ext:core/ops" {
+  /** Where an import leads. */
+  export interface Resolved {
+    url: string;
+    /** Null for what is not a file: built-in modules and `data:` URLs. */
+    path: string | null;
+    /** Whether Node would take the file for an ES module without reading it. */
+    esm: boolean;
+  }
+
+  /** The output of `src/worker/compile`. */
+  export interface CompiledModule {
+    url: string;
+    /** It has `import` or `export` statements. */
+    esm: boolean;
+    /** It has a top-level `await`, so its body is an async generator. */
+    awaits: boolean;
+    /** It may use `require` or `module`. */
+    usesCommonJs: boolean;
+    instantiate(
+      exports: unknown,
+      require: unknown,
+      module: unknown,
+      filename: string,
+      dirname: string,
+      context: unknown,
+    ): () => Generator<unknown> | AsyncGenerator<unknown>;
+  }
+
+  /** Null if there is no such module. */
+  export function op_clinch_resolve(specifier: string, referrer: string): Resolved | null;
+  /** Null if the file runs as it is. */
+  export function op_clinch_compile(path: string): CompiledModule | null;
+  export function op_clinch_is_lenient(path: string): boolean;
+  export function op_clinch_locate(stack: string): object | null;
+  export function op_clinch_receive(): Promise<string>;
+  /** Throws a RangeError if the message is too large. */
+  export function op_clinch_send(line: string): void;
+}
+
+declare module "ext:core/mod.js" {
+  export const core: {
+    createLazyLoader<Namespace>(specifier: string): () => Namespace;
+    evalContext(source: string, url: string): [value: unknown, error: { thrown: unknown } | null];
+    isModuleNamespaceObject(value: unknown): boolean;
+    isNativeError(value: unknown): value is Error;
+  };
+  /** Reachable as `Deno[Deno.internal]`. */
+  export const internals: {
+    clinch: object;
+    /** Present once something has used `process`. */
+    dispatchProcessExitEvent?(): void;
+  };
+}

@@ -1,0 +1,143 @@
+// One plugin's life: load, setup, calls, dispose. Each public method is a call in the protocol.
+
+import { internals } from "ext:core/mod.js";
+import { op_clinch_resolve } from "ext:core/ops";
+import {
+  type AgentPlugin,
+  checkManifest,
+  type HookName,
+  normalizePluginManifest,
+  setLibraryLoader,
+  type ToolContext,
+} from "../cline/index.ts";
+import { createSetupContext, type Environment } from "./context.ts";
+import { Contributions } from "./contributions.ts";
+import { reviveHookPayload } from "./hooks.ts";
+import { commonJs, notFound } from "./modules/builtins.ts";
+import type { Namespace } from "./modules/interop.ts";
+import { load } from "./modules/lenient.ts";
+import type { CallContext } from "./serve.ts";
+import { emitEvent, messageOf, Refusal } from "./wire.ts";
+
+export class HostedPlugin {
+  #environment!: Environment;
+  #plugin!: AgentPlugin;
+  #contributions!: Contributions;
+  readonly #cleanups: (() => unknown)[] = [];
+
+  async load({ entry, environment }: { entry: string; environment: Environment }): Promise<object> {
+    this.#environment = environment;
+    const { cwd, workspaceInfo } = environment;
+    Object.assign(globalThis, {
+      __clinePluginHost: { emitEvent },
+      __clineSessionEnv: { cwd, workspaceInfo },
+    });
+    setLibraryLoader((specifier) => librariesOf(entry, specifier));
+
+    const resolved = op_clinch_resolve(
+      `./${encodeURIComponent(entry.split("/").pop() ?? "")}`,
+      entry,
+    );
+    if (!resolved) throw notFound(entry, "the file is gone");
+    const plugin = selectExport((await load(resolved)).namespace);
+    checkManifest(plugin);
+    this.#plugin = plugin;
+    const { capabilities, providerIds, modelIds } = normalizePluginManifest(plugin.manifest);
+    return { name: plugin.name, capabilities, providerIds, modelIds };
+  }
+
+  async setup(): Promise<object> {
+    const plugin = this.#plugin;
+    this.#contributions = new Contributions(plugin);
+    const context = createSetupContext(plugin, this.#environment, this.#cleanups);
+    await plugin.setup?.(this.#contributions.api, context);
+    return this.#contributions.seal();
+  }
+
+  async tool(
+    params: { name: string; input: unknown; context: ToolContext; validate: boolean },
+    call: CallContext,
+  ): Promise<unknown> {
+    const { tool, schema } = this.#contributions.tool(params.name);
+    let { input } = params;
+    if (params.validate && schema.parse) {
+      const parsed = await schema.parse(input);
+      if ("issues" in parsed) {
+        const issues = parsed.issues.map(({ path, message }) =>
+          path.length > 0 ? `${path.join(".")}: ${message}` : message,
+        );
+        throw new Refusal("invalidInput", issues.join("; "));
+      }
+      input = parsed.value;
+    }
+    if (typeof tool.execute !== "function")
+      throw new TypeError("the tool has no `execute` function");
+    const { signal, emitUpdate } = call;
+    return tool.execute(input, { ...params.context, signal, emitUpdate, emitEvent });
+  }
+
+  hook({ name, payload }: { name: HookName; payload: object }, call: CallContext): unknown {
+    const result = this.#plugin.hooks?.[name]?.(reviveHookPayload(name, payload, call));
+    // Their results are ignored, so they need not be fit to send.
+    return name === "afterRun" || name === "onEvent"
+      ? Promise.resolve(result).then(() => {})
+      : result;
+  }
+
+  command({ name, input }: { name: string; input: string }): unknown {
+    return this.#contributions.command(name).handler?.(input);
+  }
+
+  rule({ index }: { index: number }): unknown {
+    const rule = this.#contributions.rule(index);
+    return typeof rule.content === "function" ? rule.content() : rule.content;
+  }
+
+  buildMessages({ index, messages }: { index: number; messages: unknown[] }): unknown {
+    return this.#contributions.messageBuilder(index).build(messages);
+  }
+
+  /** Runs the cleanups, last first, and returns the messages of those that threw. */
+  async dispose(): Promise<string[]> {
+    const errors: string[] = [];
+    // Some plugins clean up in `process.on("exit")`, and the supervisor is about to kill us.
+    const exitListeners = () => internals.dispatchProcessExitEvent?.();
+    for (const cleanup of [...this.#cleanups.splice(0).reverse(), exitListeners]) {
+      try {
+        await cleanup();
+      } catch (error) {
+        errors.push(messageOf(error));
+      }
+    }
+    return errors;
+  }
+}
+
+function selectExport(namespace: Namespace): unknown {
+  const chosen = namespace.default ?? namespace.plugin;
+  // In CommonJS the default is all of `module.exports`, so `exports.plugin` lies inside it.
+  const exports = chosen as Namespace | undefined;
+  if (exports?.manifest === undefined && exports?.plugin === namespace.plugin && exports?.plugin) {
+    return exports.plugin;
+  }
+  if (chosen !== undefined && chosen !== null) return chosen;
+  const names = Object.keys(namespace).filter((name) => name !== "default");
+  const found = names.length > 0 ? `it exports only ${names.join(", ")}` : "it exports nothing";
+  throw new Error(`${found}; export the plugin as the default, or under the name \`plugin\``);
+}
+
+function librariesOf(entry: string, specifier: string): unknown[] {
+  const require = commonJs().createRequire(entry);
+  // A dual package has a copy for each of `import` and `require`, with state of its own.
+  const attempts = [
+    () => require(op_clinch_resolve(specifier, entry)?.path ?? specifier),
+    () => require(specifier),
+  ];
+  return attempts.flatMap((attempt) => {
+    try {
+      return [attempt()];
+    } catch {
+      return [];
+    }
+  });
+}

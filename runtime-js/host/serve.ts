@@ -1,0 +1,61 @@
+// Answers the supervisor's calls. They overlap, and are answered as they finish.
+
+import { HostedPlugin } from "./plugin.ts";
+import { type Call, failureOf, messageOf, Refusal, receive, send } from "./wire.ts";
+
+/** What a method is told about the call that it serves. */
+export interface CallContext {
+  readonly signal: AbortSignal;
+  emitUpdate(update: unknown): void;
+}
+
+type Method = (params: never, call: CallContext) => unknown;
+
+const controllers = new Map<number, AbortController>();
+
+export async function serve(): Promise<never> {
+  const plugin = new HostedPlugin();
+  for (;;) {
+    const call = await receive();
+    if (call.method === "abort") {
+      const { id, reason } = call.params as { id: number; reason: string };
+      controllers.get(id)?.abort(new Error(reason));
+    } else {
+      void answer(call, plugin[call.method as keyof HostedPlugin].bind(plugin));
+    }
+  }
+}
+
+async function answer({ id, params }: Call, method: Method): Promise<void> {
+  const controller = new AbortController();
+  controllers.set(id, controller);
+  try {
+    const result = await method(params as never, {
+      get signal() {
+        return controller.signal;
+      },
+      emitUpdate: (update) => send("update", id, update),
+    });
+    sendResult(id, result);
+  } catch (error) {
+    sendFailure(id, error);
+  } finally {
+    controllers.delete(id);
+  }
+}
+
+function sendResult(id: number, result: unknown): void {
+  try {
+    send("result", id, result);
+  } catch (error) {
+    throw new Refusal("unsendable", messageOf(error));
+  }
+}
+
+function sendFailure(id: number, error: unknown): void {
+  try {
+    send("failure", id, failureOf(error));
+  } catch (tooLarge) {
+    send("failure", id, new Refusal("unsendable", messageOf(tooLarge)));
+  }
+}

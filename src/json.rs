@@ -1,0 +1,134 @@
+//! Reads JSON as people save it: with a byte order mark, comments or trailing commas.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
+
+use crate::Error;
+
+const MAX_FILE_MIB: u64 = 16;
+
+/// Null for a text with no value in it.
+pub fn parse(text: &str) -> Result<Value, String> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: true,
+        // These would guess at what a typing mistake meant.
+        allow_hexadecimal_numbers: false,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_unary_plus_numbers: false,
+    };
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // The strict parser is several times faster, and is what nearly every file needs.
+    serde_json::from_str(text).or_else(|_| {
+        jsonc_parser::parse_to_serde_value(text, &options).map_err(|error| error.to_string())
+    })
+}
+
+/// `None` if there is no such file.
+pub fn read_file(path: &Path) -> Result<Option<Value>, Error> {
+    let Some(text) = read_text(path)? else {
+        return Ok(None);
+    };
+    let invalid = |cause| Error::file(path, format!("{cause}; correct the JSON there"));
+    parse(&text).map(Some).map_err(invalid)
+}
+
+/// A file that a person wrote. `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
+    use io::ErrorKind::{InvalidData, NotADirectory, NotFound};
+    let limit = MAX_FILE_MIB << 20;
+    let read = || {
+        // Opening a named pipe would block.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file; move it away"));
+        }
+        io::read_to_string(File::open(path)?.take(limit + 1))
+    };
+    match read() {
+        Ok(text) if text.len() as u64 > limit => Err(Error::file(
+            path,
+            format!("it is over the limit of {MAX_FILE_MIB} MiB"),
+        )),
+        Ok(text) => Ok(Some(text)),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) if error.kind() == InvalidData => {
+            Err(Error::file(path, "it is not UTF-8 text; save it as UTF-8"))
+        }
+        Err(error) => Err(Error::file(path, error)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn random_value(rng: &mut fastrand::Rng, depth: u32) -> Value {
+        let text = |rng: &mut fastrand::Rng| -> String {
+            let pieces = [
+                "a",
+                "//",
+                "/*",
+                "*/",
+                "\"",
+                "\\",
+                ",]",
+                "\r\n",
+                "\u{feff}",
+                "\u{1F600}",
+            ];
+            (0..rng.usize(..4))
+                .map(|_| rng.choice(pieces).unwrap())
+                .collect()
+        };
+        match rng.u8(..if depth == 0 { 4 } else { 6 }) {
+            0 => Value::Null,
+            1 => json!(rng.bool()),
+            2 => json!(rng.i64(..)),
+            3 => json!(text(rng)),
+            4 => (0..rng.usize(..4))
+                .map(|_| random_value(rng, depth - 1))
+                .collect(),
+            _ => Value::Object(
+                (0..rng.usize(..4))
+                    .map(|_| (text(rng), random_value(rng, depth - 1)))
+                    .collect(),
+            ),
+        }
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_a_clean_one() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let value = json!({ "value": random_value(&mut rng, 3) });
+            let clean = serde_json::to_string_pretty(&value).unwrap();
+            let body = clean
+                .strip_suffix("\n}")
+                .unwrap()
+                .replace('\n', " // note\r\n");
+            assert_eq!(
+                parse(&format!("\u{feff}/* head */{body},\r\n}}")),
+                Ok(value)
+            );
+        }
+    }
+
+    #[test]
+    fn mistakes_are_errors_with_a_position() {
+        assert!(
+            parse("{\n\"a\": 1 \"b\": 2}")
+                .unwrap_err()
+                .contains("line 2")
+        );
+        assert!(parse(&"[".repeat(100_000)).unwrap_err().contains("nesting"));
+        assert_eq!(parse(" \n"), Ok(Value::Null));
+    }
+}

@@ -1,0 +1,177 @@
+//! The messages between the supervisor and a worker: one JSON object a line, over a socket.
+//!
+//! The supervisor sends `{id, method, params}`, and the worker `{type, id, body}`. Both ends are
+//! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
+//! a plugin can tamper with that: nothing that a worker sends is trusted.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+/// The `argv[0]` that makes the binary a worker.
+pub const WORKER_NAME: &str = "clinch-worker";
+
+pub const MAX_MESSAGE_MIB: usize = 64;
+pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
+
+#[derive(Serialize)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase")]
+pub enum Request<'a> {
+    /// Answered with a [`Manifest`].
+    Load {
+        entry: &'a Path,
+        environment: &'a Value,
+    },
+    /// Answered with [`Contributions`].
+    Setup,
+    Tool {
+        name: &'a str,
+        input: &'a Value,
+        context: &'a Value,
+        validate: bool,
+    },
+    Hook {
+        name: &'a str,
+        payload: &'a Value,
+    },
+    Command {
+        name: &'a str,
+        input: &'a str,
+    },
+    Rule {
+        index: usize,
+    },
+    BuildMessages {
+        index: usize,
+        messages: &'a [Value],
+    },
+    /// Answered with the messages of the cleanups that threw.
+    Dispose,
+    /// Fires a call's `AbortSignal`. Not answered.
+    Abort {
+        id: u64,
+        reason: &'a str,
+    },
+}
+
+/// The body stays unparsed, so that one which is nested too deeply fails its call alone.
+#[derive(Deserialize)]
+pub struct Reply<'a> {
+    #[serde(rename = "type")]
+    pub kind: ReplyKind,
+    pub id: u64,
+    #[serde(borrow)]
+    pub body: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReplyKind {
+    Result,
+    /// The body is a [`Failure`].
+    Failure,
+    /// From a running tool's `emitUpdate`.
+    Update,
+    /// The body is an [`Emitted`].
+    Event,
+    /// The body is a [`Failure`], and the id is that of the last request that was read.
+    Crash,
+}
+
+#[derive(Deserialize)]
+pub struct Emitted {
+    pub name: String,
+    #[serde(default)]
+    pub payload: Value,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Failure {
+    #[serde(default)]
+    pub kind: FailureKind,
+    pub message: String,
+    pub stack: Option<String>,
+    pub location: Option<Location>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    #[default]
+    Threw,
+    InvalidInput,
+    Unsendable,
+}
+
+/// A place in an original source file, counted from 1.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Location {
+    pub file: PathBuf,
+    pub line: usize,
+    /// In UTF-16 code units.
+    pub column: usize,
+    /// The lines up to and including that one. Empty if they cannot be shown.
+    pub excerpt: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub name: String,
+    pub capabilities: Vec<String>,
+    #[serde(default)]
+    pub provider_ids: Vec<String>,
+    #[serde(default)]
+    pub model_ids: Vec<String>,
+}
+
+/// What `setup` registered, in the order in which it did.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contributions {
+    pub hooks: Vec<String>,
+    pub tools: Vec<ToolDescriptor>,
+    pub commands: Vec<Command>,
+    pub rules: Vec<Rule>,
+    pub message_builders: Vec<MessageBuilder>,
+    pub providers: Vec<Value>,
+    pub automation_event_types: Vec<Value>,
+    pub mcp_servers: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolDescriptor {
+    /// Every field of the tool that is not a function.
+    pub definition: Map<String, Value>,
+    /// Whether the worker checks the input, with the library that made the schema.
+    pub parses_input: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Command {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Absent if it comes from a function.
+    pub content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_tool_available: Option<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct MessageBuilder {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}

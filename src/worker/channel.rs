@@ -1,0 +1,81 @@
+//! The worker's end of the control socket.
+
+use std::cell::Cell;
+use std::future::Future;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::pin::Pin;
+use std::rc::Rc;
+
+use deno_error::JsErrorBox;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::sync::Mutex;
+
+use super::ops::Channel;
+use crate::protocol::{Failure, MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
+
+pub struct Socket {
+    reader: Mutex<Lines<BufReader<tokio::net::UnixStream>>>,
+    writer: OwnedFd,
+    /// How many messages JavaScript has been given.
+    received: Cell<u64>,
+}
+
+impl Socket {
+    pub fn new(socket: OwnedFd) -> io::Result<Self> {
+        let reader = UnixStream::from(socket.try_clone()?);
+        reader.set_nonblocking(true)?;
+        let reader = BufReader::with_capacity(64 << 10, tokio::net::UnixStream::from_std(reader)?);
+        Ok(Self {
+            reader: Mutex::new(reader.lines()),
+            writer: socket,
+            received: Cell::new(0),
+        })
+    }
+
+    /// The worker's last words. The count tells the supervisor which calls never started.
+    pub fn report_crash(&self, failure: &Failure) {
+        let message = json!({ "type": "crash", "id": self.received.get(), "body": failure });
+        let _ = self.send(&format!("{message}\n"));
+    }
+
+    /// Blocks, so that a message is out before the plugin can loop or exit.
+    fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match rustix::io::write(&self.writer, bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(Errno::AGAIN | Errno::INTR) => {
+                    let _ = poll(&mut [PollFd::new(&self.writer, PollFlags::OUT)], None);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Channel for Socket {
+    fn receive(self: Rc<Self>) -> Pin<Box<dyn Future<Output = Result<String, JsErrorBox>>>> {
+        Box::pin(async move {
+            let line = self.reader.lock().await.next_line().await;
+            let line = line.map_err(JsErrorBox::from_err)?;
+            self.received.set(self.received.get() + 1);
+            line.ok_or_else(|| JsErrorBox::generic("the supervisor is gone"))
+        })
+    }
+
+    fn send(&self, message: &str) -> Result<(), JsErrorBox> {
+        if message.len() > MAX_MESSAGE_BYTES {
+            let size = message.len().div_ceil(1 << 20);
+            return Err(JsErrorBox::range_error(format!(
+                "it is {size} MiB of JSON, and the limit is {MAX_MESSAGE_MIB} MiB"
+            )));
+        }
+        self.write_all(message.as_bytes())
+            .map_err(JsErrorBox::from_err)
+    }
+}

@@ -1,0 +1,164 @@
+//! Compiles source with swc: to the lenient module format, or just to strip its types.
+
+mod link;
+mod references;
+mod scan;
+
+use std::fmt::Display;
+
+use deno_ast::swc::ast::{Module, ModuleItem, Program};
+use deno_ast::{
+    DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ParseDiagnostic,
+    ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption, TranspileOptions,
+};
+use deno_error::JsErrorBox;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Serialize, Deserialize)]
+pub struct Compiled {
+    /// A script whose value is a `CompiledModule` (see `runtime-js/host/native.d.ts`).
+    pub code: String,
+    pub source_map: String,
+}
+
+/// Compiles a module so that it has jiti's semantics: imports are read when they are used, and
+/// CommonJS's variables are in scope. `None` for plain CommonJS, which needs no help.
+///
+/// `is_native_esm` marks JavaScript that Node itself would run as an ES module.
+pub fn lenient(
+    url: &Url,
+    source: &str,
+    is_native_esm: bool,
+) -> Result<Option<Compiled>, JsErrorBox> {
+    let parsed = parse(url, source)?;
+    let is_script = parsed.compute_is_script();
+    if is_script && !is_native_esm && !parsed.media_type().is_emittable() {
+        return Ok(None);
+    }
+    let files = SourceMap::single(url.clone(), source.to_owned());
+    let (script, facts) = parsed.globals().with(|_| {
+        let module = to_javascript(&parsed, &files)?;
+        Ok::<_, JsErrorBox>(link::link(module, is_native_esm && !is_script))
+    })?;
+    let emitted = emit(
+        ProgramRef::Script(&script),
+        &parsed,
+        &files,
+        SourceMapOption::Separate,
+    )?;
+
+    // The header shares its line with a statement that `link` made, so no mapping moves.
+    let code = format!(
+        "({{ url: {url}, esm: {esm}, awaits: {awaits}, usesCommonJs: {commonjs}, \
+         instantiate: (exports, require, module, __filename, __dirname, {context}) => \
+         {keyword} function* () {{ \"use strict\"; {body}\n}} }})",
+        url = serde_json::Value::from(url.as_str()),
+        esm = !is_script,
+        awaits = facts.awaits,
+        commonjs = facts.uses_commonjs,
+        context = link::CONTEXT,
+        keyword = if facts.awaits { "async" } else { "" },
+        body = emitted.text,
+    );
+    let source_map = emitted.source_map.unwrap_or_default();
+    Ok(Some(Compiled { code, source_map }))
+}
+
+/// Strips types and leaves imports and exports as they are.
+pub fn strip_types(url: &Url, source: &str) -> Result<String, JsErrorBox> {
+    let parsed = parse(url, source)?;
+    let files = SourceMap::single(url.clone(), source.to_owned());
+    let module = parsed.globals().with(|_| to_javascript(&parsed, &files))?;
+    let emitted = emit(
+        ProgramRef::Module(&module),
+        &parsed,
+        &files,
+        SourceMapOption::Inline,
+    )?;
+    Ok(emitted.text)
+}
+
+pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, JsErrorBox> {
+    let media_type = match MediaType::from_specifier(url) {
+        MediaType::Unknown => MediaType::JavaScript,
+        known => known,
+    };
+    let params = ParseParams {
+        specifier: url.clone(),
+        text: source.into(),
+        media_type,
+        capture_tokens: false,
+        scope_analysis: false,
+        maybe_syntax: None,
+    };
+    deno_ast::parse_program(params).map_err(|diagnostic| parse_error(&diagnostic))
+}
+
+/// The position is in the message, where `trace::locate` finds it ahead of any stack frame.
+pub fn syntax_error(
+    message: &str,
+    url: &Url,
+    line: impl Display,
+    column: impl Display,
+) -> JsErrorBox {
+    JsErrorBox::new("SyntaxError", format!("{message} ({url}:{line}:{column})"))
+}
+
+fn parse_error(diagnostic: &ParseDiagnostic) -> JsErrorBox {
+    let place = diagnostic.display_position();
+    let (line, column) = (place.line_number, place.column_number);
+    syntax_error(
+        &diagnostic.kind().msg(),
+        diagnostic.specifier(),
+        line,
+        column,
+    )
+}
+
+fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, JsErrorBox> {
+    let media_type = parsed.media_type();
+    let options = TranspileOptions {
+        decorators: DecoratorsTranspileOption::LegacyTypeScript {
+            emit_metadata: true,
+        },
+        // In JavaScript an unused import is not a type: it runs.
+        verbatim_module_syntax: !media_type.is_typed(),
+        jsx: media_type.is_jsx().then(Default::default),
+        ..Default::default()
+    };
+    let program = deno_ast::fold_program(
+        (*parsed.program()).clone(),
+        &options,
+        files,
+        &parsed.comments().as_single_threaded(),
+        parsed.globals().marks(),
+        Box::new(parsed.diagnostics().iter()),
+    );
+    match program {
+        Ok(Program::Module(module)) => Ok(module),
+        Ok(Program::Script(script)) => Ok(Module {
+            span: script.span,
+            body: script.body.into_iter().map(ModuleItem::Stmt).collect(),
+            shebang: None,
+        }),
+        Err(FoldProgramError::ParseDiagnostics(errors)) => Err(parse_error(&errors.0[0])),
+        Err(error) => Err(JsErrorBox::new("SyntaxError", error.to_string())),
+    }
+}
+
+fn emit(
+    program: ProgramRef,
+    parsed: &ParsedSource,
+    files: &SourceMap,
+    source_map: SourceMapOption,
+) -> Result<deno_ast::EmittedSourceText, JsErrorBox> {
+    let options = EmitOptions {
+        source_map,
+        inline_sources: false,
+        remove_comments: true,
+        ..Default::default()
+    };
+    let comments = parsed.comments().as_single_threaded();
+    deno_ast::emit(program, &comments, files, &options).map_err(JsErrorBox::from_err)
+}

@@ -1,0 +1,169 @@
+//! The Rust half of the lenient module system; `runtime-js/host/modules.ts` is the other.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use deno_ast::MediaType;
+use deno_core::error::JsError;
+use deno_core::v8;
+use deno_core::v8::script_compiler::{self, CompileOptions, NoCacheReason};
+use deno_error::JsErrorBox;
+use node_resolver::errors::NodeJsErrorCode;
+use url::Url;
+
+use super::ops::{Modules, Resolved};
+use super::resolve::Resolver;
+use super::sources::{self, Sources};
+use super::{cache, compile, trace};
+
+pub struct LenientModules {
+    pub sources: Sources,
+    pub resolver: Resolver,
+    source_maps: RefCell<HashMap<String, String>>,
+}
+
+impl LenientModules {
+    pub fn new(sources: Sources) -> Self {
+        Self {
+            resolver: Resolver::new(&sources.packages),
+            sources,
+            source_maps: Default::default(),
+        }
+    }
+
+    pub fn source_map(&self, url: &str) -> Option<Vec<u8>> {
+        let maps = self.source_maps.borrow();
+        maps.get(url).map(|map| map.clone().into_bytes())
+    }
+
+    /// Runs `code` as a script, from cached bytecode if there is any, and returns its value.
+    fn evaluate<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        url: &Url,
+        code: &str,
+    ) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
+        v8::tc_scope!(let scope, scope);
+        let too_large = || JsErrorBox::range_error(format!("{url} is too large for V8"));
+        let text = v8::String::new(scope, code).ok_or_else(too_large)?;
+        let name = v8::String::new(scope, url.as_str()).ok_or_else(too_large)?;
+        let origin = v8::ScriptOrigin::new(
+            scope,
+            name.into(),
+            0,
+            0,
+            false,
+            0,
+            None,
+            false,
+            false,
+            false,
+            None,
+        );
+
+        let hash = cache::hash(code);
+        let bytecode = self.sources.cache.get("script", url, hash);
+        let (mut source, options) = match &bytecode {
+            Some(data) => (
+                script_compiler::Source::new_with_cached_data(
+                    text,
+                    Some(&origin),
+                    v8::CachedData::new(data),
+                ),
+                CompileOptions::ConsumeCodeCache,
+            ),
+            // Eagerly, or the bytecode would hold nothing but the wrapper.
+            None => (
+                script_compiler::Source::new(text, Some(&origin)),
+                CompileOptions::EagerCompile,
+            ),
+        };
+        let script = script_compiler::compile(scope, &mut source, options, NoCacheReason::NoReason);
+        if let Some(script) = script
+            && source.get_cached_data().is_none_or(|data| data.rejected())
+            && let Some(data) = script.get_unbound_script(scope).create_code_cache()
+        {
+            self.sources.cache.put("script", url, hash, &data);
+        }
+        if let Some(value) = script.and_then(|script| script.run(scope)) {
+            return Ok(value);
+        }
+
+        // What only V8 detects: a name declared twice, a bad regular expression.
+        let Some(message) = scope.message() else {
+            return Err(JsErrorBox::generic(format!("cannot compile {url}")));
+        };
+        let error = JsError::from_v8_message(scope, message);
+        let place = error.frames.first();
+        let place = place.and_then(|frame| frame.line_number.zip(frame.column_number));
+        let (line, column) = place.unwrap_or((1, 1));
+        let text = &error.exception_message;
+        let text = text.trim_start_matches("Uncaught SyntaxError: ");
+        Err(compile::syntax_error(text, url, line, column))
+    }
+}
+
+impl Modules for LenientModules {
+    fn resolve(&self, specifier: &str, referrer: &Path) -> Result<Option<Resolved>, JsErrorBox> {
+        let referrer = sources::url(referrer).map_err(JsErrorBox::from_err)?;
+        let url = match self.resolver.resolve(specifier, &referrer) {
+            Ok(url) => url,
+            Err(error)
+                if error.as_kind().maybe_code() == Some(NodeJsErrorCode::ERR_MODULE_NOT_FOUND) =>
+            {
+                return Ok(None);
+            }
+            Err(error) => return Err(JsErrorBox::from_err(error)),
+        };
+        let path = sources::path(&url).ok();
+        let esm = path
+            .as_ref()
+            .map_or(Ok(true), |path| self.sources.is_declared_esm(path));
+        Ok(Some(Resolved {
+            url: url.into(),
+            path: path.map(|path| path.to_string_lossy().into_owned()),
+            esm: esm.map_err(JsErrorBox::from_err)?,
+        }))
+    }
+
+    fn compile<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        path: &Path,
+    ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox> {
+        let media_type = MediaType::from_path(path);
+        let is_javascript = matches!(
+            media_type,
+            MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
+        );
+        if !(media_type.is_emittable() || is_javascript && self.sources.is_own(path)) {
+            return Ok(None);
+        }
+        let url = sources::url(path).map_err(JsErrorBox::from_err)?;
+        let source = sources::read(path)?;
+        let is_native_esm = is_javascript
+            && self
+                .sources
+                .is_declared_esm(path)
+                .map_err(JsErrorBox::from_err)?;
+        let kind = if is_native_esm { "module" } else { "lenient" };
+        let compile = || compile::lenient(&url, &source, is_native_esm);
+        let Some(compiled) = self.sources.cache.derived(kind, &url, &source, compile)? else {
+            return Ok(None);
+        };
+        let source_maps = &self.source_maps;
+        source_maps
+            .borrow_mut()
+            .insert(url.to_string(), compiled.source_map);
+        self.evaluate(scope, &url, &compiled.code).map(Some)
+    }
+
+    fn is_lenient(&self, path: &Path) -> bool {
+        self.sources.is_lenient(path)
+    }
+
+    fn locate(&self, stack: &str) -> serde_json::Value {
+        serde_json::json!(trace::locate(stack, &self.sources))
+    }
+}

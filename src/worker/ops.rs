@@ -1,0 +1,123 @@
+//! What `runtime-js/host` can ask of Rust; `native.d.ts` there is the other side.
+//!
+//! The build script includes this file to put the ops in the snapshot. So it names nothing else
+//! in the crate, and the work is done behind two traits.
+
+use std::cell::RefCell;
+use std::future::Future;
+use std::path::Path;
+use std::pin::Pin;
+use std::rc::Rc;
+
+use deno_core::{OpState, op2, serde_json, v8};
+use deno_error::JsErrorBox;
+use serde::Serialize;
+
+/// Where an import leads.
+#[derive(Serialize)]
+pub struct Resolved {
+    pub url: String,
+    /// Absent for what is not a file: built-in modules and `data:` URLs.
+    pub path: Option<String>,
+    /// Whether Node would take the file for an ES module without reading it.
+    pub esm: bool,
+}
+
+pub trait Modules {
+    /// `None` if there is no such module.
+    fn resolve(&self, specifier: &str, referrer: &Path) -> Result<Option<Resolved>, JsErrorBox>;
+    /// The file as a `CompiledModule`, or `None` if it runs as it is.
+    fn compile<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        path: &Path,
+    ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox>;
+    fn is_lenient(&self, path: &Path) -> bool;
+    /// The place in the source that a stack trace points at.
+    fn locate(&self, stack: &str) -> serde_json::Value;
+}
+
+/// The line to the supervisor. Only a worker's main thread has one.
+pub trait Channel {
+    fn receive(self: Rc<Self>) -> Pin<Box<dyn Future<Output = Result<String, JsErrorBox>>>>;
+    fn send(&self, message: &str) -> Result<(), JsErrorBox>;
+}
+
+/// The value of `process.execPath`.
+pub struct ExecPath(pub String);
+
+deno_core::extension!(
+    clinch,
+    ops = [
+        op_clinch_compile,
+        op_clinch_is_lenient,
+        op_clinch_locate,
+        op_clinch_receive,
+        op_clinch_resolve,
+        op_clinch_send,
+    ],
+    middleware = |op| match op.name {
+        "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
+        _ => op,
+    },
+);
+
+fn modules(state: &OpState) -> Rc<dyn Modules> {
+    state.borrow::<Rc<dyn Modules>>().clone()
+}
+
+fn channel(state: &OpState) -> Result<Rc<dyn Channel>, JsErrorBox> {
+    let channel = state.try_borrow::<Rc<dyn Channel>>().cloned();
+    channel.ok_or_else(|| JsErrorBox::generic("this thread has no supervisor"))
+}
+
+#[op2]
+#[serde]
+fn op_clinch_resolve(
+    state: &mut OpState,
+    #[string] specifier: &str,
+    #[string] referrer: &str,
+) -> Result<Option<Resolved>, JsErrorBox> {
+    modules(state).resolve(specifier, Path::new(referrer))
+}
+
+// Re-entrant because it runs a script, and V8 may call back for a stack trace.
+#[op2(reentrant)]
+fn op_clinch_compile<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: Rc<RefCell<OpState>>,
+    #[string] path: &str,
+) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
+    let modules = modules(&state.borrow());
+    let compiled = modules.compile(scope, Path::new(path))?;
+    Ok(compiled.unwrap_or_else(|| v8::null(scope).into()))
+}
+
+#[op2(fast)]
+fn op_clinch_is_lenient(state: &mut OpState, #[string] path: &str) -> bool {
+    modules(state).is_lenient(Path::new(path))
+}
+
+#[op2]
+#[serde]
+fn op_clinch_locate(state: &mut OpState, #[string] stack: &str) -> serde_json::Value {
+    modules(state).locate(stack)
+}
+
+#[op2]
+#[string]
+async fn op_clinch_receive(state: Rc<RefCell<OpState>>) -> Result<String, JsErrorBox> {
+    let channel = channel(&state.borrow())?;
+    channel.receive().await
+}
+
+#[op2(fast)]
+fn op_clinch_send(state: &mut OpState, #[string] message: &str) -> Result<(), JsErrorBox> {
+    channel(state)?.send(message)
+}
+
+#[op2]
+#[string]
+fn op_clinch_exec_path(state: &mut OpState) -> String {
+    state.borrow::<ExecPath>().0.clone()
+}

@@ -1,0 +1,48 @@
+//! `package.json` files, as module resolution sees them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use deno_package_json::{PackageJson, PackageJsonCache, PackageJsonCacheResult, PackageJsonRc};
+use node_resolver::PackageJsonResolver;
+use sys_traits::impls::RealSys;
+
+use crate::json;
+
+pub type Packages = Arc<PackageJsonResolver<RealSys>>;
+
+pub fn resolver() -> Packages {
+    let cache = Arc::new(TolerantCache::default());
+    Arc::new(PackageJsonResolver::new(RealSys, Some(cache)))
+}
+
+/// Reads on a miss, so that a file which discovery accepts (a BOM, comments, a trailing comma) is
+/// accepted here too. What it cannot read is left to the resolver, which reports the error.
+#[derive(Debug, Default)]
+struct TolerantCache(Mutex<HashMap<PathBuf, PackageJsonRc>>);
+
+impl PackageJsonCache for TolerantCache {
+    fn get(&self, path: &Path) -> PackageJsonCacheResult {
+        if let Some(package) = self.0.lock().unwrap().get(path) {
+            return PackageJsonCacheResult::Hit(Some(package.clone()));
+        }
+        let package = match json::read_file(path) {
+            Ok(Some(value)) => PackageJson::load_from_value(path.to_owned(), value).ok(),
+            // Not remembered: a plugin may install a package and then import it.
+            Ok(None) => return PackageJsonCacheResult::Hit(None),
+            Err(_) => None,
+        };
+        let Some(package) = package.map(Arc::new) else {
+            return PackageJsonCacheResult::NotCached;
+        };
+        self.set(path.to_owned(), Some(package.clone()));
+        PackageJsonCacheResult::Hit(Some(package))
+    }
+
+    fn set(&self, path: PathBuf, package: Option<PackageJsonRc>) {
+        if let Some(package) = package {
+            self.0.lock().unwrap().insert(path, package);
+        }
+    }
+}
