@@ -1,0 +1,47 @@
+//! `clinch command`
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::session::{self, SessionArgs};
+use super::{report, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The command's name, with or without its slash
+    name: String,
+    /// What would follow the name in a chat
+    text: Vec<String>,
+    /// Print `{reply, submitPrompt}` as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let verbose = args.session.verbose;
+    let outcome = args.session.options().and_then(|options| {
+        session::run(options, async |session| {
+            report::warnings(session.failures(), verbose);
+            let answer = session.run_command(&args.name, &args.text.join(" ")).await;
+            let answer = session::explain(session, answer)?;
+            if args.json {
+                return Ok(terminal::print_json(&answer));
+            }
+            if let Some(prompt) = &answer.submit_prompt {
+                report::note(&format!("the command asks to submit this prompt: {prompt}"));
+            }
+            let print = |reply: String| terminal::print(&terminal::lines(&reply));
+            Ok(answer.reply.map_or(ExitCode::SUCCESS, print))
+        })
+    });
+    outcome.unwrap_or_else(|error| {
+        report::error(&error, verbose);
+        if args.json {
+            terminal::print_json(&json!({ "error": error.message() }));
+        }
+        ExitCode::FAILURE
+    })
+}

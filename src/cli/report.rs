@@ -1,0 +1,162 @@
+//! Errors, warnings and events, as a person reads them on standard error.
+
+use std::env;
+use std::io::{self, IsTerminal};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde_json::Value;
+
+use super::terminal::{self, line, lines};
+use crate::error::Phase;
+use crate::protocol::{Location, Manifest};
+use crate::{Error, ErrorKind, Event};
+
+pub const NO_PLUGINS: &str =
+    "no plugin is installed; name one with --plugin, or put one in .cline/plugins";
+
+/// Of a message, on standard error. The JSON on standard output has all of it.
+const MAX_MESSAGE_CHARS: usize = 4000;
+
+pub fn error(error: &Error, verbose: bool) {
+    diagnostic(Level::ERROR, error, verbose);
+}
+
+pub fn warnings(errors: &[Error], verbose: bool) {
+    errors
+        .iter()
+        .for_each(|error| diagnostic(Level::WARNING, error, verbose));
+}
+
+pub fn note(text: &str) {
+    render(Group::with_title(Level::NOTE.primary_title(lines(text))));
+}
+
+pub fn event(event: &Event, verbose: bool) {
+    let (source, text) = match event {
+        Event::Warning(error) => return diagnostic(Level::WARNING, error, verbose),
+        _ if !verbose => return,
+        Event::Output { plugin, line } => (plugin, line.clone()),
+        Event::ToolUpdate { tool, update } => (tool, format!("update: {update}")),
+        Event::Emitted {
+            plugin,
+            name,
+            payload,
+        } if name == "plugin_log" => (plugin, log_line(payload)),
+        Event::Emitted {
+            plugin,
+            name,
+            payload,
+        } => (plugin, format!("event {name}: {payload}")),
+    };
+    terminal::eprint(&line(&format!("[{source}] {text}")));
+}
+
+pub fn not_targeted(manifest: &Manifest) -> String {
+    let needs = [
+        ("--provider", &manifest.provider_ids),
+        ("--model", &manifest.model_ids),
+    ];
+    let needs = needs.iter().filter(|(_, ids)| !ids.is_empty());
+    let needs: Vec<_> = needs
+        .map(|(flag, ids)| format!("{flag} {}", ids.join(" or ")))
+        .collect();
+    format!(
+        "plugin {:?} applies only with {}",
+        manifest.name,
+        needs.join(" and ")
+    )
+}
+
+fn log_line(entry: &Value) -> String {
+    let [level, message] = ["level", "message"].map(|key| entry[key].as_str().unwrap_or_default());
+    match entry.get("metadata") {
+        Some(metadata) => format!("{level}: {message} {metadata}"),
+        None => format!("{level}: {message}"),
+    }
+}
+
+fn diagnostic(level: Level, error: &Error, verbose: bool) {
+    let details = error.details();
+    let mut group = Group::with_title(level.primary_title(shortened(&error.to_string())));
+    if let Some(location) = &details.location {
+        group = code_frame(group, location);
+    }
+    if let Some(stack) = details.stack.as_ref().filter(|_| verbose) {
+        group = group.element(Level::NOTE.message(shortened(stack)));
+    }
+    if let Some(output) = details.output.as_ref().filter(|_| !verbose) {
+        group = group.element(Level::NOTE.message(format!("its last output:\n{}", lines(output))));
+    }
+    render(group.elements(help(error).map(|help| Level::HELP.message(help))));
+}
+
+fn help(error: &Error) -> Option<&'static str> {
+    match (error.kind(), error.phase()) {
+        (_, Some(Phase::Dispose)) => None,
+        (ErrorKind::TimedOut, _) => Some("allow it longer with --timeout SECONDS"),
+        (ErrorKind::InvalidInput, _) => Some(
+            "`clinch plugin inspect --json` shows the schema, and --no-validate skips the check",
+        ),
+        (ErrorKind::NeedsApproval, _) => Some("approve it with --yes"),
+        (ErrorKind::Refused, _) => None,
+        (_, Some(Phase::Hook("beforeTool"))) => {
+            Some("a guard that fails refuses the call; correct it, or leave it out with --plugin")
+        }
+        _ => None,
+    }
+}
+
+fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
+    let current = env::current_dir().unwrap_or_default();
+    let file = location
+        .file
+        .strip_prefix(current)
+        .unwrap_or(&location.file);
+    let path = line(&file.to_string_lossy());
+    let Some((last, before)) = location.excerpt.split_last() else {
+        return group.element(
+            Origin::path(path)
+                .line(location.line)
+                .char_column(location.column),
+        );
+    };
+
+    let mut units = 0;
+    let column = last.char_indices().find_map(|(index, character)| {
+        let is_at = units + 1 >= location.column;
+        units += character.len_utf16();
+        is_at.then_some(index)
+    });
+    let (head, rest) = last.split_at(column.unwrap_or(last.len()));
+    let mut source: String = before.iter().map(|text| line(text) + "\n").collect();
+    source += &line(head);
+    let start = source.len();
+    source += &line(rest);
+    let first_line = location
+        .line
+        .saturating_sub(before.len())
+        .min(u32::MAX as usize);
+    let snippet = Snippet::source(source)
+        .path(path)
+        .line_start(first_line)
+        .fold(false);
+    group.element(snippet.annotation(AnnotationKind::Primary.span(start..start)))
+}
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(MAX_MESSAGE_CHARS) {
+        Some((end, _)) => lines(&text[..end]) + "...",
+        None => lines(text),
+    }
+}
+
+fn render(group: Group) {
+    let in_colour =
+        io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let renderer = if in_colour {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    };
+    terminal::eprint(&renderer.render(&[group]));
+}

@@ -1,0 +1,198 @@
+//! The one error type, and where in a plugin's life an error arose.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::protocol::{Failure, Location};
+
+/// Why something failed. Its `Display` is one sentence that names the plugin and the phase.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+/// The kinds of [`Error`] that a caller may want to tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file, a folder or the settings cannot be used as they are.
+    Configuration,
+    /// There is no plugin, tool or command of that name.
+    NotFound,
+    /// Two plugins have the same name, and one was left out.
+    Duplicate,
+    /// A tool's input does not match its schema.
+    InvalidInput,
+    /// A hook refused the call.
+    Refused,
+    /// A hook asked that the user approve the call.
+    NeedsApproval,
+    /// The plugin threw, or is not well formed.
+    Threw,
+    /// The plugin ran past its time limit.
+    TimedOut,
+    /// The plugin's process ended. It is started again at the next call.
+    Crashed,
+    /// A value is circular, too large or too deeply nested to pass between processes.
+    Unsendable,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Details {
+    pub kind: ErrorKind,
+    pub cause: String,
+    pub origin: Option<Origin>,
+    pub stack: Option<String>,
+    pub location: Option<Location>,
+    /// The last of what a process that died had printed.
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub path: PathBuf,
+    /// Known once the plugin has loaded.
+    pub name: Option<String>,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Load,
+    Setup,
+    Tool(String),
+    Hook(&'static str),
+    Command(String),
+    Rule(String),
+    MessageBuilder(String),
+    /// No call was running.
+    Idle,
+    Dispose,
+}
+
+impl Error {
+    /// What sort of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What Cline would tell the model: a plugin's own words where it threw or refused, and
+    /// otherwise the same as `Display`.
+    pub fn message(&self) -> String {
+        let is_guard_failure = || matches!(self.phase(), Some(Phase::Hook(_)));
+        match self.kind() {
+            ErrorKind::Threw if is_guard_failure() => self.to_string(),
+            ErrorKind::Threw | ErrorKind::Refused => self.0.cause.clone(),
+            _ => self.to_string(),
+        }
+    }
+
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            origin: None,
+            stack: None,
+            location: None,
+            output: None,
+        }))
+    }
+
+    /// A file or folder that cannot be used.
+    pub(crate) fn file(path: &Path, cause: impl fmt::Display) -> Self {
+        let cause = format!("{}: {cause}", path.display());
+        Self::new(ErrorKind::Configuration, cause)
+    }
+
+    /// Adds the likeliest of the `known` names to the cause, or else a few of them.
+    pub(crate) fn not_found<'a>(
+        cause: String,
+        wanted: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        const LISTED: usize = 8;
+        let known: Vec<_> = known.collect();
+        let scored = known
+            .iter()
+            .map(|name| (strsim::jaro_winkler(wanted, name), name));
+        let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            None => String::new(),
+            Some((0.85.., name)) => format!("; did you mean {name:?}?"),
+            Some(_) if known.len() <= LISTED => format!("; there are: {}", known.join(", ")),
+            Some(_) => format!(
+                "; there are: {}, and {} more",
+                known[..LISTED].join(", "),
+                known.len() - LISTED
+            ),
+        };
+        Self::new(ErrorKind::NotFound, cause + hint.as_str())
+    }
+
+    pub(crate) fn from_failure(kind: ErrorKind, cause: String, failure: &Failure) -> Self {
+        let mut error = Self::new(kind, cause);
+        error.0.stack.clone_from(&failure.stack);
+        error.0.location.clone_from(&failure.location);
+        error
+    }
+
+    pub(crate) fn with_origin(mut self, origin: Origin) -> Self {
+        self.0.origin = Some(origin);
+        self
+    }
+
+    pub(crate) fn with_output(mut self, output: &str) -> Self {
+        self.0.output = Some(output.trim().to_owned()).filter(|output| !output.is_empty());
+        self
+    }
+
+    /// Marks a failure to find or read the plugin at `path`.
+    pub(crate) fn while_loading(self, path: &Path) -> Self {
+        self.with_origin(Origin {
+            path: path.to_owned(),
+            name: None,
+            phase: Phase::Load,
+        })
+    }
+
+    pub(crate) fn details(&self) -> &Details {
+        &self.0
+    }
+
+    pub(crate) fn phase(&self) -> Option<&Phase> {
+        self.0.origin.as_ref().map(|origin| &origin.phase)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { kind, cause, .. } = &*self.0;
+        match &self.0.origin {
+            Some(Origin {
+                name: Some(name),
+                phase,
+                ..
+            }) => write!(f, "plugin {name:?}, {phase}: ")?,
+            // These name their file already.
+            Some(_) if matches!(kind, ErrorKind::Configuration | ErrorKind::NotFound) => {}
+            Some(Origin { path, phase, .. }) => write!(f, "plugin {}, {phase}: ", path.display())?,
+            None => {}
+        }
+        f.write_str(cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Load => f.write_str("load"),
+            Self::Setup => f.write_str("setup"),
+            Self::Tool(name) => write!(f, "tool {name:?}"),
+            Self::Hook(name) => write!(f, "hook {name}"),
+            Self::Command(name) => write!(f, "command {name:?}"),
+            Self::Rule(id) => write!(f, "rule {id:?}"),
+            Self::MessageBuilder(name) => write!(f, "message builder {name:?}"),
+            Self::Idle => f.write_str("between calls"),
+            Self::Dispose => f.write_str("dispose"),
+        }
+    }
+}

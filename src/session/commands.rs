@@ -1,0 +1,60 @@
+//! Slash commands.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Session;
+use crate::Error;
+use crate::error::Phase;
+use crate::protocol::Request;
+
+/// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CommandReply {
+    /// For the user to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
+    /// For the client to submit to the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submit_prompt: Option<String>,
+}
+
+impl Session {
+    /// Runs the first command of that name. Case and leading slashes do not matter.
+    pub async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
+        let wanted = normalize(name);
+        let commands = self.plugins.iter().flat_map(|plugin| {
+            let commands = plugin.contributions.commands.iter();
+            commands.map(move |command| (normalize(&command.name), plugin, command))
+        });
+        let commands: Vec<_> = commands
+            .filter(|(name, ..)| !name.is_empty() && !name.contains(char::is_whitespace))
+            .collect();
+        let Some((_, plugin, command)) = commands.iter().find(|(name, ..)| *name == wanted) else {
+            let known = commands.iter().map(|(name, ..)| name.as_str());
+            return Err(Error::not_found(
+                format!("there is no command {wanted:?}"),
+                &wanted,
+                known,
+            ));
+        };
+
+        let request = Request::Command {
+            name: &command.name,
+            input: input.trim(),
+        };
+        let result: Value = plugin.worker.call(Phase::Command(wanted), request).await?;
+        let text =
+            |value: &Value| Some(value.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
+        Ok(CommandReply {
+            reply: text(&result).or_else(|| text(&result["reply"])),
+            submit_prompt: text(&result["submitPrompt"]),
+        })
+    }
+}
+
+fn normalize(name: &str) -> String {
+    name.trim().trim_start_matches('/').to_lowercase()
+}

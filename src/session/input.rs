@@ -1,0 +1,99 @@
+//! Repairs a tool's input, and checks it against a plain JSON Schema.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, ValidationError, Validator};
+use serde_json::Value;
+
+const MAX_ISSUES: usize = 10;
+
+/// Parses a string of JSON where the schema wants an array or an object. Models often send one.
+pub fn repair(input: &mut Value, schema: &Value) {
+    let allows = |name: &str| match &schema["type"] {
+        Value::Array(types) => types.iter().any(|each| each == name),
+        single => single == name,
+    };
+    if let Value::String(text) = input
+        && !allows("string")
+        && (allows("array") || allows("object"))
+    {
+        match serde_json::from_str(text) {
+            Ok(parsed @ Value::Array(_)) if allows("array") => *input = parsed,
+            Ok(parsed @ Value::Object(_)) if allows("object") => *input = parsed,
+            _ => {}
+        }
+    }
+    for_each_child(input, schema, repair);
+}
+
+/// Fills in required properties that have a default. That is how zod writes `.default()`, so a
+/// schema that it converted would otherwise refuse what zod accepts.
+pub fn fill_required_defaults(input: &mut Value, schema: &Value) {
+    if let (Value::Object(fields), Some(required)) = (&mut *input, schema["required"].as_array()) {
+        for name in required.iter().filter_map(Value::as_str) {
+            if let Some(default) = schema["properties"][name].get("default") {
+                fields.entry(name).or_insert_with(|| default.clone());
+            }
+        }
+    }
+    for_each_child(input, schema, fill_required_defaults);
+}
+
+fn for_each_child(input: &mut Value, schema: &Value, visit: fn(&mut Value, &Value)) {
+    match input {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                if let Some(schema) = schema["properties"].get(name) {
+                    visit(value, schema);
+                }
+            }
+        }
+        Value::Array(items) if schema["items"].is_object() => {
+            items
+                .iter_mut()
+                .for_each(|item| visit(item, &schema["items"]));
+        }
+        _ => {}
+    }
+}
+
+/// `createTool` drops `$schema`, so the draft has to be guessed: the latest, or else draft 7.
+pub fn validator(schema: &Value) -> Result<Validator, String> {
+    let options = || jsonschema::options().should_validate_formats(false);
+    options().build(schema).or_else(|error| {
+        let older = options().with_draft(Draft::Draft7).build(schema);
+        older.map_err(|_| format!("at \"{}\", {}", error.instance_path(), error.masked()))
+    })
+}
+
+/// What is wrong with the input, by field, or `None` if nothing is.
+pub fn issues(validator: &Validator, input: &Value) -> Option<String> {
+    let issues: Vec<_> = validator
+        .iter_errors(input)
+        .take(MAX_ISSUES)
+        .map(|error| describe(&error))
+        .collect();
+    (!issues.is_empty()).then(|| issues.join("; "))
+}
+
+fn describe(error: &ValidationError) -> String {
+    let mut path: Vec<_> = error
+        .instance_path()
+        .iter()
+        .map(|segment| segment.to_string())
+        .collect();
+    let problem = match error.kind() {
+        ValidationErrorKind::Required {
+            property: Value::String(name),
+        } => {
+            path.push(name.clone());
+            "it is required".to_owned()
+        }
+        // Masked, since the value may be a secret or a megabyte.
+        _ => error.masked_with("it").to_string(),
+    };
+    if path.is_empty() {
+        problem
+    } else {
+        format!("{}: {problem}", path.join("."))
+    }
+}

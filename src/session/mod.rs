@@ -1,0 +1,172 @@
+//! A set of running plugins, and everything that can be asked of them.
+
+mod commands;
+mod hooks;
+mod input;
+mod options;
+mod plugin;
+mod prompt;
+mod tool;
+mod tool_call;
+mod workspace;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use futures::future::join_all;
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+pub use self::commands::CommandReply;
+pub use self::hooks::Hook;
+pub use self::options::SessionOptions;
+pub(crate) use self::plugin::Plugin;
+use self::plugin::Started;
+pub use self::tool::Tool;
+use crate::error::Phase;
+use crate::protocol::Manifest;
+use crate::store::dirs::{self, Dirs};
+use crate::store::discovery::{self, Found};
+use crate::store::settings::Settings;
+use crate::store::state::State;
+use crate::supervisor::Supervisor;
+use crate::{Error, ErrorKind};
+
+/// Enough to hide plugins' waiting, and few enough that none runs out of time in the queue for
+/// the processor.
+const CONCURRENT_STARTS: usize = 16;
+
+/// Running plugins, each in its own process. Calls may overlap, and dropping a call's future
+/// fires its `AbortSignal`.
+///
+/// End it with [`close`](Self::close): dropping it kills the processes without their cleanups.
+pub struct Session {
+    id: String,
+    options: SessionOptions,
+    settings: Settings,
+    supervisor: Arc<Supervisor>,
+    /// In load order.
+    plugins: Vec<Plugin>,
+    failures: Vec<Error>,
+    not_targeted: Vec<(PathBuf, Manifest)>,
+    tool_calls: AtomicU64,
+}
+
+impl Session {
+    /// Finds the plugins, and loads and sets up all of them at once. One that fails does not fail
+    /// the session: see [`failures`](Self::failures).
+    pub async fn start(options: SessionOptions) -> Result<Self, Error> {
+        let dirs = match &options.cline_dir {
+            Some(folder) => Dirs::under(folder),
+            None => Dirs::from_environment()?,
+        };
+        let settings = Settings::read(&dirs.global_settings)?;
+        let workspace = workspace::check(&options.workspace)?;
+
+        let mut roots = vec![workspace.join(".cline/plugins")];
+        roots.extend(dirs.global_plugins);
+        let Found { entries, failures } = if options.plugins.is_empty() {
+            let mut found = discovery::all(&roots);
+            found
+                .entries
+                .retain(|entry| !settings.disabled_plugins.contains(entry));
+            found
+        } else {
+            discovery::named(&options.plugins, &roots)
+        };
+
+        let id = session_id();
+        let binary = dirs::absolute(&options.worker_binary);
+        let supervisor = Arc::new(Supervisor {
+            state: State::open(&dirs.cline, &binary)?,
+            environment: json!({
+                "session": { "sessionId": id },
+                "client": { "name": "clinch", "version": env!("CARGO_PKG_VERSION") },
+                "workspaceInfo": workspace::info(&workspace),
+                "cwd": workspace.to_string_lossy(),
+            }),
+            timeout: options.timeout,
+            listener: options.listener.clone(),
+            binary,
+            workspace,
+        });
+        let mut session = Self {
+            id,
+            options,
+            settings,
+            supervisor,
+            plugins: Vec::new(),
+            failures,
+            not_targeted: Vec::new(),
+            tool_calls: AtomicU64::new(0),
+        };
+        session.load(entries).await;
+        Ok(session)
+    }
+
+    /// Why each plugin that is missing from the session could not be loaded or set up.
+    pub fn failures(&self) -> &[Error] {
+        &self.failures
+    }
+
+    /// Runs the plugins' cleanups, and ends their processes and whatever those started.
+    pub async fn close(self) {
+        join_all(self.plugins.iter().map(|plugin| plugin.worker.dispose())).await;
+    }
+
+    pub(crate) fn plugins(&self) -> &[Plugin] {
+        &self.plugins
+    }
+
+    /// The plugins that are for other providers or models.
+    pub(crate) fn not_targeted(&self) -> &[(PathBuf, Manifest)] {
+        &self.not_targeted
+    }
+
+    async fn load(&mut self, entries: Vec<PathBuf>) {
+        let slots = Semaphore::new(CONCURRENT_STARTS);
+        let starts = entries.iter().map(|entry| async {
+            let _slot = slots.acquire().await;
+            Plugin::start(&self.supervisor, &self.options, entry).await
+        });
+        let outcomes = join_all(starts).await;
+        for (entry, outcome) in entries.into_iter().zip(outcomes) {
+            match outcome {
+                Ok(Started::Ready(plugin)) => self.add(*plugin).await,
+                Ok(Started::NotTargeted(manifest)) => self.not_targeted.push((entry, manifest)),
+                Err(error) => self.failures.push(error),
+            }
+        }
+    }
+
+    /// Of two plugins with one name, the later stays.
+    async fn add(&mut self, plugin: Plugin) {
+        let same_name = |other: &Plugin| other.manifest.name == plugin.manifest.name;
+        if let Some(index) = self.plugins.iter().position(same_name) {
+            let loser = self.plugins.remove(index).worker;
+            let cause = format!(
+                "{} replaces {}, which has the same name",
+                plugin.worker.entry().display(),
+                loser.entry().display(),
+            );
+            let error = Error::new(ErrorKind::Duplicate, cause);
+            self.supervisor
+                .warn(error.with_origin(plugin.worker.origin(Phase::Load)));
+            loser.dispose().await;
+        }
+        self.plugins.push(plugin);
+    }
+}
+
+fn now_ms() -> u64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    now.unwrap_or_default().as_millis() as u64
+}
+
+fn session_id() -> String {
+    static SESSIONS: AtomicU64 = AtomicU64::new(0);
+    let count = SESSIONS.fetch_add(1, Ordering::Relaxed);
+    format!("{}_{}_{count}", now_ms(), std::process::id())
+}

@@ -1,0 +1,71 @@
+//! A plugin that has been loaded and set up.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{SessionOptions, Tool};
+use crate::Error;
+use crate::error::Phase;
+use crate::protocol::{Contributions, Manifest, Request};
+use crate::store::skills::{self, Skill};
+use crate::supervisor::{Supervisor, Worker};
+
+pub(crate) struct Plugin {
+    pub worker: Worker,
+    pub manifest: Manifest,
+    /// Its `tools` have been moved to the field below.
+    pub contributions: Contributions,
+    pub tools: Vec<Tool>,
+    pub skills: Vec<Skill>,
+}
+
+pub(super) enum Started {
+    Ready(Box<Plugin>),
+    /// It is for other providers or models, and `setup` was not called.
+    NotTargeted(Manifest),
+}
+
+impl Plugin {
+    pub(super) async fn start(
+        supervisor: &Arc<Supervisor>,
+        options: &SessionOptions,
+        entry: &Path,
+    ) -> Result<Started, Error> {
+        let (worker, manifest) = Worker::load(supervisor, entry).await?;
+        let matches = |ids: &[String], id: &Option<String>| {
+            ids.is_empty() || id.as_ref().is_some_and(|id| ids.contains(id))
+        };
+        if !matches(&manifest.provider_ids, &options.provider)
+            || !matches(&manifest.model_ids, &options.model)
+        {
+            worker.dispose().await;
+            return Ok(Started::NotTargeted(manifest));
+        }
+        let mut contributions = worker.set_up().await?;
+        let tools = contributions.tools.drain(..).map(Tool::new).collect();
+        let skills = skills::of_plugin(entry).into_iter();
+        let skills = skills.filter_map(|skill| skill.map_err(|error| supervisor.warn(error)).ok());
+        Ok(Started::Ready(Box::new(Self {
+            worker,
+            manifest,
+            contributions,
+            tools,
+            skills: skills.collect(),
+        })))
+    }
+
+    pub fn has_hook(&self, name: &str) -> bool {
+        self.contributions.hooks.iter().any(|hook| hook == name)
+    }
+
+    /// The rule's text as the plugin gives it now.
+    pub async fn rule_content(&self, index: usize) -> Result<String, Error> {
+        let rule = &self.contributions.rules[index];
+        if let Some(content) = &rule.content {
+            return Ok(content.clone());
+        }
+        let phase = Phase::Rule(rule.id.clone().unwrap_or_default());
+        let content: serde_json::Value = self.worker.call(phase, Request::Rule { index }).await?;
+        Ok(content.as_str().unwrap_or_default().to_owned())
+    }
+}

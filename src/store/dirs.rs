@@ -1,0 +1,65 @@
+//! Where Cline keeps things.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use crate::{Error, ErrorKind};
+
+pub struct Dirs {
+    pub cline: PathBuf,
+    pub global_settings: PathBuf,
+    /// The folders to search for plugins after the workspace's, in load order.
+    pub global_plugins: Vec<PathBuf>,
+}
+
+impl Dirs {
+    /// From the home folder and the `CLINE_*` variables.
+    pub fn from_environment() -> Result<Self, Error> {
+        let home = variable("HOME").or_else(env::home_dir);
+        let cline = variable("CLINE_DIR").or_else(|| Some(home.as_ref()?.join(".cline")));
+        let cline = cline.ok_or_else(|| {
+            let cause = "there is no home folder; set HOME or CLINE_DIR";
+            Error::new(ErrorKind::Configuration, cause)
+        })?;
+        let mut dirs = Self::under(&cline);
+        let in_data = || Some(variable("CLINE_DATA_DIR")?.join(GLOBAL_SETTINGS));
+        if let Some(settings) = variable("CLINE_GLOBAL_SETTINGS_PATH").or_else(in_data) {
+            dirs.global_settings = settings;
+        }
+        let documents = home.map(|home| home.join("Documents/Cline/Plugins"));
+        dirs.global_plugins.extend(documents);
+        Ok(dirs)
+    }
+
+    /// Everything inside one folder, whatever the environment says.
+    pub fn under(cline: &Path) -> Self {
+        let cline = absolute(cline);
+        Self {
+            global_settings: cline.join("data").join(GLOBAL_SETTINGS),
+            global_plugins: vec![cline.join("plugins")],
+            cline,
+        }
+    }
+}
+
+const GLOBAL_SETTINGS: &str = "settings/global-settings.json";
+
+/// A blank variable counts as unset.
+fn variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty());
+    value.map(|value| absolute(Path::new(&value)))
+}
+
+/// As Node's `path.resolve`, since Cline compares such paths as strings: `..` is folded and links
+/// are kept.
+pub fn absolute(path: &Path) -> PathBuf {
+    let mut folded = PathBuf::new();
+    for component in path::absolute(path).as_deref().unwrap_or(path).components() {
+        if component == path::Component::ParentDir {
+            folded.pop();
+        } else {
+            folded.push(component);
+        }
+    }
+    folded
+}

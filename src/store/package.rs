@@ -1,0 +1,61 @@
+//! What a `package.json` says about plugins.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::dirs::absolute;
+use crate::{Error, json};
+
+pub struct Package {
+    pub file: PathBuf,
+    pub name: Option<String>,
+    /// The paths in `cline.plugins`, made absolute. They may not exist.
+    pub entries: Vec<PathBuf>,
+}
+
+impl Package {
+    /// `None` if the folder has no `package.json`.
+    pub fn read(folder: &Path) -> Result<Option<Self>, Error> {
+        let file = folder.join("package.json");
+        let Some(json) = json::read_file(&file)? else {
+            return Ok(None);
+        };
+        let Some(paths) = declared_paths(&json["cline"]["plugins"]) else {
+            let cause = r#"`cline.plugins` is not a list of paths; write it as [{ "paths": ["./index.ts"] }]"#;
+            return Err(Error::file(&file, cause));
+        };
+        Ok(Some(Self {
+            name: json["name"].as_str().map(str::to_owned),
+            entries: paths
+                .iter()
+                .map(|path| absolute(&folder.join(path)))
+                .collect(),
+            file,
+        }))
+    }
+}
+
+/// An item is a path, or an object with `paths`. `None` if anything has another shape.
+fn declared_paths(plugins: &Value) -> Option<Vec<&str>> {
+    let mut paths = Vec::new();
+    for item in items(plugins)? {
+        match item {
+            Value::String(path) => paths.push(path.as_str()),
+            Value::Object(_) => {
+                for path in items(&item["paths"])? {
+                    paths.push(path.as_str()?);
+                }
+            }
+            _ => return None,
+        }
+    }
+    Some(paths)
+}
+
+fn items(list: &Value) -> Option<&[Value]> {
+    match list {
+        Value::Null => Some(&[]),
+        list => list.as_array().map(Vec::as_slice),
+    }
+}

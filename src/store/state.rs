@@ -1,0 +1,112 @@
+//! What clinch keeps for itself under `<cline dir>/clinch`. All of it can be made again.
+//!
+//! ```text
+//! bin/<binary>/node                 a link to the worker binary: `process.execPath`
+//! cache/v1/<plugin>/<contents>/     compiled source and bytecode
+//! ```
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::content_hash;
+use crate::Error;
+
+pub struct State {
+    root: PathBuf,
+    node_link: PathBuf,
+    /// Tells builds apart without reading the binary.
+    build: String,
+    _temporary: Option<TempDir>,
+}
+
+impl State {
+    /// Uses a temporary folder if Cline's cannot be written, as in a read-only container.
+    pub fn open(cline: &Path, binary: &Path) -> Result<Self, Error> {
+        let metadata = binary.metadata().map_err(|error| {
+            Error::file(
+                binary,
+                format!("{error}; the worker must be a clinch binary"),
+            )
+        })?;
+        let build = format!(
+            "{} {} {}",
+            metadata.size(),
+            metadata.mtime(),
+            metadata.mtime_nsec()
+        );
+        let mut root = cline.join("clinch");
+        let mut temporary = None;
+        let node_link = link_node(&root, binary).or_else(|_| {
+            root = temporary
+                .insert(TempDir::with_prefix("clinch-")?)
+                .path()
+                .to_owned();
+            link_node(&root, binary)
+        });
+        let node_link = node_link.map_err(|error| {
+            let cause = format!("neither this nor a temporary folder can be written: {error}");
+            Error::file(cline, cause)
+        })?;
+        Ok(Self {
+            root,
+            node_link,
+            build,
+            _temporary: temporary,
+        })
+    }
+
+    pub fn node_link(&self) -> &Path {
+        &self.node_link
+    }
+
+    /// The cache for this plugin as it is now. Bytecode is trusted input, so no other plugin, other
+    /// version of it or other build gets the same folder. `None` if it cannot be made.
+    pub fn cache_folder(&self, entry: &Path) -> Option<PathBuf> {
+        let plugin = self.root.join("cache/v1").join(name_for(entry));
+        let mut hasher = Sha256::new_with_prefix(&self.build);
+        content_hash::update(&mut hasher, entry);
+        let folder = plugin.join(short(hasher));
+        if !folder.is_dir() {
+            // Earlier versions go, so that editing a plugin does not fill the disk.
+            let earlier = fs::read_dir(&plugin).into_iter().flatten().flatten();
+            for path in earlier
+                .map(|child| child.path())
+                .filter(|path| *path != folder)
+            {
+                let _ = fs::remove_dir_all(path);
+            }
+            create_private(&folder).ok()?;
+        }
+        Some(folder)
+    }
+}
+
+fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {
+    let folder = root.join("bin").join(name_for(binary));
+    let link = folder.join("node");
+    if fs::read_link(&link).is_ok_and(|target| target == binary) {
+        return Ok(link);
+    }
+    create_private(&folder)?;
+    // Renamed into place, since another clinch may be doing the same.
+    let staged = tempfile::Builder::new().make_in(&folder, |path| symlink(binary, path))?;
+    staged.persist(&link)?;
+    Ok(link)
+}
+
+fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn name_for(path: &Path) -> String {
+    short(Sha256::new_with_prefix(path.as_os_str().as_encoded_bytes()))
+}
+
+fn short(hasher: Sha256) -> String {
+    format!("{:.32x}", hasher.finalize())
+}
