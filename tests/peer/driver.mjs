@@ -12,7 +12,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-// Cline's own limit on an import is 4 s, which a busy machine can miss.
+// Cline allows 4 s for an import and 3 s for a hook, which a busy machine can miss.
 const PATIENCE_MS = 120_000;
 
 // Cline loads every plugin under the home folder and writes there, so it never sees the real one.
@@ -59,7 +59,8 @@ async function load({ plugins: pluginPaths, workspace }) {
       setupContext: context,
     });
     issues.length = 0;
-    await registry.initialize().catch(({ message }) => issues.push({ phase: "setup", message }));
+    // What throws here is no one plugin's failure: it stops the whole session from starting.
+    await registry.initialize().catch(({ message }) => issues.push({ phase: "session", message }));
     if (issues.length > 0) failures.push(issues[0]);
     else plugins.push({ extension, ...registry.getRegistrySnapshot() });
   }
@@ -142,6 +143,11 @@ async function runInSession({ plugins: pluginPaths, workspace, calls }) {
     stopReason = snapshot.lastError;
   };
   cline.Llms.registerHandler("scripted", () => scriptedModel(script));
+  // A session has no option for the hooks' time limit, so it is added on the way to the registry.
+  const registry = cline.getProcessPluginRegistry();
+  const loadForSession = registry.loadForSession.bind(registry);
+  registry.loadForSession = (input) => loadForSession({ ...input, hookTimeoutMs: PATIENCE_MS });
+
   const core = await cline.ClineCore.create({ backendMode: "local" });
   const { sessionId } = await core.start({
     interactive: true,
