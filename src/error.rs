@@ -1,5 +1,6 @@
 //! The one error type, and where in a plugin's life an error arose.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -109,7 +110,8 @@ impl Error {
         known: impl Iterator<Item = &'a str>,
     ) -> Self {
         const LISTED: usize = 8;
-        let known: Vec<_> = known.collect();
+        let mut seen = HashSet::new();
+        let known: Vec<_> = known.filter(|name| seen.insert(*name)).collect();
         let scored = known
             .iter()
             .map(|name| (strsim::jaro_winkler(wanted, name), name));

@@ -28,7 +28,9 @@ pub fn warnings(errors: &[Error], verbose: bool) {
 }
 
 pub fn note(text: &str) {
-    render(Group::with_title(Level::NOTE.primary_title(lines(text))));
+    render(Group::with_title(
+        Level::NOTE.primary_title(shortened(text)),
+    ));
 }
 
 pub fn event(event: &Event, verbose: bool) {
@@ -85,7 +87,7 @@ fn diagnostic(level: Level, error: &Error, verbose: bool) {
         group = group.element(Level::NOTE.message(shortened(stack)));
     }
     if let Some(output) = details.output.as_ref().filter(|_| !verbose) {
-        group = group.element(Level::NOTE.message(format!("its last output:\n{}", lines(output))));
+        group = group.element(Level::NOTE.message(quoted(&format!("its last output:\n{output}"))));
     }
     render(group.elements(help(error).map(|help| Level::HELP.message(help))));
 }
@@ -145,9 +147,14 @@ fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
 
 fn shortened(text: &str) -> String {
     match text.char_indices().nth(MAX_MESSAGE_CHARS) {
-        Some((end, _)) => lines(&text[..end]) + "...",
-        None => lines(text),
+        Some((end, _)) => quoted(&text[..end]) + "...",
+        None => quoted(text),
     }
+}
+
+/// Marks each further line, so that none passes for one of ours, or for a command to a CI runner.
+fn quoted(text: &str) -> String {
+    lines(text).replace('\n', "\n| ")
 }
 
 fn render(group: Group) {

@@ -133,13 +133,8 @@ impl ToolCall<'_> {
         if after.ended_by.is_some() {
             return Err(refusal(&after, Hook::AfterTool, "A hook stopped the run"));
         }
-        // A result that is handed back unchanged keeps its error's kind and location.
-        if let Some(result) = after
-            .result
-            .remove("result")
-            .filter(|result| *result != as_result(&outcome))
-        {
-            outcome = self.adopt(result);
+        if let Some(result) = after.result.remove("result") {
+            outcome = self.adopt(result, outcome);
         }
         self.announce(
             "tool-finished",
@@ -289,16 +284,16 @@ impl ToolCall<'_> {
     }
 
     /// The outcome that an `afterTool` hook has put in place of the tool's.
-    fn adopt(&self, mut result: Value) -> Outcome {
+    fn adopt(&self, mut result: Value, original: Outcome) -> Outcome {
         let output = result["output"].take();
         if !is_truthy(&result["isError"]) {
             return Ok(output);
         }
         let text = output["error"].as_str().or(output.as_str());
-        Err(self.error(
-            ErrorKind::Threw,
-            text.map_or_else(|| output.to_string(), str::to_owned),
-        ))
+        let text = text.map_or_else(|| output.to_string(), str::to_owned);
+        // An error that is handed back in the same words keeps its kind and location.
+        let original = original.err().filter(|error| error.message() == text);
+        Err(original.unwrap_or_else(|| self.error(ErrorKind::Threw, text)))
     }
 
     fn phase(&self) -> Phase {

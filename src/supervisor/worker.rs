@@ -16,7 +16,7 @@ use crate::protocol::{Contributions, Manifest, Request};
 use crate::{Error, ErrorKind};
 
 /// How long a call that is out of time gets to heed its `AbortSignal`, and so keep its process.
-const GRACE: Duration = Duration::from_millis(250);
+const GRACE: Duration = Duration::from_millis(500);
 
 pub struct Worker {
     supervisor: Arc<Supervisor>,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use deno_ast::swc::ast::*;
 use deno_ast::swc::atoms::Atom;
-use deno_ast::swc::common::{Span, Spanned, SyntaxContext};
+use deno_ast::swc::common::{BytePos, Span, Spanned, SyntaxContext};
 use deno_ast::swc::ecma_visit::{VisitMut, VisitMutWith};
 use deno_ast::swc::utils::ExprFactory;
 
@@ -58,7 +58,9 @@ impl References {
         let imported = callee.unwrap_parens().as_ident();
         match imported.and_then(|ident| self.imported(ident)) {
             Some(function) => {
-                let span = callee.span();
+                // V8 blames a failed call on the closing parenthesis: map that to the name's start.
+                let start = callee.span_lo();
+                let span = Span::new(start, start + BytePos(1));
                 let zero = Number {
                     span,
                     value: 0.0,

@@ -1,0 +1,125 @@
+//! The caches of compiled source and bytecode.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::support::{Sandbox, plugin};
+
+/// A plugin with TypeScript of its own, and a dependency of each kind.
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let imports =
+        "import own from './own'; import cjs from 'cjs'; import esm from 'esm/index.mjs';\n";
+    sandbox.write(
+        "p.ts",
+        format!("{imports}{}", plugin("p", "t", "[own, cjs, esm]")),
+    );
+    sandbox.write("own.ts", "export default 1 as number;");
+    sandbox.write("node_modules/cjs/index.js", "module.exports = 2;");
+    sandbox.write("node_modules/esm/index.mjs", "export default 3;");
+    sandbox
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|child| child.unwrap().path())
+        .collect()
+}
+
+/// One folder for each plugin and version.
+fn cache_folders(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let plugins = children(&sandbox.root.join("home/.cline/clinch/cache/v1"));
+    plugins.iter().flat_map(|plugin| children(plugin)).collect()
+}
+
+/// Each entry's inode, which changes when the entry is written again.
+fn entries(sandbox: &Sandbox) -> BTreeMap<PathBuf, u64> {
+    let files = cache_folders(sandbox)
+        .into_iter()
+        .flat_map(|folder| children(&folder));
+    files
+        .map(|file| (file.clone(), file.metadata().unwrap().ino()))
+        .collect()
+}
+
+#[test]
+fn a_second_run_compiles_nothing() {
+    let sandbox = sandbox();
+    sandbox.call("p.ts", "t", json!({}));
+    let first = entries(&sandbox);
+    for kind in ["lenient", "script", "cjs", "esm"] {
+        assert!(
+            first.keys().any(|file| file.extension().unwrap() == kind),
+            "no {kind} entry"
+        );
+    }
+    assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([1, 2, 3]));
+    assert_eq!(entries(&sandbox), first);
+}
+
+#[test]
+fn an_edit_of_the_same_length_is_seen() {
+    let sandbox = sandbox();
+    sandbox.call("p.ts", "t", json!({}));
+    sandbox.write("node_modules/cjs/index.js", "module.exports = 5;");
+    sandbox.write("node_modules/esm/index.mjs", "export default 6;");
+    assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([1, 5, 6]));
+
+    let before = cache_folders(&sandbox);
+    sandbox.write("own.ts", "export default 4 as number;");
+    assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([4, 5, 6]));
+    let after = cache_folders(&sandbox);
+    assert_eq!(after.len(), 1, "the earlier version's cache stays");
+    assert_ne!(after, before, "two versions share a cache");
+}
+
+#[test]
+fn two_plugins_with_the_same_code_share_nothing() {
+    let sandbox = sandbox();
+    sandbox.write("copy.ts", sandbox.read("p.ts"));
+    sandbox.call("p.ts", "t", json!({}));
+    sandbox.call("copy.ts", "t", json!({}));
+    assert_eq!(cache_folders(&sandbox).len(), 2);
+}
+
+#[test]
+fn a_damaged_cache_is_rebuilt() {
+    let sandbox = sandbox();
+    sandbox.call("p.ts", "t", json!({}));
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        Vec::clear,
+        |bytes| bytes.truncate(bytes.len() / 2),
+        |bytes| {
+            let middle = bytes.len() / 2;
+            bytes[middle] ^= 1;
+        },
+    ];
+    for damage in damages {
+        let mut damaged = Vec::new();
+        for file in entries(&sandbox).into_keys() {
+            let mut bytes = fs::read(&file).unwrap();
+            damage(&mut bytes);
+            fs::write(&file, &bytes).unwrap();
+            damaged.push((file, bytes));
+        }
+        assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([1, 2, 3]));
+        for (file, bytes) in damaged {
+            assert!(
+                fs::read(&file).unwrap() != bytes,
+                "{file:?} was not rebuilt"
+            );
+        }
+    }
+}
+
+#[test]
+fn plugins_run_where_nothing_can_be_kept() {
+    let sandbox = sandbox();
+    sandbox.write("home/.cline/clinch", "a file in the folder's place");
+    assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([1, 2, 3]));
+}

@@ -1,0 +1,158 @@
+//! Tools' schemas, and the check of their input.
+
+use serde_json::{Value, json};
+
+use crate::support::{Run, Sandbox, assert_contains, fixture};
+
+/// Calls a tool that echoes its input. `schema` is a JavaScript expression.
+fn call(imports: &str, schema: &str, input: Value, flags: &[&str]) -> Run {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(fixture("node_modules"), sandbox.root.join("node_modules")).unwrap();
+    let source = format!(
+        "import {{ createTool }} from '@cline/sdk'; {imports}
+         export default {{ name: 'p', manifest: {{ capabilities: ['tools'] }}, setup: (api) =>
+           api.registerTool(createTool({{ name: 't', inputSchema: {schema}, execute: (input) => input }})) }};"
+    );
+    sandbox.write("p.ts", source);
+    sandbox.clinch(
+        &[
+            &["call", "t", &input.to_string(), "--plugin", "p.ts"],
+            flags,
+        ]
+        .concat(),
+    )
+}
+
+#[test]
+fn schemas_that_cline_cannot_convert_are_converted() {
+    let args = [
+        "plugin",
+        "inspect",
+        &fixture("plugins/schemas/beyond-cline.ts"),
+        "--json",
+    ];
+    let report = Sandbox::new().clinch(&args).success().json();
+    let tools = report["plugins"][0]["tools"].as_array().unwrap().iter();
+    let schemas: Value = tools
+        .map(|tool| (tool["name"].as_str().unwrap(), tool["inputSchema"].clone()))
+        .collect();
+    let expected = include_str!("../../fixtures/plugins/schemas/beyond-cline.expected.json");
+    assert_eq!(schemas, serde_json::from_str::<Value>(expected).unwrap());
+}
+
+#[test]
+fn each_library_applies_its_defaults_and_names_the_failing_field() {
+    let zod =
+        "z.object({ list: z.array(z.object({ n: z.number() })), unit: z.string().default('C') })";
+    for (imports, schema) in [
+        ("import { z } from 'zod'", zod),
+        ("import { z } from 'zod3'", zod),
+        ("import { z } from 'zod40'", zod),
+        (
+            "import { z } from 'zod'",
+            &format!("{{ ...z.toJSONSchema({zod}) }}"),
+        ),
+        (
+            "import * as z from 'zod/mini'",
+            &zod.replace("z.string().default('C')", "z._default(z.string(), 'C')"),
+        ),
+        (
+            "import { type } from 'arktype'",
+            "type({ list: type({ n: 'number' }).array(), unit: \"string = 'C'\" })",
+        ),
+    ] {
+        let accepted = call(imports, schema, json!({ "list": [] }), &[]).success();
+        assert_eq!(
+            accepted.json(),
+            json!({ "list": [], "unit": "C" }),
+            "{imports}"
+        );
+        let refused = call(imports, schema, json!({ "list": [{ "n": "1" }] }), &[]).error();
+        assert_contains(
+            refused,
+            r#"plugin "p", tool "t": invalid input: list.0.n: "#,
+        );
+    }
+}
+
+const PLAIN: &str =
+    "{ type: 'object', required: ['name'], additionalProperties: false, properties: {
+    name: { type: 'string' },
+    tags: { type: 'array', items: { type: 'object', properties: { ids: { type: 'array' } } } } } }";
+
+#[test]
+fn plain_json_schema_is_checked_without_quoting_the_value() {
+    let error = |input| call("", PLAIN, input, &[]).error();
+    assert_eq!(
+        error(json!({})),
+        r#"plugin "p", tool "t": invalid input: name: it is required"#
+    );
+    assert_eq!(
+        error(json!({ "name": ["secret"] })),
+        r#"plugin "p", tool "t": invalid input: name: it is not of type "string""#
+    );
+    assert_contains(error(json!({ "name": "", "extra": 1 })), "'extra'");
+}
+
+#[test]
+fn no_validate_passes_anything_on() {
+    let input = json!({ "name": 1 });
+    for (imports, schema) in [
+        ("", PLAIN),
+        (
+            "import { z } from 'zod'",
+            "z.object({ name: z.string(), n: z.number().default(1) })",
+        ),
+    ] {
+        assert_eq!(
+            call(imports, schema, input.clone(), &["--no-validate"])
+                .success()
+                .json(),
+            input
+        );
+    }
+}
+
+#[test]
+fn json_in_a_string_is_parsed_where_the_schema_wants_a_container() {
+    let run = call(
+        "",
+        PLAIN,
+        json!({ "name": "[1]", "tags": r#"[{"ids": "[2]"}]"# }),
+        &[],
+    );
+    assert_eq!(
+        run.success().json(),
+        json!({ "name": "[1]", "tags": [{ "ids": [2] }] })
+    );
+}
+
+#[test]
+fn a_draft_7_tuple_is_understood() {
+    let schema = "{ properties: { at: { type: 'array', items: [{ type: 'number' }] } } }";
+    assert_contains(
+        call("", schema, json!({ "at": ["x"] }), &[]).error(),
+        "at.0: ",
+    );
+}
+
+#[test]
+fn a_faulty_schema_warns_and_the_tool_still_runs() {
+    for faulty in [
+        "{ type: 'text' }",
+        "{ $ref: 'http://127.0.0.1:1/schema.json' }",
+    ] {
+        let run = call(
+            "",
+            &format!("{{ properties: {{ a: {faulty} }} }}"),
+            json!({ "a": 1 }),
+            &[],
+        )
+        .success();
+        assert_eq!(run.json(), json!({ "a": 1 }));
+        assert_contains(
+            run.stderr,
+            "its input is not checked, because its schema is invalid",
+        );
+    }
+}

@@ -1,0 +1,207 @@
+//! Which export is the plugin, and how a plugin that cannot be loaded is reported.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, assert_contains, fixture, plugin};
+
+#[test]
+fn every_form_of_export_is_found() {
+    let object = "{ name: 'p', manifest: { capabilities: ['tools'] }, \
+                  setup(api) { api.registerTool({ name: 't', execute: () => this.name }) } }";
+    for (file, source) in [
+        ("named.ts", "export const plugin = OBJECT;"),
+        ("both.ts", "export const plugin = 1; export default OBJECT;"),
+        ("renamed.js", "const p = OBJECT; export { p as default };"),
+        (
+            "class.ts",
+            "class P { constructor() { Object.assign(this, OBJECT) } } export default new P();",
+        ),
+        (
+            "assigned.ts",
+            "import fs = require('fs'); fs.constants; export = OBJECT;",
+        ),
+        ("whole.js", "module.exports = OBJECT;"),
+        ("property.js", "exports.plugin = OBJECT;"),
+        (
+            "transpiled.js",
+            "exports.__esModule = true; exports.default = OBJECT;",
+        ),
+        (
+            "saved.ts",
+            "\u{feff}#!/usr/bin/env node\r\nexport default OBJECT;\r\n// no final newline",
+        ),
+        ("odd #name? 100%/ü #1?.ts", "export default OBJECT;"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, source.replace("OBJECT", object));
+        assert_eq!(sandbox.call(file, "t", json!({})), "p", "{file}");
+    }
+}
+
+#[test]
+fn each_broken_plugin_fails_with_its_cause_and_line() {
+    let expected = [
+        (
+            "bad-targeting",
+            "load",
+            None,
+            "`manifest.modelIds` is not an array of strings",
+        ),
+        (
+            "blank-event-type",
+            "setup",
+            Some(4),
+            "needs text as `eventType`",
+        ),
+        (
+            "declared-twice",
+            "load",
+            Some(3),
+            "'count' has already been declared",
+        ),
+        (
+            "empty-capabilities",
+            "load",
+            None,
+            "`manifest.capabilities` is an empty array",
+        ),
+        ("factory", "load", None, "factories are not called"),
+        (
+            "missing-file",
+            "load",
+            Some(2),
+            "Cannot find module './nowhere'",
+        ),
+        (
+            "missing-package",
+            "load",
+            Some(1),
+            "Cannot find module 'not-installed': install it",
+        ),
+        ("no-export", "load", None, "it exports only somethingElse"),
+        ("no-manifest", "load", None, "`manifest` is undefined"),
+        ("no-name", "load", None, "`name` is undefined"),
+        ("syntax-error", "load", Some(3), "Expected ',', got ';'"),
+        ("throws-in-setup", "setup", Some(5), "no key"),
+        (
+            "throws-on-import",
+            "load",
+            Some(3),
+            "Cannot read properties of undefined",
+        ),
+        (
+            "undeclared-hooks",
+            "load",
+            None,
+            r#"not the "hooks" capability"#,
+        ),
+        (
+            "undeclared-rule",
+            "setup",
+            None,
+            r#"registerRule needs the "rules" capability"#,
+        ),
+        (
+            "unknown-capability",
+            "load",
+            None,
+            r#"the unknown entry "tool""#,
+        ),
+    ];
+    let run = Sandbox::new().clinch(&["plugin", "inspect", &fixture("broken"), "--json"]);
+    let report = run.exits(1).json();
+    assert_eq!(report["plugins"], json!([]));
+    let failures = report["failures"].as_array().unwrap();
+    assert_eq!(failures.len(), expected.len());
+    for (failure, (name, phase, line, cause)) in failures.iter().zip(expected) {
+        assert_eq!(
+            failure["pluginPath"],
+            format!("[fixtures]/broken/{name}.ts")
+        );
+        assert_eq!(
+            (&failure["phase"], &failure["location"]["line"]),
+            (&json!(phase), &json!(line)),
+            "{name}"
+        );
+        assert_contains(failure["message"].as_str().unwrap(), cause);
+    }
+}
+
+#[test]
+fn an_error_is_framed_at_the_original_line_cached_or_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "node_modules/dependency/index.js",
+        "exports.fail = () => { throw new Error('deep') };",
+    );
+    sandbox.write(
+        "p.ts",
+        format!(
+            "import {{ run }} from './lib';\n{}",
+            plugin("p", "t", "run()")
+        ),
+    );
+    let lines = [
+        "import { fail } from 'dependency';",
+        "interface Erased {",
+        "}",
+        "export const run = (): Erased =>",
+        "  ['😀', fail()];",
+    ];
+    sandbox.write("lib.ts", lines.join("\r\n"));
+    let expected = r#"error: plugin "p", tool "t": deep
+ --> lib.ts:5:9
+  |
+3 | }
+4 | export const run = (): Erased =>
+5 |   ['😀', fail()];
+  |          ^
+"#;
+    for _ in 0..2 {
+        assert_eq!(
+            sandbox
+                .clinch(&["call", "t", "--plugin", "p.ts"])
+                .exits(1)
+                .stderr,
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_failed_setup_runs_its_cleanups_and_spares_its_neighbours() {
+    let sandbox = Sandbox::new();
+    let source =
+        "export default { name: 'bad', manifest: { capabilities: ['tools'] }, setup(api, context) {
+        context.onDispose(() => require('fs').writeFileSync('cleaned', 'yes'));
+        api.registerTool({ name: 't', execute: () => 'bad' });
+        throw new Error('half way');
+    } };";
+    sandbox.write(".cline/plugins/a.ts", plugin("good", "t", "'good'"));
+    sandbox.write(".cline/plugins/b.ts", source);
+    let run = sandbox.clinch(&["call", "t"]).success();
+    assert_eq!(run.json(), "good");
+    assert_contains(run.stderr, r#"warning: plugin "bad", setup: half way"#);
+    assert_eq!(sandbox.read("cleaned"), "yes");
+}
+
+#[test]
+fn a_load_that_never_ends_or_ends_the_process_names_its_phase() {
+    let sandbox = Sandbox::new();
+    let failure = |source: &str, timeout| -> Value {
+        sandbox.write("p.ts", source);
+        let run = sandbox.clinch(&["plugin", "inspect", "p.ts", "--json", "--timeout", timeout]);
+        run.exits(1).json()["failures"][0]["message"].take()
+    };
+    for source in ["for (;;);", "await new Promise(() => {}); export {};"] {
+        assert_eq!(
+            failure(source, "0.5"),
+            "plugin [root]/p.ts, load: timed out after 0.5 s"
+        );
+    }
+    let exits = "export default { name: 'p', manifest: { capabilities: ['tools'] }, setup() { process.exit(0) } }";
+    assert_eq!(
+        failure(exits, "60"),
+        r#"plugin "p", setup: its process exited with status 0"#
+    );
+}

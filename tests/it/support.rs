@@ -1,0 +1,182 @@
+//! A scratch home and workspace, in which to run the real binary or a library session.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use clinch::{Event, Session, SessionOptions};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_clinch");
+
+/// The absolute path of something in `fixtures`.
+pub fn fixture(path: &str) -> String {
+    format!("{}/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The source of a plugin with one tool, whose `execute` is `(input) => <result>`.
+pub fn plugin(name: &str, tool: &str, result: &str) -> String {
+    format!(
+        "export default {{ name: {name:?}, manifest: {{ capabilities: ['tools'] }},\n\
+         setup(api) {{ api.registerTool({{ name: {tool:?}, execute: async (input) => ({result}) }}) }} }};\n"
+    )
+}
+
+/// Waits for something that happens in another process. The limit only ends a failing test.
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "never happened: {what}"
+        );
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub struct Sandbox {
+    /// The workspace, and the current folder of commands. `home` inside it is `HOME`.
+    pub root: PathBuf,
+    events: Arc<Mutex<Vec<Event>>>,
+    _folder: TempDir,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = TempDir::with_prefix("clinch-test-").unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        fs::create_dir(root.join("home")).unwrap();
+        Self {
+            root,
+            events: Arc::default(),
+            _folder: folder,
+        }
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap_or_default()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(args).current_dir(&self.root).env_clear();
+        command
+            .env("HOME", self.root.join("home"))
+            .env("PATH", "/usr/bin:/bin");
+        command
+    }
+
+    pub fn clinch(&self, args: &[&str]) -> Run {
+        self.run(&mut self.command(args), "")
+    }
+
+    pub fn run(&self, command: &mut Command, stdin: &str) -> Run {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| {
+            let text = String::from_utf8(bytes).unwrap();
+            text.replace(&fixture(""), "[fixtures]/")
+                .replace(self.root.to_str().unwrap(), "[root]")
+        };
+        Run {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// The output of a call that must succeed.
+    #[track_caller]
+    pub fn call(&self, plugin: &str, tool: &str, input: Value) -> Value {
+        self.clinch(&["call", tool, &input.to_string(), "--plugin", plugin])
+            .success()
+            .json()
+    }
+
+    pub fn options(&self, plugins: &[&str]) -> SessionOptions {
+        let events = self.events.clone();
+        let options = SessionOptions::new(BINARY)
+            .workspace(&self.root)
+            .cline_dir(self.root.join("home/.cline"))
+            .on_event(move |event| events.lock().unwrap().push(event));
+        let path = |plugin: &&str| self.root.join(Path::new(plugin));
+        plugins
+            .iter()
+            .map(path)
+            .fold(options, SessionOptions::plugin)
+    }
+
+    /// A session in which every plugin has loaded.
+    pub async fn session(&self, plugins: &[&str]) -> Session {
+        let session = Session::start(self.options(plugins)).await.unwrap();
+        assert!(session.failures().is_empty(), "{:?}", session.failures());
+        session
+    }
+
+    /// The sessions' events since the last time of asking.
+    pub fn events(&self) -> Vec<Event> {
+        std::mem::take(&mut self.events.lock().unwrap())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |event| match event {
+            Event::Warning(error) => Some(error.to_string()),
+            _ => None,
+        };
+        self.events().into_iter().filter_map(warning).collect()
+    }
+}
+
+/// A finished command. Paths in its output are masked as `[root]` and `[fixtures]`.
+#[derive(Debug)]
+pub struct Run {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn success(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// The `error` that a failed `call` prints.
+    #[track_caller]
+    pub fn error(self) -> String {
+        self.exits(1).json()["error"].as_str().unwrap().to_owned()
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
