@@ -35,7 +35,6 @@ const DIFFERENCES: &[(&[&str], &str)] = &[
     (
         &[
             "plugins/modules/interop.ts/real_value",
-            "plugins/modules/interop.ts/unwrapped_by_hand",
             "plugins/modules/interop.ts/nothing_shows",
         ],
         "Cline wraps an imported CommonJS module in one namespace object too many",
