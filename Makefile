@@ -1,4 +1,4 @@
-.PHONY: demo test bench bootstrap test-tools
+.PHONY: demo test bench bootstrap test-tools bench-tools
 
 demo: bootstrap
 	@scripts/demo
@@ -6,11 +6,17 @@ demo: bootstrap
 test: test-tools
 	cargo test --locked
 
-bench: test-tools
-	@tests/peer/node_modules/.bin/node benches/startup.mjs
+# A target missed in one benchmark does not keep the other from running.
+bench: bench-tools
+	@status=0; for name in startup install; do \
+		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
+	done; exit $$status
 
 bootstrap:
 	@scripts/bootstrap
 
 test-tools: bootstrap
 	@scripts/test-tools
+
+bench-tools: bootstrap
+	@scripts/bench-tools

@@ -1,17 +1,10 @@
 // Times clinch and the published Cline SDK from process start to a tool's first result.
-// Run by `make bench`. CLINCH_BINARY names a binary to time in place of a fresh release build.
+// Run by `make bench`; common.mjs has the options.
 
 import { deepStrictEqual } from "node:assert";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, cpus, tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
+import { binary, compare, newFolder, printHeading, root, time } from "./common.mjs";
 
-/** Odd, so that the median is a time that was measured. */
-const RUNS = 9;
-
-const root = resolve(import.meta.dirname, "..");
 const workspace = join(root, "fixtures/projects/shop");
 const small = {
   plugin: join(root, "benches/word-count.ts"),
@@ -29,79 +22,23 @@ const cases = [
   },
 ];
 
-function buildRelease() {
-  execFileSync("cargo", ["build", "--locked", "--release"], { cwd: root, stdio: "inherit" });
-  return resolve(root, process.env.CARGO_TARGET_DIR || "target", "release/clinch");
-}
-
-const binary = resolve(process.env.CLINCH_BINARY || buildRelease());
-
-const scratch = mkdtempSync(join(tmpdir(), "clinch-bench-"));
-process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
-process.on("SIGINT", () => process.exit(130));
-const newHome = () => mkdtempSync(join(scratch, "home-"));
-
-/** Stops the clock at the first output, so that neither host is charged for shutting down. */
-async function time(program, args, home) {
-  // clinch keeps its caches under HOME, and Cline's loader under TMPDIR.
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home };
-  const start = performance.now();
-  const child = spawn(program, args, { cwd: workspace, env, stdio: ["ignore", "pipe", "inherit"] });
-  let ms;
-  let stdout = "";
-  child.stdout.setEncoding("utf8").on("data", (text) => {
-    ms ??= performance.now() - start;
-    stdout += text;
-  });
-  const [code, signal] = await once(child, "close");
-  if (code !== 0) throw new Error(`${program} ended with ${signal ?? code}\n${stdout}`);
-  return { ms, answer: JSON.parse(stdout) };
-}
-
-/** One run of each host, back to back, so that a change in the machine's load falls on both. */
 async function runBoth({ plugin, tool, input }, home) {
   const job = { plugins: [plugin], workspace, calls: [{ tool, input }] };
   const driver = join(root, "tests/peer/driver.mjs");
+  const place = { cwd: workspace, home };
   const clinch = await time(
     binary,
     ["call", tool, JSON.stringify(input), "--plugin", plugin],
-    home,
+    place,
   );
-  const cline = await time(process.execPath, [driver, JSON.stringify([job])], home);
-  deepStrictEqual(cline.answer.results, [{ output: clinch.answer }]);
-  return { clinch: clinch.ms, cline: cline.ms };
+  const cline = await time(process.execPath, [driver, JSON.stringify([job])], place);
+  deepStrictEqual(JSON.parse(cline.stdout).results, [{ output: JSON.parse(clinch.stdout) }]);
+  // The clock stops at the first output, so that neither host is charged for shutting down.
+  return { clinch: clinch.toOutput, cline: cline.toOutput };
 }
 
-async function medians(scenario) {
-  const home = newHome();
-  // Not counted: it fills the hosts' caches, and the kernel's.
-  await runBoth(scenario, home);
-  const runs = [];
-  while (runs.length < RUNS) runs.push(await runBoth(scenario, scenario.cold ? newHome() : home));
-  const median = (host) => runs.map((run) => run[host]).sort((a, b) => a - b)[RUNS >> 1];
-  return { clinch: median("clinch"), cline: median("cline") };
-}
-
-function printRow(label, ...cells) {
-  console.log(label.padEnd(30) + cells.map((cell) => cell.padStart(12)).join(""));
-}
-
-console.log(`Process start to first result, median of ${RUNS} runs`);
-console.log(
-  `${cpus()[0]?.model}, ${availableParallelism()} cores; Cline on Node ${process.version}\n`,
-);
-printRow("", "clinch", "Cline SDK", "ratio");
+printHeading("Process start to first result", "Cline SDK");
 for (const scenario of cases) {
-  const { clinch, cline } = await medians(scenario);
-  const ratio = cline / clinch;
-  printRow(
-    scenario.label,
-    `${clinch.toFixed(1)} ms`,
-    `${cline.toFixed(1)} ms`,
-    `${ratio.toFixed(1)}x`,
-  );
-  if (scenario.target && ratio < scenario.target) {
-    console.error(`error: ${scenario.label}: the target is ${scenario.target}x`);
-    process.exitCode = 1;
-  }
+  const home = newFolder();
+  await compare(scenario, () => runBoth(scenario, scenario.cold ? newFolder() : home));
 }
