@@ -45,6 +45,8 @@ pub(crate) struct Details {
     pub location: Option<Location>,
     /// The last of what a process that died had printed.
     pub output: Option<String>,
+    /// What to do about it, where the cause does not say.
+    pub help: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +96,7 @@ impl Error {
             stack: None,
             location: None,
             output: None,
+            help: None,
         }))
     }
 
@@ -142,6 +145,41 @@ impl Error {
 
     pub(crate) fn with_output(mut self, output: &str) -> Self {
         self.0.output = Some(output.trim().to_owned()).filter(|output| !output.is_empty());
+        self
+    }
+
+    pub(crate) fn with_help(mut self, help: String) -> Self {
+        self.0.help = Some(help);
+        self
+    }
+
+    /// Says which of several plugins it is about.
+    pub(crate) fn about(mut self, name: &str) -> Self {
+        if self.0.origin.is_none() {
+            self.0.cause = format!("plugin {name:?}: {}", self.0.cause);
+        }
+        self
+    }
+
+    /// Makes its paths relative to a folder that is about to go.
+    pub(crate) fn relative_to(mut self, folder: &Path) -> Self {
+        let details = &mut *self.0;
+        for folder in [folder.to_owned()].into_iter().chain(folder.canonicalize()) {
+            let origin = details.origin.iter_mut().map(|origin| &mut origin.path);
+            for path in origin.chain(
+                details
+                    .location
+                    .iter_mut()
+                    .map(|location| &mut location.file),
+            ) {
+                *path = path.strip_prefix(&folder).unwrap_or(path).to_owned();
+            }
+            let folder = folder.to_string_lossy();
+            details.cause = details
+                .cause
+                .replace(&format!("file://{folder}/"), "")
+                .replace(&*folder, ".");
+        }
         self
     }
 

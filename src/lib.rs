@@ -21,6 +21,7 @@
 mod cli;
 mod error;
 mod event;
+mod install;
 mod json;
 mod protocol;
 mod session;

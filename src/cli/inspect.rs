@@ -1,18 +1,15 @@
 //! `clinch plugin inspect`
 
-use std::fmt::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::session::{self, SessionArgs};
 use super::{report, terminal};
 use crate::error::{Origin, Phase};
-use crate::protocol::{Command, MessageBuilder, Rule};
-use crate::session::Plugin;
-use crate::{Error, ErrorKind, Session, Skill, Tool};
+use crate::session::description::contributions;
+use crate::{Error, ErrorKind, Session};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,23 +23,6 @@ pub struct Args {
     session: SessionArgs,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Description<'a> {
-    name: &'a str,
-    plugin_path: &'a Path,
-    capabilities: Vec<&'a String>,
-    tools: Vec<&'a Value>,
-    commands: &'a [Command],
-    rules: Vec<Rule>,
-    hooks: Vec<&'a String>,
-    message_builders: &'a [MessageBuilder],
-    providers: &'a [Value],
-    automation_event_types: &'a [Value],
-    mcp_servers: &'a [Value],
-    skills: &'a [Skill],
-}
-
 pub fn run(mut args: Args) -> ExitCode {
     args.session.plugins.splice(..0, args.plugins);
     let verbose = args.session.verbose;
@@ -50,7 +30,11 @@ pub fn run(mut args: Args) -> ExitCode {
         session::run(options, async |session| {
             let mut plugins = Vec::new();
             for plugin in session.plugins() {
-                plugins.push(json!(describe(plugin, verbose).await));
+                plugins.push(
+                    plugin
+                        .describe(|error| report::warnings(&[error], verbose))
+                        .await,
+                );
             }
             let failures = failures(session);
             failures
@@ -81,36 +65,6 @@ pub fn run(mut args: Args) -> ExitCode {
         }
         ExitCode::FAILURE
     })
-}
-
-async fn describe(plugin: &Plugin, verbose: bool) -> Description<'_> {
-    let contributions = &plugin.contributions;
-    let mut rules = contributions.rules.clone();
-    for (index, rule) in rules.iter_mut().enumerate() {
-        let content = plugin.rule_content(index).await;
-        let content = content.map_err(|error| report::warnings(&[error], verbose));
-        rule.content = Some(content.unwrap_or_default());
-    }
-    Description {
-        name: &plugin.manifest.name,
-        plugin_path: plugin.worker.entry(),
-        capabilities: sorted(&plugin.manifest.capabilities),
-        tools: plugin.tools.iter().map(Tool::definition).collect(),
-        commands: &contributions.commands,
-        rules,
-        hooks: sorted(&contributions.hooks),
-        message_builders: &contributions.message_builders,
-        providers: &contributions.providers,
-        automation_event_types: &contributions.automation_event_types,
-        mcp_servers: &contributions.mcp_servers,
-        skills: &plugin.skills,
-    }
-}
-
-fn sorted(names: &[String]) -> Vec<&String> {
-    let mut names: Vec<_> = names.iter().collect();
-    names.sort();
-    names
 }
 
 /// A plugin for another provider or model is a failure only if that leaves nothing to show.
@@ -150,37 +104,25 @@ fn failure_json(error: &Error) -> Value {
     failure
 }
 
-/// A line for each thing that the plugin adds.
 fn summary(plugin: &Value) -> String {
-    const KINDS: [(&str, &str, &str); 9] = [
-        ("tools", "tool", "name"),
-        ("commands", "command", "name"),
-        ("hooks", "hook", ""),
-        ("rules", "rule", "id"),
-        ("skills", "skill", "name"),
-        ("messageBuilders", "message builder", "name"),
-        ("providers", "provider", "name"),
-        ("automationEventTypes", "automation event", "eventType"),
-        ("mcpServers", "MCP server", "name"),
-    ];
-    let text = |value: &Value| terminal::line(value.as_str().unwrap_or_default());
-    let mut summary = format!(
-        "{} ({})",
-        text(&plugin["name"]),
-        text(&plugin["pluginPath"])
-    );
-    for (list, label, key) in KINDS {
-        for item in plugin[list].as_array().into_iter().flatten() {
-            let _ = write!(
-                summary,
-                "\n  {label} {}",
-                text(item.get(key).unwrap_or(item))
-            );
-            let description = item["description"].as_str().unwrap_or_default();
-            if let Some(first_line) = description.trim().lines().next() {
-                let _ = write!(summary, ": {}", terminal::line(first_line));
-            }
-        }
-    }
-    summary
+    let [name, path] = ["name", "pluginPath"].map(|key| plugin[key].as_str().unwrap_or_default());
+    let heading = terminal::line(&format!("{name} ({path})"));
+    [heading]
+        .into_iter()
+        .chain(contribution_lines(plugin))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// An indented line for each thing that the plugin adds.
+pub fn contribution_lines(plugin: &Value) -> impl Iterator<Item = String> {
+    contributions(plugin).map(|(kind, name, item)| {
+        let description = item["description"]
+            .as_str()
+            .and_then(|text| text.trim().lines().next());
+        let description = description
+            .map(|text| format!(": {text}"))
+            .unwrap_or_default();
+        terminal::line(&format!("  {kind} {name}{description}"))
+    })
 }

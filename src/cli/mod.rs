@@ -3,13 +3,21 @@
 mod call;
 mod command;
 mod inspect;
+mod install;
+mod list;
+mod manage;
 mod report;
 mod session;
+mod store;
+mod sync;
 mod terminal;
+mod update;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use self::store::StoreArgs;
 
 /// Runs Cline plugins in embedded V8, with no Node.
 #[derive(Parser)]
@@ -29,12 +37,41 @@ enum Command {
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
+    /// Show what is configured, as Cline does
+    #[command(subcommand)]
+    Config(ConfigCommand),
 }
 
 #[derive(Subcommand)]
 enum PluginCommand {
     /// Load plugins, and list what each of them adds
     Inspect(inspect::Args),
+    /// Install a plugin: globally, or into a project with --cwd
+    #[command(visible_alias = "i")]
+    Install(install::Args),
+    /// Remove an installed plugin
+    #[command(visible_alias = "remove")]
+    Uninstall(manage::Args),
+    /// List the project's and the global plugins, without running them
+    List(StoreArgs),
+    /// Let a disabled plugin load again
+    Enable(manage::Args),
+    /// Keep a plugin from loading, here and in Cline
+    Disable(manage::Args),
+    /// Fetch plugins' sources again, and show what changed
+    Update(update::Args),
+    /// Go back to the version that a plugin replaced
+    Rollback(manage::Args),
+    /// List the plugins whose sources have something newer
+    Outdated(update::OutdatedArgs),
+    /// Make a project's plugins what .cline/plugins.lock says
+    Sync(sync::Args),
+}
+
+#[derive(Subcommand)]
+enum ConfigCommand {
+    /// List the entry files that discovery finds
+    Plugins(StoreArgs),
 }
 
 /// The status for wrong usage; clap uses the same.
@@ -44,6 +81,18 @@ pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),
-        Command::Plugin(PluginCommand::Inspect(args)) => inspect::run(args),
+        Command::Plugin(command) => match command {
+            PluginCommand::Inspect(args) => inspect::run(args),
+            PluginCommand::Install(args) => install::run(args),
+            PluginCommand::Uninstall(args) => manage::uninstall(args),
+            PluginCommand::List(args) => list::run(args),
+            PluginCommand::Enable(args) => manage::set_enabled(args, true),
+            PluginCommand::Disable(args) => manage::set_enabled(args, false),
+            PluginCommand::Update(args) => update::run(args),
+            PluginCommand::Rollback(args) => manage::rollback(args),
+            PluginCommand::Outdated(args) => update::outdated(args),
+            PluginCommand::Sync(args) => sync::run(args),
+        },
+        Command::Config(ConfigCommand::Plugins(args)) => list::run_as_cline(args),
     }
 }

@@ -89,7 +89,8 @@ fn diagnostic(level: Level, error: &Error, verbose: bool) {
     if let Some(output) = details.output.as_ref().filter(|_| !verbose) {
         group = group.element(Level::NOTE.message(quoted(&format!("its last output:\n{output}"))));
     }
-    render(group.elements(help(error).map(|help| Level::HELP.message(help))));
+    let help = details.help.as_deref().or_else(|| help(error));
+    render(group.elements(help.map(|help| Level::HELP.message(quoted(help)))));
 }
 
 fn help(error: &Error) -> Option<&'static str> {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, io};
 
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::report;
@@ -41,21 +42,36 @@ pub struct SessionArgs {
 
 impl SessionArgs {
     pub fn options(&self) -> Result<SessionOptions, Error> {
-        let binary = env::current_exe()
-            .map_err(|error| system_error("cannot find the clinch binary", error))?;
         let verbose = self.verbose;
-        let mut options = SessionOptions::new(binary)
+        let mut options = SessionOptions::new(own_binary()?)
             .workspace(&self.workspace)
             .approve_all(self.yes)
             .on_event(move |event| report::event(&event, verbose));
-        options = self.plugins.iter().fold(options, SessionOptions::plugin);
-        options = self
-            .timeout
-            .into_iter()
-            .fold(options, SessionOptions::timeout);
-        options = self.provider.iter().fold(options, SessionOptions::provider);
-        Ok(self.model.iter().fold(options, SessionOptions::model))
+        for plugin in &self.plugins {
+            options = options.plugin(plugin);
+        }
+        if let Some(limit) = self.timeout {
+            options = options.timeout(limit);
+        }
+        if let Some(id) = &self.provider {
+            options = options.provider(id);
+        }
+        if let Some(id) = &self.model {
+            options = options.model(id);
+        }
+        Ok(options)
     }
+}
+
+pub fn own_binary() -> Result<PathBuf, Error> {
+    env::current_exe().map_err(|error| system_error("cannot find the clinch binary", error))
+}
+
+pub fn runtime() -> Result<Runtime, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    runtime.map_err(|error| system_error("cannot start", error))
 }
 
 /// Starts a session, does `work` and closes it. A signal cancels the work, and plugins still get
@@ -64,11 +80,7 @@ pub fn run(
     options: SessionOptions,
     work: impl AsyncFnOnce(&Session) -> Result<ExitCode, Error>,
 ) -> Result<ExitCode, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(|error| system_error("cannot start", error))?;
-    runtime.block_on(async {
+    runtime()?.block_on(async {
         let listen =
             |kind| signal(kind).map_err(|error| system_error("cannot handle signals", error));
         let (mut interrupt, mut terminate) = (

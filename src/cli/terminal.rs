@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
@@ -38,8 +39,58 @@ pub fn print_json(value: &impl Serialize) -> ExitCode {
     }
 }
 
+/// On one line, as Cline's commands print theirs.
+pub fn print_json_line(value: &impl Serialize) -> ExitCode {
+    serde_json::to_string(value)
+        .map_or_else(|error| fail(&error), |json| print(&escape(&json, &[])))
+}
+
+pub fn print_table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> ExitCode {
+    let rows: Vec<_> = [heading.map(str::to_owned)]
+        .into_iter()
+        .chain(rows.map(|row| row.map(|cell| line(&cell))))
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(100)
+    };
+    let widths: Vec<_> = (0..N).map(width).collect();
+    let lines = rows.iter().map(|row| {
+        let cells: Vec<_> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
+        cells.join("  ").trim_end().to_owned()
+    });
+    print(&lines.collect::<Vec<_>>().join("\n"))
+}
+
+static IS_SHOWING_STATUS: AtomicBool = AtomicBool::new(false);
+
+/// Shows a line on a terminal until the next thing is written.
+pub fn show_status(text: &str) {
+    IS_SHOWING_STATUS.store(true, Ordering::Relaxed);
+    // Line wrapping is off meanwhile, or a long one could not be erased.
+    let status = format!("\r\x1b[2K\x1b[?7l{}\x1b[?7h", line(text));
+    let _ = io::stderr().write_all(status.as_bytes());
+}
+
+fn clear_status() {
+    if IS_SHOWING_STATUS.swap(false, Ordering::Relaxed) {
+        let _ = io::stderr().write_all(b"\r\x1b[2K");
+    }
+}
+
 /// Prints text that has been made safe, and a newline.
 pub fn print(text: &str) -> ExitCode {
+    clear_status();
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, is no failure.
@@ -50,6 +101,7 @@ pub fn print(text: &str) -> ExitCode {
 
 /// As `print`, to standard error.
 pub fn eprint(text: &str) {
+    clear_status();
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 

@@ -1,6 +1,7 @@
 //! A set of running plugins, and everything that can be asked of them.
 
 mod commands;
+pub(crate) mod description;
 mod hooks;
 mod input;
 mod options;
@@ -8,7 +9,7 @@ mod plugin;
 mod prompt;
 mod tool;
 mod tool_call;
-mod workspace;
+pub(crate) mod workspace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use crate::error::Phase;
 use crate::protocol::Manifest;
 use crate::store::dirs::{self, Dirs};
 use crate::store::discovery::{self, Found};
+use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
 use crate::store::state::State;
 use crate::supervisor::Supervisor;
@@ -65,16 +67,15 @@ impl Session {
         let settings = Settings::read(&dirs.global_settings)?;
         let workspace = workspace::check(&options.workspace)?;
 
-        let mut roots = vec![workspace.join(".cline/plugins")];
-        roots.extend(dirs.global_plugins);
+        let roots = Root::all(&dirs, &workspace);
         let Found { entries, failures } = if options.plugins.is_empty() {
-            let mut found = discovery::all(&roots);
+            let mut found = discovery::all(roots.iter().map(|root| &root.path));
             found
                 .entries
                 .retain(|entry| !settings.disabled_plugins.contains(entry));
             found
         } else {
-            discovery::named(&options.plugins, &roots)
+            discovery::named(&options.plugins, |name| inventory::entries_of(&roots, name))
         };
 
         let id = session_id();
@@ -88,6 +89,7 @@ impl Session {
                 "cwd": workspace.to_string_lossy(),
             }),
             timeout: options.timeout,
+            uses_cache: options.uses_cache,
             listener: options.listener.clone(),
             binary,
             workspace,

@@ -20,6 +20,7 @@ pub struct SessionOptions {
     pub(super) timeout: Option<Duration>,
     pub(super) validate_input: bool,
     pub(super) approve_all: bool,
+    pub(super) uses_cache: bool,
     pub(super) listener: Listener,
 }
 
@@ -36,6 +37,7 @@ impl SessionOptions {
             timeout: None,
             validate_input: true,
             approve_all: false,
+            uses_cache: true,
             listener: Arc::new(|_| {}),
         }
     }
@@ -88,6 +90,12 @@ impl SessionOptions {
     /// Whether a call that needs approval has it. By default it is refused.
     pub fn approve_all(mut self, approve: bool) -> Self {
         self.approve_all = approve;
+        self
+    }
+
+    /// For plugins that will not be run from the same path again.
+    pub(crate) fn without_cache(mut self) -> Self {
+        self.uses_cache = false;
         self
     }
 

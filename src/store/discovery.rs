@@ -19,7 +19,7 @@ pub struct Found {
 }
 
 /// Every plugin in the plugin folders.
-pub fn all(roots: &[PathBuf]) -> Found {
+pub fn all<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Found {
     let mut found = Found::default();
     for root in roots {
         found.scan_sorted(root);
@@ -27,18 +27,33 @@ pub fn all(roots: &[PathBuf]) -> Found {
     found.deduplicated()
 }
 
-/// The plugins that the user named: files, package folders, or installed plugins.
-pub fn named(names: &[PathBuf], roots: &[PathBuf]) -> Found {
+/// What [`all`] finds of one file or folder inside a plugin folder.
+pub fn within(path: &Path) -> Found {
+    let mut found = Found::default();
+    if path.is_dir() {
+        found.scan_package(path);
+    } else if let Err(error) = found.add_file(path) {
+        found.failures.push(error);
+    }
+    found
+}
+
+/// The plugins that the user named: installed plugins, files or package folders. A bare name is an
+/// installed plugin before it is a folder, or `docs` would run every script in `./docs`.
+pub fn named(names: &[PathBuf], installed: impl Fn(&str) -> Result<Found, Error>) -> Found {
     let mut found = Found::default();
     for name in names {
-        let path = absolute(name);
-        let is_bare = name.components().count() == 1 || name.to_string_lossy().starts_with('@');
-        let added = if path.is_dir() {
-            found.add_folder(&path)
-        } else if path.exists() || !is_bare {
-            found.add_file(&path)
-        } else {
-            found.add_installed(&name.to_string_lossy(), roots)
+        let (path, text) = (absolute(name), name.to_string_lossy());
+        let is_bare = !text.starts_with('.') && (!text.contains('/') || text.starts_with('@'));
+        let added = match (is_bare && !path.is_file()).then(|| installed(&text)) {
+            Some(Ok(plugins)) => {
+                found.entries.extend(plugins.entries);
+                found.failures.extend(plugins.failures);
+                Ok(())
+            }
+            _ if path.is_dir() => found.add_folder(&path),
+            Some(Err(error)) => Err(error),
+            None => found.add_file(&path),
         };
         if let Err(error) = added {
             found.failures.push(error.while_loading(&path));
@@ -100,29 +115,6 @@ impl Found {
         Ok(!package.entries.is_empty())
     }
 
-    fn add_installed(&mut self, name: &str, roots: &[PathBuf]) -> Result<(), Error> {
-        let before = self.entries.len();
-        let mut known = Vec::new();
-        for root in roots {
-            for entry in all(std::slice::from_ref(root)).entries {
-                let names = installed_names(&entry, root);
-                if names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-                    self.entries.push(entry);
-                }
-                known.extend(names.into_iter().next());
-            }
-        }
-        if self.entries.len() > before {
-            return Ok(());
-        }
-        let cause = format!("{name:?} is neither a file, a folder nor an installed plugin");
-        Err(Error::not_found(
-            cause,
-            name,
-            known.iter().map(String::as_str),
-        ))
-    }
-
     fn scan_sorted(&mut self, root: &Path) {
         let start = self.entries.len();
         self.scan(root);
@@ -157,12 +149,16 @@ impl Found {
                 self.entries.push(path);
             // `plugin.json` marks another format, which has no code.
             } else if kind.is_dir() && !path.join("plugin.json").is_file() {
-                match self.add_declared(&path) {
-                    Ok(true) => {}
-                    Ok(false) => self.scan(&path),
-                    Err(error) => self.failures.push(error.while_loading(&path)),
-                }
+                self.scan_package(&path);
             }
+        }
+    }
+
+    fn scan_package(&mut self, folder: &Path) {
+        match self.add_declared(folder) {
+            Ok(true) => {}
+            Ok(false) => self.scan(folder),
+            Err(error) => self.failures.push(error.while_loading(folder)),
         }
     }
 
@@ -173,23 +169,7 @@ impl Found {
     }
 }
 
-fn is_entry_name(path: &Path) -> bool {
+pub fn is_entry_name(path: &Path) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
     name.ends_with(b".js") || name.ends_with(b".ts") && !name.ends_with(b".d.ts")
-}
-
-/// The names of the packages around an entry, nearest first, or else its file's or folder's name.
-fn installed_names(entry: &Path, root: &Path) -> Vec<String> {
-    let folders = entry.ancestors().skip(1);
-    let folders = folders.take_while(|folder| folder.starts_with(root) && *folder != root);
-    let packages = folders.filter_map(|folder| Package::read(folder).ok()??.name);
-    let folder = entry.parent().filter(|folder| *folder != root);
-    let files = match folder {
-        Some(folder) if entry.file_stem() == Some("index".as_ref()) => [folder.file_name(), None],
-        _ => [entry.file_stem(), entry.file_name()],
-    };
-    let files = files.into_iter().flatten();
-    packages
-        .chain(files.map(|name| name.to_string_lossy().into_owned()))
-        .collect()
 }

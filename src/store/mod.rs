@@ -1,9 +1,15 @@
 //! What lies on disk: Cline's folders and settings, the plugins in them, and clinch's own state.
 
+pub mod checked_file;
 mod content_hash;
 pub mod dirs;
 pub mod discovery;
-mod package;
+pub mod files;
+pub mod imports;
+pub mod inventory;
+pub mod package;
+pub mod record;
 pub mod settings;
 pub mod skills;
 pub mod state;
+pub mod transaction;

@@ -21,10 +21,7 @@ impl Package {
         let Some(json) = json::read_file(&file)? else {
             return Ok(None);
         };
-        let Some(paths) = declared_paths(&json["cline"]["plugins"]) else {
-            let cause = r#"`cline.plugins` is not a list of paths; write it as [{ "paths": ["./index.ts"] }]"#;
-            return Err(Error::file(&file, cause));
-        };
+        let paths = declared_paths(&json).map_err(|cause| Error::file(&file, cause))?;
         Ok(Some(Self {
             name: json["name"].as_str().map(str::to_owned),
             entries: paths
@@ -36,8 +33,15 @@ impl Package {
     }
 }
 
+/// The paths in a manifest's `cline.plugins`, as they are written.
+pub fn declared_paths(manifest: &Value) -> Result<Vec<&str>, &'static str> {
+    paths_in(&manifest["cline"]["plugins"]).ok_or(
+        r#"`cline.plugins` is not a list of paths; write it as [{ "paths": ["./index.ts"] }]"#,
+    )
+}
+
 /// An item is a path, or an object with `paths`. `None` if anything has another shape.
-fn declared_paths(plugins: &Value) -> Option<Vec<&str>> {
+fn paths_in(plugins: &Value) -> Option<Vec<&str>> {
     let mut paths = Vec::new();
     for item in items(plugins)? {
         match item {

@@ -1,10 +1,13 @@
 //! The part of Cline's `global-settings.json` that concerns plugins.
 
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::files::{At, Replacement};
 use crate::{Error, json};
 
 #[derive(Default)]
@@ -29,6 +32,49 @@ impl Settings {
             )),
         }
     }
+}
+
+/// Takes `enabled` out of `disabledPlugins` and puts `disabled` in, as Cline keeps it: sorted, and
+/// absent when empty. Every other key stays.
+pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> Result<(), Error> {
+    let changed = |before: Vec<PathBuf>| {
+        let kept = before
+            .iter()
+            .filter(|entry| !enabled.contains(entry))
+            .chain(disabled);
+        let after: BTreeSet<_> = kept
+            .map(|entry| entry.to_string_lossy().into_owned())
+            .collect();
+        (after
+            != before
+                .iter()
+                .map(|entry| entry.to_string_lossy().into_owned())
+                .collect())
+        .then_some(after)
+    };
+    if changed(Settings::read(path)?.disabled_plugins).is_none() {
+        return Ok(());
+    }
+    // The folder is locked, since the file is about to be replaced.
+    let folder = path.parent().unwrap_or(path);
+    let lock = fs::create_dir_all(folder)
+        .and_then(|()| File::open(folder))
+        .at(folder)?;
+    lock.lock().at(folder)?;
+    let Some(after) = changed(Settings::read(path)?.disabled_plugins) else {
+        return Ok(());
+    };
+    let mut settings = json::read_file(path)?
+        .unwrap_or_default()
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    if after.is_empty() {
+        settings.shift_remove("disabledPlugins");
+    } else {
+        settings.insert("disabledPlugins".to_owned(), after.into_iter().collect());
+    }
+    Replacement::json(path, &settings)?.commit()
 }
 
 fn list<T: DeserializeOwned>(path: &Path, settings: &Value, key: &str) -> Result<Vec<T>, Error> {

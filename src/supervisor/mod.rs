@@ -26,6 +26,7 @@ pub struct Supervisor {
     pub environment: Value,
     /// Replaces every default limit but that of dispose.
     pub timeout: Option<Duration>,
+    pub uses_cache: bool,
     pub listener: Listener,
 }
 

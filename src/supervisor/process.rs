@@ -54,7 +54,12 @@ impl Process {
         command
             .arg0(WORKER_NAME)
             .args([entry, node])
-            .args(supervisor.state.cache_folder(entry))
+            .args(
+                supervisor
+                    .uses_cache
+                    .then(|| supervisor.state.cache_folder(entry))
+                    .flatten(),
+            )
             .current_dir(&supervisor.workspace)
             .env("PWD", &supervisor.workspace)
             .stdin(OwnedFd::from(worker_socket))

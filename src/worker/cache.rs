@@ -1,10 +1,8 @@
 //! The entries in one plugin's cache folder: compiled source, export names and V8 bytecode.
 //!
-//! An entry is the data and then a checksum. The checksum is seeded with the hash of the source,
-//! so a stale entry and a damaged one both miss, and both are overwritten.
+//! An entry's checksum is seeded with the hash of its source, so a stale entry and a damaged one
+//! both miss, and both are overwritten.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_128;
 use url::Url;
+
+use crate::store::checked_file;
 
 pub fn hash(text: &str) -> u64 {
     XxHash3_128::oneshot(text.as_bytes()) as u64
@@ -35,26 +35,22 @@ impl Cache {
     }
 
     pub fn get(&self, kind: &str, url: &Url, source_hash: u64) -> Option<Vec<u8>> {
-        let mut data = fs::read(self.folder.as_ref()?.join(file_name(kind, url))).ok()?;
-        let (body, stored) = data.split_last_chunk()?;
-        if *stored != checksum(source_hash, body) {
-            return None;
-        }
-        data.truncate(body.len());
-        Some(data)
+        checked_file::read(
+            &self.folder.as_ref()?.join(file_name(kind, url)),
+            source_hash,
+        )
     }
 
     /// Best effort: a cache that cannot be written only costs time.
     pub fn put(&self, kind: &str, url: &Url, source_hash: u64, data: &[u8]) {
-        let Some(folder) = &self.folder else { return };
-        let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(data)?;
-            file.write_all(&checksum(source_hash, data))?;
-            file.persist(folder.join(file_name(kind, url)))?;
-            Ok(())
-        };
-        let _ = write();
+        if let Some(folder) = &self.folder {
+            let _ = checked_file::write(
+                &folder.join(file_name(kind, url)),
+                folder,
+                source_hash,
+                data,
+            );
+        }
     }
 
     /// What `derive` makes of `source`, from the cache if it is there.
@@ -80,10 +76,6 @@ impl Cache {
 
 fn file_name(kind: &str, url: &Url) -> String {
     format!("{:016x}.{kind}", hash(url.as_str()))
-}
-
-fn checksum(source_hash: u64, data: &[u8]) -> [u8; 16] {
-    XxHash3_128::oneshot_with_seed(source_hash, data).to_le_bytes()
 }
 
 /// The bytecode of what `require` loads.

@@ -87,8 +87,8 @@ impl Loader {
         match url.scheme() {
             host_modules::SCHEME => return Ok(host_modules::facade(url)),
             "data" => {
-                let text = RawDataUrl::parse(url).and_then(RawDataUrl::decode);
-                return text.map_err(JsErrorBox::from_err);
+                let data = RawDataUrl::parse(url).map_err(JsErrorBox::from_err)?;
+                return Ok(String::from_utf8_lossy(&data.into_bytes_and_mime_type().0).into_owned());
             }
             _ => {}
         }

@@ -1,0 +1,151 @@
+//! `clinch plugin list` and `clinch config plugins`
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::store::{FetchArgs, StoreArgs};
+use super::{report, terminal};
+use crate::Error;
+use crate::install::{Installer, provenance};
+use crate::store::inventory::Installed;
+use crate::store::settings::Settings;
+
+pub fn run(args: StoreArgs) -> ExitCode {
+    args.run(&FetchArgs::default(), async |installer| {
+        let settings = Settings::read(&installer.dirs.global_settings)?;
+        let plugins = sorted(installer);
+        let items: Vec<_> = plugins
+            .iter()
+            .map(|plugin| item(plugin, &settings))
+            .collect();
+        if args.json {
+            return Ok(terminal::print_json_line(&items));
+        }
+        if plugins.is_empty() {
+            report::note("no plugin is installed; add one with `clinch plugin install <source>`");
+            return Ok(ExitCode::SUCCESS);
+        }
+        let rows = plugins.iter().zip(&items).map(|(plugin, item)| {
+            let text = |key: &str| item[key].as_str().map(str::to_owned);
+            let source = text("source").or_else(|| text("installPath"));
+            [
+                text("name"),
+                version(plugin),
+                text("scope"),
+                text("state"),
+                source,
+            ]
+            .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+        });
+        let status = terminal::print_table(["NAME", "VERSION", "SCOPE", "STATE", "SOURCE"], rows);
+        let damage = plugins.iter().filter_map(|plugin| {
+            Some(format!(
+                "{:?} is damaged: {}",
+                plugin.name,
+                plugin.damage.as_ref()?
+            ))
+        });
+        damage.for_each(|text| report::note(&text));
+        Ok(status)
+    })
+}
+
+/// A line for each entry file, in Cline's form.
+pub fn run_as_cline(args: StoreArgs) -> ExitCode {
+    args.run(&FetchArgs::default(), async |installer| {
+        let plugins = sorted(installer);
+        let entries = plugins.iter().flat_map(|plugin| {
+            entry_paths(plugin)
+                .into_iter()
+                .map(|path| (&plugin.name, path))
+        });
+        if args.json {
+            let items: Value = entries
+                .map(|(name, path)| json!({ "name": name, "path": path }))
+                .collect();
+            return Ok(terminal::print_json_line(&items));
+        }
+        let lines: Vec<_> = entries
+            .map(|(name, path)| terminal::line(&format!("  {name} ({path})")))
+            .collect();
+        Ok(match lines.is_empty() {
+            true => terminal::print("No plugins found."),
+            false => terminal::print(&format!("Discovered plugins:\n{}", lines.join("\n"))),
+        })
+    })
+}
+
+/// Prints one plugin's item, or else `text`.
+pub fn print_one(
+    installer: &Installer,
+    args: &StoreArgs,
+    plugin: &Installed,
+    text: &str,
+) -> Result<ExitCode, Error> {
+    Ok(match args.json {
+        true => terminal::print_json_line(&item(
+            plugin,
+            &Settings::read(&installer.dirs.global_settings)?,
+        )),
+        false => terminal::print(&terminal::line(text)),
+    })
+}
+
+pub fn version(plugin: &Installed) -> Option<String> {
+    let pin = provenance(plugin).pin;
+    let commit = pin.commit.map(|commit| format!("{commit:.8}"));
+    match (pin.version, commit) {
+        (Some(version), Some(commit)) => Some(format!("{version} ({commit})")),
+        (version, commit) => version.or(commit),
+    }
+}
+
+pub fn entry_paths(plugin: &Installed) -> Vec<String> {
+    plugin
+        .entries
+        .iter()
+        .map(|entry| entry.to_string_lossy().into_owned())
+        .collect()
+}
+
+pub fn without_nulls(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn sorted(installer: &Installer) -> Vec<Installed> {
+    let mut plugins = installer.list();
+    plugins.sort_by_cached_key(|plugin| plugin.name.to_lowercase());
+    plugins
+}
+
+fn item(plugin: &Installed, settings: &Settings) -> Value {
+    let origin = provenance(plugin);
+    let is_disabled = plugin
+        .entries
+        .iter()
+        .all(|entry| settings.disabled_plugins.contains(entry));
+    without_nulls(json!({
+        "name": plugin.name,
+        "source": origin.source,
+        "version": origin.pin.version,
+        "commit": origin.pin.commit,
+        "scope": if plugin.root.project.is_some() { "project" } else { "global" },
+        "state": match (&plugin.damage, is_disabled) {
+            (Some(_), _) => "damaged",
+            (None, true) => "disabled",
+            (None, false) => "enabled",
+        },
+        "installedBy": match (plugin.is_hand_placed, &plugin.record) {
+            (true, _) => "hand",
+            (false, Some(_)) => "clinch",
+            (false, None) => "cline",
+        },
+        "installPath": plugin.path.to_string_lossy(),
+        "entryPaths": entry_paths(plugin),
+        "problem": plugin.damage.as_ref().map(Error::to_string),
+    }))
+}

@@ -1,0 +1,87 @@
+//! What the commands that work on the plugin store have in common.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{report, session, terminal};
+use crate::install::{Installer, Progress};
+use crate::store::dirs::Dirs;
+use crate::{Error, ErrorKind};
+
+#[derive(clap::Args)]
+pub struct StoreArgs {
+    /// The project whose .cline/plugins is meant
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args, Default)]
+pub struct FetchArgs {
+    /// Run the lifecycle scripts of the plugin and its dependencies
+    #[arg(long)]
+    allow_scripts: bool,
+    /// Do not load the plugin before switching to it
+    #[arg(long)]
+    no_check: bool,
+    /// Use only what has been downloaded before
+    #[arg(long)]
+    offline: bool,
+}
+
+impl StoreArgs {
+    /// Does `work`, and reports its failure in the form that was asked for.
+    pub fn run(
+        &self,
+        fetch: &FetchArgs,
+        work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        let outcome = self
+            .installer(fetch)
+            .and_then(|installer| session::runtime()?.block_on(work(&installer)));
+        outcome.unwrap_or_else(|error| {
+            report::error(&error, false);
+            if self.json {
+                terminal::print_json_line(&json!({ "error": error.to_string() }));
+            }
+            ExitCode::FAILURE
+        })
+    }
+
+    fn installer(&self, fetch: &FetchArgs) -> Result<Installer, Error> {
+        let is_terminal = io::stderr().is_terminal();
+        Ok(Installer {
+            dirs: Dirs::from_environment()?,
+            workspace: crate::session::workspace::check(
+                self.cwd.as_deref().unwrap_or(".".as_ref()),
+            )?,
+            prefers_project: self.cwd.is_some(),
+            worker_binary: session::own_binary()?,
+            allow_scripts: fetch.allow_scripts,
+            check: !fetch.no_check,
+            offline: fetch.offline,
+            on_progress: Arc::new(move |progress| match progress {
+                Progress::Status(text) if is_terminal => terminal::show_status(&text),
+                Progress::Status(_) => {}
+                Progress::Warning(text) => {
+                    report::warnings(&[Error::new(ErrorKind::Configuration, text)], false)
+                }
+            }),
+        })
+    }
+}
+
+pub fn note_skipped_scripts(skipped: &[String]) {
+    if !skipped.is_empty() {
+        report::note(&format!(
+            "these lifecycle scripts were skipped, and --allow-scripts runs them: {}",
+            skipped.join(", ")
+        ));
+    }
+}

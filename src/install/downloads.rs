@@ -1,0 +1,55 @@
+//! The cache of everything fetched, which all of a user's installs share.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use crate::store::checked_file;
+use crate::store::files::children;
+
+/// A partial file that is older than this belongs to no running process.
+const ABANDONED: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct Downloads {
+    folder: PathBuf,
+    partial: PathBuf,
+}
+
+impl Downloads {
+    pub fn open(cline: &Path) -> Self {
+        let folder = cline.join("clinch/cache/downloads-v1");
+        let partial = folder.join("partial");
+        // Private, since it may hold private packages.
+        let _ = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&partial);
+        for file in children(&partial) {
+            let age = file
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .map(|time| time.elapsed());
+            if matches!(age, Ok(Ok(age)) if age > ABANDONED) {
+                let _ = fs::remove_file(file);
+            }
+        }
+        Self { folder, partial }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        checked_file::read(&self.path(key), 0)
+    }
+
+    /// Best effort: a cache that cannot be written only costs time.
+    pub fn put(&self, key: &str, data: &[u8]) {
+        let _ = checked_file::write(&self.path(key), &self.partial, 0, data);
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{:x}", Sha256::digest(key)))
+    }
+}

@@ -1,0 +1,287 @@
+//! Puts the files of any source into a folder, and says exactly what they were.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::downloads::Downloads;
+use super::git::{self, Git};
+use super::http::{Http, MAX_DOWNLOAD_MIB, Request};
+use super::npm::npmrc::Npmrc;
+use super::npm::registry::Registry;
+use super::source::{Repository, Source, file_name};
+use super::tree::{self, Budget};
+use super::{Installer, Result, blocking, failure, integrity};
+use crate::Error;
+use crate::store::files::{At, name_of};
+use crate::store::record::Pin;
+
+/// As in Cline.
+const MAX_FILE_MIB: usize = 10;
+
+pub struct Fetcher<'a> {
+    pub installer: &'a Installer,
+    pub registry: Registry,
+    pub git: Git,
+    npmrc: Npmrc,
+    /// What `file:` dependencies are relative to.
+    pub base: PathBuf,
+    /// Whether the plugin is the user's own folder, whose dependencies may lie anywhere.
+    is_trusted: bool,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(installer: &'a Installer, scratch: PathBuf) -> Result<Self> {
+        let npmrc = Npmrc::of_user(&installer.workspace)?;
+        let (network, downloads, offline) = (
+            npmrc.network(),
+            Downloads::open(&installer.dirs.cline),
+            installer.offline,
+        );
+        let http = Rc::new(Http::new(network.clone()));
+        Ok(Self {
+            installer,
+            registry: Registry {
+                http,
+                downloads: downloads.clone(),
+                npmrc: npmrc.registries()?,
+                offline,
+            },
+            base: scratch.clone(),
+            git: Git {
+                network,
+                downloads,
+                offline,
+                scratch,
+            },
+            npmrc,
+            is_trusted: false,
+        })
+    }
+
+    /// Gets ready to fetch the dependencies of `source`, which has been fetched into `package`.
+    pub fn enter(&mut self, source: &Source, package: &Path) -> Result<()> {
+        if source.is_unpacked() {
+            self.registry.npmrc = self.npmrc.clone().with_package(package)?.registries()?;
+        }
+        (self.base, self.is_trusted) = match source {
+            Source::Local(folder) => (folder.clone(), true),
+            _ => (package.to_owned(), false),
+        };
+        Ok(())
+    }
+
+    pub fn scratch(&self) -> Result<PathBuf> {
+        Ok(tempfile::tempdir_in(&self.git.scratch)
+            .at(&self.git.scratch)?
+            .keep())
+    }
+
+    /// What `pin` gives is what is fetched, and checked; the rest of it is filled in.
+    pub async fn fetch(
+        &self,
+        source: &Source,
+        mut pin: Pin,
+        into: &Path,
+        budget: &Budget,
+    ) -> Result<Pin> {
+        let what = &source.spelling(None);
+        match source {
+            Source::File(url) => {
+                let request = Request {
+                    url,
+                    headers: Vec::new(),
+                    max_mib: MAX_FILE_MIB,
+                };
+                let bytes = self.download(&request, &mut pin, what).await?;
+                write_file(into, &file_name(url).replace(['/', '\0'], "-"), &bytes)?;
+            }
+            Source::TarballUrl { url, .. } => {
+                let headers = self
+                    .registry
+                    .npmrc
+                    .tarball_config(url)
+                    .and_then(|config| super::npm::npmrc::authorization(config));
+                let headers = headers
+                    .map(|value| ("authorization", value))
+                    .into_iter()
+                    .collect();
+                let bytes = self
+                    .download(
+                        &Request {
+                            url,
+                            headers,
+                            max_mib: MAX_DOWNLOAD_MIB,
+                        },
+                        &mut pin,
+                        what,
+                    )
+                    .await?;
+                self.unpack(bytes, into, budget, what).await?;
+            }
+            Source::TarballPath(path) => {
+                self.unpack(read_file(path, MAX_DOWNLOAD_MIB)?, into, budget, what)
+                    .await?
+            }
+            Source::Npm { name, range } => {
+                if pin.version.is_none() || pin.integrity.is_none() {
+                    let info = self.registry.package(name).await?;
+                    let chosen = Registry::choose(&info, pin.version.as_deref().unwrap_or(range))?;
+                    if let Some(reason) = &chosen.deprecated {
+                        self.installer
+                            .warn(format!("{name}@{} is deprecated: {reason}", chosen.version));
+                    }
+                    let found = self
+                        .registry
+                        .pin(name, &chosen.version, chosen.dist.as_ref())
+                        .await?;
+                    pin = Pin {
+                        version: Some(chosen.version.to_string()),
+                        content_hash: pin.content_hash,
+                        ..found
+                    };
+                }
+                let version = pin.version.as_deref().unwrap_or_default();
+                self.unpack(
+                    self.registry.tarball(name, version, &pin).await?,
+                    into,
+                    budget,
+                    what,
+                )
+                .await?;
+            }
+            Source::Git(repository) => {
+                self.checkout(repository, &mut pin, into, budget, what)
+                    .await?
+            }
+            Source::Official(slug) => {
+                pin.subfolder = Some(format!("plugins/{slug}"));
+                let outcome = self
+                    .checkout(&git::collection(), &mut pin, into, budget, what)
+                    .await;
+                outcome.map_err(|error| failure(format!("{slug:?} was taken for one of Cline's official plugins, but {error}; for a folder write ./{slug}, and for a package npm:{slug}")))?;
+            }
+            Source::Local(path) if path.is_dir() => {
+                let left_out =
+                    tree::copy(path, into, budget).map_err(|error| within(what, &error))?;
+                self.report_links(&left_out, what);
+            }
+            Source::Local(path) => {
+                let bytes = read_file(path, MAX_DOWNLOAD_MIB)?;
+                write_file(into, &name_of(path), &bytes)?;
+            }
+        }
+
+        let actual = integrity::of_tree(into)?;
+        match pin.content_hash.replace(actual.clone()) {
+            Some(expected) if expected != actual => {
+                Err(integrity::mismatch(what, &expected, &actual))
+            }
+            _ => Ok(pin),
+        }
+    }
+
+    /// As `fetch`, for a git, tarball or `file:` specifier in a `package.json`.
+    pub async fn fetch_dependency(
+        &self,
+        specifier: &str,
+        pin: Pin,
+        into: &Path,
+        budget: &Budget,
+    ) -> Result<Pin> {
+        let source = Source::of_dependency(specifier, &self.base);
+        let source = source.unwrap_or_else(|| {
+            Err(failure(format!(
+                "{specifier:?} is not a git, tarball or file: specifier"
+            )))
+        })?;
+        let is_inside = matches!(&source, Source::Local(path) | Source::TarballPath(path) if path.starts_with(&self.base));
+        // Or a stranger's package could have any of the user's files copied into its own folder.
+        if source.is_on_this_machine() && !is_inside && !self.is_trusted {
+            return Err(failure(format!(
+                "the dependency {specifier} lies outside the package, which only a local folder's may"
+            )));
+        }
+        self.fetch(&source, pin, into, budget).await
+    }
+
+    pub async fn unpack(
+        &self,
+        archive: Vec<u8>,
+        into: &Path,
+        budget: &Budget,
+        what: &str,
+    ) -> Result<()> {
+        let (into, budget) = (into.to_owned(), budget.clone());
+        let left_out = blocking(move || tree::unpack(&archive, &into, &budget)).await;
+        self.report_links(&left_out.map_err(|error| within(what, &error))?, what);
+        Ok(())
+    }
+
+    async fn download(&self, request: &Request<'_>, pin: &mut Pin, what: &str) -> Result<Vec<u8>> {
+        let bytes = self
+            .registry
+            .download(request, pin.integrity.as_deref(), what)
+            .await?;
+        pin.integrity
+            .get_or_insert_with(|| integrity::of_bytes(&bytes));
+        Ok(bytes)
+    }
+
+    async fn checkout(
+        &self,
+        repository: &Repository,
+        pin: &mut Pin,
+        into: &Path,
+        budget: &Budget,
+        what: &str,
+    ) -> Result<()> {
+        let (git, repository, mut found) = (self.git.clone(), repository.clone(), pin.clone());
+        let archive;
+        (archive, *pin) =
+            blocking(move || Ok((git.archive(&repository, &mut found)?, found))).await?;
+        self.unpack(archive, into, budget, what).await
+    }
+
+    fn report_links(&self, left_out: &[PathBuf], what: &str) {
+        if let [first, rest @ ..] = left_out {
+            let more = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more", rest.len())
+            };
+            self.installer.warn(format!(
+                "left out the link {}{more} of {what}, for leading outside the package",
+                first.display()
+            ));
+        }
+    }
+}
+
+fn within(what: &str, error: &Error) -> Error {
+    failure(format!("{what} cannot be installed: {error}"))
+}
+
+fn read_file(path: &Path, max_mib: usize) -> Result<Vec<u8>> {
+    match path.metadata() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            Err(Error::file(path, "there is no such file or folder"))
+        }
+        Ok(metadata) if !metadata.is_file() => {
+            Err(Error::file(path, "it is neither a file nor a folder"))
+        }
+        Ok(metadata) if metadata.len() > (max_mib as u64) << 20 => Err(Error::file(
+            path,
+            format!("it is over the limit of {max_mib} MiB"),
+        )),
+        _ => fs::read(path).at(path),
+    }
+}
+
+/// Without leading dots in its name, which would hide it from discovery.
+fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    let path = folder.join(name.trim_start_matches('.'));
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(&path, bytes))
+        .at(&path)
+}

@@ -1,0 +1,107 @@
+//! Fetches one commit of a repository, as a tar archive. Everything here blocks.
+
+mod auth;
+mod export;
+pub mod refs;
+mod remote;
+
+use std::path::PathBuf;
+
+use self::refs::Target;
+use self::remote::Remote;
+use super::downloads::Downloads;
+use super::http::Network;
+use super::source::Repository;
+use super::{Result, failure, redact};
+use crate::store::record::Pin;
+
+pub const COLLECTION: &str = "https://github.com/cline/plugins.git";
+
+pub fn collection() -> Repository {
+    Repository {
+        url: COLLECTION.to_owned(),
+        host: "github.com".to_owned(),
+        path: "cline/plugins".to_owned(),
+        reference: None,
+        is_tree: false,
+    }
+}
+
+#[derive(Clone)]
+pub struct Git {
+    pub network: Network,
+    pub downloads: Downloads,
+    pub offline: bool,
+    /// Where repositories are fetched into.
+    pub scratch: PathBuf,
+}
+
+impl Git {
+    /// Fills in the pin's commit and sub-folder, where it lacks them.
+    pub fn archive(&self, repository: &Repository, pin: &mut Pin) -> Result<Vec<u8>> {
+        let url = redact(&repository.url);
+        let resolved_key = format!("git-ref {url} {:?}", repository.reference);
+        let archive_key =
+            |commit: &str, pin: &Pin| format!("git {url} {commit} {:?}", pin.subfolder);
+        let not_cached = || {
+            failure(format!(
+                "{url} is not in the cache; install it once without --offline"
+            ))
+        };
+
+        let is_pinned = pin.commit.is_some();
+        let target = match &pin.commit {
+            Some(commit) => Target::of_commit(commit)?,
+            None if self.offline => {
+                let cached = self.downloads.get(&resolved_key);
+                cached
+                    .and_then(|data| serde_json::from_slice(&data).ok())
+                    .ok_or_else(not_cached)?
+            }
+            None => self.resolve(repository)?,
+        };
+        pin.subfolder = pin.subfolder.take().or(target.subfolder.clone());
+
+        let (commit, archive) = match self.downloads.get(&archive_key(&target.commit, pin)) {
+            Some(archive) => (target.commit.clone(), archive),
+            None if self.offline => return Err(not_cached()),
+            None => {
+                let (fetched, commit) = Remote::new(repository, self)?.fetch(&target)?;
+                let archive = export::archive(&fetched, commit, pin.subfolder.as_deref()).map_err(
+                    |error| {
+                        failure(format!(
+                            "{url} at {commit:.12}: {error}",
+                            commit = commit.to_string()
+                        ))
+                    },
+                )?;
+                self.downloads
+                    .put(&archive_key(&commit.to_string(), pin), &archive);
+                (commit.to_string(), archive)
+            }
+        };
+        if !is_pinned
+            && let Ok(data) = serde_json::to_vec(&Target {
+                commit: commit.clone(),
+                ..target
+            })
+        {
+            self.downloads.put(&resolved_key, &data);
+        }
+        pin.commit = Some(commit);
+        Ok(archive)
+    }
+
+    pub fn refs(&self, repository: &Repository) -> Result<refs::Refs> {
+        Remote::new(repository, self)?.list()
+    }
+
+    fn resolve(&self, repository: &Repository) -> Result<Target> {
+        match &repository.reference {
+            Some(commit) if commit.len() == 40 && refs::is_commit(commit) => {
+                Target::of_commit(commit)
+            }
+            _ => self.refs(repository)?.resolve(repository),
+        }
+    }
+}

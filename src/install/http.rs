@@ -1,0 +1,286 @@
+//! Downloads, with retries and limits.
+
+use std::cell::OnceCell;
+use std::error::Error as _;
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, fs};
+
+use flate2::read::GzDecoder;
+use reqwest::header::{CONTENT_ENCODING, ETAG, RETRY_AFTER};
+use reqwest::{Certificate, Client, NoProxy, Proxy, StatusCode, redirect};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::{Result, failure};
+use crate::store::files::At;
+
+pub const ATTEMPTS: u32 = 3;
+pub const MAX_DOWNLOAD_MIB: usize = 512;
+const CONNECTIONS: usize = 16;
+/// For one attempt, however steadily its bytes trickle in.
+const MAX_DURATION: Duration = Duration::from_secs(15 * 60);
+
+/// The settings in `.npmrc` that concern connections.
+#[derive(Clone, Default)]
+pub struct Network {
+    pub ca_file: Option<PathBuf>,
+    pub proxy: Option<String>,
+    pub no_proxy: Option<String>,
+    pub accept_any_certificate: bool,
+}
+
+impl Network {
+    pub fn ca_files(&self) -> impl Iterator<Item = PathBuf> {
+        let extra = env::var_os("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
+        self.ca_file
+            .clone()
+            .into_iter()
+            .chain(extra.map(PathBuf::from))
+    }
+}
+
+/// How long a server may stay silent.
+pub fn patience() -> Result<Duration> {
+    let Ok(text) = env::var("CLINCH_HTTP_TIMEOUT") else {
+        return Ok(Duration::from_secs(30));
+    };
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| failure("CLINCH_HTTP_TIMEOUT must be a number of seconds, up to a day"))
+}
+
+/// The pause before the next attempt.
+pub fn backoff(attempt: u32) -> Duration {
+    Duration::from_millis(100) * 5u32.pow(attempt - 1)
+}
+
+pub struct Http {
+    network: Network,
+    /// Made at first use, since that reads every root certificate.
+    client: OnceCell<Client>,
+    connections: Semaphore,
+}
+
+pub struct Request<'a> {
+    pub url: &'a Url,
+    pub headers: Vec<(&'static str, String)>,
+    pub max_mib: usize,
+}
+
+pub enum Response {
+    Body {
+        bytes: Vec<u8>,
+        etag: Option<String>,
+    },
+    NotModified,
+    NotFound,
+}
+
+struct Fault {
+    cause: String,
+    /// Set if trying again may help: the least time to wait first.
+    retry_after: Option<Duration>,
+}
+
+impl Http {
+    pub fn new(network: Network) -> Self {
+        Self {
+            network,
+            client: OnceCell::new(),
+            connections: Semaphore::new(CONNECTIONS),
+        }
+    }
+
+    pub async fn get(&self, request: &Request<'_>) -> Result<Response> {
+        let client = self.client()?;
+        let _connection = self.connections.acquire().await;
+        let mut attempt = 1;
+        loop {
+            let Fault { cause, retry_after } = match try_get(client, request).await {
+                Ok(response) => return Ok(response),
+                Err(fault) => fault,
+            };
+            let url = request.url;
+            match retry_after {
+                Some(least) if attempt < ATTEMPTS => {
+                    tokio::time::sleep(backoff(attempt).max(least)).await
+                }
+                Some(_) => {
+                    return Err(failure(format!(
+                        "cannot download {url} in {ATTEMPTS} attempts: {cause}"
+                    )));
+                }
+                None => return Err(failure(format!("cannot download {url} ({cause})"))),
+            }
+            attempt += 1;
+        }
+    }
+
+    /// As `get`, for what has to be there.
+    pub async fn download(&self, request: &Request<'_>) -> Result<Vec<u8>> {
+        match self.get(request).await? {
+            Response::Body { bytes, .. } => Ok(bytes),
+            _ => Err(failure(format!(
+                "there is nothing at {} (404 Not Found); check the address",
+                request.url
+            ))),
+        }
+    }
+
+    fn client(&self) -> Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let invalid =
+            |what: &str, error: reqwest::Error| failure(format!("{what}: {}", describe(error)));
+        let mut builder = Client::builder()
+            .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(patience()?)
+            .read_timeout(patience()?)
+            .timeout(MAX_DURATION)
+            .referer(false)
+            .redirect(redirect::Policy::custom(follow))
+            .tls_danger_accept_invalid_certs(self.network.accept_any_certificate);
+        for file in self.network.ca_files() {
+            let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
+            builder = builder.tls_certs_merge(
+                certificates.map_err(|error| invalid(&file.to_string_lossy(), error))?,
+            );
+        }
+        if let Some(proxy) = &self.network.proxy {
+            let proxy = Proxy::all(proxy).map_err(|error| invalid("the proxy in .npmrc", error))?;
+            let exempt = self
+                .network
+                .no_proxy
+                .as_deref()
+                .and_then(NoProxy::from_string);
+            builder = builder.proxy(proxy.no_proxy(exempt.or_else(NoProxy::from_env)));
+        }
+        let client = builder
+            .build()
+            .map_err(|error| invalid("cannot set up TLS", error))?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+fn follow(attempt: redirect::Attempt) -> redirect::Action {
+    let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
+    if was_secure && attempt.url().scheme() != "https" {
+        attempt.error("it redirects from https to plain http")
+    } else if attempt.previous().len() > 10 {
+        attempt.error("it redirects more than 10 times")
+    } else {
+        attempt.follow()
+    }
+}
+
+async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<Response, Fault> {
+    let builder = client.get(request.url.clone());
+    let builder = request
+        .headers
+        .iter()
+        .fold(builder, |builder, (name, value)| {
+            builder.header(*name, value)
+        });
+    let mut response = builder.send().await?;
+    let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+    let fault = |cause, retry_after| Err(Fault { cause, retry_after });
+    match response.status() {
+        StatusCode::NOT_MODIFIED => return Ok(Response::NotModified),
+        StatusCode::NOT_FOUND => return Ok(Response::NotFound),
+        status if status.is_success() => {}
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+            return fault(
+                format!("{status}; check the credentials for it, in the URL or in .npmrc"),
+                None,
+            );
+        }
+        status => {
+            let is_passing = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
+            let seconds = header(RETRY_AFTER)
+                .and_then(|seconds| seconds.parse().ok())
+                .unwrap_or(0);
+            return fault(
+                status.to_string(),
+                is_passing.then(|| Duration::from_secs(30.min(seconds))),
+            );
+        }
+    }
+
+    let limit = request.max_mib << 20;
+    let too_large = || {
+        fault(
+            format!("it is over the limit of {} MiB", request.max_mib),
+            None,
+        )
+    };
+    if response
+        .content_length()
+        .is_some_and(|length| length > limit as u64)
+    {
+        return too_large();
+    }
+    // Only where it was asked for: some servers label a `.tgz` so, and its hash is of the whole.
+    let asked = request
+        .headers
+        .iter()
+        .any(|(name, _)| *name == "accept-encoding");
+    let is_gzip = asked && header(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
+    let (etag, mut bytes) = (header(ETAG), Vec::new());
+    while bytes.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    if is_gzip && bytes.len() <= limit {
+        let compressed = std::mem::take(&mut bytes);
+        if let Err(error) = GzDecoder::new(&compressed[..])
+            .take(limit as u64 + 1)
+            .read_to_end(&mut bytes)
+        {
+            return fault(error.to_string(), Some(Duration::ZERO));
+        }
+    }
+    if bytes.len() > limit {
+        too_large()
+    } else {
+        Ok(Response::Body { bytes, etag })
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let is_final = error.is_redirect() || error.is_builder();
+        let cause = match error.is_timeout() {
+            true => "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait".to_owned(),
+            false => describe(error),
+        };
+        if cause.contains("certificate") {
+            let cause = format!("{cause}; to trust another authority, set NODE_EXTRA_CA_CERTS");
+            return Self {
+                cause,
+                retry_after: None,
+            };
+        }
+        Self {
+            cause,
+            retry_after: (!is_final).then_some(Duration::ZERO),
+        }
+    }
+}
+
+/// The innermost cause, which is the one that says something.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes
+        .last()
+        .map_or_else(|| error.to_string(), ToString::to_string)
+}

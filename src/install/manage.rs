@@ -1,0 +1,108 @@
+//! Uninstall, enable, disable and rollback. None of them fetches anything or runs plugin code.
+
+use super::replace::next_lock;
+use super::{Installer, Result, failure};
+use crate::store::files::Replacement;
+use crate::store::inventory::{self, Installed};
+use crate::store::record::Record;
+use crate::store::settings;
+use crate::store::transaction::Transaction;
+
+impl Installer {
+    /// The one plugin that goes by `name`.
+    pub fn find(&self, name: &str) -> Result<Installed> {
+        let all = self.list();
+        let mut found = inventory::find(&all, name)?;
+        if self.prefers_project && found.iter().any(|plugin| plugin.root.project.is_some()) {
+            found.retain(|plugin| plugin.root.project.is_some());
+        }
+        if let [plugin] = found.as_slice() {
+            return Ok((*plugin).clone());
+        }
+        let paths: Vec<_> = found
+            .iter()
+            .map(|plugin| plugin.path.display().to_string())
+            .collect();
+        Err(failure(format!(
+            "{name:?} names several plugins; give one of these paths:\n{}",
+            paths.join("\n")
+        )))
+    }
+
+    pub fn uninstall(&self, name: &str) -> Result<Installed> {
+        let (transaction, plugin) = self.lock_install(name, "delete it yourself, or disable it")?;
+        self.remove(&transaction, &plugin)?;
+        Ok(plugin)
+    }
+
+    pub fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
+        let plugin = self.find(name)?;
+        let (add, remove) = if is_enabled {
+            (&[][..], &plugin.entries[..])
+        } else {
+            (&plugin.entries[..], &[][..])
+        };
+        settings::set_disabled(&self.dirs.global_settings, add, remove)?;
+        Ok(plugin)
+    }
+
+    /// Exchanges an install with the version that it replaced.
+    pub fn rollback(&self, name: &str) -> Result<Installed> {
+        let (transaction, current) =
+            self.lock_install(name, "there is no earlier version of it")?;
+        let previous = transaction.previous(&current.path).ok_or_else(|| {
+            failure(format!(
+                "{:?} has not replaced another version, so there is none to go back to",
+                current.name
+            ))
+        })?;
+        let record = Record::read(&previous.tree).ok().flatten();
+        let lock = next_lock(
+            &transaction.root,
+            &[&current],
+            record.as_ref().map(|record| &record.plugin),
+        )?;
+        let restored = self.swap(
+            &transaction,
+            &previous.tree,
+            &previous.origin,
+            &[&current],
+            true,
+        )?;
+        lock.map_or(Ok(()), Replacement::commit)?;
+        Ok(restored)
+    }
+
+    pub(super) fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
+        // Damaged settings are found out before anything is removed.
+        settings::Settings::read(&self.dirs.global_settings)?;
+        let lock = next_lock(&transaction.root, &[plugin], None)?;
+        transaction.uninstall(&plugin.path)?;
+        lock.map_or(Ok(()), Replacement::commit)?;
+        settings::set_disabled(&self.dirs.global_settings, &[], &plugin.entries)
+    }
+
+    /// Finds an install and takes its folder's lock. It is found again under the lock, since
+    /// another process may have replaced it meanwhile.
+    pub(super) fn lock_install(
+        &self,
+        name: &str,
+        if_hand_placed: &str,
+    ) -> Result<(Transaction, Installed)> {
+        let plugin = self.find(name)?;
+        if plugin.is_hand_placed {
+            return Err(failure(format!(
+                "{} was put there by hand, not installed; {if_hand_placed}",
+                plugin.path.display()
+            )));
+        }
+        let transaction = self.begin(&plugin.root)?;
+        let found = self.find(name)?;
+        if found.root != plugin.root || found.is_hand_placed {
+            return Err(failure(format!(
+                "{name:?} was changed by another process; try again"
+            )));
+        }
+        Ok((transaction, found))
+    }
+}

@@ -1,0 +1,144 @@
+//! Installs plugins into Cline's store, and manages them there.
+
+mod build;
+pub mod changes;
+mod check;
+mod cline_made;
+mod downloads;
+mod entries;
+mod fetch;
+mod git;
+mod http;
+mod integrity;
+mod location;
+mod manage;
+mod npm;
+pub mod outdated;
+mod redact;
+mod replace;
+mod source;
+mod stage;
+pub mod sync;
+mod tree;
+pub mod update;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::cline_made::provenance;
+pub use self::redact::redact;
+pub use self::source::{Kind, Source};
+use self::stage::Staged;
+use crate::store::dirs::Dirs;
+use crate::store::inventory::{self, Installed, Root};
+use crate::store::transaction::Transaction;
+use crate::{Error, ErrorKind};
+
+type Result<T> = std::result::Result<T, Error>;
+
+pub enum Progress {
+    /// What is being done now.
+    Status(String),
+    Warning(String),
+}
+
+pub struct Installer {
+    pub dirs: Dirs,
+    /// The project: `--cwd`, or else the current folder.
+    pub workspace: PathBuf,
+    /// Whether the user named the project, and so means its plugins rather than the global ones.
+    pub prefers_project: bool,
+    pub worker_binary: PathBuf,
+    pub allow_scripts: bool,
+    pub check: bool,
+    pub offline: bool,
+    pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// A finished install.
+pub struct Outcome {
+    pub installed: Installed,
+    pub guessed_entries: bool,
+    pub skipped_scripts: Vec<String>,
+    /// What each of its plugins adds, if they were loaded.
+    pub plugins: Vec<Value>,
+}
+
+impl Installer {
+    pub async fn install(&self, source: &Source, force: bool) -> Result<Outcome> {
+        let is_target = |root: &Root| self.prefers_project || root.project.is_none();
+        let root = self
+            .roots()
+            .into_iter()
+            .find(is_target)
+            .expect("there is a global folder");
+        let transaction = self.begin(&root)?;
+        let present = inventory::list(std::slice::from_ref(&root));
+        let refuse_if_present = |same: &[&Installed]| match same.first() {
+            Some(plugin) if !force => Err(failure(format!(
+                "{:?} is already installed, at {}; replace it with --force",
+                plugin.name,
+                plugin.path.display(),
+            ))),
+            _ => Ok(()),
+        };
+        refuse_if_present(&replace::same_source(&present, source, None))?;
+
+        let prepared = self.prepare(&transaction, source, None).await?;
+        refuse_if_present(&replace::same_source(
+            &present,
+            source,
+            Some(&prepared.locked),
+        ))?;
+        let staged = self.finish(&transaction, prepared).await?;
+        let replaced = replace::same_plugin(&present, &staged);
+        refuse_if_present(&replaced)?;
+        self.put_in_place(&transaction, staged, &replaced)
+    }
+
+    pub fn list(&self) -> Vec<Installed> {
+        inventory::list(&self.roots())
+    }
+
+    fn roots(&self) -> Vec<Root> {
+        Root::all(&self.dirs, &self.workspace)
+    }
+
+    fn begin(&self, root: &Root) -> Result<Transaction> {
+        let waiting = || {
+            self.warn(format!(
+                "waiting for another clinch to finish with {}",
+                root.path.display()
+            ))
+        };
+        Transaction::begin(root, waiting)
+    }
+
+    fn status(&self, text: String) {
+        (self.on_progress)(Progress::Status(text));
+    }
+
+    fn warn(&self, text: String) {
+        (self.on_progress)(Progress::Warning(text));
+    }
+}
+
+/// What the paths in a root's records are relative to.
+fn base_of(root: &Root) -> &Path {
+    root.project.as_deref().unwrap_or(Path::new("/"))
+}
+
+/// Everything that may quote a URL passes through here, so no message holds a credential.
+fn failure(cause: impl AsRef<str>) -> Error {
+    Error::new(ErrorKind::Configuration, redact(cause.as_ref()))
+}
+
+/// Runs work that blocks, while downloads go on.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

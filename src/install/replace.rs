@@ -1,0 +1,182 @@
+//! Puts one version of a plugin in place of the others, with its lock entry and its disabled state.
+
+use std::path::{Path, PathBuf};
+
+use super::source::Source;
+use super::{Installer, Outcome, Result, Staged, base_of};
+use crate::store::files::{Replacement, name_of, relative};
+use crate::store::inventory::{Installed, Root};
+use crate::store::record::{LockFile, Locked};
+use crate::store::settings::{self, Settings};
+use crate::store::transaction::Transaction;
+
+pub fn source_of(locked: &Locked, root: &Root) -> Result<Source> {
+    Source::parse(&locked.source, None, base_of(root))
+}
+
+pub fn identity_of(locked: &Locked, root: &Root) -> Option<String> {
+    source_of(locked, root).ok()?.identity(Some(locked))
+}
+
+/// The installs that are some version of `source`. More can be told once it has been `fetched`.
+pub fn same_source<'a>(
+    present: &'a [Installed],
+    source: &Source,
+    fetched: Option<&Locked>,
+) -> Vec<&'a Installed> {
+    let identity = source.identity(fetched);
+    let folder = source.folder(fetched.map_or("", |locked| &locked.name));
+    let is_same = |plugin: &&Installed| {
+        let (stem, hash) = plugin.folder_name();
+        hash == source.hash()
+            || match (&plugin.record, source) {
+                (Some(record), _) => {
+                    identity.is_some() && identity_of(&record.plugin, &plugin.root) == identity
+                }
+                // Of Cline's own there is only the folder's name, which for these is just a file's.
+                (None, Source::File(_) | Source::Local(_)) => false,
+                (None, Source::Git(git)) if git.is_tree => false,
+                (None, _) => plugin
+                    .path
+                    .with_file_name(format!("{stem}-{}", source.hash()))
+                    .ends_with(&folder),
+            }
+    };
+    present
+        .iter()
+        .filter(|plugin| !plugin.is_hand_placed)
+        .filter(is_same)
+        .collect()
+}
+
+/// Those, and any that export a plugin of the same name: only one of the two could ever load.
+pub fn same_plugin<'a>(present: &'a [Installed], staged: &Staged) -> Vec<&'a Installed> {
+    let mut same = same_source(present, &staged.source, Some(&staged.record.plugin));
+    for plugin in present {
+        let names = plugin
+            .record
+            .iter()
+            .flat_map(|record| &record.exported_names);
+        let clashes = names
+            .into_iter()
+            .any(|name| staged.record.exported_names.contains(name));
+        if clashes && !plugin.is_hand_placed && !same.iter().any(|other| other.path == plugin.path)
+        {
+            same.push(plugin);
+        }
+    }
+    same
+}
+
+/// The project's lock file with `removed` taken out and `added` put in. `None` outside a project.
+pub fn next_lock(
+    root: &Root,
+    removed: &[&Installed],
+    added: Option<&Locked>,
+) -> Result<Option<Replacement>> {
+    let Some(project) = &root.project else {
+        return Ok(None);
+    };
+    let existing = LockFile::read(project)?;
+    if existing.is_none() && added.is_none() {
+        return Ok(None);
+    }
+    let recorded = removed
+        .iter()
+        .filter_map(|plugin| Some(&plugin.record.as_ref()?.plugin));
+    let outdated: Vec<_> = recorded
+        .chain(added)
+        .filter_map(|locked| identity_of(locked, root))
+        .collect();
+    let is_removed = |locked: &Locked| {
+        let hash = source_of(locked, root).map(|source| source.hash());
+        identity_of(locked, root).is_some_and(|identity| outdated.contains(&identity))
+            || hash.is_ok_and(|hash| removed.iter().any(|plugin| plugin.folder_name().1 == hash))
+    };
+    let mut lock = existing.unwrap_or_default();
+    lock.plugins.retain(|locked| !is_removed(locked));
+    lock.plugins.extend(added.cloned());
+    lock.prepare(project).map(Some)
+}
+
+impl Installer {
+    pub(super) fn put_in_place(
+        &self,
+        transaction: &Transaction,
+        staged: Staged,
+        replaced: &[&Installed],
+    ) -> Result<Outcome> {
+        let root = &transaction.root;
+        let locked = &staged.record.plugin;
+        let to = root
+            .path
+            .join("_installed")
+            .join(staged.source.folder(&locked.name));
+        // Installing the same thing again does not cost the version before it.
+        let is_new = |old: &&Installed| {
+            old.record
+                .as_ref()
+                .is_none_or(|record| record.plugin != *locked)
+        };
+        let lock = next_lock(root, replaced, Some(locked))?;
+        let installed = self.swap(
+            transaction,
+            &staged.tree,
+            &to,
+            replaced,
+            replaced.iter().any(is_new),
+        )?;
+        lock.map_or(Ok(()), Replacement::commit)?;
+        let Staged {
+            guessed_entries,
+            skipped_scripts,
+            plugins,
+            ..
+        } = staged;
+        Ok(Outcome {
+            installed,
+            guessed_entries,
+            skipped_scripts,
+            plugins,
+        })
+    }
+
+    /// What was disabled stays so at every moment: the new paths are added before the swap, and
+    /// the old ones removed after it.
+    pub(super) fn swap(
+        &self,
+        transaction: &Transaction,
+        tree: &Path,
+        to: &Path,
+        replaced: &[&Installed],
+        remember: bool,
+    ) -> Result<Installed> {
+        let file = &self.dirs.global_settings;
+        let disabled = Settings::read(file)?.disabled_plugins;
+        let old: Vec<_> = replaced.iter().flat_map(|plugin| &plugin.entries).collect();
+        let off: Vec<PathBuf> = old
+            .iter()
+            .copied()
+            .filter(|entry| disabled.contains(entry))
+            .cloned()
+            .collect();
+        let stays_off = |entry: &PathBuf| {
+            !off.is_empty() && off.len() == old.len()
+                || off.iter().any(|other| name_of(other) == name_of(entry))
+        };
+        let new = Installed::read(&transaction.root, tree)
+            .entries
+            .into_iter()
+            .filter(stays_off);
+        let new: Vec<_> = new.map(|entry| to.join(relative(tree, &entry))).collect();
+
+        settings::set_disabled(file, &new, &[])?;
+        let paths: Vec<_> = replaced
+            .iter()
+            .map(|plugin| plugin.path.as_path())
+            .collect();
+        transaction.commit(tree, to, &paths, remember)?;
+        settings::set_disabled(file, &new, &off)?;
+        Ok(Installed::read(&transaction.root, to))
+    }
+}

@@ -1,0 +1,276 @@
+//! Builds an install in staging, in Cline's layout, and checks it. The store is not touched.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::build::{self, Build};
+use super::fetch::Fetcher;
+use super::npm::populate::{Unpacked, strip_bundled_host_modules};
+use super::npm::resolve::resolve;
+use super::source::{Source, is_package_name};
+use super::tree::Budget;
+use super::{Installer, Result, failure, integrity, redact};
+use crate::json;
+use crate::store::discovery::is_entry_name;
+use crate::store::files::{At, children, relative};
+use crate::store::imports;
+use crate::store::record::{Locked, Record};
+use crate::store::transaction::Transaction;
+
+/// What a loose file finds beside Cline without asking, at the major versions that Cline has.
+const SUPPLIED_BY_CLINE: [(&str, &str); 3] = [("nanoid", "^5"), ("yaml", "^2"), ("zod", "^4")];
+
+/// Fetched and resolved: enough to tell whether anything has changed.
+pub struct Prepared<'a> {
+    pub locked: Locked,
+    source: Source,
+    tree: PathBuf,
+    /// The file, if the plugin is only that.
+    loose_file: Option<PathBuf>,
+    build: Build<'a>,
+}
+
+/// Ready to be put in place.
+pub struct Staged {
+    pub source: Source,
+    pub tree: PathBuf,
+    pub record: Record,
+    pub guessed_entries: bool,
+    pub skipped_scripts: Vec<String>,
+    pub plugins: Vec<Value>,
+}
+
+impl Installer {
+    /// With `pinned`, nothing is resolved: that is what is fetched.
+    pub(super) async fn prepare(
+        &self,
+        transaction: &Transaction,
+        source: &Source,
+        pinned: Option<&Locked>,
+    ) -> Result<Prepared<'_>> {
+        let is_loose = match source {
+            Source::Local(path) if path.is_file() && !is_entry_name(path) => {
+                return Err(failure(format!(
+                    "{} is not a plugin: give a .ts or .js file, a folder or a tarball",
+                    path.display()
+                )));
+            }
+            Source::Local(path) => !path.is_dir(),
+            source => matches!(source, Source::File(_)),
+        };
+        self.status(format!("Fetching {}", source.spelling(None)));
+        let tree = transaction.new_tree()?;
+        let top = if is_loose {
+            tree.clone()
+        } else {
+            tree.join("package")
+        };
+        let (mut fetcher, budget) = (
+            Fetcher::new(self, transaction.scratch()?)?,
+            Budget::default(),
+        );
+        let pin = pinned.map(|locked| locked.pin.clone()).unwrap_or_default();
+        let mut pin = fetcher.fetch(source, pin, &top, &budget).await?;
+
+        let loose_file = children(&top).pop().filter(|_| is_loose);
+        let mut manifest = match &loose_file {
+            Some(file) => loose_manifest(file)?,
+            None => read_manifest(&top, source)?,
+        };
+        let own_name = manifest["name"]
+            .as_str()
+            .filter(|name| is_package_name(name))
+            .map(str::to_owned);
+        let name = source.name(pin.subfolder.as_deref()).or(own_name);
+        let name = name.ok_or_else(|| {
+            failure(
+                "the tarball's package.json has no valid `name`; give one, as in npm:<name>@<URL>",
+            )
+        })?;
+        pin.version = pin
+            .version
+            .or_else(|| Some(manifest["version"].as_str()?.to_owned()));
+
+        let package = if is_loose || source.is_unpacked() {
+            // A working folder's `node_modules` is not copied, so nothing is bundled.
+            manifest
+                .as_object_mut()
+                .into_iter()
+                .for_each(|fields| fields.retain(|key, _| !key.starts_with("bundle")));
+            top.clone()
+        } else {
+            nest_as_npm_does(&top, &name, pin.version.as_deref(), transaction)?
+        };
+        fetcher.enter(source, &package)?;
+        let graph = match pinned {
+            Some(locked) => locked.graph.clone(),
+            None => resolve(&fetcher, &manifest).await?,
+        };
+
+        let source_text = source.spelling(transaction.root.project.as_deref());
+        let plugin = Unpacked {
+            id: name.clone(),
+            path: package,
+            manifest,
+            is_optional: false,
+        };
+        Ok(Prepared {
+            locked: Locked {
+                name,
+                source: source_text,
+                pin,
+                scripts: false,
+                graph,
+            },
+            source: source.clone(),
+            tree,
+            loose_file,
+            build: Build {
+                fetcher,
+                budget,
+                top,
+                plugin,
+                is_working_folder: source.is_unpacked() && !is_loose,
+                is_exact: pinned.is_some(),
+                allow_scripts: self.allow_scripts && pinned.is_none_or(|locked| locked.scripts),
+            },
+        })
+    }
+
+    pub(super) async fn finish(
+        &self,
+        transaction: &Transaction,
+        prepared: Prepared<'_>,
+    ) -> Result<Staged> {
+        let Prepared {
+            mut locked,
+            source,
+            tree,
+            loose_file,
+            build,
+        } = prepared;
+        let scripts = build.run(&locked.graph).await?;
+        locked.scripts = scripts.any_ran;
+
+        let (entries, guessed_entries) = match loose_file {
+            Some(file) => (vec![file], false),
+            None => {
+                let found = build.entries(&scripts)?;
+                let entries: Vec<_> = found
+                    .paths
+                    .iter()
+                    .map(|path| build.plugin.path.join(path))
+                    .collect();
+                if build.is_working_folder {
+                    build::strip_host_modules_from_manifest(&build.plugin.path)?;
+                }
+                write_wrapper(&tree, &locked.name, &entries)?;
+                (entries, found.are_guessed)
+            }
+        };
+        let plugins = match self.check {
+            true => {
+                self.load_check(
+                    &entries,
+                    &transaction.scratch()?,
+                    &build.plugin.path,
+                    &scripts.skipped,
+                )
+                .await?
+            }
+            false => Vec::new(),
+        };
+
+        // A signed URL has served its purpose by now.
+        for pin in locked
+            .graph
+            .packages
+            .values_mut()
+            .map(|package| &mut package.pin)
+            .chain([&mut locked.pin])
+        {
+            pin.tarball = pin.tarball.as_deref().map(redact);
+        }
+        let names = plugins
+            .iter()
+            .filter_map(|plugin| Some(plugin["name"].as_str()?.to_owned()));
+        let tree_hash = transaction
+            .root
+            .project
+            .as_ref()
+            .map(|_| integrity::of_tree(&tree))
+            .transpose()?;
+        let record = Record::new(locked, names.collect(), tree_hash);
+        record.write(&tree)?;
+        Ok(Staged {
+            source,
+            tree,
+            record,
+            guessed_entries,
+            skipped_scripts: scripts.skipped,
+            plugins,
+        })
+    }
+}
+
+fn read_manifest(package: &Path, source: &Source) -> Result<Value> {
+    let path = package.join("package.json");
+    // Staging is gone by the time that anyone reads the message.
+    let own_path = format!("{}/package.json", source.spelling(None));
+    let relocate = |error: crate::Error| {
+        failure(
+            error
+                .to_string()
+                .replace(&*path.to_string_lossy(), &own_path),
+        )
+    };
+    match json::read_file(&path).map_err(relocate)? {
+        None | Some(Value::Null) => Ok(json!({})),
+        Some(manifest @ Value::Object(_)) => Ok(manifest),
+        Some(_) => Err(failure(format!("{own_path} must hold a JSON object"))),
+    }
+}
+
+fn loose_manifest(file: &Path) -> Result<Value> {
+    let text = String::from_utf8_lossy(&fs::read(file).at(file)?).into_owned();
+    let imported = SUPPLIED_BY_CLINE
+        .into_iter()
+        .filter(|(name, _)| imports::has_package(&text, name));
+    Ok(json!({ "dependencies": imported.collect::<Value>() }))
+}
+
+/// Moves a package from `top` to `top/node_modules/<name>`, where Cline's npm leaves it.
+fn nest_as_npm_does(
+    top: &Path,
+    name: &str,
+    version: Option<&str>,
+    transaction: &Transaction,
+) -> Result<PathBuf> {
+    strip_bundled_host_modules(top)?;
+    let (aside, package) = (
+        transaction.scratch()?.join("package"),
+        top.join("node_modules").join(name),
+    );
+    let manifest = json!({ "name": "cline-plugin-install", "private": true, "dependencies": { name: version.unwrap_or("*") } });
+    let nest = || {
+        fs::rename(top, &aside)?;
+        fs::create_dir_all(package.parent().unwrap_or(top))?;
+        fs::rename(&aside, &package)?;
+        fs::write(top.join("package.json"), format!("{manifest:#}\n"))
+    };
+    nest().at(top)?;
+    Ok(package)
+}
+
+fn write_wrapper(tree: &Path, name: &str, entries: &[PathBuf]) -> Result<()> {
+    let paths: Vec<_> = entries
+        .iter()
+        .map(|entry| format!("./{}", relative(tree, entry).display()))
+        .collect();
+    let wrapper =
+        json!({ "name": name, "private": true, "cline": { "plugins": [{ "paths": paths }] } });
+    let path = tree.join("package.json");
+    fs::write(&path, format!("{wrapper:#}")).at(&path)
+}

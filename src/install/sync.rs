@@ -1,0 +1,158 @@
+//! Makes a project's installs what its lock file says.
+
+use serde::Serialize;
+
+use super::replace::{same_source, source_of};
+use super::{Installer, Result, Staged, failure, integrity};
+use crate::Error;
+use crate::store::inventory::{self, Installed};
+use crate::store::record::{LockFile, Locked};
+use crate::store::transaction::Transaction;
+
+#[derive(Serialize)]
+pub struct Synced {
+    pub name: String,
+    pub status: &'static str,
+}
+
+impl Installer {
+    /// Everything is staged before anything is put in place, so a failure changes nothing.
+    pub async fn sync(&self, is_frozen: bool) -> Result<Vec<Synced>> {
+        let path = LockFile::path(&self.workspace);
+        let root = self.roots().into_iter().find(|root| root.project.is_some());
+        let Some(root) = root.filter(|_| path.exists()) else {
+            let cause = "there is no such file; `clinch plugin install <source> --cwd .` makes it";
+            if is_frozen {
+                return Err(Error::file(&path, cause));
+            }
+            self.warn(format!("{}: {cause}", path.display()));
+            return Ok(Vec::new());
+        };
+        let transaction = self.begin(&root)?;
+        let lock = LockFile::read(&self.workspace)?.unwrap_or_default();
+        let present = inventory::list(std::slice::from_ref(&root));
+
+        let mut wanted = Vec::new();
+        let mut extra: Vec<_> = present
+            .iter()
+            .filter(|plugin| !plugin.is_hand_placed)
+            .collect();
+        for locked in &lock.plugins {
+            let source = source_of(locked, &root).map_err(|error| Error::file(&path, error))?;
+            let same = same_source(&present, &source, Some(locked));
+            extra.retain(|plugin| !same.iter().any(|other| other.path == plugin.path));
+            wanted.push((locked, same));
+        }
+        for plugin in extra.extract_if(.., |plugin| plugin.record.is_none()) {
+            let cause = format!(
+                "{:?} was installed by Cline and is not in the lock file; uninstall it, or install it with clinch",
+                plugin.name
+            );
+            match is_frozen {
+                true => return Err(failure(cause)),
+                false => self.warn(cause),
+            }
+        }
+
+        let mut work = Vec::new();
+        for (locked, same) in wanted {
+            let staged = match same.as_slice() {
+                [plugin] if is_intact(plugin, locked) => None,
+                _ => Some(self.stage_locked(&transaction, locked, is_frozen).await?),
+            };
+            work.push((locked, same, staged));
+        }
+        let mut report = Vec::new();
+        for (locked, same, staged) in work {
+            let status = match staged {
+                None => "unchanged",
+                Some(staged) if staged.record.plugin == *locked => {
+                    // The lock file is left exactly as it is.
+                    let to = root
+                        .path
+                        .join("_installed")
+                        .join(staged.source.folder(&locked.name));
+                    let is_new = |old: &&Installed| {
+                        old.record
+                            .as_ref()
+                            .is_none_or(|record| record.plugin != *locked)
+                    };
+                    self.swap(
+                        &transaction,
+                        &staged.tree,
+                        &to,
+                        &same,
+                        same.iter().any(is_new),
+                    )?;
+                    "installed"
+                }
+                Some(staged) => self
+                    .put_in_place(&transaction, staged, &same)
+                    .map(|_| "relocked")?,
+            };
+            report.push(Synced {
+                name: locked.name.clone(),
+                status,
+            });
+        }
+        for plugin in extra {
+            transaction.uninstall(&plugin.path)?;
+            report.push(Synced {
+                name: plugin.name.clone(),
+                status: "removed",
+            });
+        }
+        Ok(report)
+    }
+
+    async fn stage_locked(
+        &self,
+        transaction: &Transaction,
+        locked: &Locked,
+        is_frozen: bool,
+    ) -> Result<Staged> {
+        let name = &locked.name;
+        if locked.scripts && !self.allow_scripts {
+            return Err(failure(format!(
+                "{name:?} was locked with its lifecycle scripts run; add --allow-scripts"
+            )));
+        }
+        if is_frozen && locked.pin.content_hash.is_none() {
+            return Err(failure(format!(
+                "{name:?} is locked with no `contentHash`; run `clinch plugin sync` without --frozen"
+            )));
+        }
+        let source = source_of(locked, &transaction.root)?;
+        let stage = async |pinned| {
+            self.finish(
+                transaction,
+                self.prepare(transaction, &source, pinned).await?,
+            )
+            .await
+        };
+        let staged = match stage(Some(locked)).await {
+            // A folder or a URL is expected to change. A published version or a commit is not.
+            Err(error) if !is_frozen && source.is_mutable() && integrity::is_mismatch(&error) => {
+                self.warn(format!(
+                    "{name:?} has changed since it was locked, and is locked anew"
+                ));
+                stage(None).await?
+            }
+            outcome => outcome?,
+        };
+        if is_frozen && staged.record.plugin != *locked {
+            return Err(failure(format!(
+                "the lock file's entry for {name:?} does not match its source; run `clinch plugin sync` without --frozen"
+            )));
+        }
+        Ok(staged)
+    }
+}
+
+fn is_intact(plugin: &Installed, locked: &Locked) -> bool {
+    plugin.record.as_ref().is_some_and(|record| {
+        record.plugin == *locked
+            && record.tree_hash.is_some()
+            && integrity::of_tree(&plugin.path).ok() == record.tree_hash
+    })
+}

@@ -1,0 +1,95 @@
+//! Resolves an install's source again, and replaces it if that gives something else.
+
+use super::changes::{self, Change};
+use super::cline_made::{Provenance, provenance};
+use super::source::Source;
+use super::{Installer, Result, base_of, replace};
+use crate::store::inventory::{self, Installed};
+use crate::store::record::Pin;
+
+pub enum Update {
+    /// Nothing says where it came from.
+    Skipped,
+    Unchanged,
+    Changed {
+        from: String,
+        to: String,
+        changes: Vec<Change>,
+        skipped_scripts: Vec<String>,
+    },
+}
+
+/// The shortest thing that tells one version from another.
+pub fn label(source: &Source, pin: &Pin) -> String {
+    let short = |hash: &String| {
+        hash.trim_start_matches("sha256-")
+            .chars()
+            .take(8)
+            .collect::<String>()
+    };
+    match (
+        &pin.version,
+        pin.commit.as_ref().or(pin.content_hash.as_ref()).map(short),
+    ) {
+        (Some(version), Some(hash)) if !matches!(source, Source::Npm { .. }) => {
+            format!("{version} ({hash})")
+        }
+        (Some(version), _) => version.clone(),
+        (None, hash) => hash.unwrap_or_else(|| "unknown".to_owned()),
+    }
+}
+
+impl Installer {
+    pub async fn update(&self, plugin: &Installed, is_dry_run: bool) -> Result<Update> {
+        if plugin.is_hand_placed || provenance(plugin).source.is_none() {
+            return Ok(Update::Skipped);
+        }
+        let (transaction, plugin) = self.lock_install(&plugin.path.to_string_lossy(), "")?;
+        let Provenance { source, pin } = provenance(&plugin);
+        let source = Source::parse(&source.unwrap_or_default(), None, base_of(&plugin.root))?;
+        let prepared = self.prepare(&transaction, &source, None).await?;
+
+        let (new, old) = (
+            &prepared.locked,
+            plugin.record.as_ref().map(|record| &record.plugin),
+        );
+        let is_same = match old {
+            Some(old) => old.pin.content_hash == new.pin.content_hash && old.graph == new.graph,
+            None => {
+                (pin.commit.is_some() || matches!(source, Source::Npm { .. }))
+                    && (&pin.commit, &pin.version) == (&new.pin.commit, &new.pin.version)
+            }
+        };
+        if is_same && plugin.damage.is_none() {
+            return Ok(Update::Unchanged);
+        }
+        let (from, to) = (label(&source, &pin), label(&source, &new.pin));
+        let mut changes = old.map_or_else(Vec::new, |old| {
+            changes::in_dependencies(&old.graph, &new.graph)
+        });
+
+        let staged = self.finish(&transaction, prepared).await?;
+        if self.check {
+            // One that no longer loads added nothing.
+            let before = self
+                .describe(&plugin.entries, &transaction.scratch()?)
+                .await
+                .unwrap_or_default();
+            changes.splice(..0, changes::between(&before, &staged.plugins));
+        }
+        let skipped_scripts = staged.skipped_scripts.clone();
+        if !is_dry_run {
+            let present = inventory::list(std::slice::from_ref(&plugin.root));
+            let mut replaced = replace::same_source(&present, &source, Some(&staged.record.plugin));
+            replaced.retain(|other| other.path != plugin.path);
+            replaced.insert(0, &plugin);
+            self.put_in_place(&transaction, staged, &replaced)?;
+        }
+        Ok(Update::Changed {
+            from,
+            to,
+            changes,
+            skipped_scripts,
+        })
+    }
+}

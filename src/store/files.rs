@@ -1,0 +1,117 @@
+//! Small file operations that the store and the installer share.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::Error;
+
+/// Names the file in an I/O error.
+pub trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|error| Error::file(path, error))
+    }
+}
+
+/// A file's next contents, written in full beside it. Once that has worked, a full disk can no
+/// longer stop it from taking the file's place. The caller holds a lock.
+pub struct Replacement {
+    written: PathBuf,
+    path: PathBuf,
+}
+
+impl Replacement {
+    pub fn json(path: &Path, value: &impl Serialize) -> Result<Self, Error> {
+        // A link stays a link, as with settings that are kept among dotfiles.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let this = Self {
+            written: Self::leftover(&path),
+            path,
+        };
+        let write = || {
+            remove(&this.written)?;
+            let mut file = File::create_new(&this.written)?;
+            if let Ok(metadata) = this.path.metadata() {
+                file.set_permissions(metadata.permissions())?;
+            }
+            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())
+        };
+        write().at(&this.path)?;
+        Ok(this)
+    }
+
+    /// Where a replacement lies if its process was killed.
+    pub fn leftover(path: &Path) -> PathBuf {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path.with_file_name(format!(".{name}.new"))
+    }
+
+    pub fn commit(self) -> Result<(), Error> {
+        fs::rename(&self.written, &self.path).at(&self.path)
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.written);
+    }
+}
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// A folder's contents in byte order; none if it cannot be read.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// A relative path with `.` and `..` folded, or `None` if it leaves the folder that it starts in.
+pub fn contained(path: &Path) -> Option<PathBuf> {
+    let mut folded = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => folded.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if folded.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(folded)
+}
+
+/// The way from the folder `from` to `to`. Both are folded, and start from the same place.
+pub fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let up = from
+        .iter()
+        .skip(shared)
+        .map(|_| Component::ParentDir.as_os_str());
+    let path: PathBuf = up.chain(to.iter().skip(shared)).collect();
+    if path.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        path
+    }
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,59 @@
+//! What a source file seems to import, going by its quoted strings. That finds somewhat more than
+//! the imports, and costs far less than a parse.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::dirs::absolute;
+
+const CODE: [&str; 7] = ["ts", "js", "mjs", "cjs", "mts", "cts", "tsx"];
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+
+/// The source files that `file` names by a relative path.
+pub fn relative(file: &Path, text: &str) -> Vec<PathBuf> {
+    let is_path = |piece: &&str| {
+        (piece.starts_with("./") || piece.starts_with("../")) && !piece.contains('\n')
+    };
+    let specifiers: BTreeSet<_> = text.split(QUOTES).filter(is_path).collect();
+    specifiers
+        .iter()
+        .filter_map(|specifier| find(&file.with_file_name(specifier)))
+        .collect()
+}
+
+/// Whether the text imports or requires the package, or a path inside it.
+pub fn has_package(text: &str, name: &str) -> bool {
+    let pieces = || text.split(QUOTES);
+    pieces().zip(pieces().skip(1)).any(|(before, specifier)| {
+        let before = before.trim_end().trim_end_matches('(').trim_end();
+        specifier.split('/').next() == Some(name)
+            && ["from", "import", "require"]
+                .iter()
+                .any(|word| before.ends_with(word))
+    })
+}
+
+pub fn is_code(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| CODE.iter().any(|code| extension == *code))
+}
+
+fn find(path: &Path) -> Option<PathBuf> {
+    let path = absolute(path);
+    let added = CODE
+        .iter()
+        .map(|extension| path.with_added_extension(extension));
+    let replaced = CODE
+        .iter()
+        .filter(|_| is_code(&path))
+        .map(|extension| path.with_extension(extension));
+    let indexes = CODE
+        .iter()
+        .map(|extension| path.join("index").with_extension(extension));
+    let mut candidates = [path.clone()]
+        .into_iter()
+        .chain(added)
+        .chain(replaced)
+        .chain(indexes);
+    candidates.find(|candidate| is_code(candidate) && candidate.is_file())
+}

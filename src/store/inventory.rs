@@ -1,0 +1,196 @@
+//! The plugins that are there, as things to list and manage. No plugin code runs.
+
+use std::path::{Path, PathBuf};
+
+use super::dirs::{Dirs, absolute};
+use super::discovery::{self, Found};
+use super::files::{children, name_of};
+use super::package::Package;
+use super::record::Record;
+use crate::{Error, ErrorKind};
+
+/// A folder that plugins are loaded from.
+#[derive(Clone, PartialEq)]
+pub struct Root {
+    pub path: PathBuf,
+    /// The project that it belongs to; `None` for the user's own.
+    pub project: Option<PathBuf>,
+}
+
+impl Root {
+    /// In load order. In the home folder, the project's is the global one.
+    pub fn all(dirs: &Dirs, workspace: &Path) -> Vec<Self> {
+        let global = dirs.global_plugins.iter().map(|path| Self {
+            path: path.clone(),
+            project: None,
+        });
+        let project = Self {
+            path: workspace.join(".cline/plugins"),
+            project: Some(workspace.to_owned()),
+        };
+        let project = Some(project).filter(|project| !dirs.global_plugins.contains(&project.path));
+        project.into_iter().chain(global).collect()
+    }
+}
+
+#[derive(Clone)]
+pub struct Installed {
+    pub root: Root,
+    /// An install's folder; or the file, or the package, that someone put there by hand.
+    pub path: PathBuf,
+    pub is_hand_placed: bool,
+    pub name: String,
+    pub entries: Vec<PathBuf>,
+    /// Absent unless clinch made the install.
+    pub record: Option<Record>,
+    pub damage: Option<Error>,
+}
+
+/// The folders that installers have made under `_installed`.
+pub fn install_folders(root: &Path) -> Vec<PathBuf> {
+    let installed = root.join("_installed");
+    let mut parents = children(&installed.join("git"));
+    parents.extend(["local", "npm", "official", "remote"].map(|kind| installed.join(kind)));
+    let folders = parents.iter().flat_map(|parent| children(parent));
+    let is_folder = |path: &PathBuf| {
+        path.symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir())
+    };
+    folders
+        .filter(|path| !name_of(path).starts_with('.'))
+        .filter(is_folder)
+        .collect()
+}
+
+pub fn list(roots: &[Root]) -> Vec<Installed> {
+    let mut all = Vec::new();
+    for root in roots {
+        let folders = install_folders(&root.path);
+        all.extend(folders.iter().map(|folder| Installed::read(root, folder)));
+
+        let Found { entries, failures } = discovery::all([&root.path]);
+        let failed = failures
+            .iter()
+            .filter_map(|error| Some(&error.details().origin.as_ref()?.path));
+        let loose = entries
+            .iter()
+            .chain(failed)
+            .filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
+        let mut owners: Vec<_> = loose.map(|path| owner(path, &root.path)).collect();
+        owners.sort();
+        owners.dedup();
+        all.extend(owners.into_iter().map(|owner| Installed {
+            is_hand_placed: true,
+            ..Installed::read(root, owner)
+        }));
+    }
+    all
+}
+
+/// The package that a hand-placed entry is in, or else the entry.
+fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
+    let folders = entry
+        .ancestors()
+        .take_while(|folder| folder.starts_with(root) && *folder != root);
+    let is_package = |folder: &&Path| folder.join("package.json").exists();
+    folders.filter(is_package).last().unwrap_or(entry)
+}
+
+/// The plugins that go by `name`, or an error that suggests another.
+pub fn find<'a>(all: &'a [Installed], name: &str) -> Result<Vec<&'a Installed>, Error> {
+    let path = absolute(Path::new(name));
+    let tests: [&dyn Fn(&Installed) -> bool; 3] = [
+        &|plugin| plugin.name.eq_ignore_ascii_case(name),
+        &|plugin| plugin.path == path || plugin.entries.contains(&path),
+        &|plugin| {
+            plugin
+                .aliases()
+                .iter()
+                .any(|alias| alias.eq_ignore_ascii_case(name))
+        },
+    ];
+    let mut matches = tests
+        .iter()
+        .map(|test| all.iter().filter(|plugin| test(plugin)).collect::<Vec<_>>());
+    matches.find(|found| !found.is_empty()).ok_or_else(|| {
+        let known = all.iter().map(|plugin| plugin.name.as_str());
+        Error::not_found(format!("there is no plugin {name:?}"), name, known)
+    })
+}
+
+/// The entries of the installed plugins that go by `name`.
+pub fn entries_of(roots: &[Root], name: &str) -> Result<Found, Error> {
+    let mut found = Found::default();
+    for plugin in find(&list(roots), name)? {
+        let Found { entries, failures } = discovery::within(&plugin.path);
+        found.entries.extend(entries);
+        found.failures.extend(failures);
+    }
+    Ok(found)
+}
+
+impl Installed {
+    pub fn read(root: &Root, path: &Path) -> Self {
+        let Found { entries, failures } = discovery::within(path);
+        let record = Record::read(path);
+        let empty = || {
+            Error::new(
+                ErrorKind::Configuration,
+                "it has no entry file; install it again with --force",
+            )
+        };
+        let mut damage = failures.into_iter().chain(record.clone().err()).next();
+        damage = damage.or_else(|| entries.is_empty().then(empty));
+        let record = record.ok().flatten();
+
+        let of_file = || match entries.as_slice() {
+            [entry]
+                if entry.file_stem()? == "index"
+                    && entry == path
+                    && entry.parent()? != root.path =>
+            {
+                Some(name_of(entry.parent()?))
+            }
+            [entry] => Some(entry.file_stem()?.to_string_lossy().into_owned()),
+            _ => None,
+        };
+        let name = record.as_ref().map(|record| record.plugin.name.clone());
+        let name = name.or_else(|| package_name(path)).or_else(of_file);
+        Self {
+            root: root.clone(),
+            path: path.to_owned(),
+            is_hand_placed: false,
+            name: name.unwrap_or_else(|| name_of(path)),
+            entries,
+            record,
+            damage,
+        }
+    }
+
+    /// An install folder's name, as the readable part and the hash.
+    pub fn folder_name(&self) -> (String, String) {
+        let name = name_of(&self.path);
+        let (stem, hash) = name.rsplit_once('-').unwrap_or((&name, ""));
+        (stem.to_owned(), hash.to_owned())
+    }
+
+    fn aliases(&self) -> Vec<String> {
+        let mut aliases = vec![name_of(&self.path)];
+        if !self.is_hand_placed {
+            aliases.push(self.folder_name().0);
+            aliases.extend(package_name(&self.path.join("package")));
+        }
+        for entry in &self.entries {
+            aliases.extend([name_of(entry), name_of(&entry.with_extension(""))]);
+        }
+        if let Some(record) = &self.record {
+            aliases.push(record.plugin.source.clone());
+            aliases.extend(record.exported_names.iter().cloned());
+        }
+        aliases
+    }
+}
+
+fn package_name(folder: &Path) -> Option<String> {
+    Package::read(folder).ok()??.name
+}
