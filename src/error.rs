@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Duplicate,
     /// A tool's input does not match its schema.
     InvalidInput,
-    /// A hook refused the call.
+    /// A hook, a policy or the settings refused the call.
     Refused,
     /// A hook asked that the user approve the call.
     NeedsApproval,
@@ -41,6 +41,8 @@ pub(crate) struct Details {
     pub kind: ErrorKind,
     pub cause: String,
     pub origin: Option<Origin>,
+    /// The messages down a thrown error's `cause` chain.
+    pub causes: Vec<String>,
     pub stack: Option<String>,
     pub location: Option<Location>,
     /// The last of what a process that died had printed.
@@ -88,11 +90,22 @@ impl Error {
         }
     }
 
+    /// The entry file of the plugin that it concerns, if it concerns one.
+    pub fn plugin_path(&self) -> Option<&Path> {
+        Some(&self.0.origin.as_ref()?.path)
+    }
+
+    /// That plugin's name, if it got as far as having one.
+    pub fn plugin_name(&self) -> Option<&str> {
+        self.0.origin.as_ref()?.name.as_deref()
+    }
+
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
             cause: cause.into(),
             origin: None,
+            causes: Vec::new(),
             stack: None,
             location: None,
             output: None,
@@ -133,6 +146,7 @@ impl Error {
 
     pub(crate) fn from_failure(kind: ErrorKind, cause: String, failure: &Failure) -> Self {
         let mut error = Self::new(kind, cause);
+        error.0.causes.clone_from(&failure.causes);
         error.0.stack.clone_from(&failure.stack);
         error.0.location.clone_from(&failure.location);
         error

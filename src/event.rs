@@ -7,7 +7,7 @@ use serde_json::Value;
 /// Something that happened in a session, other than the result of a call.
 ///
 /// Text in an event may come from a plugin, and is not safe to write to a terminal as it is.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
     /// Something went wrong, and the session goes on.
@@ -15,7 +15,7 @@ pub enum Event {
     /// A plugin, or a program that it started, wrote a line to standard output or error.
     #[non_exhaustive]
     Output {
-        /// The plugin's name.
+        /// The plugin's name, or its file's until it has been imported.
         plugin: String,
         /// The line, without its ending.
         line: String,
@@ -35,6 +35,8 @@ pub enum Event {
     ToolUpdate {
         /// The tool's name.
         tool: String,
+        /// The `toolCallId` in the tool's context.
+        call_id: String,
         /// What the tool passed.
         update: Value,
     },

@@ -1,15 +1,12 @@
 //! Reads JSON as people save it: with a byte order mark, comments or trailing commas.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use crate::Error;
-
-const MAX_FILE_MIB: u64 = 16;
+use crate::store::files::read_text;
 
 /// Null for a text with no value in it.
 pub fn parse(text: &str) -> Result<Value, String> {
@@ -37,31 +34,6 @@ pub fn read_file(path: &Path) -> Result<Option<Value>, Error> {
     };
     let invalid = |cause| Error::file(path, format!("{cause}; correct the JSON there"));
     parse(&text).map(Some).map_err(invalid)
-}
-
-/// A file that a person wrote. `None` if there is no such file.
-pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
-    use io::ErrorKind::{InvalidData, NotADirectory, NotFound};
-    let limit = MAX_FILE_MIB << 20;
-    let read = || {
-        // Opening a named pipe would block.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file; move it away"));
-        }
-        io::read_to_string(File::open(path)?.take(limit + 1))
-    };
-    match read() {
-        Ok(text) if text.len() as u64 > limit => Err(Error::file(
-            path,
-            format!("it is over the limit of {MAX_FILE_MIB} MiB"),
-        )),
-        Ok(text) => Ok(Some(text)),
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        Err(error) if error.kind() == InvalidData => {
-            Err(Error::file(path, "it is not UTF-8 text; save it as UTF-8"))
-        }
-        Err(error) => Err(Error::file(path, error)),
-    }
 }
 
 #[cfg(test)]

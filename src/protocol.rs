@@ -76,6 +76,8 @@ pub enum ReplyKind {
     Update,
     /// The body is an [`Emitted`].
     Event,
+    /// An update or an event could not be sent, and the body says why.
+    Dropped,
     /// The body is a [`Failure`], and the id is that of the last request that was read.
     Crash,
 }
@@ -92,6 +94,8 @@ pub struct Failure {
     #[serde(default)]
     pub kind: FailureKind,
     pub message: String,
+    #[serde(default)]
+    pub causes: Vec<String>,
     pub stack: Option<String>,
     pub location: Option<Location>,
 }

@@ -37,12 +37,7 @@ function createLogger(pluginName: string): BasicLogger {
       error instanceof Error
         ? { ...metadata, error: { name: error.name, message: error.message, stack: error.stack } }
         : metadata;
-    try {
-      emitEvent("plugin_log", { ...entry, metadata: readable });
-    } catch {
-      // Circular metadata must not fail the work that is being logged.
-      emitEvent("plugin_log", entry);
-    }
+    emitEvent("plugin_log", { ...entry, metadata: readable });
   };
   return { debug: at("debug"), log: at("log"), error: at("error") };
 }

@@ -12,8 +12,15 @@ interface Invocation {
 
 const unnamedScript = () => `${process.cwd()}/[eval]`;
 
+/** Neither Node nor Bun, on which Cline runs, has these; code that finds one expects a browser. */
+export function hideBrowserGlobals(): void {
+  const names = ["caches", "close", "closed", "localStorage", "location", "name", "sessionStorage"];
+  for (const name of names) Reflect.deleteProperty(globalThis, name);
+}
+
 /** Applies the command line's options. `isInline` is for code that comes from no file. */
 export async function prepareNode(invocation: Invocation, isInline: boolean): Promise<void> {
+  hideBrowserGlobals();
   process.execArgv.push(...invocation.execArgv);
   if (isInline) {
     process.argv.splice(1, 1);

@@ -1,7 +1,8 @@
 // Answers the supervisor's calls. They overlap, and are answered as they finish.
 
+import { hideBrowserGlobals } from "./node.ts";
 import { HostedPlugin } from "./plugin.ts";
-import { type Call, failureOf, messageOf, Refusal, receive, send } from "./wire.ts";
+import { type Call, failureOf, messageOf, notify, Refusal, receive, send } from "./wire.ts";
 
 /** What a method is told about the call that it serves. */
 export interface CallContext {
@@ -14,6 +15,7 @@ type Method = (params: never, call: CallContext) => unknown;
 const controllers = new Map<number, AbortController>();
 
 export async function serve(): Promise<never> {
+  hideBrowserGlobals();
   const plugin = new HostedPlugin();
   for (;;) {
     const call = await receive();
@@ -34,7 +36,7 @@ async function answer({ id, params }: Call, method: Method): Promise<void> {
       get signal() {
         return controller.signal;
       },
-      emitUpdate: (update) => send("update", id, update),
+      emitUpdate: (update) => notify("update", id, update),
     });
     sendResult(id, result);
   } catch (error) {

@@ -17,12 +17,25 @@ export async function receive(): Promise<Call> {
 }
 
 /** Throws if `body` cannot be written as JSON, or is too large. */
-export function send(type: "result" | "failure" | "update" | "event", id: number, body: unknown) {
+export function send(
+  type: "result" | "failure" | "update" | "event" | "dropped",
+  id: number,
+  body: unknown,
+): void {
   op_clinch_send(`{"type":"${type}","id":${id},"body":${encode(body)}}\n`);
 }
 
 export function emitEvent(name: unknown, payload?: unknown): void {
-  send("event", 0, { name: String(name), payload });
+  notify("event", 0, { name: String(name), payload });
+}
+
+/** Sends what has no answer. One that cannot be sent is not worth failing the plugin's work for. */
+export function notify(type: "update" | "event", id: number, body: unknown): void {
+  try {
+    send(type, id, body);
+  } catch (error) {
+    send("dropped", id, messageOf(error));
+  }
 }
 
 function encode(value: unknown): string {
@@ -55,7 +68,8 @@ export function failureOf(thrown: unknown): object {
   try {
     if (thrown instanceof Refusal) return thrown;
     const stack = core.isNativeError(thrown) ? withoutHostFrames(thrown) : undefined;
-    return { message: messageOf(thrown), stack, location: stack && op_clinch_locate(stack) };
+    const location = stack ? op_clinch_locate(stack) : undefined;
+    return { message: messageOf(thrown), causes: causesOf(thrown), stack, location };
   } catch {
     return { message: "it threw a value that cannot be read" };
   }
@@ -67,6 +81,12 @@ export function messageOf(thrown: unknown): string {
     return thrown.message;
   }
   return core.isNativeError(thrown) ? String(thrown) : encode(thrown);
+}
+
+/** "fetch failed" says little without them. */
+function causesOf(thrown: unknown, depth = 4): string[] {
+  if (depth === 0 || !core.isNativeError(thrown) || thrown.cause === undefined) return [];
+  return [messageOf(thrown.cause), ...causesOf(thrown.cause, depth - 1)];
 }
 
 function withoutHostFrames(error: Error): string {

@@ -63,7 +63,11 @@ fn read_input(argument: &str) -> Result<Value, String> {
     if text.trim_start_matches('\u{feff}').trim().is_empty() {
         return Ok(json!({}));
     }
-    crate::json::parse(&text).map_err(|cause| {
-        format!(r#"the tool's input is not JSON: {cause}; quote it for the shell, as in '{{"key": "value"}}'"#)
-    })
+    let advice = if argument == "-" {
+        ""
+    } else {
+        r#"; quote it for the shell, as in '{"key": "value"}'"#
+    };
+    crate::json::parse(&text)
+        .map_err(|cause| format!("the tool's input is not JSON: {cause}{advice}"))
 }

@@ -11,7 +11,7 @@ use super::{report, terminal};
 pub struct Args {
     /// The command's name, with or without its slash
     name: String,
-    /// What would follow the name in a chat
+    /// What would follow the name in a chat. Put `--` before text that starts with a dash
     text: Vec<String>,
     /// Print `{reply, submitPrompt}` as JSON
     #[arg(long)]

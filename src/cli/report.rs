@@ -38,7 +38,7 @@ pub fn event(event: &Event, verbose: bool) {
         Event::Warning(error) => return diagnostic(Level::WARNING, error, verbose),
         _ if !verbose => return,
         Event::Output { plugin, line } => (plugin, line.clone()),
-        Event::ToolUpdate { tool, update } => (tool, format!("update: {update}")),
+        Event::ToolUpdate { tool, update, .. } => (tool, format!("update: {update}")),
         Event::Emitted {
             plugin,
             name,
@@ -82,6 +82,9 @@ fn diagnostic(level: Level, error: &Error, verbose: bool) {
     let mut group = Group::with_title(level.primary_title(shortened(&error.to_string())));
     if let Some(location) = &details.location {
         group = code_frame(group, location);
+    }
+    for cause in &details.causes {
+        group = group.element(Level::NOTE.message(shortened(&format!("caused by: {cause}"))));
     }
     if let Some(stack) = details.stack.as_ref().filter(|_| verbose) {
         group = group.element(Level::NOTE.message(shortened(stack)));

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Result, failure};
-use crate::json;
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{children, contained, name_of};
+use crate::store::files::{children, contained, name_of, read_text};
 use crate::store::imports;
 use crate::store::package::declared_paths;
 
@@ -206,5 +205,5 @@ impl Module {
 }
 
 fn text_of(path: &Path) -> String {
-    json::read_text(path).ok().flatten().unwrap_or_default()
+    read_text(path).ok().flatten().unwrap_or_default()
 }

@@ -51,14 +51,15 @@ impl Installer {
             (tag, newest)
         } else {
             // By content, since most commits to a collection leave any one plugin as it was.
-            let now = fetcher
-                .fetch(
-                    &source,
-                    Pin::default(),
-                    &fetcher.scratch()?,
-                    &Default::default(),
-                )
+            let folder = fetcher.scratch()?;
+            let mut now = fetcher
+                .fetch(&source, Pin::default(), &folder, &Default::default())
                 .await?;
+            let manifest = crate::json::read_file(&folder.join("package.json"))
+                .ok()
+                .flatten()
+                .unwrap_or_default();
+            now.version = manifest["version"].as_str().map(str::to_owned);
             let is_same = match (&pin.content_hash, &pin.commit) {
                 (Some(_), _) => pin.content_hash == now.content_hash,
                 (None, commit) => commit.is_none() || *commit == now.commit,

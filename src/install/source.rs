@@ -396,8 +396,9 @@ fn git(text: &str, base: &Path) -> Result<Source> {
         .split(['?', '#'])
         .next()
         .and_then(|path| path.split_once("/tree/"));
-    let tree =
-        tree.filter(|(path, _)| host.ends_with("github.com") && path.matches('/').count() == 1);
+    let tree = tree.filter(|(path, _)| {
+        host.ends_with("github.com") && path.matches('/').count() == 1 && !path.contains('@')
+    });
     if let Some((repository, tree)) = tree {
         path = repository;
         reference = Some(
@@ -407,6 +408,11 @@ fn git(text: &str, base: &Path) -> Result<Source> {
         );
     }
     let url = format!("{prefix}{path}");
+    if path.contains('@') {
+        return Err(failure(format!(
+            "{url} has two refs; give one, after @ or #"
+        )));
+    }
     let path = path.trim_matches('/');
     if path.is_empty() {
         return Err(failure(format!(
@@ -415,7 +421,7 @@ fn git(text: &str, base: &Path) -> Result<Source> {
     }
     if reference
         .as_ref()
-        .is_some_and(|name| name.is_empty() || name.starts_with('-'))
+        .is_some_and(|name| name.is_empty() || name.starts_with('-') || name.contains('#'))
     {
         return Err(failure(format!(
             "{url} is followed by something that is not a branch, tag or commit"

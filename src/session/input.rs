@@ -2,7 +2,7 @@
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_ISSUES: usize = 10;
 
@@ -58,11 +58,35 @@ fn for_each_child(input: &mut Value, schema: &Value, visit: fn(&mut Value, &Valu
 
 /// `createTool` drops `$schema`, so the draft has to be guessed: the latest, or else draft 7.
 pub fn validator(schema: &Value) -> Result<Validator, String> {
+    let mut schema = schema.clone();
+    adapt(&mut schema);
     let options = || jsonschema::options().should_validate_formats(false);
-    options().build(schema).or_else(|error| {
-        let older = options().with_draft(Draft::Draft7).build(schema);
+    options().build(&schema).or_else(|error| {
+        let older = options().with_draft(Draft::Draft7).build(&schema);
         older.map_err(|_| format!("at \"{}\", {}", error.instance_path(), error.masked()))
     })
+}
+
+/// Honours OpenAPI's `nullable`, and drops any pattern that only JavaScript can read.
+fn adapt(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(adapt),
+        Value::Object(fields) => {
+            let is_unreadable = |pattern: &Value| {
+                pattern.is_string()
+                    && jsonschema::validator_for(&json!({ "pattern": pattern })).is_err()
+            };
+            fields.retain(|key, value| key != "pattern" || !is_unreadable(value));
+            let schemas = fields
+                .iter_mut()
+                .filter(|(key, _)| !matches!(key.as_str(), "const" | "enum"));
+            schemas.for_each(|(_, value)| adapt(value));
+            if fields.get("nullable") == Some(&Value::Bool(true)) {
+                *schema = json!({ "if": { "type": "null" }, "else": schema });
+            }
+        }
+        _ => {}
+    }
 }
 
 /// What is wrong with the input, by field, or `None` if nothing is.

@@ -11,6 +11,7 @@ mod tool;
 mod tool_call;
 pub(crate) mod workspace;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,6 +31,7 @@ use crate::error::Phase;
 use crate::protocol::Manifest;
 use crate::store::dirs::{self, Dirs};
 use crate::store::discovery::{self, Found};
+use crate::store::imports;
 use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
 use crate::store::state::State;
@@ -52,6 +54,8 @@ pub struct Session {
     /// In load order.
     plugins: Vec<Plugin>,
     failures: Vec<Error>,
+    /// The first failure that may have cost the session a `beforeTool` hook.
+    broken_guard: Option<Error>,
     not_targeted: Vec<(PathBuf, Manifest)>,
     tool_calls: AtomicU64,
 }
@@ -101,10 +105,16 @@ impl Session {
             supervisor,
             plugins: Vec::new(),
             failures,
+            broken_guard: None,
             not_targeted: Vec::new(),
             tool_calls: AtomicU64::new(0),
         };
         session.load(entries).await;
+        session.broken_guard = session
+            .failures
+            .iter()
+            .find(|failure| session.may_be_guard(failure))
+            .cloned();
         Ok(session)
     }
 
@@ -143,6 +153,18 @@ impl Session {
         }
     }
 
+    /// It did not load, so only its text can tell. Of one that was named and is not there, nothing
+    /// can.
+    fn may_be_guard(&self, failure: &Error) -> bool {
+        failure.plugin_path().is_some_and(|entry| {
+            let mut files = imports::reachable(entry);
+            let is_missing = !entry.exists() && !self.options.plugins.is_empty();
+            is_missing
+                || files
+                    .any(|bytes| String::from_utf8_lossy(&bytes).contains(Hook::BeforeTool.name()))
+        })
+    }
+
     /// Of two plugins with one name, the later stays.
     async fn add(&mut self, plugin: Plugin) {
         let same_name = |other: &Plugin| other.manifest.name == plugin.manifest.name;
@@ -159,6 +181,14 @@ impl Session {
             loser.dispose().await;
         }
         self.plugins.push(plugin);
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("id", &self.id)
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,6 @@
 //! How a session is to be started.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -103,5 +104,15 @@ impl SessionOptions {
     pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         self.listener = Arc::new(listener);
         self
+    }
+}
+
+impl fmt::Debug for SessionOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut options = f.debug_struct("SessionOptions");
+        options
+            .field("plugins", &self.plugins)
+            .field("workspace", &self.workspace)
+            .finish_non_exhaustive()
     }
 }

@@ -10,6 +10,7 @@ use super::input;
 use crate::protocol::ToolDescriptor;
 
 /// A tool, as a model would be told of it.
+#[derive(Debug)]
 pub struct Tool {
     definition: Value,
     parses_input: bool,

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -18,19 +19,20 @@ use crate::{Error, ErrorKind, Event};
 /// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
 const UPDATE_BACKLOG: usize = 1024;
 
+const SLOW_HOOK: Duration = Duration::from_millis(500);
+
 type Outcome = Result<Value, Error>;
 
 impl Session {
     /// The tools that can be called. Of two with one name, the later is; disabled ones are not.
     pub fn tools(&self) -> Vec<&Tool> {
-        let mut names: HashSet<_> = self
-            .settings
-            .disabled_tools
-            .iter()
-            .map(String::as_str)
-            .collect();
+        let mut names = HashSet::new();
         let tools = self.registered_tools().rev().map(|(_, tool)| tool);
-        let mut tools: Vec<_> = tools.filter(|tool| names.insert(tool.name())).collect();
+        let is_available = |tool: &&Tool| self.disabled_by(tool).is_none();
+        let mut tools: Vec<_> = tools
+            .filter(|tool| names.insert(tool.name()))
+            .filter(is_available)
+            .collect();
         tools.reverse();
         tools
     }
@@ -71,18 +73,32 @@ impl Session {
                 known,
             ));
         };
-        if self
-            .settings
-            .disabled_tools
-            .iter()
-            .any(|disabled| disabled == name)
-        {
+        if let Some(disabled) = self.disabled_by(found.1) {
             let cause = format!(
-                "the tool {name:?} is disabled; remove it from `disabledTools` in Cline's global settings"
+                "the tool {name:?} is disabled; remove {disabled:?} from `disabledTools` in Cline's global settings"
             );
             return Err(Error::new(ErrorKind::Refused, cause));
         }
+        if let Some(failure) = &self.broken_guard {
+            let cause = format!(
+                "the call is refused, because a plugin that may guard it did not load ({failure})"
+            );
+            let help =
+                "correct the plugin, or leave it out: disable it, or name the others with --plugin";
+            return Err(Error::new(ErrorKind::Refused, cause).with_help(help.to_owned()));
+        }
         Ok(found)
+    }
+
+    /// The item of `disabledTools` that names the tool, or one whose policy binds it.
+    fn disabled_by(&self, tool: &Tool) -> Option<&String> {
+        let dependencies = tool.definition()["policyDependencies"].as_array();
+        let is_bound =
+            |name: &str| dependencies.is_some_and(|names| names.iter().any(|other| other == name));
+        self.settings
+            .disabled_tools
+            .iter()
+            .find(|name| *name == tool.name() || is_bound(name))
     }
 }
 
@@ -203,10 +219,12 @@ impl ToolCall<'_> {
             session.supervisor.listener.clone(),
             self.tool.name().to_owned(),
         );
+        let call_id = self.id.clone();
         let on_update = move |update: Value| {
             let _ = backlog.try_send(update.clone());
             listener(Event::ToolUpdate {
                 tool: tool.clone(),
+                call_id: call_id.clone(),
                 update,
             });
         };
@@ -224,8 +242,11 @@ impl ToolCall<'_> {
         // Ends with the call, which owns the sender.
         let announcing = async {
             while let Some(update) = updates.recv().await {
+                let start = Instant::now();
                 self.announce("tool-updated", || json!({ "update": update }))
                     .await;
+                // A slow hook misses what has piled up, or it would hold the call for each of them.
+                while start.elapsed() > SLOW_HOOK && updates.try_recv().is_ok() {}
             }
         };
         tokio::join!(running, announcing).0

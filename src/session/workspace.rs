@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use url::Url;
 
+use crate::Error;
 use crate::store::dirs::absolute;
-use crate::{Error, json};
+use crate::store::files::read_text;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -121,5 +122,5 @@ fn without_credentials(remote: &str) -> String {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Some(json::read_text(path).ok()??.trim().to_owned())
+    Some(read_text(path).ok()??.trim().to_owned())
 }

@@ -1,12 +1,14 @@
 //! Small file operations that the store and the installer share.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::Error;
+
+const MAX_FILE_MIB: u64 = 16;
 
 /// Names the file in an I/O error.
 pub trait At<T> {
@@ -60,6 +62,31 @@ impl Replacement {
 impl Drop for Replacement {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.written);
+    }
+}
+
+/// A file that a person wrote. `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
+    use io::ErrorKind::{InvalidData, NotADirectory, NotFound};
+    let limit = MAX_FILE_MIB << 20;
+    let read = || {
+        // Opening a named pipe would block.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file; move it away"));
+        }
+        io::read_to_string(File::open(path)?.take(limit + 1))
+    };
+    match read() {
+        Ok(text) if text.len() as u64 > limit => Err(Error::file(
+            path,
+            format!("it is over the limit of {MAX_FILE_MIB} MiB"),
+        )),
+        Ok(text) => Ok(Some(text)),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) if error.kind() == InvalidData => {
+            Err(Error::file(path, "it is not UTF-8 text; save it as UTF-8"))
+        }
+        Err(error) => Err(Error::file(path, error)),
     }
 }
 

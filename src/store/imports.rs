@@ -2,12 +2,41 @@
 //! the imports, and costs far less than a parse.
 
 use std::collections::BTreeSet;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use super::dirs::absolute;
 
 const CODE: [&str; 7] = ["ts", "js", "mjs", "cjs", "mts", "cts", "tsx"];
 const QUOTES: [char; 3] = ['"', '\'', '`'];
+
+/// Past these, no more imports are followed.
+const MAX_FILES: usize = 5000;
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The contents of `entry`, and of each file that it reaches by relative paths.
+pub fn reachable(entry: &Path) -> impl Iterator<Item = Vec<u8>> {
+    let mut queue = vec![entry.to_owned()];
+    let mut seen = BTreeSet::from([entry.to_owned()]);
+    let mut budget = MAX_BYTES;
+    std::iter::from_fn(move || {
+        let file = queue.pop()?;
+        let size = file
+            .metadata()
+            .ok()
+            .filter(Metadata::is_file)
+            .map(|metadata| metadata.len());
+        let Some(rest) = size.and_then(|size| budget.checked_sub(size)) else {
+            return Some(Vec::new());
+        };
+        budget = rest;
+        let bytes = fs::read(&file).unwrap_or_default();
+        let imports = relative(&file, &String::from_utf8_lossy(&bytes)).into_iter();
+        queue
+            .extend(imports.filter(|import| seen.len() < MAX_FILES && seen.insert(import.clone())));
+        Some(bytes)
+    })
+}
 
 /// The source files that `file` names by a relative path.
 pub fn relative(file: &Path, text: &str) -> Vec<PathBuf> {
@@ -33,7 +62,7 @@ pub fn has_package(text: &str, name: &str) -> bool {
     })
 }
 
-pub fn is_code(path: &Path) -> bool {
+fn is_code(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| CODE.iter().any(|code| extension == *code))
 }

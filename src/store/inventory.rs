@@ -69,11 +69,10 @@ pub fn list(roots: &[Root]) -> Vec<Installed> {
         all.extend(folders.iter().map(|folder| Installed::read(root, folder)));
 
         let Found { entries, failures } = discovery::all([&root.path]);
-        let failed = failures
-            .iter()
-            .filter_map(|error| Some(&error.details().origin.as_ref()?.path));
+        let failed = failures.iter().filter_map(Error::plugin_path);
         let loose = entries
             .iter()
+            .map(PathBuf::as_path)
             .chain(failed)
             .filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
         let mut owners: Vec<_> = loose.map(|path| owner(path, &root.path)).collect();

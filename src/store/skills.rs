@@ -8,7 +8,8 @@ use serde::Serialize;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::package::Package;
-use crate::{Error, json};
+use crate::Error;
+use crate::store::files::read_text;
 
 /// Instructions that a model can ask for by name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -59,7 +60,7 @@ fn skills_folder(entry: &Path) -> Option<PathBuf> {
 
 fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     let path = folder.join("SKILL.md");
-    let Some(text) = json::read_text(&path)? else {
+    let Some(text) = read_text(&path)? else {
         return Ok(None);
     };
     let (mut fields, instructions) = parse(&text).map_err(|cause| Error::file(&path, cause))?;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::content_hash;
+use super::{files, imports};
 use crate::Error;
 
 pub struct State {
@@ -69,7 +69,18 @@ impl State {
     pub fn cache_folder(&self, entry: &Path) -> Option<PathBuf> {
         let plugin = self.root.join("cache/v1").join(name_for(entry));
         let mut hasher = Sha256::new_with_prefix(&self.build);
-        content_hash::update(&mut hasher, entry);
+        let package = entry
+            .ancestors()
+            .find(|folder| folder.join("package.json").is_file());
+        let manifests = package
+            .iter()
+            .flat_map(|folder| ["package.json", "package-lock.json"].map(|name| folder.join(name)));
+        let manifests =
+            manifests.filter_map(|file| Some(files::read_text(&file).ok()??.into_bytes()));
+        for bytes in manifests.chain(imports::reachable(entry)) {
+            hasher.update(bytes.len().to_le_bytes());
+            hasher.update(bytes);
+        }
         let folder = plugin.join(short(hasher));
         if !folder.is_dir() {
             // Earlier versions go, so that editing a plugin does not fill the disk.

@@ -1,7 +1,7 @@
 //! Changes a plugin folder so that, wherever the process is killed, a whole version is in place.
 //!
 //! ```text
-//! _installed/.clinch/
+//! <plugin folder>/.clinch/
 //!   lock                 held for the whole of a change
 //!   staging/             what is being built or deleted; emptied before and after
 //!   swap/                a change that has been decided on: `plan.json` and `tree`
@@ -55,7 +55,8 @@ impl Transaction {
     /// Takes the folder's lock, and clears up after any process that died with it.
     pub fn begin(root: &Root, on_wait: impl FnOnce()) -> Result<Self, Error> {
         let installed = root.path.join("_installed");
-        let own = installed.join(".clinch");
+        // Beside `_installed`, because Cline's uninstall searches the dot-folders inside that.
+        let own = root.path.join(".clinch");
         let path = own.join("lock");
         fs::create_dir_all(&own).at(&own)?;
         let lock = File::options()

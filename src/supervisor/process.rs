@@ -213,6 +213,9 @@ impl Monitor {
                     listener(update);
                 }
             }
+            ReplyKind::Dropped => {
+                self.warn_of_dropped(&serde_json::from_str::<String>(body.get())?)
+            }
             ReplyKind::Event => {
                 if let Some(Emitted { name, payload }) = self.parse_or_warn(body.get()) {
                     (self.listener)(Event::Emitted {
@@ -227,14 +230,17 @@ impl Monitor {
     }
 
     fn parse_or_warn<T: serde::de::DeserializeOwned>(&self, body: &str) -> Option<T> {
-        let warn = |error| {
-            let cause = format!(
-                "an event from {:?} was dropped: {error}",
-                self.identity.label()
-            );
-            (self.listener)(Event::Warning(Error::new(ErrorKind::Unsendable, cause)));
-        };
-        serde_json::from_str(body).map_err(warn).ok()
+        serde_json::from_str(body)
+            .map_err(|error| self.warn_of_dropped(&error.to_string()))
+            .ok()
+    }
+
+    fn warn_of_dropped(&self, cause: &str) {
+        let cause = format!(
+            "an update or event from {:?} was dropped: {cause}",
+            self.identity.label()
+        );
+        (self.listener)(Event::Warning(Error::new(ErrorKind::Unsendable, cause)));
     }
 }
 

@@ -77,7 +77,16 @@ impl Resolver {
         };
         let url = attempt(specifier, ResolutionMode::Import).or_else(|error| {
             let found = |spelling: &str| attempt(spelling, ResolutionMode::Import).ok();
-            let spellings = other_spellings(specifier);
+            let mut spellings = other_spellings(specifier);
+            // jiti takes a specifier for a path, where Node takes it for a URL.
+            let literal = specifier
+                .replace('%', "%25")
+                .replace('#', "%23")
+                .replace('?', "%3F");
+            if literal != specifier && specifier.starts_with(['.', '/']) {
+                spellings.push(literal.clone());
+                spellings.extend(other_spellings(&literal));
+            }
             (spellings.iter().find_map(|spelling| found(spelling)))
                 .or_else(|| {
                     attempt(specifier, ResolutionMode::Require)

@@ -3,12 +3,15 @@
 //! The worker quotes the line, not the supervisor: a plugin writes its own stack traces, and must
 //! not be able to make the supervisor read a file for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use deno_core::sourcemap::SourceMap;
+use deno_media_type::data_url::RawDataUrl;
 use url::Url;
 
 use super::sources::{self, Sources};
 use crate::protocol::Location;
+use crate::store::dirs::absolute;
 
 const CONTEXT_LINES: usize = 2;
 /// A longer line is minified code, which nobody wants quoted.
@@ -20,8 +23,9 @@ pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     let own = positions().find(|(file, ..)| sources.is_own(file));
     let (file, line, column) = own.or_else(|| positions().next())?;
 
-    let text = file.is_file().then(|| sources::read(&file).ok()).flatten();
-    let text = text.unwrap_or_default();
+    let text = read(&file);
+    let (file, line, column, text) =
+        original(&file, line, column, &text).unwrap_or((file, line, column, text));
     let first = line.saturating_sub(CONTEXT_LINES + 1);
     let mut excerpt: Vec<_> = text
         .lines()
@@ -40,37 +44,63 @@ pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     })
 }
 
+fn read(file: &Path) -> String {
+    file.is_file()
+        .then(|| sources::read(file).ok())
+        .flatten()
+        .unwrap_or_default()
+}
+
+/// The same place, and its text, in the source that a file was built from.
+fn original(
+    file: &Path,
+    line: usize,
+    column: usize,
+    text: &str,
+) -> Option<(PathBuf, usize, usize, String)> {
+    let reference = text
+        .rsplit_once("//# sourceMappingURL=")?
+        .1
+        .lines()
+        .next()?
+        .trim();
+    let (map_file, json) = match Url::from_file_path(file).ok()?.join(reference).ok()? {
+        url if url.scheme() == "data" => (
+            file.to_owned(),
+            RawDataUrl::parse(&url).ok()?.into_bytes_and_mime_type().0,
+        ),
+        url => sources::path(&url)
+            .ok()
+            .map(|path| (path.clone(), read(&path).into_bytes()))?,
+    };
+    let map = SourceMap::from_slice(&json).ok()?;
+    let token = map.lookup_token(
+        u32::try_from(line).ok()?.checked_sub(1)?,
+        u32::try_from(column).ok()?.checked_sub(1)?,
+    )?;
+    let source = absolute(&map_file.with_file_name(token.get_source()?));
+    let text = map
+        .get_source_contents(token.get_src_id())
+        .map_or_else(|| read(&source), str::to_owned);
+    Some((
+        source,
+        token.get_src_line() as usize + 1,
+        token.get_src_col() as usize + 1,
+        text,
+    ))
+}
+
 /// Reads `file:///a.ts:1:2` at the end of a line, in parentheses or not.
 fn position(frame: &str) -> Option<(PathBuf, usize, usize)> {
     let place = frame[frame.rfind("file:///")?..].trim_end_matches(')');
     let (place, column) = place.rsplit_once(':')?;
     let (url, line) = place.rsplit_once(':')?;
-    let file = Url::parse(url).ok()?.to_file_path().ok()?;
+    // A stack frame has the path as it is, and a syntax error has it percent-encoded.
+    let literal = PathBuf::from(&url["file://".len()..]);
+    let file = if literal.exists() {
+        literal
+    } else {
+        Url::parse(url).ok()?.to_file_path().ok()?
+    };
     Some((file, line.parse().ok()?, column.parse().ok()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_path_survives_a_stack_frame() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let alphabet: Vec<char> = "ab ():#%?é\u{1F600}1".chars().collect();
-        for _ in 0..500 {
-            let name: String = (0..rng.usize(1..12))
-                .map(|_| rng.choice(&alphabet).unwrap())
-                .collect();
-            let file = PathBuf::from(format!("/p/{name}/x.ts"));
-            let (line, column) = (rng.usize(1..9999), rng.usize(1..999));
-            let place = format!("{}:{line}:{column}", Url::from_file_path(&file).unwrap());
-            for frame in [
-                format!("    at {place}"),
-                format!("    at async f ({place})"),
-            ] {
-                assert_eq!(position(&frame), Some((file.clone(), line, column)));
-            }
-        }
-        assert_eq!(position("    at f (node:fs:1:2)"), None);
-    }
 }

@@ -112,6 +112,7 @@ fn an_installed_plugin_is_named_by_its_package_folder_or_file() {
         "home/.cline/plugins/folder/index.ts",
     ];
     add(&sandbox, &entries);
+    add(&sandbox, &["folder/unrelated.ts"]);
     let wrapper = r#"{"name":"@acme/weather","cline":{"plugins":[{"paths":["./package/node_modules/@acme/weather/main.js"]}]}}"#;
     sandbox.write(
         "home/.cline/plugins/_installed/npm/w-0123/package.json",
@@ -125,7 +126,7 @@ fn an_installed_plugin_is_named_by_its_package_folder_or_file() {
     }
     assert_eq!(
         inspect(&sandbox, &["lose"]).exits(1).json()["failures"][0]["message"],
-        r#""lose" is neither a file, a folder nor an installed plugin; did you mean "loose"?"#
+        r#"there is no plugin "lose"; did you mean "loose"?"#
     );
 }
 

@@ -8,7 +8,7 @@ use clinch::{ErrorKind, Session};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, eventually, fixture};
+use crate::support::{Sandbox, assert_contains, eventually, fixture, plugin};
 
 async fn with_neighbour(sandbox: &Sandbox) -> Session {
     sandbox
@@ -256,4 +256,23 @@ fn an_interrupt_ends_everything_with_status_130() {
     kill_process(Pid::from_child(&supervisor), Signal::INT).unwrap();
     assert_eq!(supervisor.wait().unwrap().code(), Some(130));
     eventually("the worker and its child die", || pids.iter().all(is_dead));
+}
+
+#[test]
+fn an_event_that_cannot_be_sent_is_dropped_with_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.ts",
+        plugin(
+            "p",
+            "t",
+            "input.self = input, __clinePluginHost.emitEvent('e', input), 1",
+        ),
+    );
+    let run = sandbox.clinch(&["call", "t", "--plugin", "p.ts"]).success();
+    assert_eq!(run.json(), 1);
+    assert_contains(
+        run.stderr,
+        r#"an update or event from "p" was dropped: Converting circular"#,
+    );
 }

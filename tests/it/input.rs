@@ -156,3 +156,15 @@ fn a_faulty_schema_warns_and_the_tool_still_runs() {
         );
     }
 }
+
+#[test]
+fn nullable_and_javascripts_own_patterns_do_not_get_in_the_way() {
+    let schema =
+        r"{ properties: { a: { type: 'string', nullable: true }, b: { pattern: '^[^]*$' } } }";
+    let input = json!({ "a": null, "b": "x" });
+    assert_eq!(call("", schema, input.clone(), &[]).success().json(), input);
+    assert_contains(
+        call("", schema, json!({ "a": 1 }), &[]).error(),
+        r#"a: it is not of type "string""#,
+    );
+}

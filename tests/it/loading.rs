@@ -205,3 +205,67 @@ fn a_load_that_never_ends_or_ends_the_process_names_its_phase() {
         r#"plugin "p", setup: its process exited with status 0"#
     );
 }
+
+#[test]
+fn an_error_is_placed_rightly_whatever_its_folder_is_called() {
+    for folder in ["C#", "a%20b", "a b (1)", "why?"] {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            &format!("{folder}/lib.ts"),
+            "type T = 1;\nthrow new Error('here');",
+        );
+        sandbox.write("p.ts", format!("import './{folder}/lib';"));
+        let run = sandbox.clinch(&["plugin", "inspect", "p.ts"]).exits(1);
+        assert_contains(&run.stderr, &format!("--> {folder}/lib.ts:2:7"));
+        assert_contains(&run.stderr, "2 | throw new Error('here');");
+    }
+}
+
+#[test]
+fn an_error_in_a_built_plugin_is_framed_in_its_source() {
+    for (module, maps) in [("commonjs", "sourceMap"), ("esnext", "inlineSourceMap")] {
+        let sandbox = Sandbox::new();
+        let source = "interface Erased {\n}\nconst fail = (): Erased => {\n  throw new Error('built', { cause: 'deeper' });\n};\n";
+        sandbox.write(
+            "src/p.ts",
+            format!("{source}{}", plugin("p", "t", "fail()")),
+        );
+        let typescript = fixture("node_modules/typescript");
+        let compile = format!(
+            "require({typescript:?}).createProgram(['src/p.ts'], \
+             require({typescript:?}).convertCompilerOptionsFromJson({{ module: '{module}', {maps}: true, target: 'esnext', outDir: 'dist', noLib: true }}).options).emit().emitSkipped"
+        );
+        sandbox.write("tsc.ts", plugin("tsc", "build", &compile));
+        assert_eq!(sandbox.call("tsc.ts", "build", json!({})), false);
+        let run = sandbox
+            .clinch(&["call", "t", "--plugin", "dist/p.js"])
+            .exits(1);
+        for part in [
+            "--> src/p.ts:4:9",
+            "3 | const fail = (): Erased => {",
+            "caused by: deeper",
+        ] {
+            assert_contains(&run.stderr, part);
+        }
+    }
+}
+
+#[test]
+fn a_guard_that_does_not_load_refuses_calls() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".cline/plugins/tool.ts", plugin("tool", "t", "1"));
+    sandbox.write(
+        ".cline/plugins/guard.ts",
+        "import hooks from '../hooks'; syntax error",
+    );
+    sandbox.write(".cline/hooks.ts", "export default { beforeTool() {} };");
+    let refusal = "the call is refused, because a plugin that may guard it did not load";
+    assert_contains(sandbox.clinch(&["call", "t"]).error(), refusal);
+    assert_contains(
+        sandbox
+            .clinch(&["call", "t", "--plugin", "tool", "--plugin", "./gaurd.ts"])
+            .error(),
+        refusal,
+    );
+    assert_eq!(sandbox.call("tool", "t", json!({})), 1);
+}

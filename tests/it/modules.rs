@@ -191,3 +191,18 @@ fn a_bundle_sees_what_it_would_in_node() {
         json!(["undefined", "undefined", null, "own", "object"])
     );
 }
+
+#[test]
+fn an_export_can_be_assigned_to() {
+    let files = [("lib.ts", "export const a = 1, b = 1; module.exports.a = 2;")];
+    assert_eq!(
+        evaluate(&files, "import * as lib from './lib'; lib.b = 3;", "lib"),
+        json!({ "a": 2, "b": 3 })
+    );
+}
+
+#[test]
+fn nothing_suggests_a_browser() {
+    let kinds = "[typeof window, typeof localStorage, typeof sessionStorage, typeof caches, typeof location, typeof name]";
+    assert_eq!(evaluate(&[], "", kinds), json!(vec!["undefined"; 6]));
+}

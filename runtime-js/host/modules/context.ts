@@ -82,7 +82,9 @@ export class ModuleContext {
         return undefined;
       }
     };
-    Object.defineProperty(this.#exports, name, { get, enumerable: true, configurable: true });
+    // Under jiti an export is a plain property, and some code assigns to it.
+    const set = (value: unknown) => this.#define(name, () => value);
+    Object.defineProperty(this.#exports, name, { get, set, enumerable: true, configurable: true });
   }
 }
 

@@ -8,9 +8,10 @@ use deno_npmrc::{NpmRc, NpmRegistryUrl, RegistryConfig, ResolvedNpmRc};
 use sys_traits::impls::RealSys;
 use url::Url;
 
+use crate::Error;
 use crate::install::http::Network;
 use crate::install::{Result, failure};
-use crate::{Error, json};
+use crate::store::files::read_text;
 
 /// The lines of every `.npmrc` that applies; a later one wins.
 #[derive(Clone)]
@@ -77,7 +78,7 @@ impl Npmrc {
     }
 
     fn add(&mut self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<()> {
-        let text = json::read_text(path)?.unwrap_or_default();
+        let text = read_text(path)?.unwrap_or_default();
         let lines = text
             .trim_start_matches('\u{feff}')
             .lines()
