@@ -54,12 +54,16 @@ pub fn run(args: StoreArgs) -> ExitCode {
 /// A line for each entry file, in Cline's form.
 pub fn run_as_cline(args: StoreArgs) -> ExitCode {
     args.run(&FetchArgs::default(), async |installer| {
-        let plugins = sorted(installer);
-        let entries = plugins.iter().flat_map(|plugin| {
-            entry_paths(plugin)
-                .into_iter()
-                .map(|path| (&plugin.name, path))
-        });
+        let mut entries = Vec::new();
+        for plugin in installer.list() {
+            let named = plugin
+                .entries
+                .iter()
+                .map(|entry| (plugin.display_name(entry), entry.display().to_string()));
+            entries.extend(named);
+        }
+        entries.sort_by_cached_key(|(name, _)| name.to_lowercase());
+        let entries = entries.into_iter();
         if args.json {
             let items: Value = entries
                 .map(|(name, path)| json!({ "name": name, "path": path }))

@@ -9,18 +9,20 @@ use crate::{Error, Session, SessionOptions};
 
 impl Installer {
     /// Describes each entry's plugin. `workspace` is an empty folder, so that no project is touched.
+    /// `moving` is the staged tree that the entries are in, and its destination.
     pub(super) async fn describe(
         &self,
         entries: &[PathBuf],
         workspace: &Path,
+        moving: Option<(PathBuf, PathBuf)>,
     ) -> Result<Vec<Value>> {
-        let options = SessionOptions::new(&self.worker_binary)
+        let mut options = SessionOptions::new(&self.worker_binary)
             .cline_dir(&self.dirs.cline)
             .workspace(workspace);
-        let options = entries
-            .iter()
-            .fold(options.without_cache(), SessionOptions::plugin);
-        let session = Session::start(options).await?;
+        if let Some((from, to)) = moving {
+            options = options.moving(from, to);
+        }
+        let session = Session::start(entries.iter().fold(options, SessionOptions::plugin)).await?;
         let mut plugins = Vec::new();
         for plugin in session.plugins() {
             plugins.push(plugin.describe(|_| {}).await);
@@ -41,29 +43,18 @@ impl Installer {
             .replace(&*workspace.to_string_lossy(), "<workspace>");
         failure.map_or(Ok(serde_json::from_str(&text).unwrap_or(plugins)), Err)
     }
+}
 
-    pub(super) async fn load_check(
-        &self,
-        entries: &[PathBuf],
-        workspace: &Path,
-        package: &Path,
-        skipped: &[String],
-    ) -> Result<Vec<Value>> {
-        self.status("Loading the plugin".to_owned());
-        self.describe(entries, workspace)
-            .await
-            .map_err(|error: Error| {
-                let mut help =
-                    "it was not installed, because it does not load; --no-check installs it anyway"
-                        .to_owned();
-                if !skipped.is_empty() {
-                    help += format!(
-                        ", and --allow-scripts runs what was skipped: {}",
-                        skipped.join(", ")
-                    )
-                    .as_str();
-                }
-                error.relative_to(package).with_help(help)
-            })
+/// Says what to do about a staged plugin that does not load.
+pub fn refusal(error: Error, package: &Path, skipped_scripts: &[String]) -> Error {
+    let mut help =
+        "it was not installed, because it does not load; --no-check installs it anyway".to_owned();
+    if !skipped_scripts.is_empty() {
+        help += format!(
+            ", and --allow-scripts runs what was skipped: {}",
+            skipped_scripts.join(", ")
+        )
+        .as_str();
     }
+    error.relative_to(package).with_help(help)
 }

@@ -202,6 +202,13 @@ impl<'a> Fetcher<'a> {
                 "the dependency {specifier} lies outside the package, which only a local folder's may"
             )));
         }
+        if let Source::Local(folder) = &source
+            && !folder.join("package.json").is_file()
+        {
+            return Err(failure(format!(
+                "the dependency {specifier} is not a folder with a package.json"
+            )));
+        }
         self.fetch(&source, pin, into, budget).await
     }
 

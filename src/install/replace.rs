@@ -106,26 +106,8 @@ impl Installer {
         staged: Staged,
         replaced: &[&Installed],
     ) -> Result<Outcome> {
-        let root = &transaction.root;
-        let locked = &staged.record.plugin;
-        let to = root
-            .path
-            .join("_installed")
-            .join(staged.source.folder(&locked.name));
-        // Installing the same thing again does not cost the version before it.
-        let is_new = |old: &&Installed| {
-            old.record
-                .as_ref()
-                .is_none_or(|record| record.plugin != *locked)
-        };
-        let lock = next_lock(root, replaced, Some(locked))?;
-        let installed = self.swap(
-            transaction,
-            &staged.tree,
-            &to,
-            replaced,
-            replaced.iter().any(is_new),
-        )?;
+        let lock = next_lock(&transaction.root, replaced, Some(&staged.record.plugin))?;
+        let installed = self.swap_staged(transaction, &staged, replaced)?;
         lock.map_or(Ok(()), Replacement::commit)?;
         let Staged {
             guessed_entries,
@@ -139,6 +121,28 @@ impl Installer {
             skipped_scripts,
             plugins,
         })
+    }
+
+    /// Leaves the lock file as it is.
+    pub(super) fn swap_staged(
+        &self,
+        transaction: &Transaction,
+        staged: &Staged,
+        replaced: &[&Installed],
+    ) -> Result<Installed> {
+        // Installing the same thing again does not cost the version before it.
+        let differs = |old: &&Installed| {
+            old.record
+                .as_ref()
+                .is_none_or(|record| record.plugin != staged.record.plugin)
+        };
+        self.swap(
+            transaction,
+            &staged.tree,
+            &staged.destination,
+            replaced,
+            replaced.iter().any(differs),
+        )
     }
 
     /// What was disabled stays so at every moment: the new paths are added before the swap, and

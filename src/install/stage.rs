@@ -11,7 +11,7 @@ use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::{Source, is_package_name};
 use super::tree::Budget;
-use super::{Installer, Result, failure, integrity, redact};
+use super::{Installer, Result, check, failure, integrity, redact};
 use crate::json;
 use crate::store::discovery::is_entry_name;
 use crate::store::files::{At, children, relative};
@@ -36,6 +36,7 @@ pub struct Prepared<'a> {
 pub struct Staged {
     pub source: Source,
     pub tree: PathBuf,
+    pub destination: PathBuf,
     pub record: Record,
     pub guessed_entries: bool,
     pub skipped_scripts: Vec<String>,
@@ -170,19 +171,6 @@ impl Installer {
                 (entries, found.are_guessed)
             }
         };
-        let plugins = match self.check {
-            true => {
-                self.load_check(
-                    &entries,
-                    &transaction.scratch()?,
-                    &build.plugin.path,
-                    &scripts.skipped,
-                )
-                .await?
-            }
-            false => Vec::new(),
-        };
-
         // A signed URL has served its purpose by now.
         for pin in locked
             .graph
@@ -193,19 +181,37 @@ impl Installer {
         {
             pin.tarball = pin.tarball.as_deref().map(redact);
         }
-        let names = plugins
+        let folder = Path::new("_installed").join(source.folder(&locked.name));
+        let mut record = Record::new(locked);
+        let mut plugins = Vec::new();
+        let root = &transaction.root;
+        if self.check {
+            self.status("Loading the plugin".to_owned());
+            // The record is part of the key of the caches that this fills.
+            record.write(&tree)?;
+            let moving = (
+                tree.canonicalize().at(&tree)?,
+                root.path.canonicalize().at(&root.path)?.join(&folder),
+            );
+            let loaded = self
+                .describe(&entries, &transaction.scratch()?, Some(moving))
+                .await;
+            plugins = loaded
+                .map_err(|error| check::refusal(error, &build.plugin.path, &scripts.skipped))?;
+        }
+        record.exported_names = plugins
             .iter()
-            .filter_map(|plugin| Some(plugin["name"].as_str()?.to_owned()));
-        let tree_hash = transaction
-            .root
+            .filter_map(|plugin| Some(plugin["name"].as_str()?.to_owned()))
+            .collect();
+        record.tree_hash = root
             .project
             .as_ref()
             .map(|_| integrity::of_tree(&tree))
             .transpose()?;
-        let record = Record::new(locked, names.collect(), tree_hash);
         record.write(&tree)?;
         Ok(Staged {
             source,
+            destination: root.path.join(folder),
             tree,
             record,
             guessed_entries,

@@ -67,23 +67,7 @@ impl Installer {
             let status = match staged {
                 None => "unchanged",
                 Some(staged) if staged.record.plugin == *locked => {
-                    // The lock file is left exactly as it is.
-                    let to = root
-                        .path
-                        .join("_installed")
-                        .join(staged.source.folder(&locked.name));
-                    let is_new = |old: &&Installed| {
-                        old.record
-                            .as_ref()
-                            .is_none_or(|record| record.plugin != *locked)
-                    };
-                    self.swap(
-                        &transaction,
-                        &staged.tree,
-                        &to,
-                        &same,
-                        same.iter().any(is_new),
-                    )?;
+                    self.swap_staged(&transaction, &staged, &same)?;
                     "installed"
                 }
                 Some(staged) => self
@@ -123,23 +107,20 @@ impl Installer {
             )));
         }
         let source = source_of(locked, &transaction.root)?;
-        let stage = async |pinned| {
-            self.finish(
-                transaction,
-                self.prepare(transaction, &source, pinned).await?,
-            )
-            .await
-        };
-        let staged = match stage(Some(locked)).await {
+        let prepared = match self.prepare(transaction, &source, Some(locked)).await {
             // A folder or a URL is expected to change. A published version or a commit is not.
             Err(error) if !is_frozen && source.is_mutable() && integrity::is_mismatch(&error) => {
                 self.warn(format!(
                     "{name:?} has changed since it was locked, and is locked anew"
                 ));
-                stage(None).await?
+                self.prepare(transaction, &source, None).await?
             }
             outcome => outcome?,
         };
+        let staged = self.finish(transaction, prepared).await.map_err(|error| match integrity::is_mismatch(&error) {
+            true => error.with_help(format!("if that is expected, lock it anew with `clinch plugin install {} --force --cwd .`", locked.source)),
+            false => error,
+        })?;
         if is_frozen && staged.record.plugin != *locked {
             return Err(failure(format!(
                 "the lock file's entry for {name:?} does not match its source; run `clinch plugin sync` without --frozen"

@@ -72,7 +72,7 @@ impl Installer {
         if self.check {
             // One that no longer loads added nothing.
             let before = self
-                .describe(&plugin.entries, &transaction.scratch()?)
+                .describe(&plugin.entries, &transaction.scratch()?, None)
                 .await
                 .unwrap_or_default();
             changes.splice(..0, changes::between(&before, &staged.plugins));

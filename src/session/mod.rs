@@ -93,7 +93,7 @@ impl Session {
                 "cwd": workspace.to_string_lossy(),
             }),
             timeout: options.timeout,
-            uses_cache: options.uses_cache,
+            moving: options.moving.clone(),
             listener: options.listener.clone(),
             binary,
             workspace,

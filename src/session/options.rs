@@ -21,7 +21,7 @@ pub struct SessionOptions {
     pub(super) timeout: Option<Duration>,
     pub(super) validate_input: bool,
     pub(super) approve_all: bool,
-    pub(super) uses_cache: bool,
+    pub(super) moving: Option<(PathBuf, PathBuf)>,
     pub(super) listener: Listener,
 }
 
@@ -38,7 +38,7 @@ impl SessionOptions {
             timeout: None,
             validate_input: true,
             approve_all: false,
-            uses_cache: true,
+            moving: None,
             listener: Arc::new(|_| {}),
         }
     }
@@ -94,9 +94,10 @@ impl SessionOptions {
         self
     }
 
-    /// For plugins that will not be run from the same path again.
-    pub(crate) fn without_cache(mut self) -> Self {
-        self.uses_cache = false;
+    /// Says that the plugins in `from` are about to be moved to `to`, so that the caches which
+    /// they fill now serve them there. Both paths are canonical.
+    pub(crate) fn moving(mut self, from: PathBuf, to: PathBuf) -> Self {
+        self.moving = Some((from, to));
         self
     }
 

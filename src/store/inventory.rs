@@ -56,8 +56,9 @@ pub fn install_folders(root: &Path) -> Vec<PathBuf> {
         path.symlink_metadata()
             .is_ok_and(|metadata| metadata.is_dir())
     };
+    // Cline's `plugin install .` makes `.-<hash>`, which never loads but is there to be replaced.
     folders
-        .filter(|path| !name_of(path).starts_with('.'))
+        .filter(|path| !name_of(path).starts_with('.') || name_of(path).starts_with(".-"))
         .filter(is_folder)
         .collect()
 }
@@ -139,7 +140,15 @@ impl Installed {
             )
         };
         let mut damage = failures.into_iter().chain(record.clone().err()).next();
-        damage = damage.or_else(|| entries.is_empty().then(empty));
+        let hidden = || {
+            Error::new(
+                ErrorKind::Configuration,
+                "its folder is hidden, so it never loads; install it again with --force",
+            )
+        };
+        damage = damage
+            .or_else(|| entries.is_empty().then(empty))
+            .or_else(|| name_of(path).starts_with('.').then(hidden));
         let record = record.ok().flatten();
 
         let of_file = || match entries.as_slice() {
@@ -166,6 +175,16 @@ impl Installed {
         }
     }
 
+    /// What Cline calls an entry: by the nearest package around it, or else by its file.
+    pub fn display_name(&self, entry: &Path) -> String {
+        let mut folders = entry
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.path));
+        folders
+            .find_map(package_name)
+            .unwrap_or_else(|| name_of(&entry.with_extension("")))
+    }
+
     /// An install folder's name, as the readable part and the hash.
     pub fn folder_name(&self) -> (String, String) {
         let name = name_of(&self.path);
@@ -177,6 +196,7 @@ impl Installed {
         let mut aliases = vec![name_of(&self.path)];
         if !self.is_hand_placed {
             aliases.push(self.folder_name().0);
+            aliases.extend(self.entries.iter().map(|entry| self.display_name(entry)));
             aliases.extend(package_name(&self.path.join("package")));
         }
         for entry in &self.entries {

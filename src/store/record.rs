@@ -96,12 +96,12 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(plugin: Locked, exported_names: Vec<String>, tree_hash: Option<String>) -> Self {
+    pub fn new(plugin: Locked) -> Self {
         Self {
             version: FORMAT_VERSION,
             plugin,
-            exported_names,
-            tree_hash,
+            exported_names: Vec::new(),
+            tree_hash: None,
         }
     }
 

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::record::Record;
 use super::{files, imports};
 use crate::Error;
 
@@ -66,8 +67,10 @@ impl State {
 
     /// The cache for this plugin as it is now. Bytecode is trusted input, so no other plugin, other
     /// version of it or other build gets the same folder. `None` if it cannot be made.
-    pub fn cache_folder(&self, entry: &Path) -> Option<PathBuf> {
-        let plugin = self.root.join("cache/v1").join(name_for(entry));
+    ///
+    /// `owner` is the entry's lasting path, which is `entry` unless that is still in staging.
+    pub fn cache_folder(&self, owner: &Path, entry: &Path) -> Option<PathBuf> {
+        let plugin = self.root.join("cache/v1").join(name_for(owner));
         let mut hasher = Sha256::new_with_prefix(&self.build);
         let package = entry
             .ancestors()
@@ -77,7 +80,12 @@ impl State {
             .flat_map(|folder| ["package.json", "package-lock.json"].map(|name| folder.join(name)));
         let manifests =
             manifests.filter_map(|file| Some(files::read_text(&file).ok()??.into_bytes()));
-        for bytes in manifests.chain(imports::reachable(entry)) {
+        // An install's record pins its dependencies too.
+        let record = entry
+            .ancestors()
+            .find_map(|folder| Record::read(folder).ok()?);
+        let pinned = record.and_then(|record| serde_json::to_vec(&record.plugin).ok());
+        for bytes in manifests.chain(pinned).chain(imports::reachable(entry)) {
             hasher.update(bytes.len().to_le_bytes());
             hasher.update(bytes);
         }

@@ -26,7 +26,8 @@ pub struct Supervisor {
     pub environment: Value,
     /// Replaces every default limit but that of dispose.
     pub timeout: Option<Duration>,
-    pub uses_cache: bool,
+    /// The folder that the plugins are in, and the one that they are about to be moved to.
+    pub moving: Option<(PathBuf, PathBuf)>,
     pub listener: Listener,
 }
 
@@ -42,6 +43,15 @@ impl Supervisor {
         self.timeout
             .or(requested)
             .unwrap_or(Duration::from_secs(seconds))
+    }
+
+    fn cache_folder(&self, entry: &Path) -> Option<PathBuf> {
+        let moved = self
+            .moving
+            .as_ref()
+            .and_then(|(from, to)| Some(to.join(entry.strip_prefix(from).ok()?)));
+        self.state
+            .cache_folder(moved.as_deref().unwrap_or(entry), entry)
     }
 
     pub fn warn(&self, error: Error) {

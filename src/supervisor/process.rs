@@ -54,12 +54,7 @@ impl Process {
         command
             .arg0(WORKER_NAME)
             .args([entry, node])
-            .args(
-                supervisor
-                    .uses_cache
-                    .then(|| supervisor.state.cache_folder(entry))
-                    .flatten(),
-            )
+            .args(supervisor.cache_folder(entry))
             .current_dir(&supervisor.workspace)
             .env("PWD", &supervisor.workspace)
             .stdin(OwnedFd::from(worker_socket))

@@ -3,7 +3,7 @@
 //! An entry's checksum is seeded with the hash of its source, so a stale entry and a damaged one
 //! both miss, and both are overwritten.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use deno_runtime::code_cache::{CodeCache, CodeCacheType};
@@ -14,42 +14,49 @@ use url::Url;
 
 use crate::store::checked_file;
 
+pub const EXPORT_NAMES: &str = "exports";
+
 pub fn hash(text: &str) -> u64 {
     XxHash3_128::oneshot(text.as_bytes()) as u64
 }
 
-#[derive(Clone)]
-pub struct Cache {
-    folder: Option<Arc<Path>>,
+#[derive(Clone, Default)]
+pub struct Cache(Option<Arc<Place>>);
+
+struct Place {
+    folder: PathBuf,
+    /// Modules are named relative to this, so that a cache still serves a plugin that has moved.
+    entry: Url,
+}
+
+impl Place {
+    fn path(&self, kind: &str, url: &Url) -> PathBuf {
+        let name = self
+            .entry
+            .make_relative(url)
+            .unwrap_or_else(|| url.to_string());
+        self.folder.join(format!("{:016x}.{kind}", hash(&name)))
+    }
 }
 
 impl Cache {
-    /// With no folder, every lookup misses and nothing is kept.
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        let folder = folder.map(Arc::from);
-        Self { folder }
+    /// With no folder, as by default, every lookup misses and nothing is kept.
+    pub fn new(folder: Option<PathBuf>, entry: Url) -> Self {
+        Self(folder.map(|folder| Arc::new(Place { folder, entry })))
     }
 
     pub fn is_enabled(&self) -> bool {
-        self.folder.is_some()
+        self.0.is_some()
     }
 
     pub fn get(&self, kind: &str, url: &Url, source_hash: u64) -> Option<Vec<u8>> {
-        checked_file::read(
-            &self.folder.as_ref()?.join(file_name(kind, url)),
-            source_hash,
-        )
+        checked_file::read(&self.0.as_ref()?.path(kind, url), source_hash)
     }
 
     /// Best effort: a cache that cannot be written only costs time.
     pub fn put(&self, kind: &str, url: &Url, source_hash: u64, data: &[u8]) {
-        if let Some(folder) = &self.folder {
-            let _ = checked_file::write(
-                &folder.join(file_name(kind, url)),
-                folder,
-                source_hash,
-                data,
-            );
+        if let Some(place) = &self.0 {
+            let _ = checked_file::write(&place.path(kind, url), &place.folder, source_hash, data);
         }
     }
 
@@ -61,7 +68,13 @@ impl Cache {
         source: &str,
         derive: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        let source_hash = hash(source);
+        // Compiled code holds its own URL, and a list of names does not.
+        let source_hash = hash(source)
+            ^ if kind == EXPORT_NAMES {
+                0
+            } else {
+                hash(url.as_str())
+            };
         let cached = self.get(kind, url, source_hash);
         if let Some(value) = cached.and_then(|data| serde_json::from_slice(&data).ok()) {
             return Ok(value);
@@ -72,10 +85,6 @@ impl Cache {
         }
         Ok(value)
     }
-}
-
-fn file_name(kind: &str, url: &Url) -> String {
-    format!("{:016x}.{kind}", hash(url.as_str()))
 }
 
 /// The bytecode of what `require` loads.

@@ -11,6 +11,7 @@ use node_resolver::analyze::{CjsAnalysis, CjsAnalysisExports, CjsCodeAnalyzer, E
 use node_resolver::errors::PackageJsonLoadError;
 use url::Url;
 
+use super::cache::EXPORT_NAMES;
 use super::compile;
 use super::sources::{self, Sources};
 
@@ -62,7 +63,7 @@ impl CjsCodeAnalyzer for Sources {
         };
         let is_script;
         (is_script, names.exports, names.reexports) =
-            self.cache.derived("exports", url, &source, || {
+            self.cache.derived(EXPORT_NAMES, url, &source, || {
                 let parsed = compile::parse(url, &source)?;
                 let is_script = parsed.compute_is_script();
                 let found = if is_script {

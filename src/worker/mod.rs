@@ -40,7 +40,7 @@ pub fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
         return fail("a worker is started by clinch, not by hand");
     };
     create_and_run_current_thread(async move {
-        match host(entry, node, Cache::new(cache)).await {
+        match host(entry, node, cache).await {
             Ok(()) => ExitCode::FAILURE,
             Err(error) => fail(&error.to_string()),
         }
@@ -48,11 +48,12 @@ pub fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
 }
 
 /// Returns only when the plugin has left an error uncaught.
-async fn host(entry: PathBuf, node: PathBuf, cache: Cache) -> io::Result<()> {
+async fn host(entry: PathBuf, node: PathBuf, cache: Option<PathBuf>) -> io::Result<()> {
     let socket = Rc::new(Socket::new(lifeline::attach()?)?);
-    let sources = Sources::new(Some(&entry), cache);
+    let url = sources::url(&entry)?;
+    let sources = Sources::new(Some(&entry), Cache::new(cache, url.clone()));
     let runtime = Runtime::new(sources.clone(), node);
-    let mut worker = runtime.main_thread(&sources::url(&entry)?, Default::default());
+    let mut worker = runtime.main_thread(&url, Default::default());
     let channel: Rc<dyn ops::Channel> = socket.clone();
     worker.js_runtime.op_state().borrow_mut().put(channel);
 

@@ -108,7 +108,7 @@ mod tests {
     fn a_plugin_inside_node_modules_owns_its_package_alone() {
         for package in ["/i/node_modules/plugin", "/i/node_modules/@scope/plugin"] {
             let package = Path::new(package);
-            let sources = Sources::new(Some(&package.join("dist/index.js")), Cache::new(None));
+            let sources = Sources::new(Some(&package.join("dist/index.js")), Cache::default());
             assert!(sources.is_own(&package.join("lib/util.js")));
             assert!(!sources.is_own(&package.join("node_modules/zod/index.js")));
             assert!(!sources.is_own(Path::new("/i/node_modules/@scope/other/index.js")));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::support::{Sandbox, plugin};
+use crate::support::{Sandbox, assert_contains, plugin};
 
 /// A plugin with TypeScript of its own, and a dependency of each kind.
 fn sandbox() -> Sandbox {
@@ -122,4 +122,36 @@ fn plugins_run_where_nothing_can_be_kept() {
     let sandbox = sandbox();
     sandbox.write("home/.cline/clinch", "a file in the folder's place");
     assert_eq!(sandbox.call("p.ts", "t", json!({})), json!([1, 2, 3]));
+}
+
+#[test]
+fn an_install_fills_the_cache_that_later_runs_use() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "plugin/package.json",
+        r#"{ "dependencies": { "cjs": "file:cjs" } }"#,
+    );
+    sandbox.write("plugin/cjs/package.json", "{}");
+    sandbox.write(
+        "plugin/cjs/index.js",
+        "module.exports = () => new Error().stack.split('\\n')[1];",
+    );
+    sandbox.write(
+        "plugin/index.ts",
+        format!("import where from 'cjs';\n{}", plugin("p", "t", "where()")),
+    );
+    sandbox.clinch(&["plugin", "install", "./plugin"]).success();
+    let bytecode = || {
+        entries(&sandbox)
+            .into_iter()
+            .filter(|(file, _)| file.extension().unwrap() == "cjs")
+            .collect::<Vec<_>>()
+    };
+    let warmed = bytecode();
+    assert_eq!(warmed.len(), 1);
+    assert_contains(
+        sandbox.clinch(&["call", "t"]).success().stdout,
+        "/_installed/local/plugin-",
+    );
+    assert_eq!(bytecode(), warmed);
 }

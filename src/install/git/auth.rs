@@ -37,13 +37,7 @@ impl Credentials {
         user: Option<&str>,
         allowed: CredentialType,
     ) -> Result<Cred, git2::Error> {
-        let refused = |remedy| {
-            git2::Error::new(
-                ErrorCode::Auth,
-                ErrorClass::Callback,
-                format!("it does not exist, or needs other credentials; {remedy}"),
-            )
-        };
+        let refused = |cause| git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, cause);
         if allowed.contains(CredentialType::USERNAME) {
             return Cred::username(user.unwrap_or("git"));
         }
@@ -55,7 +49,7 @@ impl Credentials {
             let key = self
                 .keys
                 .next()
-                .ok_or_else(|| refused("add a key to your SSH agent"))?;
+                .ok_or_else(|| refused("the server took none of the keys in your SSH agent and ~/.ssh/id_*; add yours with ssh-add"))?;
             return Cred::ssh_key(user, None, &key, None);
         }
         // A redirect may lead to another host, which must not be given these.
@@ -75,6 +69,8 @@ impl Credentials {
         {
             return Ok(credential);
         }
-        Err(refused("set up a git credential helper for it"))
+        Err(refused(
+            "it does not exist, or needs other credentials; set up a git credential helper for it",
+        ))
     }
 }

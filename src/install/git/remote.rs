@@ -179,8 +179,11 @@ impl<'a> Remote<'a> {
             }
             (ErrorCode::Certificate, ErrorClass::Ssh) => {
                 format!(
-                    "{message}; connect to {host} once with ssh, to check its key and add it to known_hosts"
+                    "the key of {host} is not in ~/.ssh/known_hosts, or is not the one there; `git ls-remote` on the same URL says which, and can add it"
                 )
+            }
+            (_, ErrorClass::Ssh) if message.contains("private key") => {
+                format!("{message}; if the key has a passphrase, add it to your agent with ssh-add")
             }
             (ErrorCode::Certificate, _) => {
                 format!("{message}; to trust another authority, set NODE_EXTRA_CA_CERTS")

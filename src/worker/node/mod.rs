@@ -68,7 +68,7 @@ async fn run(
     bootstrap: BootstrapOptions,
 ) -> Result<i32> {
     // No cache: nothing ties this process to one plugin at one content hash.
-    let sources = Sources::new(None, Cache::new(None));
+    let sources = Sources::new(None, Cache::default());
     let unnamed = sources::url(&path::absolute("[eval]")?)?;
     let find = |script: &str| -> Result<Url> {
         let url = sources::url(&path::absolute(script)?)?;
