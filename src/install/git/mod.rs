@@ -2,6 +2,7 @@
 
 mod auth;
 mod export;
+mod llhttp;
 pub mod refs;
 mod remote;
 
