@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use deno_error::JsErrorBox;
 use deno_npm::registry::{
@@ -65,15 +65,18 @@ pub async fn resolve(fetcher: &Fetcher<'_>, manifest: &Value) -> Result<Graph> {
     };
 
     // The resolver fails on an optional dependency that cannot be had, where npm goes on without
-    // it. So drop it wherever it is optional, and try again.
+    // it. So drop it wherever it is optional, then likewise whatever needs it, and try again.
     loop {
-        let error = match packages.solve(&versions).await {
+        let chosen = Mutex::default();
+        let error = match packages.solve(&versions, &chosen).await {
             Ok(snapshot) => return packages.graph(&snapshot).await,
             Err(error) => error,
         };
         let (name, error) = packages.blame(error);
-        if !name.is_some_and(|name| packages.unavailable.borrow_mut().insert(name)) {
-            return Err(error);
+        let chosen = chosen.into_inner().unwrap_or_default();
+        match name {
+            Some(name) if packages.give_up(&name, &chosen).await => {}
+            _ => return Err(error),
         }
     }
 }
@@ -135,6 +138,7 @@ impl Packages<'_> {
     async fn solve(
         &self,
         versions: &NpmVersionResolver,
+        all_chosen: &Mutex<Vec<PackageNv>>,
     ) -> std::result::Result<NpmResolutionSnapshot, NpmResolutionError> {
         let latest = VersionReq::parse_from_npm("latest").expect("a tag is a requirement");
         let root = [PackageReq {
@@ -148,7 +152,7 @@ impl Packages<'_> {
         };
         // The resolver takes one package at a time. Meanwhile, fetch what it will ask for next.
         let (sender, chosen) = mpsc::unbounded();
-        let reporter = Chosen(sender);
+        let reporter = Chosen(sender, all_chosen);
         let prefetching = chosen.for_each_concurrent(None, |chosen| self.prefetch(chosen));
         tokio::select! {
             result = NpmResolutionSnapshot::default().add_pkg_reqs(self, options, Some(&reporter)) => result.into_result(),
@@ -257,6 +261,32 @@ impl Packages<'_> {
         }
     }
 
+    /// Marks a package as unavailable or, if it is already, those that cannot do without one that
+    /// is. Returns whether that is any news.
+    async fn give_up(&self, name: &str, chosen: &[PackageNv]) -> bool {
+        if self.unavailable.borrow_mut().insert(name.to_owned()) {
+            return true;
+        }
+        let mut dependents = Vec::new();
+        for PackageNv { name, version } in chosen {
+            let Ok(info) = self.load(name).await else {
+                continue;
+            };
+            let info = self.without_unavailable(info);
+            let entries = info.versions.get(version);
+            let entries = entries.and_then(|manifest| manifest.dependencies_as_entries(name).ok());
+            let unavailable = self.unavailable.borrow();
+            let mut needed = entries.iter().flatten();
+            if needed.any(|entry| unavailable.contains(entry.name.as_str())) {
+                dependents.push(name.to_string());
+            }
+        }
+        let mut unavailable = self.unavailable.borrow_mut();
+        let before = unavailable.len();
+        unavailable.extend(dependents);
+        unavailable.len() > before
+    }
+
     async fn graph(&self, snapshot: &NpmResolutionSnapshot) -> Result<Graph> {
         let mut graph = Graph::default();
         for package in snapshot.all_packages_for_every_system() {
@@ -347,11 +377,14 @@ impl NpmRegistryApi for Packages<'_> {
 }
 
 #[derive(Debug)]
-struct Chosen(mpsc::UnboundedSender<PackageNv>);
+struct Chosen<'a>(mpsc::UnboundedSender<PackageNv>, &'a Mutex<Vec<PackageNv>>);
 
-impl Reporter for Chosen {
+impl Reporter for Chosen<'_> {
     fn on_resolved(&self, _: &PackageReq, chosen: &PackageNv) {
         let _ = self.0.unbounded_send(chosen.clone());
+        if let Ok(mut all) = self.1.lock() {
+            all.push(chosen.clone());
+        }
     }
 }
 
