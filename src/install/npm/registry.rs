@@ -148,12 +148,18 @@ impl Registry {
     }
 
     pub async fn tarball(&self, name: &str, version: &str, pin: &Pin) -> Result<Vec<u8>> {
-        let url = match &pin.tarball {
+        let mut url = match &pin.tarball {
             Some(url) => Url::parse(url).map_err(|error| {
                 failure(format!("the tarball of {name} has a bad URL: {error}"))
             })?,
             None => self.usual_tarball(name, version)?,
         };
+        // A password in the registry's own URL serves for its tarballs too.
+        let registry = self.npmrc.get_registry_url(name);
+        if url.origin() == registry.origin() && url.username().is_empty() {
+            let _ = url.set_username(registry.username());
+            let _ = url.set_password(registry.password());
+        }
         let config = self.npmrc.tarball_config_for_package(&url, name);
         let headers = config
             .and_then(|config| authorization(config))
