@@ -1,6 +1,8 @@
 //! The credentials to offer a git server, each once. Nothing prompts.
 
+use std::io::Write;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::{env, vec};
 
 use git2::{Cred, CredentialType, ErrorClass, ErrorCode};
@@ -64,8 +66,7 @@ impl Credentials {
             );
         }
         if !std::mem::replace(&mut self.has_asked_helper, true)
-            && let Ok(credential) =
-                Cred::credential_helper(&git2::Config::open_default()?, url, user)
+            && let Some(credential) = ask_helpers(url, user)
         {
             return Ok(credential);
         }
@@ -73,4 +74,27 @@ impl Credentials {
             "it does not exist, or needs other credentials; set up a git credential helper for it",
         ))
     }
+}
+
+/// Through git if it is there: git2's imitation asks only the last helper of a list, misses those
+/// that are set for a port or a path, and tells them no host if that is an IP address.
+fn ask_helpers(url: &str, user: Option<&str>) -> Option<Cred> {
+    let git = Command::new("git")
+        .args(["-c", "credential.interactive=false", "credential", "fill"])
+        .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_ASKPASS", "")])
+        .current_dir("/")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn();
+    let Ok(mut git) = git else {
+        return Cred::credential_helper(&git2::Config::open_default().ok()?, url, user).ok();
+    };
+    // Parsing takes out line breaks, which would start another attribute.
+    if let (Some(mut input), Ok(url)) = (git.stdin.take(), Url::parse(url)) {
+        let _ = writeln!(input, "url={url}");
+    }
+    let answer = String::from_utf8(git.wait_with_output().ok()?.stdout).ok()?;
+    let field = |key| answer.lines().find_map(|line| line.strip_prefix(key));
+    Cred::userpass_plaintext(field("username=")?, field("password=")?).ok()
 }
