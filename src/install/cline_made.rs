@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::redact;
+use super::Source;
 use crate::json;
 use crate::store::inventory::Installed;
 use crate::store::record::Pin;
@@ -30,36 +30,64 @@ pub fn provenance(plugin: &Installed) -> Provenance {
     let kind = plugin
         .path
         .strip_prefix(plugin.root.path.join("_installed"))
-        .ok()
-        .and_then(|path| path.iter().next()?.to_str());
-    let (name, mut found) = (&plugin.name, Provenance::default());
-    let mut package = if plugin.is_hand_placed {
-        "."
-    } else {
-        "package"
-    }
-    .to_owned();
+        .ok();
+    let kind = kind.and_then(|path| path.iter().next()?.to_str());
+    let package = match kind {
+        Some("npm") => format!("package/node_modules/{}", plugin.name),
+        _ if plugin.is_hand_placed => ".".to_owned(),
+        _ => "package".to_owned(),
+    };
+    let mut pin = Pin {
+        version: manifest(&package)["version"].as_str().map(str::to_owned),
+        ..Default::default()
+    };
+
+    // What the user may have typed, the safest guess first. The folder's hash tells which it was.
+    let mut guesses = Vec::new();
     match kind {
         Some("npm") => {
-            found.source = manifest("package")["dependencies"][name]
-                .as_str()
-                .map(|range| redact(&format!("npm:{name}@{range}")));
-            package = format!("package/node_modules/{name}");
+            let saved = manifest("package")["dependencies"][&plugin.name].take();
+            let ranges = [saved.as_str(), pin.version.as_deref(), Some("latest")]
+                .into_iter()
+                .flatten();
+            guesses.extend(ranges.map(|range| format!("npm:{}@{range}", plugin.name)));
+            guesses.push(format!("npm:{}", plugin.name));
         }
-        Some("official") => found.source = Some(name.clone()),
-        Some("git") => (found.source, found.pin.commit) = from_clone(plugin).unzip(),
+        Some("official") => guesses.push(plugin.name.clone()),
+        Some("git") => {
+            if let Some((url, reference, commit)) = from_clone(plugin) {
+                guesses.extend([format!("git:{url}@{reference}"), format!("git:{url}")]);
+                pin.commit = Some(commit);
+            }
+        }
         _ => {}
     }
-    found.pin.version = manifest(&package)["version"].as_str().map(str::to_owned);
-    found
+    let sources: Vec<_> = guesses
+        .iter()
+        .filter_map(|guess| Source::parse(guess, None, &plugin.path).ok())
+        .collect();
+    let typed = sources
+        .iter()
+        .find(|source| source.hash() == plugin.folder_name().1);
+    Provenance {
+        source: typed
+            .or(sources.first())
+            .map(|source| source.spelling(None)),
+        pin,
+    }
 }
 
-/// The source and the commit, from the `.git` that Cline leaves.
-fn from_clone(plugin: &Installed) -> Option<(String, String)> {
+/// The URL, the ref and the commit, from the `.git` that Cline leaves.
+fn from_clone(plugin: &Installed) -> Option<(String, String, String)> {
     let repository = git2::Repository::open(plugin.path.join("package")).ok()?;
     let head = repository.head().ok()?;
     let commit = head.target()?;
-    let url = redact(repository.find_remote("origin").ok()?.url().ok()?);
+    let url = repository
+        .find_remote("origin")
+        .ok()?
+        .url()
+        .ok()?
+        .to_owned();
     let tag = || {
         let mut tags = repository.references_glob("refs/tags/*").ok()?.flatten();
         let tag = tags.find(|tag| {
@@ -74,5 +102,5 @@ fn from_clone(plugin: &Installed) -> Option<(String, String)> {
         .flatten()
         .map(str::to_owned);
     let reference = branch.or_else(tag).unwrap_or_else(|| commit.to_string());
-    Some((format!("git:{url}@{reference}"), commit.to_string()))
+    Some((url, reference, commit.to_string()))
 }

@@ -55,7 +55,10 @@ export class ModuleContext {
     const remedy = isPath(specifier)
       ? `there is no such file, looking from ${dirname(this.#path)}`
       : `install it in a node_modules folder at or above ${dirname(this.#path)}`;
-    throw notFound(specifier, remedy);
+    // Cline has these beside it, so a plugin that it installed may lack them.
+    const isSuppliedByCline = /^(nanoid|yaml|zod)(\/|$)/.test(specifier);
+    const reinstall = ", or install the plugin with `clinch plugin install <source> --force`";
+    throw notFound(specifier, isSuppliedByCline ? remedy + reinstall : remedy);
   }
 
   async import(specifier: unknown, options?: { with?: ImportAttributes }): Promise<Namespace> {
