@@ -8,6 +8,7 @@ mod discovery;
 mod faults;
 mod hooks;
 mod input;
+mod install;
 mod loading;
 mod modules;
 mod node;

@@ -1,0 +1,129 @@
+//! Lifecycle scripts, which run only with `--allow-scripts`.
+
+use serde_json::{Value, json};
+
+use super::machine::{Machine, exists};
+use super::packages::{answering, library, package, with};
+use crate::support::assert_contains;
+
+/// Scripts that each add a line to `~/ran`.
+fn noting(events: &[&str]) -> Value {
+    let script = "echo $npm_package_name $npm_lifecycle_event >> \"$HOME/ran\"";
+    events.iter().map(|event| (*event, script)).collect()
+}
+
+#[test]
+fn scripts_are_named_when_skipped_and_run_in_order_when_allowed() {
+    let machine = Machine::new();
+    let all = noting(&["postinstall", "install", "preinstall", "prepare", "test"]);
+    let last = noting(&["postinstall"]);
+    machine.server.publish(&[
+        package(
+            "p@1.0.0",
+            json!({ "dependencies": { "a": "1" }, "scripts": last }),
+        ),
+        library(
+            "a@1.0.0",
+            json!({ "dependencies": { "z": "1" }, "scripts": last }),
+        ),
+        library("z@1.0.0", json!({ "scripts": all })),
+    ]);
+    let skipped = machine.install("npm:p --no-check")["skippedScripts"].to_string();
+    let run = machine.plugin("install npm:p --force --no-check").success();
+    for name in ["p (postinstall)", "a@1.0.0", "z@1.0.0"] {
+        assert_contains(&skipped, name);
+    }
+    assert_contains([run.stdout, run.stderr].concat(), "--allow-scripts");
+    assert_eq!(machine.read("home/ran"), "");
+
+    let report = machine.install("npm:p --force --no-check --allow-scripts");
+    assert_eq!(report["skippedScripts"], json!([]));
+    assert_eq!(
+        machine.read("home/ran"),
+        "z preinstall\nz install\nz postinstall\na postinstall\np postinstall\n"
+    );
+}
+
+#[test]
+fn an_entry_is_built_with_dev_dependencies_that_then_go() {
+    let machine = Machine::new();
+    let compile = "#!/usr/bin/env node\nconsole.log('compiling');\n\
+        require('fs').cpSync('source.txt', process.argv[2]);";
+    machine.server.publish(&[
+        with(
+            library("compiler@1.0.0", json!({ "bin": "cli.js" })),
+            json!({ "cli.js": compile }),
+        ),
+        library("a@1.0.0", json!({})),
+    ]);
+    let tree = |scripts| {
+        let manifest = json!({
+            "cline": { "plugins": ["dist/index.js"] }, "scripts": scripts,
+            "dependencies": { "a": "1" }, "devDependencies": { "compiler": "1" },
+        });
+        with(
+            package("p@1.0.0", manifest),
+            json!({ "source.txt": answering("p", "built") }),
+        )
+    };
+    let repository = machine.server.repository("o/r");
+    repository.commit(&tree(
+        json!({ "prepare": "npm run make -- dist/index.js", "make": "compiler" }),
+    ));
+    machine.tree("p", &tree(json!({ "build": "compiler dist/index.js" })));
+
+    for source in [&repository.url, "./p"] {
+        machine.refuses(&format!("{source} --force"), "--allow-scripts");
+        let report = machine.install(&format!("{source} --force --allow-scripts"));
+        assert_eq!(machine.who(), "built");
+        machine.assert_resolves(&report, json!({ "a": "a@1.0.0", "compiler": null }));
+        assert!(!exists(
+            machine
+                .folder(&report)
+                .join("../node_modules/.bin/compiler")
+        ));
+    }
+    assert!(!exists(machine.root.join("p/dist")));
+}
+
+#[test]
+fn a_failing_script_fails_the_install_unless_its_package_is_optional() {
+    let machine = Machine::new();
+    let scripts = json!({ "install": "echo no compiler $((6 * 7)) >&2; exit 3" });
+    machine
+        .server
+        .publish(&[library("a@1.0.0", json!({ "scripts": scripts }))]);
+    machine.tree(
+        "p",
+        &package("p@1.0.0", json!({ "dependencies": { "a": "1" } })),
+    );
+    machine.refuses("./p --allow-scripts", "a@1.0.0");
+    assert_contains(
+        machine.plugin("install ./p --allow-scripts").stderr,
+        "no compiler 42",
+    );
+
+    machine.tree(
+        "p",
+        &package("p@1.0.0", json!({ "optionalDependencies": { "a": "1" } })),
+    );
+    let report = machine.install("./p --allow-scripts --no-check");
+    machine.assert_resolves(&report, json!({ "a": null }));
+}
+
+#[test]
+fn what_a_script_changes_does_not_reach_the_cache() {
+    let machine = Machine::new();
+    let scripts = json!({ "install": "echo 'module.exports = 1' > index.js" });
+    machine
+        .server
+        .publish(&[library("a@1.0.0", json!({ "scripts": scripts }))]);
+    machine.tree(
+        "p",
+        &package("p@1.0.0", json!({ "dependencies": { "a": "1" } })),
+    );
+    for (flag, exported) in [("--allow-scripts", json!(1)), ("--force", json!("a@1.0.0"))] {
+        let report = machine.install(&format!("./p --no-check {flag}"));
+        machine.assert_resolves(&report, json!({ "a": exported }));
+    }
+}
