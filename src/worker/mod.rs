@@ -11,6 +11,7 @@ mod modules;
 pub mod node;
 mod ops;
 mod packages;
+mod real_paths;
 mod resolve;
 mod runtime;
 mod sources;

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use deno_ast::MediaType;
 use deno_core::error::JsError;
@@ -161,6 +162,10 @@ impl Modules for LenientModules {
 
     fn is_lenient(&self, path: &Path) -> bool {
         self.sources.is_lenient(path)
+    }
+
+    fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
+        self.resolver.real_paths.of(path)
     }
 
     fn locate(&self, stack: &str) -> serde_json::Value {

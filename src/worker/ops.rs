@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 use std::future::Future;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::rc::Rc;
 
@@ -33,6 +34,7 @@ pub trait Modules {
         path: &Path,
     ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox>;
     fn is_lenient(&self, path: &Path) -> bool;
+    fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
     /// The place in the source that a stack trace points at.
     fn locate(&self, stack: &str) -> serde_json::Value;
 }
@@ -58,6 +60,7 @@ deno_core::extension!(
     ],
     middleware = |op| match op.name {
         "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
+        "op_require_real_path" => op.with_implementation_from(&op_clinch_real_path()),
         _ => op,
     },
 );
@@ -120,4 +123,13 @@ fn op_clinch_send(state: &mut OpState, #[string] message: &str) -> Result<(), Js
 #[string]
 fn op_clinch_exec_path(state: &mut OpState) -> String {
     state.borrow::<ExecPath>().0.clone()
+}
+
+#[op2]
+#[string]
+fn op_clinch_real_path(state: &mut OpState, #[string] path: &str) -> Result<String, io::Error> {
+    Ok(modules(state)
+        .real_path(Path::new(path))?
+        .to_string_lossy()
+        .into_owned())
 }

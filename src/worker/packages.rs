@@ -1,6 +1,7 @@
 //! `package.json` files, as module resolution sees them.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -20,17 +21,23 @@ pub fn resolver() -> Packages {
 /// Reads on a miss, so that a file which discovery accepts (a BOM, comments, a trailing comma) is
 /// accepted here too. What it cannot read is left to the resolver, which reports the error.
 #[derive(Debug, Default)]
-struct TolerantCache(Mutex<HashMap<PathBuf, PackageJsonRc>>);
+struct TolerantCache(Mutex<HashMap<OsString, Option<PackageJsonRc>>>);
 
 impl PackageJsonCache for TolerantCache {
     fn get(&self, path: &Path) -> PackageJsonCacheResult {
-        if let Some(package) = self.0.lock().unwrap().get(path) {
-            return PackageJsonCacheResult::Hit(Some(package.clone()));
+        if let Some(package) = self.0.lock().unwrap().get(path.as_os_str()) {
+            return PackageJsonCacheResult::Hit(package.clone());
         }
         let package = match json::read_file(path) {
             Ok(Some(value)) => PackageJson::load_from_value(path.to_owned(), value).ok(),
-            // Not remembered: a plugin may install a package and then import it.
-            Ok(None) => return PackageJsonCacheResult::Hit(None),
+            Ok(None) => {
+                // A dependency's own folders stay as they are, but a plugin may add a package.
+                let folder = path.parent().unwrap_or(path);
+                if folder.iter().any(|name| name == "node_modules") && folder.is_dir() {
+                    self.set(path.to_owned(), None);
+                }
+                return PackageJsonCacheResult::Hit(None);
+            }
             Err(_) => None,
         };
         let Some(package) = package.map(Arc::new) else {
@@ -41,8 +48,6 @@ impl PackageJsonCache for TolerantCache {
     }
 
     fn set(&self, path: PathBuf, package: Option<PackageJsonRc>) {
-        if let Some(package) = package {
-            self.0.lock().unwrap().insert(path, package);
-        }
+        self.0.lock().unwrap().insert(path.into(), package);
     }
 }

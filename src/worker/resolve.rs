@@ -17,6 +17,7 @@ use url::Url;
 
 use super::host_modules;
 use super::packages::Packages;
+use super::real_paths::RealPaths;
 
 // "Byonm" is Deno's "bring your own node_modules": Node's plain walk up the folders.
 pub type InNpm = ByonmInNpmPackageChecker;
@@ -30,11 +31,13 @@ const EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "ts", "tsx", "mts", "cts", "j
 pub struct Resolver {
     pub node: Arc<NodeResolver>,
     pub npm: Npm,
+    pub real_paths: Arc<RealPaths>,
 }
 
 impl Resolver {
     pub fn new(packages: &Packages) -> Self {
-        let sys = NodeResolutionSys::new(RealSys, None);
+        let real_paths = Arc::new(RealPaths::default());
+        let sys = NodeResolutionSys::new(RealSys, Some(real_paths.clone()));
         let npm = ByonmNpmResolver::new(ByonmNpmResolverCreateOptions {
             root_node_modules_dir: None,
             search_stop_dir: None,
@@ -58,7 +61,11 @@ impl Resolver {
             sys,
             options,
         ));
-        Self { node, npm }
+        Self {
+            node,
+            npm,
+            real_paths,
+        }
     }
 
     pub fn resolve(&self, specifier: &str, referrer: &Url) -> Result<Url, NodeResolveError> {
@@ -95,7 +102,7 @@ impl Resolver {
                 })
                 .ok_or(error)
         })?;
-        Ok(real_url(&url).unwrap_or(url))
+        Ok(real_url(&url, &self.real_paths).unwrap_or(url))
     }
 }
 
@@ -104,8 +111,8 @@ fn exists(url: &Url) -> bool {
 }
 
 /// With links followed, so that a file is one module however it is reached.
-fn real_url(url: &Url) -> Option<Url> {
-    let path = super::sources::path(url).ok()?.canonicalize().ok()?;
+fn real_url(url: &Url, real_paths: &RealPaths) -> Option<Url> {
+    let path = real_paths.of(&super::sources::path(url).ok()?).ok()?;
     let mut real = Url::from_file_path(path).ok()?;
     real.set_query(url.query());
     real.set_fragment(url.fragment());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use deno_core::{CompiledWasmModuleStore, Extension, SharedArrayBufferStore};
+use deno_core::{CompiledWasmModuleStore, Extension, SharedArrayBufferStore, v8};
 use deno_runtime::deno_fs::RealFs;
 use deno_runtime::deno_node::NodeExtInitServices;
 use deno_runtime::deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
@@ -85,6 +85,12 @@ impl Runtime {
         };
         let options = WorkerOptions {
             bootstrap: like_node(bootstrap),
+            // Little of what loading allocates is garbage, so collecting it early is wasted.
+            create_params: Some(
+                v8::CreateParams::default()
+                    .set_initial_young_generation_size_in_bytes(24 << 20)
+                    .set_initial_old_generation_size_in_bytes(96 << 20),
+            ),
             create_web_worker_cb: self.thread_factory(),
             extensions: vec![isolated.extension],
             startup_snapshot: Some(SNAPSHOT),

@@ -85,9 +85,13 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
 
 /// The file as text, without the byte order mark that the parser rejects.
 pub fn read(path: &Path) -> Result<String, JsErrorBox> {
-    let bytes = read_bytes(path)?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    Ok(String::from_utf8_lossy(bytes).into_owned())
+    let text = String::from_utf8(read_bytes(path)?);
+    let mut text =
+        text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
 }
 
 pub fn url(path: &Path) -> io::Result<Url> {
