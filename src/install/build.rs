@@ -96,7 +96,17 @@ impl Build<'_> {
 
     async fn install(&self, graph: &Graph, budget: &Budget, scripts: &mut Scripts) -> Result<()> {
         let placements = layout::plan(graph, &self.top, &self.plugin.path)?;
-        let packages = populate(&self.fetcher, &placements, budget, self.is_exact).await?;
+        let mut packages = populate(&self.fetcher, &placements, budget, self.is_exact).await?;
+        // An optional package goes if something that it needs has been left out.
+        let missing = placements
+            .iter()
+            .filter(|placement| placement.is_optional && !placement.path.exists());
+        let broken = layout::with_dependents(graph, missing.map(|placement| placement.id));
+        for package in packages.extract_if(.., |package| {
+            package.is_optional && broken.contains(package.id.as_str())
+        }) {
+            remove(&package.path).at(&package.path)?;
+        }
         let nested = Some(&self.plugin).filter(|plugin| plugin.path != self.top);
         for package in nested.into_iter().chain(&packages) {
             bins::link(&package.path, &package.manifest)?;

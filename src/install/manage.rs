@@ -24,7 +24,7 @@ impl Installer {
             .map(|plugin| plugin.path.display().to_string())
             .collect();
         Err(failure(format!(
-            "{name:?} names several plugins; give one of these paths:\n{}",
+            "{name:?} names several plugins; pick the project's with --cwd, or give one of these paths:\n{}",
             paths.join("\n")
         )))
     }

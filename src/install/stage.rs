@@ -86,9 +86,10 @@ impl Installer {
             .map(str::to_owned);
         let name = source.name(pin.subfolder.as_deref()).or(own_name);
         let name = name.ok_or_else(|| {
-            failure(
-                "the tarball's package.json has no valid `name`; give one, as in npm:<name>@<URL>",
-            )
+            failure(format!(
+                "{} is not an npm package: it has no package.json with a valid `name`",
+                source.spelling(None)
+            ))
         })?;
         pin.version = pin
             .version

@@ -27,6 +27,14 @@ pub struct Placement<'a> {
 /// A package comes before those that are nested in it.
 pub fn plan<'a>(graph: &'a Graph, top: &Path, plugin: &Path) -> Result<Vec<Placement<'a>>> {
     let required = required(graph);
+    let unusable = with_dependents(
+        graph,
+        graph
+            .packages
+            .iter()
+            .filter(|(_, package)| !runs_here(package))
+            .map(|(id, _)| id.as_str()),
+    );
     let mut placed: HashMap<PathBuf, &str> = [(plugin.to_owned(), "")].into();
     let mut placements = Vec::new();
     let mut queue = VecDeque::from([(plugin.to_owned(), &graph.edges)]);
@@ -48,16 +56,14 @@ pub fn plan<'a>(graph: &'a Graph, top: &Path, plugin: &Path) -> Result<Vec<Place
                 ))
             })?;
             let is_optional = !required.contains(id.as_str());
+            if is_optional && unusable.contains(id.as_str()) {
+                continue;
+            }
             if !runs_here(package) {
-                match is_optional {
-                    true => continue,
-                    false => {
-                        return Err(failure(format!(
-                            "the dependency {id} is only for {}",
-                            [&package.os[..], &package.cpu].concat().join(", ")
-                        )));
-                    }
-                }
+                let platforms = [&package.os[..], &package.cpu].concat().join(", ");
+                return Err(failure(format!(
+                    "the dependency {id} is only for {platforms}"
+                )));
             }
 
             let inside = |folder: &Path| folder.join("node_modules").join(name);
@@ -105,6 +111,32 @@ fn required(graph: &Graph) -> HashSet<&str> {
         }
     }
     required
+}
+
+/// These packages, and all that cannot do without one of them.
+pub fn with_dependents<'a>(
+    graph: &'a Graph,
+    ids: impl Iterator<Item = &'a str>,
+) -> HashSet<&'a str> {
+    let mut found: HashSet<_> = ids.collect();
+    loop {
+        let needs_one = |package: &Dependency| {
+            package
+                .edges
+                .dependencies
+                .values()
+                .any(|id| found.contains(id.as_str()))
+        };
+        let more = graph
+            .packages
+            .iter()
+            .filter(|(id, package)| !found.contains(id.as_str()) && needs_one(package));
+        let more: Vec<_> = more.map(|(id, _)| id.as_str()).collect();
+        if more.is_empty() {
+            return found;
+        }
+        found.extend(more);
+    }
 }
 
 fn runs_here(package: &Dependency) -> bool {

@@ -56,7 +56,7 @@ impl<'a> Runner<'a> {
         fs::write(&program, include_str!("../../../runtime-js/npm/npm.cts")).at(&program)?;
         fs::write(
             &npm,
-            "#!/bin/sh\nexec \"$npm_node_execpath\" -e 'require(process.argv[1])' -- \"$0.cts\" \"$@\"\n",
+            "#!/bin/sh\nexec \"$npm_node_execpath\" \"$0.cts\" \"$@\"\n",
         )
         .at(&npm)?;
         fs::set_permissions(&npm, PermissionsExt::from_mode(0o755)).at(&npm)?;

@@ -132,7 +132,7 @@ fn a_packages_name_cannot_choose_where_it_lands() {
     let mut tree = plain("p@1.0.0");
     tree["package.json"]["name"] = json!("../../../../../escaped");
     machine.write("p.tgz", Tarball::of(&tree).bytes());
-    machine.refuses("./p.tgz --no-check", "no valid `name`");
+    machine.refuses("./p.tgz --no-check", "no package.json with a valid `name`");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn optional_packages_are_left_out_when_foreign_or_unavailable() {
     let machine = Machine::new();
     let optional = json!({
         "native": "1", "windows": "1", "mips": "1", "absent": "1", "too-new": "9",
-        "gone": "1", "needy": "1",
+        "gone": "1", "needy": "1", "needs-gone": "1", "needs-windows": "1",
     });
     machine.server.publish(&[
         library(
@@ -152,6 +152,8 @@ fn optional_packages_are_left_out_when_foreign_or_unavailable() {
         leaf("too-new@1.0.0"),
         leaf("gone@1.0.0"),
         needs("needy@1.0.0", json!({ "absent": "1" })),
+        needs("needs-gone@1.0.0", json!({ "gone": "1" })),
+        needs("needs-windows@1.0.0", json!({ "windows": "1" })),
         library("a@1.0.0", json!({ "optionalDependencies": optional })),
     ]);
     machine
@@ -159,7 +161,7 @@ fn optional_packages_are_left_out_when_foreign_or_unavailable() {
         .rule("gone-1.0.0.tgz", json!({ "status": 404 }));
     let expected = json!({
         "native": "native@1.0.0", "windows": null, "mips": null, "too-new": null,
-        "gone": null, "needy": null,
+        "gone": null, "needy": null, "needs-gone": null, "needs-windows": null,
     });
     for manifest in [
         json!({ "optionalDependencies": optional }),
