@@ -261,7 +261,11 @@ fn ask_cline(jobs: &[Job]) -> Vec<Value> {
     command
         .arg(peer.join("driver.mjs"))
         .arg(json!(jobs).to_string());
-    command.env_clear().env("TMPDIR", &sandbox.root);
+    // jiti would leave its cache in the fixtures.
+    command
+        .env_clear()
+        .env("TMPDIR", &sandbox.root)
+        .env("JITI_FS_CACHE", "false");
     let stdout = sandbox.run(&mut command, "").success().stdout;
     let answers: Vec<_> = stdout
         .lines()
