@@ -24,6 +24,12 @@ const PATCHES: &[Patch] = &[
         find: "globalThis.nodeBootstrap = initialize;",
         replace: "globalThis.nodeBootstrap = initialize; internals.clinch.extendRequire(Module);",
     },
+    // Deno takes bytecode before the code has run, when there is hardly any.
+    Patch {
+        specifier: "node:module",
+        find: "core.compileFunction(",
+        replace: "internals.clinch.compileCommonJs(",
+    },
     // Deno rewrites the arguments of `process.execPath` into its own. Ours takes Node's.
     Patch {
         specifier: "ext:deno_node/child_process.ts",

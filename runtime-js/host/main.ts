@@ -3,8 +3,15 @@
 
 import { internals } from "ext:core/mod.js";
 import { requireHostModule } from "./modules/builtins.ts";
-import { extendRequire } from "./modules/require.ts";
+import { compileCommonJs, extendRequire } from "./modules/require.ts";
 import { evalScript, prepareNode } from "./node.ts";
 import { serve } from "./serve.ts";
 
-internals.clinch = { evalScript, extendRequire, prepareNode, requireHostModule, serve };
+internals.clinch = {
+  compileCommonJs,
+  evalScript,
+  extendRequire,
+  prepareNode,
+  requireHostModule,
+  serve,
+};

@@ -33,6 +33,9 @@ declare module "ext:core/ops" {
   export function op_clinch_resolve(specifier: string, referrer: string): Resolved | null;
   /** Null if the file runs as it is. */
   export function op_clinch_compile(path: string): CompiledModule | null;
+  /** The function that `require` calls, or else the syntax error. */
+  export function op_clinch_compile_commonjs(source: string, url: string): unknown;
+  export function op_clinch_save_bytecode(): void;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
   export function op_clinch_receive(): Promise<string>;

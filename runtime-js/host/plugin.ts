@@ -1,7 +1,7 @@
 // One plugin's life: load, setup, calls, dispose. Each public method is a call in the protocol.
 
 import { internals } from "ext:core/mod.js";
-import { op_clinch_resolve } from "ext:core/ops";
+import { op_clinch_resolve, op_clinch_save_bytecode } from "ext:core/ops";
 import {
   type AgentPlugin,
   checkManifest,
@@ -109,6 +109,7 @@ export class HostedPlugin {
         errors.push(messageOf(error));
       }
     }
+    op_clinch_save_bytecode();
     return errors;
   }
 }

@@ -6,7 +6,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use deno_runtime::code_cache::{CodeCache, CodeCacheType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_128;
@@ -16,8 +15,8 @@ use crate::store::checked_file;
 
 pub const EXPORT_NAMES: &str = "exports";
 
-pub fn hash(text: &str) -> u64 {
-    XxHash3_128::oneshot(text.as_bytes()) as u64
+pub fn hash(text: impl AsRef<[u8]>) -> u64 {
+    XxHash3_128::oneshot(text.as_ref()) as u64
 }
 
 #[derive(Clone, Default)]
@@ -84,16 +83,5 @@ impl Cache {
             self.put(kind, url, source_hash, &data);
         }
         Ok(value)
-    }
-}
-
-/// The bytecode of what `require` loads.
-impl CodeCache for Cache {
-    fn get_sync(&self, url: &Url, _: CodeCacheType, source_hash: u64) -> Option<Vec<u8>> {
-        self.get("cjs", url, source_hash)
-    }
-
-    fn set_sync(&self, url: Url, _: CodeCacheType, source_hash: u64, data: &[u8]) {
-        self.put("cjs", &url, source_hash, data);
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use deno_ast::MediaType;
 use deno_core::FastString;
 use deno_error::JsErrorBox;
 use deno_runtime::deno_node::NodeRequireLoader;
@@ -65,7 +66,8 @@ impl CjsCodeAnalyzer for Sources {
         (is_script, names.exports, names.reexports) =
             self.cache.derived(EXPORT_NAMES, url, &source, || {
                 let parsed = compile::parse(url, &source)?;
-                let is_script = parsed.compute_is_script();
+                // `require` compiles `.cts`, whichever syntax it has.
+                let is_script = parsed.media_type() == MediaType::Cts || parsed.compute_is_script();
                 let found = if is_script {
                     parsed.analyze_cjs()
                 } else {

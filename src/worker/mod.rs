@@ -1,5 +1,6 @@
 //! The processes that run JavaScript: a plugin's worker, and the stand-in for `node`.
 
+mod bytecode;
 mod cache;
 mod channel;
 mod commonjs;

@@ -8,19 +8,21 @@ use std::path::{Path, PathBuf};
 use deno_ast::MediaType;
 use deno_core::error::JsError;
 use deno_core::v8;
-use deno_core::v8::script_compiler::{self, CompileOptions, NoCacheReason};
+
 use deno_error::JsErrorBox;
 use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
+use super::bytecode::Bytecode;
 use super::ops::{Modules, Resolved};
 use super::resolve::Resolver;
 use super::sources::{self, Sources};
-use super::{cache, compile, trace};
+use super::{compile, trace};
 
 pub struct LenientModules {
     pub sources: Sources,
     pub resolver: Resolver,
+    bytecode: Bytecode,
     source_maps: RefCell<HashMap<String, String>>,
 }
 
@@ -28,6 +30,7 @@ impl LenientModules {
     pub fn new(sources: Sources) -> Self {
         Self {
             resolver: Resolver::new(&sources.packages),
+            bytecode: Bytecode::new(sources.cache.clone()),
             sources,
             source_maps: Default::default(),
         }
@@ -46,47 +49,7 @@ impl LenientModules {
         code: &str,
     ) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
         v8::tc_scope!(let scope, scope);
-        let too_large = || JsErrorBox::range_error(format!("{url} is too large for V8"));
-        let text = v8::String::new(scope, code).ok_or_else(too_large)?;
-        let name = v8::String::new(scope, url.as_str()).ok_or_else(too_large)?;
-        let origin = v8::ScriptOrigin::new(
-            scope,
-            name.into(),
-            0,
-            0,
-            false,
-            0,
-            None,
-            false,
-            false,
-            false,
-            None,
-        );
-
-        let hash = cache::hash(code);
-        let bytecode = self.sources.cache.get("script", url, hash);
-        let (mut source, options) = match &bytecode {
-            Some(data) => (
-                script_compiler::Source::new_with_cached_data(
-                    text,
-                    Some(&origin),
-                    v8::CachedData::new(data),
-                ),
-                CompileOptions::ConsumeCodeCache,
-            ),
-            // Eagerly, or the bytecode would hold nothing but the wrapper.
-            None => (
-                script_compiler::Source::new(text, Some(&origin)),
-                CompileOptions::EagerCompile,
-            ),
-        };
-        let script = script_compiler::compile(scope, &mut source, options, NoCacheReason::NoReason);
-        if let Some(script) = script
-            && source.get_cached_data().is_none_or(|data| data.rejected())
-            && let Some(data) = script.get_unbound_script(scope).create_code_cache()
-        {
-            self.sources.cache.put("script", url, hash, &data);
-        }
+        let script = self.bytecode.script(scope, url, code);
         if let Some(value) = script.and_then(|script| script.run(scope)) {
             return Ok(value);
         }
@@ -158,6 +121,19 @@ impl Modules for LenientModules {
             .borrow_mut()
             .insert(url.to_string(), compiled.source_map);
         self.evaluate(scope, &url, &compiled.code).map(Some)
+    }
+
+    fn compile_commonjs<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        url: &Url,
+        text: v8::Local<'s, v8::String>,
+    ) -> Option<v8::Local<'s, v8::Function>> {
+        self.bytecode.commonjs(scope, url, text)
+    }
+
+    fn save_bytecode(&self, scope: &mut v8::PinScope) {
+        self.bytecode.save(scope);
     }
 
     fn is_lenient(&self, path: &Path) -> bool {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::rc::Rc;
 
+use deno_core::url::Url;
 use deno_core::{OpState, op2, serde_json, v8};
 use deno_error::JsErrorBox;
 use serde::Serialize;
@@ -33,6 +34,14 @@ pub trait Modules {
         scope: &mut v8::PinScope<'s, '_>,
         path: &Path,
     ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox>;
+    /// `None` leaves an exception in the scope.
+    fn compile_commonjs<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        url: &Url,
+        text: v8::Local<'s, v8::String>,
+    ) -> Option<v8::Local<'s, v8::Function>>;
+    fn save_bytecode(&self, scope: &mut v8::PinScope);
     fn is_lenient(&self, path: &Path) -> bool;
     fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
     /// The place in the source that a stack trace points at.
@@ -52,10 +61,12 @@ deno_core::extension!(
     clinch,
     ops = [
         op_clinch_compile,
+        op_clinch_compile_commonjs,
         op_clinch_is_lenient,
         op_clinch_locate,
         op_clinch_receive,
         op_clinch_resolve,
+        op_clinch_save_bytecode,
         op_clinch_send,
     ],
     middleware = |op| match op.name {
@@ -94,6 +105,30 @@ fn op_clinch_compile<'s>(
     let modules = modules(&state.borrow());
     let compiled = modules.compile(scope, Path::new(path))?;
     Ok(compiled.unwrap_or_else(|| v8::null(scope).into()))
+}
+
+/// Returns the function, or else the syntax error.
+#[op2(reentrant)]
+fn op_clinch_compile_commonjs<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: Rc<RefCell<OpState>>,
+    text: v8::Local<'s, v8::String>,
+    #[string] url: &str,
+) -> Result<v8::Local<'s, v8::Value>, JsErrorBox> {
+    let (modules, url) = (
+        modules(&state.borrow()),
+        Url::parse(url).map_err(JsErrorBox::from_err)?,
+    );
+    v8::tc_scope!(let scope, scope);
+    let function = modules.compile_commonjs(scope, &url, text).map(Into::into);
+    function
+        .or_else(|| scope.exception())
+        .ok_or_else(|| JsErrorBox::generic(format!("cannot compile {url}")))
+}
+
+#[op2(nofast)]
+fn op_clinch_save_bytecode(scope: &mut v8::PinScope, state: Rc<RefCell<OpState>>) {
+    modules(&state.borrow()).save_bytecode(scope);
 }
 
 #[op2(fast)]

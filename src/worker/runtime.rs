@@ -65,7 +65,7 @@ impl Runtime {
     pub fn main_thread(&self, main: &Url, bootstrap: BootstrapOptions) -> MainWorker {
         let isolated = self.isolate(main);
         let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
-        let cache = &self.sources.cache;
+
         let services = WorkerServiceOptions {
             blob_store: self.blobs.clone(),
             broadcast_channel: self.broadcast.clone(),
@@ -81,7 +81,7 @@ impl Runtime {
             permissions: PermissionsContainer::allow_all(parser),
             root_cert_store_provider: Some(self.roots.clone()),
             shared_array_buffer_store: Some(self.shared_buffers.clone()),
-            v8_code_cache: cache.is_enabled().then(|| Arc::new(cache.clone()) as _),
+            v8_code_cache: None,
         };
         let options = WorkerOptions {
             bootstrap: like_node(bootstrap),

@@ -80,6 +80,10 @@ fn exec_path_takes_nodes_command_line() {
         "late.mjs",
         "process.on('exit', () => console.log('exit')); setTimeout(() => console.log('timer'));",
     );
+    sandbox.write(
+        "old.cts",
+        "const fs: object = require('fs'); console.log(typeof fs);",
+    );
     sandbox.write("bad.js", "const a = ;");
     let node = |args: Value| {
         call(
@@ -116,6 +120,7 @@ fn exec_path_takes_nodes_command_line() {
             0,
             "2\n",
         ),
+        (json!(["old.cts"]), 0, "object\n"),
         (json!(["late.mjs"]), 0, "timer\nexit\n"),
         (json!([]), 0, "from stdin\n"),
         (json!(["--check", "early.js"]), 0, ""),

@@ -1,6 +1,6 @@
 // Teaches Node's `require` about TypeScript, the plugin's own ES modules and `@cline/*`.
 
-import { op_clinch_is_lenient, op_clinch_resolve } from "ext:core/ops";
+import { op_clinch_compile_commonjs, op_clinch_is_lenient, op_clinch_resolve } from "ext:core/ops";
 import { isHostModule, type ModuleClass, requireHostModule } from "./builtins.ts";
 import { requireCompiled } from "./lenient.ts";
 
@@ -30,6 +30,15 @@ export function extendRequire(Module: ModuleClass): void {
       throw error;
     }
   };
+}
+
+/** Called by `node:module` in place of `core.compileFunction`, whose result it has. */
+export function compileCommonJs(
+  source: string,
+  url: string,
+): [unknown, { thrown: unknown } | null] {
+  const compiled = op_clinch_compile_commonjs(source, url);
+  return typeof compiled === "function" ? [compiled, null] : [null, { thrown: compiled }];
 }
 
 /** The error that `require` reports is its own, not this second attempt's. */
