@@ -14,6 +14,7 @@ use super::tree::{self, Budget};
 use super::{Installer, Result, blocking, failure, integrity};
 use crate::Error;
 use crate::store::files::{At, name_of};
+use crate::store::inventory::Root;
 use crate::store::record::Pin;
 
 /// As in Cline.
@@ -31,8 +32,8 @@ pub struct Fetcher<'a> {
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(installer: &'a Installer, scratch: PathBuf) -> Result<Self> {
-        let npmrc = Npmrc::of_user(&installer.workspace)?;
+    pub fn new(installer: &'a Installer, root: &Root, scratch: PathBuf) -> Result<Self> {
+        let npmrc = Npmrc::of_user(root.project.as_deref())?;
         let (network, downloads, offline) = (
             npmrc.network(),
             Downloads::open(&installer.dirs.cline),

@@ -1,10 +1,11 @@
 //! Uninstall, enable, disable and rollback. None of them fetches anything or runs plugin code.
 
-use super::replace::next_lock;
-use super::{Installer, Result, failure};
+use super::replace::{next_lock, source_of};
+use super::{Installer, Result, failure, redact};
+use crate::Error;
 use crate::store::files::Replacement;
 use crate::store::inventory::{self, Installed};
-use crate::store::record::Record;
+use crate::store::record::{LockFile, Record};
 use crate::store::settings;
 use crate::store::transaction::Transaction;
 
@@ -12,10 +13,10 @@ impl Installer {
     /// The one plugin that goes by `name`.
     pub fn find(&self, name: &str) -> Result<Installed> {
         let all = self.list();
-        let mut found = inventory::find(&all, name)?;
-        if self.prefers_project && found.iter().any(|plugin| plugin.root.project.is_some()) {
-            found.retain(|plugin| plugin.root.project.is_some());
-        }
+        let mut in_project = all.clone();
+        in_project.retain(|plugin| self.prefers_project && plugin.root.project.is_some());
+        let found = inventory::find(&in_project, name).or_else(|_| inventory::find(&all, name));
+        let found = found.map_err(|error| Error::new(error.kind(), redact(&error.to_string())))?;
         if let [plugin] = found.as_slice() {
             return Ok((*plugin).clone());
         }
@@ -30,9 +31,30 @@ impl Installer {
     }
 
     pub fn uninstall(&self, name: &str) -> Result<Installed> {
-        let (transaction, plugin) = self.lock_install(name, "delete it yourself, or disable it")?;
+        let (transaction, plugin) = match self.find(name).err().and_then(|_| self.only_locked(name))
+        {
+            Some(plugin) => (self.begin(&plugin.root)?, plugin),
+            None => self.lock_install(name, "delete it yourself, or disable it")?,
+        };
         self.remove(&transaction, &plugin)?;
         Ok(plugin)
+    }
+
+    /// A plugin that the project's lock file has and its folder lacks, as in a fresh clone.
+    fn only_locked(&self, name: &str) -> Option<Installed> {
+        let root = self
+            .roots()
+            .into_iter()
+            .find(|root| root.project.is_some())?;
+        let mut plugins = LockFile::read(&self.workspace).ok()??.plugins.into_iter();
+        let locked = plugins.find(|locked| locked.name == name)?;
+        let folder = source_of(&locked, &root).ok()?.folder(name);
+        let path = root.path.join("_installed").join(folder);
+        (!path.exists()).then(|| Installed {
+            name: name.to_owned(),
+            record: Some(Record::new(locked)),
+            ..Installed::read(&root, &path)
+        })
     }
 
     pub fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {

@@ -34,7 +34,7 @@ impl Installer {
         };
         let source = Source::parse(&source, None, base_of(&plugin.root))?;
         let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let fetcher = Fetcher::new(self, scratch.path().to_owned())?;
+        let fetcher = Fetcher::new(self, &plugin.root, scratch.path().to_owned())?;
         let mut current = label(&source, &pin);
 
         let (wanted, latest) = if let Source::Npm { name, range } = &source {

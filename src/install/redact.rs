@@ -1,12 +1,16 @@
 //! Takes credentials out of URLs, for messages and for the lock file.
 
-const SECRET_WORDS: [&str; 7] = [
-    "auth",
+/// As a whole word of a parameter's name. Inside one, they are `author`, `keyword` and `design`.
+const SECRET_WORDS: [&str; 5] = ["auth", "jwt", "key", "pass", "sig"];
+/// Anywhere in a parameter's name.
+const SECRET_PARTS: [&str; 8] = [
+    "accesskey",
+    "apikey",
+    "authorization",
     "credential",
-    "key",
-    "pass",
+    "passw",
     "secret",
-    "sig",
+    "signature",
     "token",
 ];
 
@@ -19,7 +23,7 @@ pub fn redact(text: &str) -> String {
 
 fn redact_word(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else {
-        return word.to_owned();
+        return without_bare_password(word);
     };
     let (authority, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let authority = match authority.rsplit_once('@') {
@@ -40,7 +44,9 @@ fn redact_word(word: &str) -> String {
             .next()
             .unwrap_or_default()
             .to_lowercase();
-        SECRET_WORDS.iter().any(|word| name.contains(word))
+        let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+        words.any(|word| SECRET_WORDS.contains(&word))
+            || SECRET_PARTS.iter().any(|part| name.contains(part))
     };
     let kept: Vec<_> = query
         .split('&')
@@ -48,6 +54,22 @@ fn redact_word(word: &str) -> String {
         .collect();
     let mark = if kept.is_empty() { "" } else { "?" };
     format!("{scheme}://{authority}{path}{mark}{}{tail}", kept.join("&"))
+}
+
+/// `user:password@host/path`, which `--git` takes for https.
+fn without_bare_password(word: &str) -> String {
+    let rest = word.strip_prefix("git:").unwrap_or(word);
+    let user = rest
+        .split_once('/')
+        .and_then(|(authority, _)| authority.rsplit_once('@'));
+    match user {
+        Some((user, host))
+            if user.contains(':') && !user.starts_with("npm:") && !host.is_empty() =>
+        {
+            word.replacen(&format!("{user}@"), "", 1)
+        }
+        _ => word.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -66,6 +88,11 @@ mod tests {
                 "\"https://h/p.ts?raw=1#L1\"",
             ),
             ("https://h/p.ts?token=s: 404", "https://h/p.ts 404"),
+            ("git:u:p@h.io/o/r@v1", "git:h.io/o/r@v1"),
+            (
+                "https://h/p.ts?author=a&api_key=s&design=b",
+                "https://h/p.ts?author=a&design=b",
+            ),
             ("git+ssh://git:p@h:22/o/r", "git+ssh://git@h:22/o/r"),
             ("npm:@scope/name@1 git@h:o/r", "npm:@scope/name@1 git@h:o/r"),
         ] {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::source::Source;
-use super::{Installer, Outcome, Result, Staged, base_of};
+use super::{Installer, Outcome, Result, Staged, base_of, provenance};
 use crate::store::files::{Replacement, name_of, relative};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
@@ -25,22 +25,14 @@ pub fn same_source<'a>(
     fetched: Option<&Locked>,
 ) -> Vec<&'a Installed> {
     let identity = source.identity(fetched);
-    let folder = source.folder(fetched.map_or("", |locked| &locked.name));
     let is_same = |plugin: &&Installed| {
-        let (stem, hash) = plugin.folder_name();
-        hash == source.hash()
-            || match (&plugin.record, source) {
-                (Some(record), _) => {
-                    identity.is_some() && identity_of(&record.plugin, &plugin.root) == identity
-                }
-                // Of Cline's own there is only the folder's name, which for these is just a file's.
-                (None, Source::File(_) | Source::Local(_)) => false,
-                (None, Source::Git(git)) if git.is_tree => false,
-                (None, _) => plugin
-                    .path
-                    .with_file_name(format!("{stem}-{}", source.hash()))
-                    .ends_with(&folder),
-            }
+        let installed = || match &plugin.record {
+            Some(record) => identity_of(&record.plugin, &plugin.root),
+            None => Source::parse(&provenance(plugin).source?, None, &plugin.path)
+                .ok()?
+                .identity(None),
+        };
+        plugin.folder_name().1 == source.hash() || identity.is_some() && installed() == identity
     };
     present
         .iter()

@@ -59,6 +59,9 @@ impl Source {
             _ if text.is_empty() => Err(failure(
                 "the source is empty; give a path, a URL or npm:<name>",
             )),
+            _ if has_raw_password(text) => Err(failure(
+                "the source's password has a space or a quotation mark; write them as %20 and %22",
+            )),
             Some(Kind::Npm) => npm(text.strip_prefix("npm:").unwrap_or(text), base),
             Some(Kind::Git) => git(text, base),
             None if text.starts_with("npm:") => npm(&text[4..], base),
@@ -210,6 +213,14 @@ pub fn file_name(url: &Url) -> String {
 
 fn is_path(text: &str) -> bool {
     text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
+}
+
+/// One that could not be told from the words around it, and so would show in a message.
+fn has_raw_password(text: &str) -> bool {
+    let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let authority = rest.split('/').next().unwrap_or_default();
+    let user = authority.rsplit_once('@').unwrap_or_default().0;
+    user.contains(':') && user.contains([' ', '"', '\n'])
 }
 
 fn is_git(text: &str) -> bool {

@@ -69,7 +69,7 @@ impl Installer {
             tree.join("package")
         };
         let (mut fetcher, budget) = (
-            Fetcher::new(self, transaction.scratch()?)?,
+            Fetcher::new(self, &transaction.root, transaction.scratch()?)?,
             Budget::default(),
         );
         let pin = pinned.map(|locked| locked.pin.clone()).unwrap_or_default();

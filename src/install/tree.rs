@@ -94,7 +94,8 @@ pub fn copy(from: &Path, into: &Path, budget: &Budget) -> Result<Vec<PathBuf>> {
             let child = child.at(&source)?;
             let (path, source) = (folder.join(child.file_name()), child.path());
             // The store itself may lie in the folder, under any name.
-            let is_store = child.file_name() == "_installed" && destination.starts_with(&source);
+            let is_store = matches!(child.file_name().to_str(), Some("_installed" | ".clinch"))
+                && destination.starts_with(source.with_file_name(".clinch"));
             if !is_copied(child.file_name().as_encoded_bytes()) || is_store {
                 continue;
             }

@@ -3,7 +3,7 @@
 use super::changes::{self, Change};
 use super::cline_made::{Provenance, provenance};
 use super::source::Source;
-use super::{Installer, Result, base_of, replace};
+use super::{Installer, Result, base_of, failure, replace};
 use crate::store::inventory::{self, Installed};
 use crate::store::record::Pin;
 
@@ -42,7 +42,8 @@ pub fn label(source: &Source, pin: &Pin) -> String {
 impl Installer {
     pub async fn update(&self, plugin: &Installed, is_dry_run: bool) -> Result<Update> {
         if plugin.is_hand_placed || provenance(plugin).source.is_none() {
-            return Ok(Update::Skipped);
+            let damage = plugin.damage.clone().filter(|_| !plugin.is_hand_placed);
+            return damage.map_or(Ok(Update::Skipped), Err);
         }
         let (transaction, plugin) = self.lock_install(&plugin.path.to_string_lossy(), "")?;
         let Provenance { source, pin } = provenance(&plugin);
@@ -60,7 +61,9 @@ impl Installer {
                     && (&pin.commit, &pin.version) == (&new.pin.commit, &new.pin.version)
             }
         };
-        if is_same && plugin.damage.is_none() {
+        let is_same = is_same && plugin.damage.is_none();
+        let may_run_skipped_scripts = self.allow_scripts && old.is_some_and(|old| !old.scripts);
+        if is_same && !may_run_skipped_scripts {
             return Ok(Update::Unchanged);
         }
         let (from, to) = (label(&source, &pin), label(&source, &new.pin));
@@ -69,6 +72,9 @@ impl Installer {
         });
 
         let staged = self.finish(&transaction, prepared).await?;
+        if is_same && !staged.record.plugin.scripts {
+            return Ok(Update::Unchanged);
+        }
         if self.check {
             // One that no longer loads added nothing.
             let before = self
@@ -83,6 +89,16 @@ impl Installer {
             let mut replaced = replace::same_source(&present, &source, Some(&staged.record.plugin));
             replaced.retain(|other| other.path != plugin.path);
             replaced.insert(0, &plugin);
+            let is_other = |other: &&Installed| replaced.iter().all(|own| own.path != other.path);
+            if let Some(other) = replace::same_plugin(&present, &staged)
+                .into_iter()
+                .find(is_other)
+            {
+                return Err(failure(format!(
+                    "its new version has the same name as the plugin in {}; uninstall one of them",
+                    other.path.display()
+                )));
+            }
             self.put_in_place(&transaction, staged, &replaced)?;
         }
         Ok(Update::Changed {

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! <plugin folder>/.clinch/
+//!   .gitignore           keeps all of this out of a project's repository
 //!   lock                 held for the whole of a change
 //!   staging/             what is being built or deleted; emptied before and after
 //!   swap/                a change that has been decided on: `plan.json` and `tree`
@@ -12,7 +13,7 @@
 //! looks at what has been done, so the next process to take the lock can finish the job.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -58,7 +59,11 @@ impl Transaction {
         // Beside `_installed`, because Cline's uninstall searches the dot-folders inside that.
         let own = root.path.join(".clinch");
         let path = own.join("lock");
+        refuse_links(root, &installed, &own)?;
         fs::create_dir_all(&own).at(&own)?;
+        if let Ok(mut ignore) = File::create_new(own.join(".gitignore")) {
+            ignore.write_all(b"*\n").at(&own)?;
+        }
         let lock = File::options()
             .create(true)
             .append(true)
@@ -240,6 +245,23 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         let _ = remove(&self.staging());
+    }
+}
+
+/// A cloned project may bring links that would point a change, and its deletions, anywhere.
+fn refuse_links(root: &Root, installed: &Path, own: &Path) -> Result<(), Error> {
+    let Some(project) = &root.project else {
+        return Ok(());
+    };
+    let fixed = [&project.join(".cline"), &root.path, installed, own].map(Path::to_owned);
+    let inside = [own, installed, &installed.join("git")].map(children);
+    let mut paths = fixed.into_iter().chain(inside.into_iter().flatten());
+    match paths.find(|path| path.is_symlink()) {
+        Some(link) => Err(Error::file(
+            &link,
+            "it is a link, and a project's plugins must lie in the project; remove it",
+        )),
+        None => Ok(()),
     }
 }
 

@@ -18,12 +18,16 @@ use crate::store::files::read_text;
 pub struct Npmrc(String);
 
 impl Npmrc {
-    pub fn of_user(workspace: &Path) -> Result<Self> {
+    /// As in npm, a global install reads no project's file.
+    pub fn of_user(project: Option<&Path>) -> Result<Self> {
         let user = variable("userconfig")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".npmrc")));
         let mut npmrc = Self(String::new());
-        for path in user.into_iter().chain([workspace.join(".npmrc")]) {
+        for path in user
+            .into_iter()
+            .chain(project.map(|project| project.join(".npmrc")))
+        {
             npmrc.add(&path, |_| true)?;
         }
         Ok(npmrc)

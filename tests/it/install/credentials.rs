@@ -90,7 +90,8 @@ fn a_plugins_npmrc_gives_registries_and_tokens_but_reads_no_variables() {
 fn a_token_does_not_follow_a_tarball_to_another_host() {
     let machine = Machine::new();
     let server = &machine.server;
-    machine.write(".npmrc", private_registry(&machine) + SECRET);
+    let npmrc = machine.read("home/.npmrc") + private_registry(&machine).as_str() + SECRET;
+    machine.write("home/.npmrc", npmrc);
     let bytes = fs::read(server.path("files/private/-/@acme/a-1.0.0.tgz")).unwrap();
     server.file("cdn/a.tgz", bytes);
     server.redirect("/private/-/", "https://example.test/cdn/a.tgz");
@@ -238,4 +239,21 @@ fn a_dependencys_password_stays_out_of_the_lock_file() {
         written.contains("/b.tgz") && !written.contains(SECRET),
         "{written}"
     );
+}
+
+#[test]
+fn a_mistyped_source_does_not_show_its_password() {
+    let machine = Machine::new();
+    for source in [
+        format!("https://me:{SECRET} two@example.test/o/r.git"),
+        format!("https://me:{SECRET}\"@example.test/o/r.git"),
+        format!("me:{SECRET}@example.test/o/r"),
+    ] {
+        let run = machine.run(machine.prepare("plugin install").arg(source), "");
+        discreet(&machine, run).exits(1);
+    }
+    let run = machine.plugin(&format!(
+        "uninstall https://me:{SECRET}@example.test/o/r.git"
+    ));
+    discreet(&machine, run).exits(1);
 }

@@ -264,3 +264,44 @@ fn a_lock_file_cannot_place_a_package_outside_the_install() {
     other.plugin("sync --frozen --no-check").exits(1);
     assert!(!other.root.join("escaped").exists());
 }
+
+#[test]
+fn a_link_in_a_cloned_projects_store_is_refused_and_its_target_untouched() {
+    for link in [
+        ".clinch",
+        ".clinch/previous",
+        "_installed",
+        "_installed/local",
+    ] {
+        let machine = Machine::new();
+        machine.tree("p", &plain("p@1.0.0"));
+        machine.write("elsewhere/staging/kept", "kept");
+        let link = machine.root.join(".cline/plugins").join(link);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(machine.root.join("elsewhere"), link).unwrap();
+        machine.refuses("./p --cwd .", "it is a link");
+        assert_eq!(machine.read("elsewhere/staging/kept"), "kept");
+    }
+}
+
+#[test]
+fn a_plugin_that_is_only_in_the_lock_file_can_be_uninstalled() {
+    let machine = Machine::new();
+    machine.tree("p", &plain("p@1.0.0"));
+    machine.install("./p --cwd . --no-check");
+    assert_eq!(machine.read(".cline/plugins/.clinch/.gitignore"), "*\n");
+    fs::remove_dir_all(machine.root.join(".cline/plugins")).unwrap();
+    machine.json("uninstall p");
+    let lock: Value = serde_json::from_str(&machine.read(LOCK)).unwrap();
+    assert_eq!(lock["plugins"], json!([]));
+}
+
+#[test]
+fn cwd_picks_the_projects_plugin_over_a_closer_global_match() {
+    let machine = Machine::new();
+    machine.write("weather.js", answering("global", "global"));
+    machine.write("other.js", answering("weather", "project"));
+    machine.install("./weather.js");
+    machine.install("./other.js --cwd .");
+    assert_eq!(machine.json("uninstall weather --cwd .")["name"], "other");
+}

@@ -192,7 +192,8 @@ fn uninstall_leaves_nothing_of_the_plugin() {
     assert_eq!(pick(&removed, fields), pick(&installed, fields));
     assert_eq!(removed["removedPaths"][0], installed["installPath"]);
     let plugins = machine.root.join("home/.cline/plugins");
-    assert_eq!(walk(&plugins), [plugins.join(".clinch/lock")]);
+    let kept = [".clinch/.gitignore", ".clinch/lock"].map(|file| plugins.join(file));
+    assert_eq!(walk(&plugins), kept);
     assert!(!exists(plugins.join("_installed/npm")));
     assert!(!machine.read(SETTINGS).contains("weather"));
     machine.plugin("rollback weather").exits(1);
@@ -285,4 +286,27 @@ fn a_name_in_both_scopes_needs_cwd() {
         pick(&item(&machine, "p"), "scope state"),
         json!(["global", "enabled"])
     );
+}
+
+#[test]
+fn a_package_whose_folder_looks_like_a_cline_installs_is_another_plugin() {
+    let machine = Machine::new();
+    machine.server.publish(&[plain("acme-my-plugin@1.0.0")]);
+    let folder = format!("{STORE}/npm/acme-my-plugin-e8dca1c03a61");
+    install_as_cline(&machine, &folder, "@acme/my-plugin");
+    machine.install("npm:acme-my-plugin --no-check");
+    assert_eq!(machine.listed("installedBy").as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_store_inside_the_folder_is_not_copied_into_itself() {
+    let machine = Machine::new();
+    machine.tree("p", &plain("p@1.0.0"));
+    for _ in 0..2 {
+        let run = machine.plugin_with("install ./p --force --no-check --json", |it| {
+            it.env("CLINE_DIR", machine.root.join("p/store"))
+        });
+        let package = machine.folder(&run.success().json());
+        assert!(!exists(package.join("store/plugins")));
+    }
 }

@@ -163,7 +163,7 @@ fn an_unknown_certificate_is_refused_with_advice() {
 }
 
 #[test]
-fn npmrc_can_trust_a_certificate_but_a_plugins_own_cannot() {
+fn only_the_users_npmrc_can_trust_a_certificate_in_a_global_install() {
     let machine = Machine::new();
     let server = &machine.server;
     server.publish_at(&server.https, "npm", &library("a@1.0.0", json!({})));
@@ -178,8 +178,12 @@ fn npmrc_can_trust_a_certificate_but_a_plugins_own_cannot() {
             })
         };
         fresh.write("p/.npmrc", setting);
-        assert_contains(install().exits(1).stderr, "certificate");
         fresh.write(".npmrc", setting);
+        assert_contains(install().exits(1).stderr, "certificate");
+        fresh.write(
+            "home/.npmrc",
+            format!("registry={}/npm/\n{setting}", server.https),
+        );
         install().success();
     }
 }

@@ -127,3 +127,16 @@ fn what_a_script_changes_does_not_reach_the_cache() {
         machine.assert_resolves(&report, json!({ "a": exported }));
     }
 }
+
+#[test]
+fn update_runs_the_scripts_that_an_install_skipped() {
+    let machine = Machine::new();
+    let scripts = json!({ "scripts": { "postinstall": "echo ran > note" } });
+    machine.server.publish(&[package("p@1.0.0", scripts)]);
+    let folder = machine.folder(&machine.install("npm:p --no-check"));
+    for status in ["updated", "unchanged"] {
+        let report = machine.json("update --allow-scripts --no-check");
+        assert_eq!(report[0]["status"], status);
+        assert!(exists(folder.join("note")));
+    }
+}

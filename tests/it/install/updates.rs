@@ -211,3 +211,24 @@ fn rollback_needs_no_network_and_a_second_undoes_the_first() {
     }
     assert_eq!(machine.server.requests(""), before);
 }
+
+#[test]
+fn an_update_that_takes_another_plugins_name_is_refused() {
+    let machine = Machine::new();
+    for name in ["a", "b"] {
+        machine.write(&format!("{name}.js"), answering(name, name));
+        machine.install(&format!("./{name}.js"));
+    }
+    machine.write("a.js", answering("b", "a"));
+    assert_contains(machine.plugin("update a").exits(1).stderr, "the same name");
+    assert_eq!(machine.listed("name"), json!(["a", "b"]));
+}
+
+#[test]
+fn update_names_a_damaged_record() {
+    let machine = Machine::new();
+    machine.write("a.js", answering("a", "a"));
+    let folder = machine.folder(&machine.install("./a.js --no-check"));
+    std::fs::write(folder.join(".clinch.json"), "{").unwrap();
+    assert_contains(machine.plugin("update").exits(1).stderr, ".clinch.json");
+}
