@@ -41,6 +41,12 @@ const PATCHES: &[Patch] = &[
         find: "if (file === Deno.execPath() && !Deno.build.standalone) {",
         replace: "return [file, args, false]; if (false) {",
     },
+    // Deno's audit does not see which program is run while all of them are allowed.
+    Patch {
+        specifier: "ext:deno_node/internal/child_process.ts",
+        find: "if (typeof options.argv0 === \"string\") {",
+        replace: "__bootstrap.internals.clinch.noteSpawn(file, args); if (typeof options.argv0 === \"string\") {",
+    },
 ];
 
 /// Writes `lazy_sources.rs`, with the tables `LAZY_SCRIPTS` and `LAZY_MODULES`.

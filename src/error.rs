@@ -34,6 +34,13 @@ pub enum ErrorKind {
     Crashed,
     /// A value is circular, too large or too deeply nested to pass between processes.
     Unsendable,
+    /// A plugin tried something that it has no permission for. This is a warning: the plugin got
+    /// an error of its own, and may have coped.
+    Denied,
+    /// A project's plugin was left out, because the user has not trusted it as it is now.
+    Untrusted,
+    /// This system cannot enforce some part of the confinement. This is a warning.
+    Unenforced,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +100,12 @@ impl Error {
     /// The entry file of the plugin that it concerns, if it concerns one.
     pub fn plugin_path(&self) -> Option<&Path> {
         Some(&self.0.origin.as_ref()?.path)
+    }
+
+    /// What to do about it, where that is known and `Display` does not say: for a denial, the
+    /// command that grants it.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
     }
 
     /// That plugin's name, if it got as far as having one.
@@ -164,6 +177,11 @@ impl Error {
 
     pub(crate) fn with_help(mut self, help: String) -> Self {
         self.0.help = Some(help);
+        self
+    }
+
+    pub(crate) fn followed_by(mut self, text: &str) -> Self {
+        self.0.cause.push_str(text);
         self
     }
 

@@ -1,4 +1,4 @@
-//! Runs Cline `AgentPlugin` modules in embedded V8, each in a process of its own.
+//! Runs Cline `AgentPlugin` modules in embedded V8, each in a confined process of its own.
 //!
 //! A [`Session`] finds plugins, starts them and calls them. It needs a Tokio runtime with I/O and
 //! timers enabled, and the path of a `clinch` binary to run as the worker.
@@ -23,6 +23,8 @@ mod error;
 mod event;
 mod install;
 mod json;
+mod keeper;
+mod permissions;
 mod protocol;
 mod session;
 mod store;
@@ -38,13 +40,13 @@ pub use session::{CommandReply, Hook, Session, SessionOptions, Tool};
 pub use store::skills::Skill;
 
 /// The whole `clinch` program. The name that it was started under decides what it is: a plugin's
-/// worker, a stand-in for `node`, or the command line.
+/// keeper and worker, a stand-in for `node`, or the command line.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let mut args = std::env::args_os();
     let argv0 = PathBuf::from(args.next().unwrap_or_default());
     match argv0.file_name().and_then(|name| name.to_str()) {
-        Some(protocol::WORKER_NAME) => worker::main(args),
+        Some(protocol::WORKER_NAME) => keeper::main(),
         Some("node") => worker::node::main(&argv0, args),
         _ => cli::main(),
     }

@@ -4,17 +4,71 @@
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// The `argv[0]` that makes the binary a worker.
+use crate::permissions::Policy;
+
+/// The `argv[0]` that makes the binary a keeper, and its child a worker.
 pub const WORKER_NAME: &str = "clinch-worker";
 
 pub const MAX_MESSAGE_MIB: usize = 64;
 pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
+
+/// How many different accesses are recorded for one plugin.
+pub const MAX_ACCESSES: usize = 20_000;
+
+/// The status of a keeper or a worker that has hit the memory limit.
+pub const OUT_OF_MEMORY: i32 = 250;
+
+/// What a keeper is to run. It comes before any message, behind its length, so that the keeper
+/// reads nothing that is meant for the worker.
+#[derive(Deserialize, Serialize)]
+pub struct Plan {
+    pub program: Program,
+    pub policy: Policy,
+    pub memory_mib: Option<u32>,
+    /// Whether what is allowed is reported too.
+    pub is_audited: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Program {
+    Plugin(PluginPaths),
+    /// A lifecycle script.
+    Shell(String),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct PluginPaths {
+    pub entry: PathBuf,
+    /// The link that is `process.execPath`.
+    pub node: PathBuf,
+    pub cache: Option<PathBuf>,
+}
+
+impl Plan {
+    pub fn is_confined(&self) -> bool {
+        !self.policy.grants.is_all()
+    }
+
+    pub fn encode(&self) -> io::Result<Vec<u8>> {
+        let json = serde_json::to_vec(self)?;
+        Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
+    }
+
+    pub fn read(socket: &mut impl Read) -> io::Result<Self> {
+        let mut length = [0; 8];
+        socket.read_exact(&mut length)?;
+        Ok(serde_json::from_reader(io::BufReader::new(
+            socket.take(u64::from_le_bytes(length)),
+        ))?)
+    }
+}
 
 #[derive(Serialize)]
 #[serde(tag = "method", content = "params", rename_all = "camelCase")]
@@ -80,6 +134,10 @@ pub enum ReplyKind {
     Dropped,
     /// The body is a [`Failure`], and the id is that of the last request that was read.
     Crash,
+    /// The body is an [`Access`](crate::permissions::Access).
+    Access,
+    /// The body is a [`Gap`](crate::permissions::kernel::Gap).
+    Gap,
 }
 
 #[derive(Deserialize)]

@@ -38,6 +38,7 @@ declare module "ext:core/ops" {
   export function op_clinch_save_bytecode(): void;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
+  export function op_clinch_note_spawn(program: string): void;
   export function op_clinch_receive(): Promise<string>;
   /** Throws a RangeError if the message is too large. */
   export function op_clinch_send(line: string): void;

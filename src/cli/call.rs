@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::session::{self, SessionArgs};
 use super::{USAGE, report, terminal};
 use crate::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Session};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,11 +34,16 @@ pub fn run(args: Args) -> ExitCode {
         }
     };
     let outcome = args.session.options().and_then(|options| {
-        session::run(options.validate_input(!args.no_validate), async |session| {
+        let call = async |session: &Session| {
             report::warnings(session.failures(), verbose);
-            let output = session::explain(session, session.call_tool(&args.tool, input).await)?;
-            Ok(terminal::print_json(&output))
-        })
+            session::explain(session, session.call_tool(&args.tool, input.clone()).await)
+        };
+        session::run(
+            &args.session,
+            options.validate_input(!args.no_validate),
+            call,
+            |output| terminal::print_json(&output),
+        )
     });
     outcome.unwrap_or_else(|error| {
         report::error(&error, verbose);

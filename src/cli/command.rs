@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::session::{self, SessionArgs};
 use super::{report, terminal};
+use crate::Session;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,18 +24,22 @@ pub struct Args {
 pub fn run(args: Args) -> ExitCode {
     let verbose = args.session.verbose;
     let outcome = args.session.options().and_then(|options| {
-        session::run(options, async |session| {
+        let run = async |session: &Session| {
             report::warnings(session.failures(), verbose);
-            let answer = session.run_command(&args.name, &args.text.join(" ")).await;
-            let answer = session::explain(session, answer)?;
+            session::explain(
+                session,
+                session.run_command(&args.name, &args.text.join(" ")).await,
+            )
+        };
+        session::run(&args.session, options, run, |answer| {
             if args.json {
-                return Ok(terminal::print_json(&answer));
+                return terminal::print_json(&answer);
             }
             if let Some(prompt) = &answer.submit_prompt {
                 report::note(&format!("the command asks to submit this prompt: {prompt}"));
             }
             let print = |reply: String| terminal::print(&terminal::lines(&reply));
-            Ok(answer.reply.map_or(ExitCode::SUCCESS, print))
+            answer.reply.map_or(ExitCode::SUCCESS, print)
         })
     });
     outcome.unwrap_or_else(|error| {

@@ -27,7 +27,7 @@ pub fn run(mut args: Args) -> ExitCode {
     args.session.plugins.splice(..0, args.plugins);
     let verbose = args.session.verbose;
     let outcome = args.session.options().and_then(|options| {
-        session::run(options, async |session| {
+        let describe = async |session: &Session| {
             let mut plugins = Vec::new();
             for plugin in session.plugins() {
                 plugins.push(
@@ -36,7 +36,9 @@ pub fn run(mut args: Args) -> ExitCode {
                         .await,
                 );
             }
-            let failures = failures(session);
+            Ok((plugins, failures(session)))
+        };
+        session::run(&args.session, options, describe, |(plugins, failures)| {
             failures
                 .iter()
                 .for_each(|error| report::error(error, verbose));
@@ -51,11 +53,11 @@ pub fn run(mut args: Args) -> ExitCode {
             } else {
                 terminal::print(&plugins.iter().map(summary).collect::<Vec<_>>().join("\n\n"))
             };
-            Ok(if failures.is_empty() {
+            if failures.is_empty() {
                 printed
             } else {
                 ExitCode::FAILURE
-            })
+            }
         })
     });
     outcome.unwrap_or_else(|error| {

@@ -64,6 +64,8 @@ pub fn run(args: Args) -> ExitCode {
                 "commit": pin.commit,
                 "guessedEntries": outcome.guessed_entries,
                 "skippedScripts": outcome.skipped_scripts,
+                "requested": outcome.requested,
+                "granted": outcome.granted,
             }))));
         }
         let mut lines = vec![

@@ -1,5 +1,6 @@
 //! `clinch plugin list` and `clinch config plugins`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
@@ -8,16 +9,18 @@ use super::store::{FetchArgs, StoreArgs};
 use super::{report, terminal};
 use crate::Error;
 use crate::install::{Installer, provenance};
+use crate::permissions::Ledger;
+use crate::permissions::trust::{self, Trust};
 use crate::store::inventory::Installed;
 use crate::store::settings::Settings;
 
 pub fn run(args: StoreArgs) -> ExitCode {
     args.run(&FetchArgs::default(), async |installer| {
-        let settings = Settings::read(&installer.dirs.global_settings)?;
+        let standing = Standing::read(installer)?;
         let plugins = sorted(installer);
         let items: Vec<_> = plugins
             .iter()
-            .map(|plugin| item(plugin, &settings))
+            .map(|plugin| item(plugin, &standing))
             .collect();
         if args.json {
             return Ok(terminal::print_json_line(&items));
@@ -88,10 +91,7 @@ pub fn print_one(
     text: &str,
 ) -> Result<ExitCode, Error> {
     Ok(match args.json {
-        true => terminal::print_json_line(&item(
-            plugin,
-            &Settings::read(&installer.dirs.global_settings)?,
-        )),
+        true => terminal::print_json_line(&item(plugin, &Standing::read(installer)?)),
         false => terminal::print(&terminal::line(text)),
     })
 }
@@ -126,12 +126,35 @@ fn sorted(installer: &Installer) -> Vec<Installed> {
     plugins
 }
 
-fn item(plugin: &Installed, settings: &Settings) -> Value {
+/// The entries that would not be loaded.
+struct Standing {
+    disabled: Vec<PathBuf>,
+    untrusted: Vec<PathBuf>,
+}
+
+impl Standing {
+    fn read(installer: &Installer) -> Result<Self, Error> {
+        let ledger = Ledger::read(&installer.dirs.cline)?;
+        let untrusted = trust::in_project(&installer.roots())
+            .into_iter()
+            .filter(|plugin| plugin.trust(&ledger) != Trust::Trusted);
+        Ok(Self {
+            disabled: Settings::read(&installer.dirs.global_settings)?.disabled_plugins,
+            untrusted: untrusted.flat_map(|plugin| plugin.entries).collect(),
+        })
+    }
+}
+
+fn item(plugin: &Installed, standing: &Standing) -> Value {
+    let is_untrusted = plugin
+        .entries
+        .iter()
+        .any(|entry| standing.untrusted.contains(entry));
     let origin = provenance(plugin);
     let is_disabled = plugin
         .entries
         .iter()
-        .all(|entry| settings.disabled_plugins.contains(entry));
+        .all(|entry| standing.disabled.contains(entry));
     without_nulls(json!({
         "name": plugin.name,
         "source": origin.source,
@@ -141,6 +164,7 @@ fn item(plugin: &Installed, settings: &Settings) -> Value {
         "state": match (&plugin.damage, is_disabled) {
             (Some(_), _) => "damaged",
             (None, true) => "disabled",
+            (None, false) if is_untrusted => "untrusted",
             (None, false) => "enabled",
         },
         "installedBy": match (plugin.is_hand_placed, &plugin.record) {

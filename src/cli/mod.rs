@@ -1,16 +1,20 @@
 //! The command line: the only layer that prints.
 
+mod audit;
 mod call;
 mod command;
+mod grants;
 mod inspect;
 mod install;
 mod list;
 mod manage;
+mod permissions;
 mod report;
 mod session;
 mod store;
 mod sync;
 mod terminal;
+mod trust;
 mod update;
 
 use std::process::ExitCode;
@@ -66,6 +70,16 @@ enum PluginCommand {
     Outdated(update::OutdatedArgs),
     /// Make a project's plugins what .cline/plugins.lock says
     Sync(sync::Args),
+    /// Show a plugin's grants and limits, and what it asks for
+    Permissions(permissions::Args),
+    /// Grant a plugin more than the defaults
+    Allow(permissions::AllowArgs),
+    /// Take back a plugin's grants: those named, or else all
+    Revoke(permissions::RevokeArgs),
+    /// Set a plugin's memory and time limits, and how its guard fails
+    Limit(permissions::LimitArgs),
+    /// Let a project's own plugins run, until they change
+    Trust(trust::Args),
 }
 
 #[derive(Subcommand)]
@@ -92,6 +106,11 @@ pub fn main() -> ExitCode {
             PluginCommand::Rollback(args) => manage::rollback(args),
             PluginCommand::Outdated(args) => update::outdated(args),
             PluginCommand::Sync(args) => sync::run(args),
+            PluginCommand::Permissions(args) => permissions::show(args),
+            PluginCommand::Allow(args) => permissions::allow(args),
+            PluginCommand::Revoke(args) => permissions::revoke(args),
+            PluginCommand::Limit(args) => permissions::limit(args),
+            PluginCommand::Trust(args) => trust::run(args),
         },
         Command::Config(ConfigCommand::Plugins(args)) => list::run_as_cline(args),
     }

@@ -104,10 +104,7 @@ fn help(error: &Error) -> Option<&'static str> {
             "`clinch plugin inspect --json` shows the schema, and --no-validate skips the check",
         ),
         (ErrorKind::NeedsApproval, _) => Some("approve it with --yes"),
-        (ErrorKind::Refused, _) => None,
-        (_, Some(Phase::Hook("beforeTool"))) => {
-            Some("a guard that fails refuses the call; correct it, or leave it out with --plugin")
-        }
+
         _ => None,
     }
 }

@@ -1,14 +1,19 @@
 //! The options that every command which runs plugins has, and the session that they describe.
 
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 use std::{env, io};
 
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::report;
+use super::grants::AllowArgs;
+use super::{audit, report, terminal};
+use crate::permissions::{Limits, Seconds};
 use crate::{Error, ErrorKind, Session, SessionOptions};
 
 #[derive(clap::Args)]
@@ -21,23 +26,31 @@ pub struct SessionArgs {
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
     /// The time limit for each of import, setup and every call, in place of the defaults
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<Seconds>,
+    /// The memory limit for each plugin, with the programs that it starts [default: 1024]
+    #[arg(long, value_name = "MIB", value_parser = memory())]
+    max_memory: Option<u32>,
     /// The provider that a plugin's `providerIds` are matched against
     #[arg(long, value_name = "ID")]
     provider: Option<String>,
     /// The model that a plugin's `modelIds` are matched against
     #[arg(long, value_name = "ID")]
     model: Option<String>,
-    /// Give plugins every permission. They are not confined yet, so they have that anyway
+    /// Report what plugins touch, and the smallest grant that covers it
     #[arg(long)]
-    allow_all: bool,
+    audit: bool,
+    /// Do not offer to grant what a plugin was refused
+    #[arg(long)]
+    no_prompt: bool,
     /// Approve tool calls that need approval
     #[arg(long, short)]
     yes: bool,
     /// Show plugins' output, logs and events, and stack traces
     #[arg(long, short)]
     pub verbose: bool,
+    #[command(flatten, next_help_heading = "Grants for this run")]
+    allow: AllowArgs,
 }
 
 impl SessionArgs {
@@ -46,12 +59,16 @@ impl SessionArgs {
         let mut options = SessionOptions::new(own_binary()?)
             .workspace(&self.workspace)
             .approve_all(self.yes)
+            .grant(&self.allow.grants())
             .on_event(move |event| report::event(&event, verbose));
         for plugin in &self.plugins {
             options = options.plugin(plugin);
         }
         if let Some(limit) = self.timeout {
-            options = options.timeout(limit);
+            options = options.timeout(limit.0);
+        }
+        if let Some(mib) = self.max_memory {
+            options = options.max_memory_mib(mib);
         }
         if let Some(id) = &self.provider {
             options = options.provider(id);
@@ -74,12 +91,18 @@ pub fn runtime() -> Result<Runtime, Error> {
     runtime.map_err(|error| system_error("cannot start", error))
 }
 
-/// Starts a session, does `work` and closes it. A signal cancels the work, and plugins still get
-/// to clean up; a second signal ends that too.
-pub fn run(
-    options: SessionOptions,
-    work: impl AsyncFnOnce(&Session) -> Result<ExitCode, Error>,
+/// Starts a session, does `work`, shows its outcome and closes the session. A signal cancels the
+/// work, and plugins still get to clean up; a second signal ends that too.
+///
+/// If a plugin is refused something that the user then grants, it all starts again: a confined
+/// process cannot be given more.
+pub fn run<T>(
+    args: &SessionArgs,
+    mut options: SessionOptions,
+    work: impl AsyncFn(&Session) -> Result<T, Error>,
+    show: impl FnOnce(T) -> ExitCode,
 ) -> Result<ExitCode, Error> {
+    let may_ask = !args.no_prompt && !args.audit && terminal::can_ask();
     runtime()?.block_on(async {
         let listen =
             |kind| signal(kind).map_err(|error| system_error("cannot handle signals", error));
@@ -94,19 +117,53 @@ pub fn run(
             };
             ExitCode::from(128 + kind.as_raw_value() as u8)
         };
-        let session = tokio::select! {
-            session = Session::start(options) => session?,
-            status = signalled() => return Ok(status),
-        };
-        let outcome = tokio::select! {
-            outcome = work(&session) => outcome,
-            status = signalled() => Ok(status),
-        };
-        tokio::select! {
-            () = session.close() => outcome,
-            status = signalled() => Ok(status),
+        let mut offered = BTreeSet::new();
+        loop {
+            let sightings = Arc::new(Mutex::new(Vec::new()));
+            let seen = sightings.clone();
+            let observed = options.clone().observe(args.audit, move |sighting| seen.lock().unwrap().push(sighting));
+            let session = tokio::select! {
+                session = Session::start(observed) => session?,
+                status = signalled() => return Ok(status),
+            };
+            let attempt = async {
+                let outcome = work(&session).await;
+                let refused = if may_ask { take(&mut *sightings.lock().unwrap()) } else { Vec::new() };
+                match audit::offer(&refused, &mut offered, options.clone()).await? {
+                    Some(wider) => Ok(ControlFlow::Continue(wider)),
+                    None => outcome.map(ControlFlow::Break),
+                }
+            };
+            let attempt = tokio::select! {
+                attempt = attempt => attempt,
+                status = signalled() => return Ok(close(session, signalled()).await.unwrap_or(status)),
+            };
+            let outcome = match attempt {
+                Ok(ControlFlow::Continue(wider)) => {
+                    options = wider;
+                    match close(session, signalled()).await {
+                        Some(status) => return Ok(status),
+                        None => continue,
+                    }
+                }
+                Ok(ControlFlow::Break(output)) => Ok(show(output)),
+                Err(error) => Err(error),
+            };
+            let interruption = close(session, signalled()).await;
+            if args.audit {
+                audit::print(&sightings.lock().unwrap());
+            }
+            return interruption.map_or(outcome, Ok);
         }
     })
+}
+
+/// The status for a signal, if one cuts it short.
+async fn close(session: Session, signalled: impl Future<Output = ExitCode>) -> Option<ExitCode> {
+    tokio::select! {
+        () = session.close() => None,
+        status = signalled => Some(status),
+    }
 }
 
 /// Adds to a "not found" error the plugins that are missing from the session, and why.
@@ -137,13 +194,6 @@ fn system_error(what: &str, error: io::Error) -> Error {
     Error::new(ErrorKind::Configuration, format!("{what}: {error}"))
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
-    let seconds = text
-        .parse()
-        .ok()
-        .filter(|seconds| (0.001..=YEAR).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("give a number of seconds, from 0.001 to a year")
+pub fn memory() -> impl clap::builder::TypedValueParser<Value = u32> {
+    clap::value_parser!(u32).range(i64::from(Limits::MIN_MEMORY_MIB)..=1 << 24)
 }

@@ -7,8 +7,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::grants::{self, AllowArgs};
 use super::{report, session, terminal};
 use crate::install::{Installer, Progress};
+use crate::permissions::Grants;
+use crate::permissions::advice::quoted;
 use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind};
 
@@ -33,6 +36,14 @@ pub struct FetchArgs {
     /// Use only what has been downloaded before
     #[arg(long)]
     offline: bool,
+    /// Grant the permissions that a package asks for
+    #[arg(long, short, conflicts_with = "no_grant")]
+    yes: bool,
+    /// Go on without the permissions that a package asks for
+    #[arg(long)]
+    no_grant: bool,
+    #[command(flatten, next_help_heading = "Grants for scripts and the load check")]
+    allow: AllowArgs,
 }
 
 impl StoreArgs {
@@ -56,6 +67,7 @@ impl StoreArgs {
 
     fn installer(&self, fetch: &FetchArgs) -> Result<Installer, Error> {
         let is_terminal = io::stderr().is_terminal();
+        let answer = (fetch.yes || fetch.no_grant).then_some(fetch.yes);
         Ok(Installer {
             dirs: Dirs::from_environment()?,
             workspace: crate::session::workspace::check(
@@ -69,12 +81,41 @@ impl StoreArgs {
             on_progress: Arc::new(move |progress| match progress {
                 Progress::Status(text) if is_terminal => terminal::show_status(&text),
                 Progress::Status(_) => {}
-                Progress::Warning(text) => {
-                    report::warnings(&[Error::new(ErrorKind::Configuration, text)], false)
-                }
+                Progress::Warning(error) => report::warnings(&[error], false),
             }),
+            grants: fetch.allow.grants(),
+            on_request: Box::new(move |name, request| consent(name, request, answer)),
         })
     }
+}
+
+/// `answer` is what the flags say.
+fn consent(name: &str, request: &Grants, answer: Option<bool>) -> Result<bool, Error> {
+    terminal::eprint(&format!(
+        "{}\n{}",
+        terminal::line(&format!("Plugin {name:?} asks to:")),
+        grants::lines(request)
+    ));
+    let is_granted = match answer {
+        Some(answer) => answer,
+        None if terminal::can_ask() => terminal::ask("Grant this? [y/N]") == Some('y'),
+        None => {
+            let wanted: Vec<_> = request.iter().map(ToString::to_string).collect();
+            let cause = format!(
+                "{name:?} asks to {}; add --yes to grant that, or --no-grant to go on without",
+                wanted.join(", ")
+            );
+            return Err(Error::new(ErrorKind::NeedsApproval, cause)
+                .with_help("nothing has been changed".to_owned()));
+        }
+    };
+    if !is_granted {
+        report::note(&format!(
+            "not granted; `clinch plugin allow {} --requested` does it later",
+            quoted(name)
+        ));
+    }
+    Ok(is_granted)
 }
 
 pub fn note_skipped_scripts(skipped: &[String]) {

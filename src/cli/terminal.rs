@@ -1,6 +1,6 @@
 //! Writes to the standard streams, so that plugins' text stays text.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -103,6 +103,23 @@ pub fn print(text: &str) -> ExitCode {
 pub fn eprint(text: &str) {
     clear_status();
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The first letter of the answer to a question that has been made safe.
+pub fn ask(question: &str) -> Option<char> {
+    // What was typed before the question is no answer to it.
+    // SAFETY: it takes no pointers.
+    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    clear_status();
+    io::stderr()
+        .write_all(format!("{question} ").as_bytes())
+        .ok()?;
+    let answer = io::stdin().lines().next()?.ok()?;
+    answer.trim().to_lowercase().chars().next()
 }
 
 fn fail(error: &dyn std::error::Error) -> ExitCode {

@@ -136,7 +136,7 @@ impl Build<'_> {
             if self.allow_scripts {
                 scripts.any_ran = true;
                 Runner::new(self.fetcher.installer, self.fetcher.scratch()?)?
-                    .run(package, &script)
+                    .run(package, &script, &self.top)
                     .await?;
             } else {
                 scripts

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::permissions::{Grants, Permission};
 use crate::session::description::contributions;
 use crate::store::record::{Dependency, Graph};
 
@@ -101,5 +102,21 @@ pub fn in_dependencies(old: &Graph, new: &Graph) -> Vec<Change> {
     let mut changes = only_in(old, new, "removed");
     changes.extend(only_in(new, old, "added"));
     changes.sort_by(|a, b| a.name.cmp(&b.name));
+    changes
+}
+
+/// What a package has begun, or ceased, to ask for.
+pub fn in_requests(old: &Grants, new: &Grants) -> Vec<Change> {
+    let only_in = |one: &Grants, other, change| -> Vec<_> {
+        let item = |permission: &Permission| Change {
+            kind: "permission",
+            name: permission.to_string(),
+            change,
+            details: Vec::new(),
+        };
+        one.beyond(other).iter().map(item).collect()
+    };
+    let mut changes = only_in(old, new, "removed");
+    changes.extend(only_in(new, old, "added"));
     changes
 }

@@ -1,27 +1,62 @@
-//! Loads a plugin, to see that it can be loaded and what it adds.
+//! Loads a plugin, confined, to see that it can be loaded and what it adds.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use super::{Installer, Result};
-use crate::{Error, Session, SessionOptions};
+use crate::store::files::real_path;
+use crate::store::transaction::Transaction;
+use crate::supervisor::Trial;
+use crate::{Error, ErrorKind, Event, Session, SessionOptions};
+
+pub struct Report {
+    /// What each of its plugins adds.
+    pub plugins: Vec<Value>,
+    pub failure: Option<Error>,
+    /// What it was refused, and what the system could not enforce.
+    pub warnings: Vec<Error>,
+}
+
+impl Report {
+    /// Whether the failure may be the confinement's doing, and gone once there is a grant.
+    pub fn was_refused(&self) -> bool {
+        self.warnings
+            .iter()
+            .any(|warning| warning.kind() == ErrorKind::Denied)
+    }
+}
 
 impl Installer {
-    /// Describes each entry's plugin. `workspace` is an empty folder, so that no project is touched.
-    /// `moving` is the staged tree that the entries are in, and its destination.
-    pub(super) async fn describe(
+    /// The entries are in `folder`, which is at `destination` or about to be.
+    pub(super) async fn try_out(
         &self,
+        transaction: &Transaction,
         entries: &[PathBuf],
-        workspace: &Path,
-        moving: Option<(PathBuf, PathBuf)>,
-    ) -> Result<Vec<Value>> {
-        let mut options = SessionOptions::new(&self.worker_binary)
+        folder: &Path,
+        destination: &Path,
+    ) -> Result<Report> {
+        let (workspace, warnings) = (transaction.scratch()?, Arc::new(Mutex::new(Vec::new())));
+        let trial = Trial {
+            root: transaction.root.clone(),
+            folder: real_path(folder),
+            destination: real_path(destination),
+        };
+        let noted = warnings.clone();
+        let options = SessionOptions::new(&self.worker_binary)
             .cline_dir(&self.dirs.cline)
-            .workspace(workspace);
-        if let Some((from, to)) = moving {
-            options = options.moving(from, to);
-        }
+            .workspace(&workspace)
+            .grant(&self.grants)
+            .trial(trial)
+            .on_event(move |event| match event {
+                Event::Warning(error)
+                    if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unenforced) =>
+                {
+                    noted.lock().unwrap().push(error)
+                }
+                _ => {}
+            });
         let session = Session::start(entries.iter().fold(options, SessionOptions::plugin)).await?;
         let mut plugins = Vec::new();
         for plugin in session.plugins() {
@@ -41,12 +76,17 @@ impl Installer {
         let text = json!(plugins)
             .to_string()
             .replace(&*workspace.to_string_lossy(), "<workspace>");
-        failure.map_or(Ok(serde_json::from_str(&text).unwrap_or(plugins)), Err)
+        let warnings = std::mem::take(&mut *warnings.lock().unwrap());
+        Ok(Report {
+            plugins: serde_json::from_str(&text).unwrap_or(plugins),
+            failure,
+            warnings,
+        })
     }
 }
 
 /// Says what to do about a staged plugin that does not load.
-pub fn refusal(error: Error, package: &Path, skipped_scripts: &[String]) -> Error {
+pub fn refusal(error: Error, skipped_scripts: &[String]) -> Error {
     let mut help =
         "it was not installed, because it does not load; --no-check installs it anyway".to_owned();
     if !skipped_scripts.is_empty() {
@@ -56,5 +96,5 @@ pub fn refusal(error: Error, package: &Path, skipped_scripts: &[String]) -> Erro
         )
         .as_str();
     }
-    error.relative_to(package).with_help(help)
+    error.with_help(help)
 }

@@ -13,6 +13,7 @@ use super::source::{Repository, Source, file_name};
 use super::tree::{self, Budget};
 use super::{Installer, Result, blocking, failure, integrity};
 use crate::Error;
+use crate::store::digest;
 use crate::store::files::{At, name_of};
 use crate::store::inventory::Root;
 use crate::store::record::Pin;
@@ -173,7 +174,7 @@ impl<'a> Fetcher<'a> {
             }
         }
 
-        let actual = integrity::of_tree(into)?;
+        let actual = digest::of_tree(into)?;
         match pin.content_hash.replace(actual.clone()) {
             Some(expected) if expected != actual => {
                 Err(integrity::mismatch(what, &expected, &actual))

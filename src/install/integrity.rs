@@ -1,19 +1,11 @@
 //! Hashes in the Subresource Integrity form that npm uses.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::{Result, failure};
 use crate::Error;
-use crate::store::files::{At, children};
-use crate::store::record::RECORD_FILE;
 
 type Hash = fn(&[u8]) -> Vec<u8>;
 
@@ -68,42 +60,4 @@ pub fn mismatch(what: &str, expected: &str, actual: &str) -> Error {
 
 pub fn is_mismatch(error: &Error) -> bool {
     error.details().cause.contains(MISMATCH)
-}
-
-/// Of the names, contents, run bits and link targets in a folder. It leaves out what is written
-/// into an install afterwards: our record, and loaders' caches.
-pub fn of_tree(root: &Path) -> Result<String> {
-    let mut hasher = Sha256::new();
-    let mut pending = children(root);
-    while let Some(path) = pending.pop() {
-        let name = path.strip_prefix(root).unwrap_or(&path);
-        if name == Path::new(RECORD_FILE) || name.ends_with("node_modules/.cache") {
-            continue;
-        }
-        let metadata = path.symlink_metadata().at(&path)?;
-        let mut content = Sha256::new();
-        let kind = if metadata.is_dir() {
-            pending.extend(children(&path));
-            continue;
-        } else if metadata.is_symlink() {
-            content.update(fs::read_link(&path).at(&path)?.as_os_str().as_bytes());
-            b'l'
-        } else if metadata.is_file() {
-            File::open(&path)
-                .and_then(|mut file| io::copy(&mut file, &mut content))
-                .at(&path)?;
-            if metadata.permissions().mode() & 0o100 == 0 {
-                b'f'
-            } else {
-                b'x'
-            }
-        } else {
-            continue;
-        };
-        hasher.update([name.as_os_str().as_bytes(), &[0, kind], &content.finalize()].concat());
-    }
-    Ok(format!(
-        "sha256-{}",
-        BASE64_STANDARD.encode(hasher.finalize())
-    ))
 }

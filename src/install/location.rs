@@ -91,6 +91,16 @@ impl Source {
             Self::TarballUrl { .. } | Self::TarballPath(_) => format!("npm {}", locked?.name),
         })
     }
+
+    /// What grants are kept under. A tarball names itself, so it does not get those of its namesake.
+    pub fn owner(&self, locked: &Locked) -> Option<String> {
+        let place = match self {
+            Self::TarballUrl { url, .. } => url.host_str()?,
+            Self::TarballPath(_) => "local",
+            _ => return self.identity(Some(locked)),
+        };
+        Some(format!("tarball {place} {}", locked.name))
+    }
 }
 
 /// Cline's rule for a folder's name, except that none starts with a dot, which would hide it.

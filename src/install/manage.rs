@@ -1,7 +1,7 @@
 //! Uninstall, enable, disable and rollback. None of them fetches anything or runs plugin code.
 
 use super::replace::{next_lock, source_of};
-use super::{Installer, Result, failure, redact};
+use super::{Installer, Result, consent, failure, redact};
 use crate::Error;
 use crate::store::files::Replacement;
 use crate::store::inventory::{self, Installed};
@@ -90,6 +90,7 @@ impl Installer {
             &previous.origin,
             &[&current],
             true,
+            &Default::default(),
         )?;
         lock.map_or(Ok(()), Replacement::commit)?;
         Ok(restored)
@@ -99,6 +100,7 @@ impl Installer {
         // Damaged settings are found out before anything is removed.
         settings::Settings::read(&self.dirs.global_settings)?;
         let lock = next_lock(&transaction.root, &[plugin], None)?;
+        consent::forget(&self.dirs.cline, plugin)?;
         transaction.uninstall(&plugin.path)?;
         lock.map_or(Ok(()), Replacement::commit)?;
         settings::set_disabled(&self.dirs.global_settings, &[], &plugin.entries)

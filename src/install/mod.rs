@@ -4,6 +4,7 @@ mod build;
 pub mod changes;
 mod check;
 mod cline_made;
+mod consent;
 mod downloads;
 mod entries;
 mod fetch;
@@ -31,6 +32,7 @@ pub use self::cline_made::provenance;
 pub use self::redact::redact;
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
+use crate::permissions::Grants;
 use crate::store::dirs::Dirs;
 use crate::store::inventory::{self, Installed, Root};
 use crate::store::transaction::Transaction;
@@ -41,8 +43,11 @@ type Result<T> = std::result::Result<T, Error>;
 pub enum Progress {
     /// What is being done now.
     Status(String),
-    Warning(String),
+    Warning(Error),
 }
+
+/// Given a plugin's name and what it asks for, says whether to grant that. An error stops the install.
+pub type OnRequest = Box<dyn Fn(&str, &Grants) -> Result<bool>>;
 
 pub struct Installer {
     pub dirs: Dirs,
@@ -54,7 +59,10 @@ pub struct Installer {
     pub allow_scripts: bool,
     pub check: bool,
     pub offline: bool,
+    /// For lifecycle scripts and the load check. They are not kept.
+    pub grants: Grants,
     pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    pub on_request: OnRequest,
 }
 
 /// A finished install.
@@ -64,6 +72,9 @@ pub struct Outcome {
     pub skipped_scripts: Vec<String>,
     /// What each of its plugins adds, if they were loaded.
     pub plugins: Vec<Value>,
+    pub requested: Grants,
+    /// By this install.
+    pub granted: Grants,
 }
 
 impl Installer {
@@ -92,9 +103,10 @@ impl Installer {
             source,
             Some(&prepared.locked),
         ))?;
-        let staged = self.finish(&transaction, prepared).await?;
+        let mut staged = self.finish(&transaction, prepared).await?;
         let replaced = replace::same_plugin(&present, &staged);
         refuse_if_present(&replaced)?;
+        self.ask(&root, &mut staged, &Grants::default())?;
         self.put_in_place(&transaction, staged, &replaced)
     }
 
@@ -102,7 +114,7 @@ impl Installer {
         inventory::list(&self.roots())
     }
 
-    fn roots(&self) -> Vec<Root> {
+    pub fn roots(&self) -> Vec<Root> {
         Root::all(&self.dirs, &self.workspace)
     }
 
@@ -121,7 +133,11 @@ impl Installer {
     }
 
     fn warn(&self, text: String) {
-        (self.on_progress)(Progress::Warning(text));
+        self.caution(Error::new(ErrorKind::Configuration, text));
+    }
+
+    fn caution(&self, warning: Error) {
+        (self.on_progress)(Progress::Warning(warning));
     }
 }
 

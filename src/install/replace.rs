@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::source::Source;
 use super::{Installer, Outcome, Result, Staged, base_of, provenance};
+use crate::permissions::{Grants, Ledger, Owner};
 use crate::store::files::{Replacement, name_of, relative};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
@@ -105,6 +106,8 @@ impl Installer {
             guessed_entries,
             skipped_scripts,
             plugins,
+            requested,
+            granted,
             ..
         } = staged;
         Ok(Outcome {
@@ -112,6 +115,8 @@ impl Installer {
             guessed_entries,
             skipped_scripts,
             plugins,
+            requested,
+            granted,
         })
     }
 
@@ -134,6 +139,7 @@ impl Installer {
             &staged.destination,
             replaced,
             replaced.iter().any(differs),
+            &staged.granted,
         )
     }
 
@@ -146,7 +152,14 @@ impl Installer {
         to: &Path,
         replaced: &[&Installed],
         remember: bool,
+        granted: &Grants,
     ) -> Result<Installed> {
+        // Damage there is found out before anything is changed.
+        Ledger::read(&self.dirs.cline)?;
+        let owners: Vec<_> = replaced
+            .iter()
+            .map(|old| Owner::of_install(&old.root, &old.path))
+            .collect();
         let file = &self.dirs.global_settings;
         let disabled = Settings::read(file)?.disabled_plugins;
         let old: Vec<_> = replaced.iter().flat_map(|plugin| &plugin.entries).collect();
@@ -173,6 +186,8 @@ impl Installer {
             .collect();
         transaction.commit(tree, to, &paths, remember)?;
         settings::set_disabled(file, &new, &off)?;
-        Ok(Installed::read(&transaction.root, to))
+        let installed = Installed::read(&transaction.root, to);
+        self.settle(&installed, &owners, granted)?;
+        Ok(installed)
     }
 }

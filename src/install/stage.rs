@@ -11,8 +11,10 @@ use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::{Source, is_package_name};
 use super::tree::Budget;
-use super::{Installer, Result, check, failure, integrity, redact};
+use super::{Installer, Result, check, failure, redact};
 use crate::json;
+use crate::permissions::Grants;
+use crate::store::digest;
 use crate::store::discovery::is_entry_name;
 use crate::store::files::{At, children, relative};
 use crate::store::imports;
@@ -41,6 +43,9 @@ pub struct Staged {
     pub guessed_entries: bool,
     pub skipped_scripts: Vec<String>,
     pub plugins: Vec<Value>,
+    pub requested: Grants,
+    /// Of those, what the user has just agreed to.
+    pub granted: Grants,
 }
 
 impl Installer {
@@ -153,6 +158,8 @@ impl Installer {
             loose_file,
             build,
         } = prepared;
+        let invalid = |cause| failure(format!("{}/package.json: {cause}", source.spelling(None)));
+        let requested = Grants::requested(&build.plugin.manifest).map_err(invalid)?;
         let scripts = build.run(&locked.graph).await?;
         locked.scripts = scripts.any_ran;
 
@@ -183,22 +190,34 @@ impl Installer {
             pin.tarball = pin.tarball.as_deref().map(redact);
         }
         let folder = Path::new("_installed").join(source.folder(&locked.name));
+        let owner = source.owner(&locked);
         let mut record = Record::new(locked);
+        record.owner = owner;
         let mut plugins = Vec::new();
         let root = &transaction.root;
         if self.check {
             self.status("Loading the plugin".to_owned());
             // The record is part of the key of the caches that this fills.
             record.write(&tree)?;
-            let moving = (
-                tree.canonicalize().at(&tree)?,
-                root.path.canonicalize().at(&root.path)?.join(&folder),
-            );
-            let loaded = self
-                .describe(&entries, &transaction.scratch()?, Some(moving))
-                .await;
-            plugins = loaded
-                .map_err(|error| check::refusal(error, &build.plugin.path, &scripts.skipped))?;
+            let report = self
+                .try_out(transaction, &entries, &tree, &root.path.join(&folder))
+                .await?;
+            report
+                .warnings
+                .iter()
+                .for_each(|warning| self.caution(warning.clone()));
+            match report
+                .failure
+                .clone()
+                .map(|error| error.relative_to(&build.plugin.path))
+            {
+                Some(error) if report.was_refused() => self.caution(error.with_help(
+                    "that may come of what it was refused, so it is installed anyway".to_owned(),
+                )),
+                Some(error) => return Err(check::refusal(error, &scripts.skipped)),
+                None => {}
+            }
+            plugins = report.plugins;
         }
         record.exported_names = plugins
             .iter()
@@ -207,7 +226,7 @@ impl Installer {
         record.tree_hash = root
             .project
             .as_ref()
-            .map(|_| integrity::of_tree(&tree))
+            .map(|_| digest::of_tree(&tree))
             .transpose()?;
         record.write(&tree)?;
         Ok(Staged {
@@ -218,6 +237,8 @@ impl Installer {
             guessed_entries,
             skipped_scripts: scripts.skipped,
             plugins,
+            requested,
+            granted: Grants::default(),
         })
     }
 }

@@ -5,6 +5,9 @@ use serde::Serialize;
 use super::replace::{same_source, source_of};
 use super::{Installer, Result, Staged, failure, integrity};
 use crate::Error;
+use crate::permissions::Ledger;
+use crate::permissions::trust::{Candidate, Trust};
+use crate::store::digest;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::{LockFile, Locked};
 use crate::store::transaction::Transaction;
@@ -54,12 +57,18 @@ impl Installer {
             }
         }
 
-        let mut work = Vec::new();
+        let (mut work, ledger) = (Vec::new(), Ledger::read(&self.dirs.cline)?);
         for (locked, same) in wanted {
-            let staged = match same.as_slice() {
-                [plugin] if is_intact(plugin, locked) => None,
+            // An install's record vouches for it only if the user has: it may have come with the project.
+            let is_trusted =
+                |plugin| Candidate::of_install(plugin).trust(&ledger) == Trust::Trusted;
+            let mut staged = match same.as_slice() {
+                [plugin] if is_intact(plugin, locked) && is_trusted(plugin) => None,
                 _ => Some(self.stage_locked(&transaction, locked, is_frozen).await?),
             };
+            if let Some(staged) = &mut staged {
+                self.ask(&root, staged, &Default::default())?;
+            }
             work.push((locked, same, staged));
         }
         let mut report = Vec::new();
@@ -134,6 +143,6 @@ fn is_intact(plugin: &Installed, locked: &Locked) -> bool {
     plugin.record.as_ref().is_some_and(|record| {
         record.plugin == *locked
             && record.tree_hash.is_some()
-            && integrity::of_tree(&plugin.path).ok() == record.tree_hash
+            && digest::of_tree(&plugin.path).ok() == record.tree_hash
     })
 }

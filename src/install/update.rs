@@ -4,6 +4,7 @@ use super::changes::{self, Change};
 use super::cline_made::{Provenance, provenance};
 use super::source::Source;
 use super::{Installer, Result, base_of, failure, replace};
+use crate::permissions::Owner;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::Pin;
 
@@ -71,18 +72,22 @@ impl Installer {
             changes::in_dependencies(&old.graph, &new.graph)
         });
 
-        let staged = self.finish(&transaction, prepared).await?;
+        let mut staged = self.finish(&transaction, prepared).await?;
         if is_same && !staged.record.plugin.scripts {
             return Ok(Update::Unchanged);
         }
         if self.check {
             // One that no longer loads added nothing.
             let before = self
-                .describe(&plugin.entries, &transaction.scratch()?, None)
-                .await
-                .unwrap_or_default();
+                .try_out(&transaction, &plugin.entries, &plugin.path, &plugin.path)
+                .await?
+                .plugins;
             changes.splice(..0, changes::between(&before, &staged.plugins));
         }
+        let asked = Owner::of_install(&plugin.root, &plugin.path)
+            .request(&plugin.entries)
+            .unwrap_or_default();
+        changes.extend(changes::in_requests(&asked, &staged.requested));
         let skipped_scripts = staged.skipped_scripts.clone();
         if !is_dry_run {
             let present = inventory::list(std::slice::from_ref(&plugin.root));
@@ -99,6 +104,7 @@ impl Installer {
                     other.path.display()
                 )));
             }
+            self.ask(&plugin.root, &mut staged, &asked)?;
             self.put_in_place(&transaction, staged, &replaced)?;
         }
         Ok(Update::Changed {

@@ -47,8 +47,8 @@ impl Session {
     /// an object, empty if none had anything to say. Payloads and results have Cline's shapes.
     /// Dates are given as milliseconds or ISO strings, and errors as `{name, message}`.
     ///
-    /// A `beforeTool` hook that fails is an error, so that a broken guard lets nothing through.
-    /// Any other is a warning, and the chain goes on.
+    /// A `beforeTool` hook that fails is an error, so that a broken guard lets nothing through,
+    /// unless the user has set that plugin's guard to fail open. Any other is a warning, and the chain goes on.
     pub async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
         Ok(self.chain(hook, payload).await?.result.into())
     }
@@ -70,7 +70,10 @@ impl Session {
             let result = match plugin.worker.call(Phase::Hook(name), request).await {
                 Ok(Value::Object(result)) => result,
                 Ok(_) => continue,
-                Err(error) if hook == Hook::BeforeTool => return Err(error),
+                Err(error) if hook == Hook::BeforeTool => {
+                    self.guard_failed(plugin.worker.identity(), error)?;
+                    continue;
+                }
                 Err(error) => {
                     self.supervisor.warn(error);
                     continue;

@@ -2,11 +2,13 @@
 
 mod commands;
 pub(crate) mod description;
+mod guards;
 mod hooks;
 mod input;
 mod options;
 mod plugin;
 mod prompt;
+mod selection;
 mod tool;
 mod tool_call;
 pub(crate) mod workspace;
@@ -26,13 +28,15 @@ pub use self::hooks::Hook;
 pub use self::options::SessionOptions;
 pub(crate) use self::plugin::Plugin;
 use self::plugin::Started;
+use self::selection::Selection;
 pub use self::tool::Tool;
 use crate::error::Phase;
+use crate::permissions::{Ledger, Sandbox};
 use crate::protocol::Manifest;
 use crate::store::dirs::{self, Dirs};
-use crate::store::discovery::{self, Found};
-use crate::store::imports;
-use crate::store::inventory::{self, Root};
+use crate::store::discovery::Found;
+
+use crate::store::inventory::Root;
 use crate::store::settings::Settings;
 use crate::store::state::State;
 use crate::supervisor::Supervisor;
@@ -54,7 +58,7 @@ pub struct Session {
     /// In load order.
     plugins: Vec<Plugin>,
     failures: Vec<Error>,
-    /// The first failure that may have cost the session a `beforeTool` hook.
+    /// The answer to every call, if a failure may have cost the session a `beforeTool` hook.
     broken_guard: Option<Error>,
     not_targeted: Vec<(PathBuf, Manifest)>,
     tool_calls: AtomicU64,
@@ -72,15 +76,19 @@ impl Session {
         let workspace = workspace::check(&options.workspace)?;
 
         let roots = Root::all(&dirs, &workspace);
-        let Found { entries, failures } = if options.plugins.is_empty() {
-            let mut found = discovery::all(roots.iter().map(|root| &root.path));
-            found
-                .entries
-                .retain(|entry| !settings.disabled_plugins.contains(entry));
-            found
-        } else {
-            discovery::named(&options.plugins, |name| inventory::entries_of(&roots, name))
+        let mut ledger = Ledger::read(&dirs.cline)?;
+        options
+            .own_grants
+            .iter()
+            .for_each(|(key, grants)| ledger.lend(key, grants));
+        let Selection {
+            found: Found { entries, failures },
+            strangers,
+        } = match options.plugins.as_slice() {
+            [] => selection::discovered(&roots, &settings, &ledger),
+            names => selection::named(names, &roots, &ledger),
         };
+        let grants: Result<_, String> = options.grants.iter().cloned().collect();
 
         let id = session_id();
         let binary = dirs::absolute(&options.worker_binary);
@@ -92,8 +100,19 @@ impl Session {
                 "workspaceInfo": workspace::info(&workspace),
                 "cwd": workspace.to_string_lossy(),
             }),
-            timeout: options.timeout,
-            moving: options.moving.clone(),
+            sandbox: Sandbox::new(
+                &dirs,
+                &binary,
+                options.trial.is_none().then_some(&workspace),
+            ),
+            grants: grants.map_err(|cause| Error::new(ErrorKind::Configuration, cause))?,
+            limits: options.limits,
+            trial: options.trial.clone(),
+            observer: options.observer.clone(),
+            is_audited: options.is_audited,
+            witness: Default::default(),
+            ledger,
+            roots,
             listener: options.listener.clone(),
             binary,
             workspace,
@@ -113,8 +132,8 @@ impl Session {
         session.broken_guard = session
             .failures
             .iter()
-            .find(|failure| session.may_be_guard(failure))
-            .cloned();
+            .find_map(|failure| session.missing_guard(failure));
+        session.failures.extend(strangers);
         Ok(session)
     }
 
@@ -151,18 +170,6 @@ impl Session {
                 Err(error) => self.failures.push(error),
             }
         }
-    }
-
-    /// It did not load, so only its text can tell. Of one that was named and is not there, nothing
-    /// can.
-    fn may_be_guard(&self, failure: &Error) -> bool {
-        failure.plugin_path().is_some_and(|entry| {
-            let mut files = imports::reachable(entry);
-            let is_missing = !entry.exists() && !self.options.plugins.is_empty();
-            is_missing
-                || files
-                    .any(|bytes| String::from_utf8_lossy(&bytes).contains(Hook::BeforeTool.name()))
-        })
     }
 
     /// Of two plugins with one name, the later stays.

@@ -1,12 +1,14 @@
 //! How a session is to be started.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Event;
 use crate::event::Listener;
+use crate::permissions::{Grants, Limits, Permission, Seconds};
+use crate::supervisor::{Observer, Sighting, Trial};
 
 /// What [`Session::start`](crate::Session::start) loads, and how it runs it.
 #[derive(Clone)]
@@ -18,10 +20,16 @@ pub struct SessionOptions {
     pub(super) cline_dir: Option<PathBuf>,
     pub(super) provider: Option<String>,
     pub(super) model: Option<String>,
-    pub(super) timeout: Option<Duration>,
+    pub(super) limits: Limits,
+    /// Those that could not be understood fail the start.
+    pub(super) grants: Vec<Result<Permission, String>>,
     pub(super) validate_input: bool,
     pub(super) approve_all: bool,
-    pub(super) moving: Option<(PathBuf, PathBuf)>,
+    /// For one plugin each, by its key.
+    pub(super) own_grants: Vec<(String, Grants)>,
+    pub(super) trial: Option<Trial>,
+    pub(super) observer: Option<Observer>,
+    pub(super) is_audited: bool,
     pub(super) listener: Listener,
 }
 
@@ -35,16 +43,21 @@ impl SessionOptions {
             cline_dir: None,
             provider: None,
             model: None,
-            timeout: None,
+            limits: Limits::default(),
+            grants: Vec::new(),
             validate_input: true,
             approve_all: false,
-            moving: None,
+            own_grants: Vec::new(),
+            trial: None,
+            observer: None,
+            is_audited: false,
             listener: Arc::new(|_| {}),
         }
     }
 
     /// Adds a file, a package folder or the name of an installed plugin. If any is given, only
-    /// those are loaded; otherwise all in the workspace's and the user's plugin folders are.
+    /// those are loaded; otherwise the user's are, and those of the workspace's that the user has
+    /// trusted.
     pub fn plugin(mut self, plugin: impl Into<PathBuf>) -> Self {
         self.plugins.push(plugin.into());
         self
@@ -78,7 +91,73 @@ impl SessionOptions {
     /// One limit for each of import, setup and every call, in place of the defaults and of a
     /// tool's `timeoutMs`.
     pub fn timeout(mut self, limit: Duration) -> Self {
-        self.timeout = Some(limit);
+        let limit = Some(Seconds(limit));
+        (
+            self.limits.load_timeout,
+            self.limits.hook_timeout,
+            self.limits.tool_timeout,
+        ) = (limit, limit, limit);
+        self
+    }
+
+    /// The memory that each plugin may use, with the programs that it starts. At least 64 MiB.
+    pub fn max_memory_mib(mut self, mib: u32) -> Self {
+        self.limits.max_memory = Some(mib);
+        self
+    }
+
+    /// Lets every plugin read a file or folder.
+    pub fn allow_read(self, path: impl AsRef<Path>) -> Self {
+        self.allow(Permission::path(path).map(Permission::Read))
+    }
+
+    /// Lets every plugin write a file or folder. One that is missing is made as a folder.
+    pub fn allow_write(self, path: impl AsRef<Path>) -> Self {
+        self.allow(Permission::path(path).map(Permission::Write))
+    }
+
+    /// Lets every plugin reach `example.com`, `example.com:443`, `*.example.com` or `*`.
+    pub fn allow_net(self, host: &str) -> Self {
+        self.allow(host.parse().map(Permission::Net))
+    }
+
+    /// Gives every plugin an environment variable, or with a final `*`, all that start so.
+    pub fn allow_env(self, name: &str) -> Self {
+        self.allow(Permission::variable(name))
+    }
+
+    /// Lets every plugin run programs and native addons where the kernel cannot confine them.
+    pub fn allow_run(self) -> Self {
+        self.allow(Ok(Permission::Run))
+    }
+
+    /// Does not confine plugins at all. Their limits still apply.
+    pub fn allow_all(self) -> Self {
+        self.allow(Ok(Permission::All))
+    }
+
+    pub(crate) fn grant(self, grants: &Grants) -> Self {
+        grants.iter().cloned().map(Ok).fold(self, Self::allow)
+    }
+
+    pub(crate) fn grant_to(mut self, key: &str, grants: Grants) -> Self {
+        self.own_grants.push((key.to_owned(), grants));
+        self
+    }
+
+    fn allow(mut self, permission: Result<Permission, String>) -> Self {
+        self.grants.push(permission);
+        self
+    }
+
+    /// Receives what plugins are refused and, for an audit, all else that they touch.
+    pub(crate) fn observe(
+        mut self,
+        is_audited: bool,
+        observer: impl Fn(Sighting) + Send + Sync + 'static,
+    ) -> Self {
+        self.is_audited = is_audited;
+        self.observer = Some(Arc::new(observer));
         self
     }
 
@@ -94,10 +173,8 @@ impl SessionOptions {
         self
     }
 
-    /// Says that the plugins in `from` are about to be moved to `to`, so that the caches which
-    /// they fill now serve them there. Both paths are canonical.
-    pub(crate) fn moving(mut self, from: PathBuf, to: PathBuf) -> Self {
-        self.moving = Some((from, to));
+    pub(crate) fn trial(mut self, trial: Trial) -> Self {
+        self.trial = Some(trial);
         self
     }
 

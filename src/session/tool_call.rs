@@ -79,15 +79,7 @@ impl Session {
             );
             return Err(Error::new(ErrorKind::Refused, cause));
         }
-        if let Some(failure) = &self.broken_guard {
-            let cause = format!(
-                "the call is refused, because a plugin that may guard it did not load ({failure})"
-            );
-            let help =
-                "correct the plugin, or leave it out: disable it, or name the others with --plugin";
-            return Err(Error::new(ErrorKind::Refused, cause).with_help(help.to_owned()));
-        }
-        Ok(found)
+        self.broken_guard.clone().map_or(Ok(found), Err)
     }
 
     /// The item of `disabledTools` that names the tool, or one whose policy binds it.

@@ -7,9 +7,12 @@ use crate::{Error, ErrorKind};
 
 pub struct Dirs {
     pub cline: PathBuf,
+    pub data: PathBuf,
     pub global_settings: PathBuf,
     /// The folders to search for plugins after the workspace's, in load order.
     pub global_plugins: Vec<PathBuf>,
+    /// Cline runs the scripts in these.
+    pub global_hooks: Vec<PathBuf>,
 }
 
 impl Dirs {
@@ -22,12 +25,13 @@ impl Dirs {
             Error::new(ErrorKind::Configuration, cause)
         })?;
         let mut dirs = Self::under(&cline);
-        let in_data = || Some(variable("CLINE_DATA_DIR")?.join(GLOBAL_SETTINGS));
-        if let Some(settings) = variable("CLINE_GLOBAL_SETTINGS_PATH").or_else(in_data) {
-            dirs.global_settings = settings;
+        dirs.data = variable("CLINE_DATA_DIR").unwrap_or(dirs.data);
+        dirs.global_settings = variable("CLINE_GLOBAL_SETTINGS_PATH")
+            .unwrap_or_else(|| dirs.data.join(GLOBAL_SETTINGS));
+        if let Some(documents) = home.map(|home| home.join("Documents/Cline")) {
+            dirs.global_plugins.push(documents.join("Plugins"));
+            dirs.global_hooks.push(documents.join("Hooks"));
         }
-        let documents = home.map(|home| home.join("Documents/Cline/Plugins"));
-        dirs.global_plugins.extend(documents);
         Ok(dirs)
     }
 
@@ -36,7 +40,9 @@ impl Dirs {
         let cline = absolute(cline);
         Self {
             global_settings: cline.join("data").join(GLOBAL_SETTINGS),
+            data: cline.join("data"),
             global_plugins: vec![cline.join("plugins")],
+            global_hooks: vec![cline.join("hooks")],
             cline,
         }
     }

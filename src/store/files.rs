@@ -121,6 +121,35 @@ pub fn contained(path: &Path) -> Option<PathBuf> {
     Some(folded)
 }
 
+/// The absolute path with every link followed, even if its end does not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    fn follow(path: &Path, links_left: &mut u8) -> PathBuf {
+        let folder = match (path.canonicalize(), path.parent()) {
+            (Ok(real), _) => return real,
+            (Err(_), Some(folder)) => folder,
+            (Err(_), None) => return path.to_owned(),
+        };
+        let mut real = follow(folder, links_left);
+        let Some(name) = path.file_name() else {
+            real.pop();
+            return real;
+        };
+        match fs::read_link(real.join(name)) {
+            Ok(target) if *links_left > 0 => {
+                *links_left -= 1;
+                follow(&real.join(target), links_left)
+            }
+            _ => real.join(name),
+        }
+    }
+    // The kernel follows as many, and refuses a longer path, which would recurse deeply here.
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    match path.as_os_str().len() < libc::PATH_MAX as usize {
+        true => follow(&path, &mut 40),
+        false => path,
+    }
+}
+
 /// The way from the folder `from` to `to`. Both are folded, and start from the same place.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();

@@ -2,20 +2,47 @@
 //! the imports, and costs far less than a parse.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 
 use super::dirs::absolute;
 
-const CODE: [&str; 7] = ["ts", "js", "mjs", "cjs", "mts", "cts", "tsx"];
+const CODE: [&str; 10] = [
+    "ts", "js", "mjs", "cjs", "mts", "cts", "tsx", "jsx", "wasm", "node",
+];
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// Past these, no more imports are followed.
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The contents of `entry`, and of each file that it reaches by relative paths.
-pub fn reachable(entry: &Path) -> impl Iterator<Item = Vec<u8>> {
+/// What an entry is made of.
+pub struct Scan {
+    /// Itself, and the code and JSON that it reaches.
+    pub files: Vec<PathBuf>,
+    /// Of the code.
+    pub digest: String,
+}
+
+impl Scan {
+    pub fn of(entry: &Path) -> Self {
+        let (mut files, mut hasher) = (Vec::new(), Sha256::new());
+        for (file, bytes) in reachable(entry) {
+            hasher.update(bytes.len().to_le_bytes());
+            hasher.update(bytes);
+            files.push(file);
+        }
+        Self {
+            files,
+            digest: format!("{:x}", hasher.finalize()),
+        }
+    }
+}
+
+/// `entry` and each file that it reaches by relative paths, with the contents of those that are code.
+pub fn reachable(entry: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
     let mut queue = vec![entry.to_owned()];
     let mut seen = BTreeSet::from([entry.to_owned()]);
     let mut budget = MAX_BYTES;
@@ -24,21 +51,21 @@ pub fn reachable(entry: &Path) -> impl Iterator<Item = Vec<u8>> {
         let size = file
             .metadata()
             .ok()
-            .filter(Metadata::is_file)
+            .filter(|metadata| metadata.is_file() && !is_json(&file))
             .map(|metadata| metadata.len());
         let Some(rest) = size.and_then(|size| budget.checked_sub(size)) else {
-            return Some(Vec::new());
+            return Some((file, Vec::new()));
         };
         budget = rest;
         let bytes = fs::read(&file).unwrap_or_default();
         let imports = relative(&file, &String::from_utf8_lossy(&bytes)).into_iter();
         queue
             .extend(imports.filter(|import| seen.len() < MAX_FILES && seen.insert(import.clone())));
-        Some(bytes)
+        Some((file, bytes))
     })
 }
 
-/// The source files that `file` names by a relative path.
+/// The code and JSON that `file` names by a relative path.
 pub fn relative(file: &Path, text: &str) -> Vec<PathBuf> {
     let is_path = |piece: &&str| {
         (piece.starts_with("./") || piece.starts_with("../")) && !piece.contains('\n')
@@ -62,7 +89,12 @@ pub fn has_package(text: &str, name: &str) -> bool {
     })
 }
 
-fn is_code(path: &Path) -> bool {
+pub fn is_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension == "json")
+}
+
+pub fn is_code(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| CODE.iter().any(|code| extension == *code))
 }
@@ -83,6 +115,7 @@ fn find(path: &Path) -> Option<PathBuf> {
         .into_iter()
         .chain(added)
         .chain(replaced)
-        .chain(indexes);
-    candidates.find(|candidate| is_code(candidate) && candidate.is_file())
+        .chain(indexes)
+        .chain([path.with_added_extension("json")]);
+    candidates.find(|candidate| (is_code(candidate) || is_json(candidate)) && candidate.is_file())
 }

@@ -88,7 +88,7 @@ pub fn list(roots: &[Root]) -> Vec<Installed> {
 }
 
 /// The package that a hand-placed entry is in, or else the entry.
-fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
+pub fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
     let folders = entry
         .ancestors()
         .take_while(|folder| folder.starts_with(root) && *folder != root);

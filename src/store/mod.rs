@@ -1,7 +1,7 @@
 //! What lies on disk: Cline's folders and settings, the plugins in them, and clinch's own state.
 
 pub mod checked_file;
-
+pub mod digest;
 pub mod dirs;
 pub mod discovery;
 pub mod files;

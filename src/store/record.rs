@@ -87,6 +87,8 @@ pub struct Locked {
 pub struct Record {
     version: u64,
     pub plugin: Locked,
+    /// Names its source without the version, for the grants that outlast an update.
+    pub owner: Option<String>,
     /// The names that its modules gave themselves in the load check.
     #[serde(default)]
     pub exported_names: Vec<String>,
@@ -100,6 +102,7 @@ impl Record {
         Self {
             version: FORMAT_VERSION,
             plugin,
+            owner: None,
             exported_names: Vec::new(),
             tree_hash: None,
         }
@@ -109,6 +112,7 @@ impl Record {
     pub fn read(install: &Path) -> Result<Option<Self>, Error> {
         read_versioned(
             &install.join(RECORD_FILE),
+            FORMAT_VERSION,
             "install the plugin again with --force",
         )
     }
@@ -141,6 +145,7 @@ impl LockFile {
     pub fn read(project: &Path) -> Result<Option<Self>, Error> {
         read_versioned(
             &Self::path(project),
+            FORMAT_VERSION,
             "correct it, or restore it from version control",
         )
     }
@@ -152,12 +157,16 @@ impl LockFile {
     }
 }
 
-fn read_versioned<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Option<T>, Error> {
+pub fn read_versioned<T: DeserializeOwned>(
+    path: &Path,
+    current: u64,
+    remedy: &str,
+) -> Result<Option<T>, Error> {
     let Some(value) = json::read_file(path)? else {
         return Ok(None);
     };
     let cause = match value["version"].as_u64() {
-        Some(FORMAT_VERSION) => match serde_json::from_value(value) {
+        Some(version) if version == current => match serde_json::from_value(value) {
             Ok(parsed) => return Ok(Some(parsed)),
             Err(error) => format!("{error}; {remedy}"),
         },

@@ -1,8 +1,9 @@
-//! What clinch keeps for itself under `<cline dir>/clinch`. All of it can be made again.
+//! The folders that plugins' processes are given under `<cline dir>/clinch`.
 //!
 //! ```text
-//! bin/<binary>/node                 a link to the worker binary: `process.execPath`
-//! cache/v1/<plugin>/<contents>/     compiled source and bytecode
+//! bin/<binary>/node                        a link to the worker binary: `process.execPath`
+//! cache/v1/<plugin>/<contents>/<grants>/   compiled source and bytecode
+//! data/<plugin>/                           whatever the plugin keeps
 //! ```
 
 use std::fs::{self, DirBuilder};
@@ -10,11 +11,11 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::record::Record;
-use super::{files, imports};
+use super::files::{self, At};
 use crate::Error;
 
 pub struct State {
@@ -65,11 +66,23 @@ impl State {
         &self.node_link
     }
 
-    /// The cache for this plugin as it is now. Bytecode is trusted input, so no other plugin, other
-    /// version of it or other build gets the same folder. `None` if it cannot be made.
+    /// The real path of a plugin's lasting folder. `None` if it cannot be made.
+    pub fn data_folder(&self, key: &str) -> Option<PathBuf> {
+        real_folder(&data(&self.root, key))
+    }
+
+    /// The real path of the cache for this plugin as it is now. Bytecode is trusted input, and the
+    /// plugin can write it; so no other plugin, other `contents`, other build or other `grants` get
+    /// the same folder. `None` if it cannot be made.
     ///
     /// `owner` is the entry's lasting path, which is `entry` unless that is still in staging.
-    pub fn cache_folder(&self, owner: &Path, entry: &Path) -> Option<PathBuf> {
+    pub fn cache_folder(
+        &self,
+        owner: &Path,
+        entry: &Path,
+        contents: &impl Serialize,
+        grants: &impl Serialize,
+    ) -> Option<PathBuf> {
         let plugin = self.root.join("cache/v1").join(name_for(owner));
         let mut hasher = Sha256::new_with_prefix(&self.build);
         let package = entry
@@ -80,12 +93,7 @@ impl State {
             .flat_map(|folder| ["package.json", "package-lock.json"].map(|name| folder.join(name)));
         let manifests =
             manifests.filter_map(|file| Some(files::read_text(&file).ok()??.into_bytes()));
-        // An install's record pins its dependencies too.
-        let record = entry
-            .ancestors()
-            .find_map(|folder| Record::read(folder).ok()?);
-        let pinned = record.and_then(|record| serde_json::to_vec(&record.plugin).ok());
-        for bytes in manifests.chain(pinned).chain(imports::reachable(entry)) {
+        for bytes in manifests.chain([serde_json::to_vec(contents).ok()?]) {
             hasher.update(bytes.len().to_le_bytes());
             hasher.update(bytes);
         }
@@ -99,10 +107,27 @@ impl State {
             {
                 let _ = fs::remove_dir_all(path);
             }
-            create_private(&folder).ok()?;
         }
-        Some(folder)
+        real_folder(&folder.join(short(Sha256::new_with_prefix(
+            serde_json::to_vec(grants).ok()?,
+        ))))
     }
+}
+
+pub fn remove_data(cline: &Path, key: &str) -> Result<(), Error> {
+    let folder = data(&cline.join("clinch"), key);
+    files::remove(&folder).at(&folder)
+}
+
+fn data(root: &Path, key: &str) -> PathBuf {
+    root.join("data").join(name_for(Path::new(key)))
+}
+
+fn real_folder(folder: &Path) -> Option<PathBuf> {
+    folder
+        .canonicalize()
+        .or_else(|_| create_private(folder).and_then(|()| folder.canonicalize()))
+        .ok()
 }
 
 fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {
@@ -118,7 +143,7 @@ fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {
     Ok(link)
 }
 
-fn create_private(folder: &Path) -> io::Result<()> {
+pub fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 

@@ -1,19 +1,27 @@
 //! Starts, calls, limits and restarts worker processes. Nothing here runs V8.
 
+mod allowance;
+mod backoff;
 mod calls;
+mod identity;
+pub mod launch;
+mod messages;
 mod output;
 mod process;
+mod witness;
 mod worker;
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+pub use self::identity::Identity;
+pub use self::witness::{Observer, Sighting, Witness};
 pub use self::worker::{CallOptions, Worker};
-use crate::error::{Origin, Phase};
 use crate::event::Listener;
+use crate::permissions::{Grants, Ledger, Limits, Owner, Sandbox};
+use crate::store::inventory::Root;
 use crate::store::state::State;
 use crate::{Error, Event};
 
@@ -21,75 +29,52 @@ use crate::{Error, Event};
 pub struct Supervisor {
     pub binary: PathBuf,
     pub workspace: PathBuf,
+    pub roots: Vec<Root>,
     pub state: State,
     /// The data in the context of `setup`.
     pub environment: Value,
-    /// Replaces every default limit but that of dispose.
-    pub timeout: Option<Duration>,
-    /// The folder that the plugins are in, and the one that they are about to be moved to.
-    pub moving: Option<(PathBuf, PathBuf)>,
+    pub sandbox: Sandbox,
+    pub ledger: Ledger,
+    /// For every plugin, besides its own.
+    pub grants: Grants,
+    /// For every plugin, in place of its own.
+    pub limits: Limits,
+    pub trial: Option<Trial>,
     pub listener: Listener,
+    pub observer: Option<Observer>,
+    pub is_audited: bool,
+    pub witness: Witness,
+}
+
+/// A session that only finds out whether an install loads. It has a home of its own, its workspace
+/// is an empty folder, and stored grants do not apply.
+#[derive(Clone)]
+pub struct Trial {
+    pub root: Root,
+    /// The install's real path now, which may be in staging.
+    pub folder: PathBuf,
+    /// Its real path once it is in place, where the caches that the trial fills are to serve it.
+    pub destination: PathBuf,
 }
 
 impl Supervisor {
-    /// How long a phase may take. `requested` is a tool's own `timeoutMs`.
-    fn limit(&self, phase: &Phase, requested: Option<Duration>) -> Duration {
-        let seconds = match phase {
-            Phase::Dispose => return Duration::from_secs(3),
-            Phase::Hook(_) => 10,
-            Phase::Load | Phase::Setup => 30,
-            _ => 60,
+    pub fn identify(&self, entry: &Path) -> Identity {
+        let owner = match &self.trial {
+            Some(trial) => Owner::of_install(&trial.root, &trial.folder),
+            None => Owner::of(entry, &self.roots),
         };
-        self.timeout
-            .or(requested)
-            .unwrap_or(Duration::from_secs(seconds))
-    }
-
-    fn cache_folder(&self, entry: &Path) -> Option<PathBuf> {
-        let moved = self
-            .moving
-            .as_ref()
-            .and_then(|(from, to)| Some(to.join(entry.strip_prefix(from).ok()?)));
-        self.state
-            .cache_folder(moved.as_deref().unwrap_or(entry), entry)
+        let stored = self.ledger.get(&owner.key);
+        let own = stored.grants.iter().filter(|_| self.trial.is_none());
+        Identity {
+            entry: entry.to_owned(),
+            name: OnceLock::new(),
+            grants: own.chain(self.grants.iter()).cloned().collect(),
+            limits: self.limits.or(stored.limits),
+            owner: Arc::new(owner),
+        }
     }
 
     pub fn warn(&self, error: Error) {
         (self.listener)(Event::Warning(error));
-    }
-}
-
-/// Which plugin a worker runs, for errors and events.
-struct Identity {
-    entry: PathBuf,
-    /// Known once the plugin has loaded.
-    name: OnceLock<String>,
-}
-
-impl Identity {
-    fn new(entry: &Path) -> Self {
-        Self {
-            entry: entry.to_owned(),
-            name: OnceLock::new(),
-        }
-    }
-
-    fn label(&self) -> String {
-        let file = || {
-            self.entry
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
-        self.name.get().cloned().unwrap_or_else(file)
-    }
-
-    fn origin(&self, phase: Phase) -> Origin {
-        Origin {
-            path: self.entry.clone(),
-            name: self.name.get().cloned(),
-            phase,
-        }
     }
 }

@@ -1,246 +1,170 @@
-//! One worker process, from its start to its death.
+//! One worker process and its keeper, from their start to their death.
 
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::{env, io};
+use std::time::Duration;
 
 use futures::StreamExt;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
-use tokio::process::{Child, Command};
+use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf, pipe};
+use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use super::calls::Calls;
+use super::messages::{LastWords, Messages};
 use super::output::Output;
-use super::{Identity, Supervisor};
+use super::{Identity, Supervisor, launch};
 use crate::error::Phase;
-use crate::event::Listener;
-use crate::protocol::{Emitted, Failure, MAX_MESSAGE_BYTES, Reply, ReplyKind, WORKER_NAME};
-use crate::{Error, ErrorKind, Event};
+use crate::protocol::{MAX_MESSAGE_BYTES, OUT_OF_MEMORY};
+use crate::{Error, ErrorKind};
 
-/// Dropping it kills the process and its children.
+/// For a keeper to clear up. Where the kernel does not stop signals, a plugin may have frozen it.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Dropping it kills the process and all that it started.
 pub struct Process {
     pub calls: Arc<Calls>,
-    stop: mpsc::UnboundedSender<String>,
+    stop: mpsc::UnboundedSender<End>,
 }
 
 /// Why a process is at its end.
 enum End {
-    /// It closed its socket, which it does by dying.
+    /// Its socket has closed, which it does by dying.
     Gone,
-    Uncaught {
-        failure: Failure,
-        last_read: u64,
-    },
+    Uncaught(LastWords),
     Garbled(String),
-    Stopped(String),
+    Dismissed,
+    Killed(String),
 }
 
 impl Process {
     pub fn spawn(
-        supervisor: &Supervisor,
+        supervisor: &Arc<Supervisor>,
         identity: &Arc<Identity>,
         entry: &Path,
     ) -> io::Result<Self> {
-        let (socket, worker_socket) = UnixStream::pair()?;
+        let (plan, variables) = supervisor.prepare(identity, entry);
+        let (mut command, socket) = launch::keeper(&supervisor.binary, variables)?;
         let (output, worker_output) = io::pipe()?;
-        let node = supervisor.state.node_link();
-        let mut command = Command::new(&supervisor.binary);
         command
-            .arg0(WORKER_NAME)
-            .args([entry, node])
-            .args(supervisor.cache_folder(entry))
             .current_dir(&supervisor.workspace)
-            .env("PWD", &supervisor.workspace)
-            .stdin(OwnedFd::from(worker_socket))
             .stdout(worker_output.try_clone()?)
             .stderr(worker_output);
-        // Last, so that `node` is found on a machine without one, and a real one still wins.
-        let search_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let folders = env::split_paths(&search_path).chain(node.parent().map(Path::to_owned));
-        command.env(
-            "PATH",
-            env::join_paths(folders).unwrap_or(search_path.clone()),
-        );
 
-        socket.set_nonblocking(true)?;
-        let (reader, writer) = tokio::net::UnixStream::from_std(socket)?.into_split();
         let output = pipe::Receiver::from_owned_fd(output.into())?;
         let (outgoing, requests) = mpsc::unbounded_channel();
+        let _ = outgoing.send(plan.encode()?);
         let (stop, stop_requests) = mpsc::unbounded_channel();
         let calls = Arc::new(Calls::new(outgoing));
-        let monitor = Monitor {
-            child: Group(command.spawn()?),
-            calls: calls.clone(),
-            identity: identity.clone(),
-            listener: supervisor.listener.clone(),
-        };
-        tokio::spawn(monitor.run(reader, write(writer, requests), output, stop_requests));
+        let messages = Messages::new(supervisor.clone(), identity.clone(), calls.clone());
+        tokio::spawn(monitor(
+            command.spawn()?,
+            socket,
+            messages,
+            requests,
+            output,
+            stop_requests,
+        ));
         Ok(Self { calls, stop })
     }
 
-    /// Kills the process and waits until it is gone. Other calls fail with `reason`.
-    pub async fn stop(&self, reason: &str) {
-        let _ = self.stop.send(reason.to_owned());
+    /// Ends the process and its group, but not the jobs that it has detached.
+    pub async fn dismiss(&self) {
+        self.end(End::Dismissed).await;
+    }
+
+    /// Ends all that descends from the process too. Other calls fail with `reason`.
+    pub async fn kill(&self, reason: String) {
+        self.end(End::Killed(reason)).await;
+    }
+
+    async fn end(&self, end: End) {
+        let _ = self.stop.send(end);
         self.stop.closed().await;
     }
 }
 
-/// The worker leads a process group, which holds whatever it starts.
-struct Group(Child);
-
-impl Group {
-    fn kill(&mut self) {
-        // There is no id once the worker has been waited for, so a reused one is never hit.
-        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
-            // The worker first: until it has run, there is no group.
-            let _ = self.0.start_kill();
-            let _ = kill_process_group(pid, Signal::KILL);
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
 /// The task that owns the process.
-struct Monitor {
-    child: Group,
-    calls: Arc<Calls>,
-    identity: Arc<Identity>,
-    listener: Listener,
-}
-
-impl Monitor {
-    async fn run(
-        mut self,
-        reader: OwnedReadHalf,
-        writing: impl Future<Output = End>,
-        mut pipe: pipe::Receiver,
-        mut stop: mpsc::UnboundedReceiver<String>,
-    ) {
-        let (identity, listener) = (self.identity.clone(), self.listener.clone());
-        let mut output = Output::new(move |line| {
-            listener(Event::Output {
-                plugin: identity.label(),
-                line,
-            })
-        });
-        let mut buffer = vec![0; 16 << 10];
-        let copying = async {
-            while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-                output.push(&buffer[..count]);
-            }
-            std::future::pending().await
-        };
-        let end = tokio::select! {
-            end = self.read(reader) => end,
-            end = writing => end,
-            end = copying => end,
-            reason = stop.recv() => End::Stopped(reason.unwrap_or_default()),
-        };
-
-        self.child.kill();
-        let status = self.child.0.wait().await;
-        // Only what the pipe holds now: a detached child may keep it open, and keep writing.
-        for _ in 0..64 {
-            let Ok(count @ 1..) = rustix::io::read(&pipe, &mut buffer[..]) else {
-                break;
-            };
+async fn monitor(
+    mut keeper: Child,
+    mut socket: UnixStream,
+    messages: Messages,
+    requests: mpsc::UnboundedReceiver<Vec<u8>>,
+    mut pipe: pipe::Receiver,
+    mut stop: mpsc::UnboundedReceiver<End>,
+) {
+    let mut output = Output::new(|line| messages.print(line));
+    let mut buffer = vec![0; 16 << 10];
+    let copying = async {
+        while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
             output.push(&buffer[..count]);
         }
-        let death = describe(&end, status).with_output(&output.finish());
-        let last_read = match end {
-            End::Uncaught { last_read, .. } => Some(last_read),
-            _ => None,
+        std::future::pending().await
+    };
+    let (reader, writer) = socket.split();
+    let end = tokio::select! {
+        end = read(reader, &messages) => end,
+        end = write(writer, requests) => end,
+        end = copying => end,
+        end = stop.recv() => end.unwrap_or_else(|| End::Killed("its session was dropped".to_owned())),
+    };
+
+    // The keeper tells a socket that is half shut from one that is closed.
+    let mut socket = matches!(end, End::Dismissed | End::Uncaught(_)).then_some(socket);
+    if let Some(socket) = &mut socket {
+        let _ = socket.shutdown().await;
+    }
+    if tokio::time::timeout(PATIENCE, keeper.wait()).await.is_err() {
+        let _ = keeper.start_kill();
+    }
+    let status = keeper.wait().await;
+    // Only what the pipe holds now: a detached child may keep it open, and keep writing.
+    for _ in 0..64 {
+        let Ok(count @ 1..) = rustix::io::read(&pipe, &mut buffer[..]) else {
+            break;
         };
-        if !self.calls.die(&death, last_read) && !matches!(end, End::Stopped(_)) {
-            (self.listener)(Event::Warning(
-                death.with_origin(self.identity.origin(Phase::Idle)),
-            ));
+        output.push(&buffer[..count]);
+    }
+    let death = describe(&end, status, &messages.identity).with_output(&output.finish());
+    let last_read = match end {
+        End::Uncaught((_, last_read)) => Some(last_read),
+        _ => None,
+    };
+    if !messages.calls.die(&death, last_read) && !matches!(end, End::Dismissed | End::Killed(_)) {
+        messages
+            .supervisor
+            .warn(death.with_origin(messages.identity.origin(Phase::Idle)));
+    }
+    // The session's folders go with the last hold on its supervisor, and `end` waits for `stop`.
+    drop(messages);
+}
+
+async fn read(reader: ReadHalf<'_>, messages: &Messages) -> End {
+    let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
+    loop {
+        let line = match lines.next().await {
+            Some(Ok(line)) => line,
+            Some(Err(error @ LinesCodecError::MaxLineLengthExceeded)) => {
+                return End::Garbled(error.to_string());
+            }
+            Some(Err(_)) | None => return End::Gone,
+        };
+        match messages.dispatch(&line) {
+            Ok(None) => {}
+            Ok(Some(last_words)) => return End::Uncaught(last_words),
+            // The process died in the middle of a message.
+            Err(error) if error.is_eof() => return End::Gone,
+            Err(error) => return End::Garbled(error.to_string()),
         }
-    }
-
-    async fn read(&self, reader: OwnedReadHalf) -> End {
-        let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
-        loop {
-            let line = match lines.next().await {
-                Some(Ok(line)) => line,
-                Some(Err(error @ LinesCodecError::MaxLineLengthExceeded)) => {
-                    return End::Garbled(error.to_string());
-                }
-                Some(Err(_)) | None => return End::Gone,
-            };
-            match self.dispatch(&line) {
-                Ok(None) => {}
-                Ok(Some(end)) => return end,
-                // The process died in the middle of a message.
-                Err(error) if error.is_eof() => return End::Gone,
-                Err(error) => return End::Garbled(error.to_string()),
-            }
-        }
-    }
-
-    fn dispatch(&self, line: &str) -> serde_json::Result<Option<End>> {
-        let Reply { kind, id, body } = serde_json::from_str(line)?;
-        let failure = || serde_json::from_str::<Failure>(body.get());
-        match kind {
-            ReplyKind::Result => self.calls.answer(id, Ok(body.to_owned())),
-            ReplyKind::Failure => self.calls.answer(id, Err(failure()?.into())),
-            ReplyKind::Crash => {
-                return Ok(Some(End::Uncaught {
-                    failure: failure()?,
-                    last_read: id,
-                }));
-            }
-            ReplyKind::Update => {
-                if let Some(listener) = self.calls.update_listener(id)
-                    && let Some(update) = self.parse_or_warn(body.get())
-                {
-                    listener(update);
-                }
-            }
-            ReplyKind::Dropped => {
-                self.warn_of_dropped(&serde_json::from_str::<String>(body.get())?)
-            }
-            ReplyKind::Event => {
-                if let Some(Emitted { name, payload }) = self.parse_or_warn(body.get()) {
-                    (self.listener)(Event::Emitted {
-                        plugin: self.identity.label(),
-                        name,
-                        payload,
-                    });
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    fn parse_or_warn<T: serde::de::DeserializeOwned>(&self, body: &str) -> Option<T> {
-        serde_json::from_str(body)
-            .map_err(|error| self.warn_of_dropped(&error.to_string()))
-            .ok()
-    }
-
-    fn warn_of_dropped(&self, cause: &str) {
-        let cause = format!(
-            "an update or event from {:?} was dropped: {cause}",
-            self.identity.label()
-        );
-        (self.listener)(Event::Warning(Error::new(ErrorKind::Unsendable, cause)));
     }
 }
 
 /// Never ends: after a failed write, the reader still has the worker's last words to read.
-async fn write(mut writer: OwnedWriteHalf, mut requests: mpsc::UnboundedReceiver<Vec<u8>>) -> End {
+async fn write(mut writer: WriteHalf<'_>, mut requests: mpsc::UnboundedReceiver<Vec<u8>>) -> End {
     while let Some(request) = requests.recv().await {
         if writer.write_all(&request).await.is_err() {
             break;
@@ -249,17 +173,29 @@ async fn write(mut writer: OwnedWriteHalf, mut requests: mpsc::UnboundedReceiver
     std::future::pending().await
 }
 
-fn describe(end: &End, status: io::Result<ExitStatus>) -> Error {
+fn describe(end: &End, status: io::Result<ExitStatus>, identity: &Identity) -> Error {
     let cause = match (end, status) {
-        (End::Uncaught { failure, .. }, _) => {
+        (End::Uncaught((failure, _)), _) => {
             let cause = format!("its process crashed: {}", failure.message);
             return Error::from_failure(ErrorKind::Crashed, cause, failure);
         }
         (End::Garbled(cause), _) => {
             format!("its process was stopped for an unreadable message: {cause}")
         }
-        (End::Stopped(reason), _) => format!("its process was stopped because {reason}"),
+        (End::Dismissed, _) => "its process was stopped because its session ended".to_owned(),
+        (End::Killed(reason), _) => format!("its process was stopped because {reason}"),
         (End::Gone, Ok(status)) => match status.code() {
+            Some(OUT_OF_MEMORY) => {
+                let cause = format!(
+                    "it was stopped for using more than its limit of {} MiB of memory",
+                    identity.limits.memory_mib()
+                );
+                let help = format!(
+                    "raise that with --max-memory MIB, or for good with: clinch plugin limit {} --max-memory MIB",
+                    identity.owner.argument()
+                );
+                return Error::new(ErrorKind::Crashed, cause).with_help(help);
+            }
             Some(code) => format!("its process exited with status {code}"),
             None => format!("its process was killed by {status}"),
         },

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::backoff::Backoff;
 use super::calls::{Calls, Fault, OnUpdate};
 use super::process::Process;
 use super::{Identity, Supervisor};
@@ -22,6 +23,7 @@ pub struct Worker {
     supervisor: Arc<Supervisor>,
     identity: Arc<Identity>,
     process: Mutex<Arc<Process>>,
+    backoff: std::sync::Mutex<Backoff>,
 }
 
 /// What a tool's call has, and other calls do not.
@@ -37,7 +39,7 @@ impl Worker {
         supervisor: &Arc<Supervisor>,
         entry: &Path,
     ) -> Result<(Self, Manifest), Error> {
-        let identity = Arc::new(Identity::new(entry));
+        let identity = Arc::new(supervisor.identify(entry));
         let (process, manifest) = Link {
             supervisor,
             identity: &identity,
@@ -51,6 +53,7 @@ impl Worker {
                 supervisor: supervisor.clone(),
                 identity,
                 process,
+                backoff: Default::default(),
             },
             manifest,
         ))
@@ -62,6 +65,10 @@ impl Worker {
 
     pub fn entry(&self) -> &Path {
         &self.identity.entry
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     pub fn origin(&self, phase: Phase) -> Origin {
@@ -83,10 +90,15 @@ impl Worker {
         options: CallOptions,
     ) -> Result<T, Error> {
         let attempt = async || {
-            let process = self.running().await.map_err(Fault::Failed)?;
-            self.link()
+            let process = self.running(&phase).await.map_err(Fault::Failed)?;
+            let outcome = self
+                .link()
                 .call(&process, &phase, &request, options.clone())
-                .await
+                .await;
+            if !process.calls.is_dead() {
+                *self.backoff.lock().unwrap() = Backoff::default();
+            }
+            outcome
         };
         match attempt().await {
             // An earlier call's leftovers killed the process. That is not this call's fault.
@@ -102,9 +114,20 @@ impl Worker {
     }
 
     /// A process that is set up. The registrations of the first one stay in force.
-    async fn running(&self) -> Result<Arc<Process>, Error> {
+    async fn running(&self, phase: &Phase) -> Result<Arc<Process>, Error> {
         let mut current = self.process.lock().await;
         if current.calls.is_dead() {
+            self.backoff
+                .lock()
+                .unwrap()
+                .restart(Instant::now())
+                .map_err(|wait| {
+                    let cause = format!(
+                        "its process keeps dying, and is not started again for another {:.1} s",
+                        wait.as_secs_f64()
+                    );
+                    Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
+                })?;
             let (process, _) = self.link().load().await?;
             self.link().set_up(&process).await?;
             *current = Arc::new(process);
@@ -122,7 +145,7 @@ impl Worker {
 
 /// Speaks to any one of a worker's processes.
 struct Link<'a> {
-    supervisor: &'a Supervisor,
+    supervisor: &'a Arc<Supervisor>,
     identity: &'a Arc<Identity>,
 }
 
@@ -147,7 +170,7 @@ impl Link<'_> {
         {
             Ok(manifest) => Ok((process, manifest)),
             Err(fault) => {
-                process.stop("it failed to load").await;
+                process.kill("it failed to load".to_owned()).await;
                 Err(fault.into_error())
             }
         }
@@ -188,7 +211,7 @@ impl Link<'_> {
         errors
             .into_iter()
             .for_each(|error| self.supervisor.warn(error));
-        process.stop("its session ended").await;
+        process.dismiss().await;
     }
 
     async fn call<T: DeserializeOwned>(
@@ -198,7 +221,7 @@ impl Link<'_> {
         request: &Request<'_>,
         options: CallOptions,
     ) -> Result<T, Fault> {
-        let limit = self.supervisor.limit(phase, options.timeout);
+        let limit = self.identity.limits.time(phase, options.timeout);
         let outcome = async {
             let (id, mut answer) = process.calls.begin(request, options.on_update)?;
             let _running = Running {
@@ -209,7 +232,7 @@ impl Link<'_> {
                 let cause = format!("timed out after {} s", limit.as_secs_f64());
                 process.calls.abort(id, &cause);
                 if timeout(GRACE, answer).await.is_err() {
-                    process.stop(&format!("its {phase} {cause}")).await;
+                    process.kill(format!("its {phase} {cause}")).await;
                 }
                 return Err(Fault::Failed(Error::new(ErrorKind::TimedOut, cause)));
             };

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use deno_error::JsErrorBox;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use serde::Serialize;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::sync::Mutex;
@@ -18,44 +19,59 @@ use tokio::sync::Mutex;
 use super::ops::Channel;
 use crate::protocol::{Failure, MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
 
+static WRITER: std::sync::Mutex<Option<OwnedFd>> = std::sync::Mutex::new(None);
+
 pub struct Socket {
     reader: Mutex<Lines<BufReader<tokio::net::UnixStream>>>,
-    writer: OwnedFd,
+
     /// How many messages JavaScript has been given.
     received: Cell<u64>,
 }
 
 impl Socket {
     pub fn new(socket: OwnedFd) -> io::Result<Self> {
-        let reader = UnixStream::from(socket.try_clone()?);
+        let reader = UnixStream::from(socket);
         reader.set_nonblocking(true)?;
         let reader = BufReader::with_capacity(64 << 10, tokio::net::UnixStream::from_std(reader)?);
         Ok(Self {
             reader: Mutex::new(reader.lines()),
-            writer: socket,
+
             received: Cell::new(0),
         })
     }
 
     /// The worker's last words. The count tells the supervisor which calls never started.
     pub fn report_crash(&self, failure: &Failure) {
-        let message = json!({ "type": "crash", "id": self.received.get(), "body": failure });
-        let _ = self.send(&format!("{message}\n"));
+        report("crash", self.received.get(), failure);
     }
+}
 
-    /// Blocks, so that a message is out before the plugin can loop or exit.
-    fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            match rustix::io::write(&self.writer, bytes) {
-                Ok(written) => bytes = &bytes[written..],
-                Err(Errno::AGAIN | Errno::INTR) => {
-                    let _ = poll(&mut [PollFd::new(&self.writer, PollFlags::OUT)], None);
-                }
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
+pub fn open(socket: OwnedFd) {
+    *WRITER.lock().unwrap() = Some(socket);
+}
+
+/// Sends a message that is not JavaScript's, from any thread.
+pub fn report(kind: &str, id: u64, body: &impl Serialize) {
+    if let Ok(body) = serde_json::to_value(body) {
+        let _ =
+            write_all(format!("{}\n", json!({ "type": kind, "id": id, "body": body })).as_bytes());
     }
+}
+
+/// Blocks, so that a message is out before the plugin can loop or exit.
+fn write_all(mut bytes: &[u8]) -> io::Result<()> {
+    let writer = WRITER.lock().unwrap();
+    let writer = writer.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+    while !bytes.is_empty() {
+        match rustix::io::write(writer, bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                let _ = poll(&mut [PollFd::new(writer, PollFlags::OUT)], None);
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }
 
 impl Channel for Socket {
@@ -75,7 +91,6 @@ impl Channel for Socket {
                 "it is {size} MiB of JSON, and the limit is {MAX_MESSAGE_MIB} MiB"
             )));
         }
-        self.write_all(message.as_bytes())
-            .map_err(JsErrorBox::from_err)
+        write_all(message.as_bytes()).map_err(JsErrorBox::from_err)
     }
 }

@@ -2,16 +2,18 @@
 
 mod bytecode;
 mod cache;
-mod channel;
+pub mod channel;
 mod commonjs;
 mod compile;
+pub mod guard;
+mod guarded_fs;
 mod host_modules;
-mod lifeline;
 mod loader;
 mod modules;
 pub mod node;
 mod ops;
 mod packages;
+mod permissions;
 mod real_paths;
 mod resolve;
 mod runtime;
@@ -19,9 +21,8 @@ mod sources;
 mod tls;
 mod trace;
 
-use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
 use std::process::ExitCode;
 use std::rc::Rc;
 
@@ -32,29 +33,23 @@ use self::cache::Cache;
 use self::channel::Socket;
 use self::runtime::Runtime;
 use self::sources::Sources;
-use crate::protocol::Failure;
+use crate::protocol::{Failure, PluginPaths};
 
-/// Hosts one plugin until the supervisor ends the process. The arguments are the entry file, the
-/// `node` link and, if there is one, the cache folder. Standard input is the control socket.
-pub fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
-    let mut args = args.map(PathBuf::from);
-    let (Some(entry), Some(node), cache) = (args.next(), args.next(), args.next()) else {
-        return fail("a worker is started by clinch, not by hand");
-    };
-    create_and_run_current_thread(async move {
-        match host(entry, node, cache).await {
-            Ok(()) => ExitCode::FAILURE,
-            Err(error) => fail(&error.to_string()),
-        }
-    })
+/// Hosts one plugin until the keeper ends the process.
+pub fn main(paths: PluginPaths, socket: OwnedFd, memory_mib: Option<u32>) -> io::Result<ExitCode> {
+    create_and_run_current_thread(host(paths, socket, memory_mib))
 }
 
-/// Returns only when the plugin has left an error uncaught.
-async fn host(entry: PathBuf, node: PathBuf, cache: Option<PathBuf>) -> io::Result<()> {
-    let socket = Rc::new(Socket::new(lifeline::attach()?)?);
+/// Ends only when the plugin has left an error uncaught.
+async fn host(
+    PluginPaths { entry, node, cache }: PluginPaths,
+    socket: OwnedFd,
+    memory_mib: Option<u32>,
+) -> io::Result<ExitCode> {
+    let socket = Rc::new(Socket::new(socket)?);
     let url = sources::url(&entry)?;
     let sources = Sources::new(Some(&entry), Cache::new(cache, url.clone()));
-    let runtime = Runtime::new(sources.clone(), node);
+    let runtime = Runtime::new(sources.clone(), node, memory_mib);
     let mut worker = runtime.main_thread(&url, Default::default());
     let channel: Rc<dyn ops::Channel> = socket.clone();
     worker.js_runtime.op_state().borrow_mut().put(channel);
@@ -84,10 +79,4 @@ fn uncaught(error: CoreError, sources: &Sources) -> Failure {
         stack,
         ..Default::default()
     }
-}
-
-#[expect(clippy::print_stderr, reason = "the supervisor reports this output")]
-fn fail(message: &str) -> ExitCode {
-    eprintln!("clinch: {message}");
-    ExitCode::FAILURE
 }

@@ -57,6 +57,9 @@ pub trait Channel {
 /// The value of `process.execPath`.
 pub struct ExecPath(pub String);
 
+/// Told of each program that is about to be run.
+pub struct OnSpawn(pub fn(&str));
+
 deno_core::extension!(
     clinch,
     ops = [
@@ -64,6 +67,7 @@ deno_core::extension!(
         op_clinch_compile_commonjs,
         op_clinch_is_lenient,
         op_clinch_locate,
+        op_clinch_note_spawn,
         op_clinch_receive,
         op_clinch_resolve,
         op_clinch_save_bytecode,
@@ -140,6 +144,11 @@ fn op_clinch_is_lenient(state: &mut OpState, #[string] path: &str) -> bool {
 #[serde]
 fn op_clinch_locate(state: &mut OpState, #[string] stack: &str) -> serde_json::Value {
     modules(state).locate(stack)
+}
+
+#[op2(fast)]
+fn op_clinch_note_spawn(state: &mut OpState, #[string] program: &str) {
+    state.borrow::<OnSpawn>().0(program);
 }
 
 #[op2]

@@ -9,6 +9,7 @@ use deno_package_json::{PackageJson, PackageJsonCache, PackageJsonCacheResult, P
 use node_resolver::PackageJsonResolver;
 use sys_traits::impls::RealSys;
 
+use super::guard;
 use crate::json;
 
 pub type Packages = Arc<PackageJsonResolver<RealSys>>;
@@ -27,6 +28,9 @@ impl PackageJsonCache for TolerantCache {
     fn get(&self, path: &Path) -> PackageJsonCacheResult {
         if let Some(package) = self.0.lock().unwrap().get(path.as_os_str()) {
             return PackageJsonCacheResult::Hit(package.clone());
+        }
+        if guard::module(path).is_err() {
+            return PackageJsonCacheResult::Hit(None);
         }
         let package = match json::read_file(path) {
             Ok(Some(value)) => PackageJson::load_from_value(path.to_owned(), value).ok(),

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use deno_core::{CompiledWasmModuleStore, Extension, SharedArrayBufferStore, v8};
-use deno_runtime::deno_fs::RealFs;
+use deno_runtime::deno_fs::{FileSystemRc, RealFs};
 use deno_runtime::deno_node::NodeExtInitServices;
-use deno_runtime::deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
+
 use deno_runtime::deno_tls::rustls;
 use deno_runtime::deno_web::{BlobStore, InMemoryBroadcastChannel};
 use deno_runtime::ops::worker_host::{CreateWebWorkerArgs, CreateWebWorkerCb};
@@ -19,12 +19,15 @@ use deno_runtime::{BootstrapOptions, UNSTABLE_FEATURES, WorkerExecutionMode};
 use sys_traits::impls::RealSys;
 use url::Url;
 
+use super::guarded_fs::GuardedFs;
 use super::loader::Loader;
 use super::modules::LenientModules;
-use super::ops::{self, ExecPath, Modules};
+use super::ops::{self, ExecPath, Modules, OnSpawn};
 use super::resolve::{InNpm, Npm};
 use super::sources::Sources;
 use super::tls::Roots;
+use super::{guard, permissions};
+use crate::protocol::OUT_OF_MEMORY;
 
 static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
 include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
@@ -34,6 +37,7 @@ include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
 pub struct Runtime {
     sources: Sources,
     exec_path: PathBuf,
+    memory_mib: Option<u32>,
     blobs: Arc<BlobStore>,
     broadcast: InMemoryBroadcastChannel,
     roots: Arc<Roots>,
@@ -49,11 +53,12 @@ struct Isolated {
 }
 
 impl Runtime {
-    pub fn new(sources: Sources, exec_path: PathBuf) -> Self {
+    pub fn new(sources: Sources, exec_path: PathBuf, memory_mib: Option<u32>) -> Self {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         Self {
             sources,
             exec_path,
+            memory_mib,
             blobs: Default::default(),
             broadcast: Default::default(),
             roots: Default::default(),
@@ -64,7 +69,6 @@ impl Runtime {
 
     pub fn main_thread(&self, main: &Url, bootstrap: BootstrapOptions) -> MainWorker {
         let isolated = self.isolate(main);
-        let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
 
         let services = WorkerServiceOptions {
             blob_store: self.blobs.clone(),
@@ -74,23 +78,18 @@ impl Runtime {
             deno_rt_native_addon_loader: None,
             feature_checker: Default::default(),
             fetch_dns_resolver: Default::default(),
-            fs: Arc::new(RealFs),
+            fs: file_system(),
             module_loader: isolated.loader,
             node_services: Some(isolated.node),
             npm_process_state_provider: None,
-            permissions: PermissionsContainer::allow_all(parser),
+            permissions: permissions::container(),
             root_cert_store_provider: Some(self.roots.clone()),
             shared_array_buffer_store: Some(self.shared_buffers.clone()),
             v8_code_cache: None,
         };
         let options = WorkerOptions {
             bootstrap: like_node(bootstrap),
-            // Little of what loading allocates is garbage, so collecting it early is wasted.
-            create_params: Some(
-                v8::CreateParams::default()
-                    .set_initial_young_generation_size_in_bytes(24 << 20)
-                    .set_initial_old_generation_size_in_bytes(96 << 20),
-            ),
+            create_params: Some(self.heap()),
             create_web_worker_cb: self.thread_factory(),
             extensions: vec![isolated.extension],
             startup_snapshot: Some(SNAPSHOT),
@@ -100,7 +99,31 @@ impl Runtime {
             skip_op_registration: true,
             ..Default::default()
         };
-        MainWorker::bootstrap_from_options(main, services, options)
+        let mut worker = MainWorker::bootstrap_from_options(main, services, options);
+        if self.memory_mib.is_some() {
+            // SAFETY: it ends the process. `exit` would run handlers in the middle of a collection.
+            worker
+                .js_runtime
+                .add_near_heap_limit_callback(|_, _| unsafe { libc::_exit(OUT_OF_MEMORY) });
+        }
+        worker
+    }
+
+    /// Knowing the limit, V8 collects garbage before the keeper would count it.
+    fn heap(&self) -> v8::CreateParams {
+        let limit = self.memory_mib.map(|mib| (mib as usize) << 20);
+        let share =
+            |bytes: usize, part: usize| limit.map_or(bytes, |limit| bytes.min(limit / part));
+        // Little of what loading allocates is garbage, so collecting it early is wasted.
+        let params = v8::CreateParams::default()
+            .set_initial_young_generation_size_in_bytes(share(24 << 20, 16))
+            .set_initial_old_generation_size_in_bytes(share(96 << 20, 4));
+        match limit {
+            Some(limit) => params
+                .set_max_young_generation_size_in_bytes(share(96 << 20, 8))
+                .set_max_old_generation_size_in_bytes(limit / 8 * 7),
+            None => params,
+        }
     }
 
     fn thread_factory(&self) -> Arc<CreateWebWorkerCb> {
@@ -117,7 +140,7 @@ impl Runtime {
             compiled_wasm_module_store: Some(self.wasm_modules.clone()),
             deno_rt_native_addon_loader: None,
             feature_checker: Default::default(),
-            fs: Arc::new(RealFs),
+            fs: file_system(),
             main_inspector_session_tx: Default::default(),
             module_loader: isolated.loader,
             node_services: Some(isolated.node),
@@ -176,12 +199,20 @@ impl Runtime {
         extension.op_state_fn = Some(Box::new(move |state| {
             state.put::<Rc<dyn Modules>>(modules);
             state.put(exec_path);
+            state.put(OnSpawn(guard::note_program));
         }));
         Isolated {
             loader,
             node,
             extension,
         }
+    }
+}
+
+fn file_system() -> FileSystemRc {
+    match guard::get() {
+        Some(_) => Arc::new(GuardedFs),
+        None => Arc::new(RealFs),
     }
 }
 

@@ -10,8 +10,8 @@ use node_resolver::errors::PackageJsonLoadError;
 use url::Url;
 
 use super::cache::Cache;
-use super::compile;
 use super::packages::{self, Packages};
+use super::{compile, guard};
 
 #[derive(Clone)]
 pub struct Sources {
@@ -77,10 +77,12 @@ fn own_root(entry: &Path) -> PathBuf {
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
-    fs::read(path).map_err(|error| {
-        let message = format!("cannot read {}: {error}", path.display());
-        JsErrorBox::from_err(io::Error::new(error.kind(), message))
-    })
+    guard::module(path)
+        .and_then(|()| fs::read(path))
+        .map_err(|error| {
+            let message = format!("cannot read {}: {error}", path.display());
+            JsErrorBox::from_err(io::Error::new(error.kind(), message))
+        })
 }
 
 /// The file as text, without the byte order mark that the parser rejects.

@@ -1,18 +1,29 @@
-//! Lifecycle scripts, run as npm would run them, on a machine that may have neither npm nor Node.
+//! Lifecycle scripts, run as npm would run them but confined, on a machine that may have neither
+//! npm nor Node.
 
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, fs};
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use super::populate::Unpacked;
 use crate::install::{Installer, Result, failure};
-use crate::store::files::At;
+use crate::permissions::kernel::Gap;
+use crate::permissions::{Enclosure, Sandbox};
+use crate::protocol::{Plan, Program, Reply};
+use crate::store::digest;
+use crate::store::files::{At, real_path};
 use crate::store::state::State;
+use crate::supervisor::launch;
+use crate::{Error, ErrorKind};
 
 const LIMIT: Duration = Duration::from_secs(10 * 60);
 const TAIL_LINES: usize = 20;
+const TAIL_BYTES: u64 = 64 << 10;
 
 pub struct Script {
     pub event: &'static str,
@@ -67,47 +78,96 @@ impl<'a> Runner<'a> {
         })
     }
 
-    pub async fn run(&self, package: &Unpacked, script: &Script) -> Result<()> {
-        let Script { event, command } = script;
-        self.installer
-            .status(format!("Running the {event} script of {}", package.id));
+    /// `top` is the staged folder that the script may write to.
+    pub async fn run(&self, package: &Unpacked, script: &Script, top: &Path) -> Result<()> {
+        let (Script { event, command }, installer, top) = (script, self.installer, real_path(top));
+        installer.status(format!("Running the {event} script of {}", package.id));
         // A file and not a pipe, which a daemon that the script starts would hold open.
-        let log = self.scratch.join("output");
-        let output = fs::File::create(&log).at(&log)?;
-        let text = |key: &str| package.manifest[key].as_str().unwrap_or_default();
-        let mut shell = tokio::process::Command::new("/bin/sh");
-        shell
-            .args(["-c", command])
-            .current_dir(&package.path)
-            .env("PATH", self.search_path(&package.path)?)
-            .env("INIT_CWD", &package.path)
-            .env("npm_node_execpath", self.state.node_link())
-            .env("npm_lifecycle_event", event)
-            .env("npm_lifecycle_script", command)
-            .env("npm_package_json", package.path.join("package.json"))
-            .env("npm_package_name", text("name"))
-            .env("npm_package_version", text("version"))
-            .stdin(Stdio::null())
-            .stdout(output.try_clone().at(&log)?)
-            .stderr(output)
-            .kill_on_drop(true);
+        let mut log = tempfile::tempfile_in(&self.scratch).at(&self.scratch)?;
+        let sandbox = Sandbox::new(&installer.dirs, &installer.worker_binary, None);
+        let private = vec![top.clone(), real_path(&self.scratch)];
+        let Enclosure {
+            policy,
+            mut variables,
+            warnings,
+        } = sandbox.enclose(Vec::new(), private, None, &installer.grants);
+        warnings
+            .into_iter()
+            .for_each(|warning| installer.caution(warning));
 
-        let cause = match tokio::time::timeout(LIMIT, shell.status()).await {
-            Ok(Ok(status)) if status.success() => return Ok(()),
-            Ok(Ok(status)) => format!("ended with {status}"),
-            Ok(Err(error)) => format!("could not start: {error}"),
-            Err(_) => format!("ran past the limit of {} minutes", LIMIT.as_secs() / 60),
+        let text = |key: &str| package.manifest[key].as_str().unwrap_or_default().into();
+        let for_npm = [
+            ("PATH", self.search_path(&package.path)?),
+            ("PWD", package.path.clone().into()),
+            ("INIT_CWD", package.path.clone().into()),
+            ("npm_node_execpath", self.state.node_link().into()),
+            ("npm_lifecycle_event", event.into()),
+            ("npm_lifecycle_script", command.into()),
+            ("npm_package_json", package.path.join("package.json").into()),
+            ("npm_package_name", text("name")),
+            ("npm_package_version", text("version")),
+        ];
+        variables.extend(for_npm.map(|(name, value)| (name.into(), value)));
+        let plan = Plan {
+            program: Program::Shell(command.clone()),
+            policy,
+            memory_mib: None,
+            is_audited: false,
         };
-        let output = fs::read(&log).unwrap_or_default();
-        let output = String::from_utf8_lossy(&output);
-        let mut tail: Vec<_> = output.lines().rev().take(TAIL_LINES).collect();
-        tail.reverse();
+        let running = async {
+            let (mut keeper, socket) = launch::keeper(&installer.worker_binary, variables)?;
+            keeper
+                .current_dir(&package.path)
+                .stdout(log.try_clone()?)
+                .stderr(log.try_clone()?);
+            let child = keeper.spawn()?;
+            drop(keeper);
+            self.wait(child, socket, &plan).await
+        };
+        let cause = match tokio::time::timeout(LIMIT, running).await {
+            Ok(Ok(status)) if status.success() => None,
+            Ok(Ok(status)) => Some(format!("ended with {status}")),
+            Ok(Err(error)) => Some(format!("could not start: {error}")),
+            Err(_) => Some(format!(
+                "ran past the limit of {} minutes",
+                LIMIT.as_secs() / 60
+            )),
+        };
+        remove_links_out(&top)?;
+        let Some(cause) = cause else { return Ok(()) };
+
         let message = format!(
             "the {event} script of {} (`{command}`) {cause}\n{}",
             package.id,
-            tail.join("\n")
+            tail(&mut log).unwrap_or_default()
         );
-        Err(failure(message.trim_end()))
+        let help = "scripts are confined to the plugin's folder; if this one needs more, add --allow-net, --allow-env or --allow-read";
+        Err(failure(message.trim_end()).with_help(help.to_owned()))
+    }
+
+    async fn wait(
+        &self,
+        mut keeper: tokio::process::Child,
+        mut socket: tokio::net::UnixStream,
+        plan: &Plan,
+    ) -> io::Result<ExitStatus> {
+        socket.write_all(&plan.encode()?).await?;
+        let mut reports = String::new();
+        socket.read_to_string(&mut reports).await?;
+        let gap =
+            |line| serde_json::from_str(serde_json::from_str::<Reply>(line).ok()?.body.get()).ok();
+        for gap in reports.lines().filter_map(gap) {
+            let cause = match gap {
+                Gap::Confinement => {
+                    "this system lacks Landlock or seccomp, so the script was not confined"
+                        .to_owned()
+                }
+                gap => gap.to_string(),
+            };
+            self.installer
+                .caution(Error::new(ErrorKind::Unenforced, cause));
+        }
+        keeper.wait().await
     }
 
     /// Ours come last, so that a real Node and npm win.
@@ -127,4 +187,27 @@ impl<'a> Runner<'a> {
             ))
         })
     }
+}
+
+/// The installer is not confined, and would read, write and delete through them.
+fn remove_links_out(top: &Path) -> Result<()> {
+    let links =
+        digest::walk(top).filter(|(_, found)| found.as_ref().is_ok_and(fs::Metadata::is_symlink));
+    let outward: Vec<_> = links
+        .filter(|(link, _)| !real_path(link).starts_with(top))
+        .collect();
+    outward
+        .iter()
+        .try_for_each(|(link, _)| fs::remove_file(link).at(link))
+}
+
+fn tail(log: &mut fs::File) -> io::Result<String> {
+    log.seek(SeekFrom::Start(
+        log.metadata()?.len().saturating_sub(TAIL_BYTES),
+    ))?;
+    let mut bytes = Vec::new();
+    log.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<_> = text.lines().collect();
+    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
 }

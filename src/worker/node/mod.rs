@@ -90,7 +90,7 @@ async fn run(
         Action::Stdin => (unnamed, Some(io::read_to_string(io::stdin())?)),
     };
 
-    let mut worker = Runtime::new(sources, exec_path).main_thread(&main, bootstrap);
+    let mut worker = Runtime::new(sources, exec_path, None).main_thread(&main, bootstrap);
     call(
         &mut worker,
         "prepareNode",

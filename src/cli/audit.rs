@@ -1,0 +1,177 @@
+//! What plugins touched in a run: reported for `--audit`, and offered as grants on a terminal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::thread;
+
+use tokio::sync::oneshot;
+
+use super::terminal::{self, line};
+use super::{grants, report};
+use crate::permissions::{Grants, Ledger, Owner, Permission, Verdict, advice};
+use crate::store::dirs::Dirs;
+use crate::supervisor::Sighting;
+use crate::{Error, SessionOptions};
+
+/// One plugin's part in a run.
+struct Account<'a> {
+    owner: &'a Owner,
+    sightings: Vec<&'a Sighting>,
+}
+
+fn by_plugin(sightings: &[Sighting]) -> Vec<Account<'_>> {
+    let mut accounts = BTreeMap::new();
+    for sighting in sightings {
+        let empty = || Account {
+            owner: &sighting.owner,
+            sightings: Vec::new(),
+        };
+        accounts
+            .entry(&sighting.owner.key)
+            .or_insert_with(empty)
+            .sightings
+            .push(sighting);
+    }
+    accounts.into_values().collect()
+}
+
+impl Account<'_> {
+    /// The latest name: while it loads, a plugin goes by its file's.
+    fn name(&self) -> &str {
+        self.sightings
+            .last()
+            .map_or("", |sighting| &sighting.plugin)
+    }
+
+    fn draft(&self, keep: impl Fn(Verdict) -> bool) -> Grants {
+        let kept = self
+            .sightings
+            .iter()
+            .filter(|sighting| keep(sighting.access.verdict));
+        kept.filter_map(|sighting| sighting.grant.clone())
+            .collect::<Grants>()
+            .smallest()
+    }
+
+    fn wanted(&self) -> Grants {
+        self.draft(Verdict::is_refusal)
+    }
+
+    fn question(&self, wanted: &Grants) -> String {
+        let heading = line(&format!("Let plugin {:?}:", self.name()));
+        format!(
+            "{heading}\n{}\nand run this again? [y]es, this time / [a]lways / [N]o",
+            grants::lines(wanted)
+        )
+    }
+
+    fn print(&self) {
+        let mut rows: Vec<_> = self
+            .sightings
+            .iter()
+            .filter_map(|sighting| row(sighting))
+            .collect();
+        rows.sort();
+        rows.dedup();
+        rows.insert(0, line(&format!("Plugin {:?} touched:", self.name())));
+        let draft = self.draft(|_| true);
+        let is_beyond = |sighting: &&Sighting| {
+            sighting.grant.is_none()
+                && !matches!(sighting.access.verdict, Verdict::Allowed | Verdict::Unset)
+        };
+        let has_more = self.sightings.iter().any(is_beyond);
+        if !draft.is_empty() {
+            rows.push("The smallest grant that covers this:".to_owned());
+            rows.push(line(&format!(
+                "  {}",
+                advice::command(&self.owner.argument(), &draft)
+            )));
+        } else if !has_more {
+            rows.push("It needs no grant for this.".to_owned());
+        }
+        if has_more {
+            rows.push(
+                "No grant is suggested for what is protected, or would expose Cline's settings."
+                    .to_owned(),
+            );
+        }
+        terminal::eprint(&rows.join("\n"));
+    }
+}
+
+fn row(Sighting { access, .. }: &Sighting) -> Option<String> {
+    let verdict = match (access.verdict, &access.permission) {
+        // The runtime and libraries ask after dozens of these.
+        (Verdict::Allowed, Permission::Env(_)) => return None,
+        (Verdict::Unset, Permission::Env(name))
+            if name.starts_with("NODE_") || name.starts_with("DENO_") =>
+        {
+            return None;
+        }
+        (Verdict::Allowed, _) => "",
+        (Verdict::Granted, _) => " (by grant)",
+        (Verdict::Denied, _) => " (denied)",
+        (Verdict::Protected, _) => " (protected)",
+        (Verdict::Unset, _) => " (not set)",
+    };
+    let (kind, target) = access.permission.parts();
+    let target = target
+        .or_else(|| access.program.clone())
+        .unwrap_or_default();
+    Some(line(&format!("  {kind:5}  {target}{verdict}")))
+}
+
+pub fn print(sightings: &[Sighting]) {
+    if sightings.is_empty() {
+        terminal::eprint("No plugin touched a file, host, program or variable.");
+    }
+    by_plugin(sightings).iter().for_each(Account::print);
+    if sightings
+        .iter()
+        .any(|sighting| sighting.access.verdict.is_refusal())
+    {
+        report::note(
+            "a refusal may have cut the work short; grant it and audit again, or add --allow-all if you trust the plugin",
+        );
+    }
+    if sightings
+        .iter()
+        .any(|sighting| sighting.access.program.is_some())
+    {
+        report::note("what the programs that it ran touched is not seen");
+    }
+}
+
+/// Asks about each refusal that has not been `offered` before. Returns the options for another
+/// try, if anything was granted.
+pub async fn offer(
+    sightings: &[Sighting],
+    offered: &mut BTreeSet<(String, Permission)>,
+    options: SessionOptions,
+) -> Result<Option<SessionOptions>, Error> {
+    let mut wider = None;
+    for account in by_plugin(sightings) {
+        let (key, mut wanted) = (&account.owner.key, account.wanted());
+        wanted.retain(|permission| offered.insert((key.clone(), permission.clone())));
+        if wanted.is_empty() {
+            continue;
+        }
+        // On a thread that nothing waits for, so that Ctrl-C still ends the program.
+        let (question, (sender, answer)) = (account.question(&wanted), oneshot::channel());
+        thread::spawn(move || sender.send(terminal::ask(&question)));
+        match answer.await {
+            Ok(Some('y')) => {}
+            Ok(Some('a')) => {
+                Ledger::edit(&Dirs::from_environment()?.cline, key, |entry| {
+                    entry.grants.extend(wanted.iter().cloned())
+                })?;
+            }
+            _ => continue,
+        }
+        wider = Some(
+            wider
+                .unwrap_or_else(|| options.clone())
+                .grant_to(key, wanted),
+        );
+    }
+    Ok(wider)
+}

@@ -1,0 +1,171 @@
+//! The small process between the supervisor and a plugin's worker or an install's script.
+//!
+//! It stays outside the confinement and runs no JavaScript, so nothing that a plugin does can stop
+//! it from counting memory, adopting orphans and ending it all when the supervisor goes.
+
+mod tree;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, setpgid, setsid, wait,
+    waitpid,
+};
+
+use crate::permissions::kernel::{self, Gap};
+use crate::protocol::{OUT_OF_MEMORY, Plan, Program};
+use crate::worker::{self, channel};
+
+/// How often memory is counted.
+const INTERVAL: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 100_000_000,
+};
+
+/// The supervisor has shut its half of the socket: the session has ended in good order.
+#[cfg(target_os = "linux")]
+const DISMISSED: PollFlags = PollFlags::RDHUP;
+#[cfg(not(target_os = "linux"))]
+const DISMISSED: PollFlags = PollFlags::HUP;
+
+static IS_OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
+
+/// Standard input is the control socket, on which a [`Plan`] comes first.
+#[expect(clippy::print_stderr, reason = "the supervisor reports this output")]
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("clinch: cannot start a confined process: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> io::Result<ExitCode> {
+    // A session of its own: the terminal's signals and keystrokes are not the plugin's.
+    setsid()?;
+    // What clinch inherited from its own parent would get past every rule.
+    // SAFETY: nothing in this process owns a descriptor yet.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+    }
+    // The copy is closed on exec, so children never hold the socket.
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let plan = Plan::read(&mut socket)?;
+    let socket = OwnedFd::from(socket);
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    // A namespace can fail half way, and cannot be left. The second child goes without.
+    let mut may_mount = true;
+    loop {
+        let (mut verdict, mut complaint) = io::pipe()?;
+        // SAFETY: the process has one thread.
+        let child = match unsafe { libc::fork() } {
+            -1 => return Err(io::Error::last_os_error()),
+            child => Pid::from_raw(child),
+        };
+        let Some(child) = child else {
+            setpgid(None, None)?;
+            if may_mount && plan.is_confined() && kernel::protect(&plan.policy).is_err() {
+                complaint.write_all(b"!")?;
+                return Ok(ExitCode::FAILURE);
+            }
+            drop((verdict, complaint));
+            return become_program(plan, socket, may_mount);
+        };
+        drop(complaint);
+        if verdict.read(&mut [0])? == 0 {
+            return keep(child, socket, &plan);
+        }
+        waitpid(Some(child), WaitOptions::empty())?;
+        may_mount = false;
+    }
+}
+
+fn become_program(plan: Plan, socket: OwnedFd, is_mounted: bool) -> io::Result<ExitCode> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    let mut gaps = match plan.is_confined() {
+        true => kernel::confine(&plan.policy)?,
+        false => Vec::new(),
+    };
+    let has_kernel = !gaps.contains(&Gap::Confinement);
+    gaps.extend((has_kernel && !is_mounted).then_some(Gap::Planting));
+    channel::open(socket.try_clone()?);
+    for gap in gaps {
+        channel::report("gap", 0, &gap);
+    }
+    match &plan.program {
+        Program::Plugin(paths) => {
+            worker::guard::install(plan.policy, plan.is_audited, has_kernel);
+            worker::main(paths.clone(), socket, plan.memory_mib)
+        }
+        Program::Shell(command) => Err(Command::new("/bin/sh").args(["-c", command]).exec()),
+    }
+}
+
+/// Waits for the child, clears up after it, and ends as it did.
+fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
+    let (watched, limit) = (socket.try_clone()?, plan.memory_mib);
+    thread::Builder::new().spawn(move || {
+        while !has(&watched, DISMISSED, &INTERVAL) {
+            if limit.is_some_and(|mib| tree::uses_more_than(u64::from(mib) << 20)) {
+                IS_OUT_OF_MEMORY.store(true, Ordering::SeqCst);
+                break;
+            }
+        }
+        let _ = kill_process(child, Signal::KILL);
+    })?;
+    let status = loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((ended, status))) if ended == child => break status,
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    };
+
+    let _ = kill_process_group(child, Signal::KILL);
+    // Only a session that ends in good order leaves behind the jobs that its plugin detached.
+    let is_out_of_memory = IS_OUT_OF_MEMORY.load(Ordering::SeqCst);
+    let is_abandoned = has(&socket, PollFlags::HUP, &Timespec::default());
+    if is_out_of_memory || is_abandoned || matches!(plan.program, Program::Shell(_)) {
+        tree::kill();
+    }
+    process::exit(if is_out_of_memory {
+        OUT_OF_MEMORY
+    } else {
+        imitate(status)
+    })
+}
+
+/// A closed socket is always reported, whatever is asked for.
+fn has(socket: &OwnedFd, event: PollFlags, within: &Timespec) -> bool {
+    poll(&mut [PollFd::new(socket, event)], Some(within)).is_ok_and(|ready| ready > 0)
+}
+
+/// Dies of the same signal, or else returns the same status.
+fn imitate(status: WaitStatus) -> i32 {
+    if let Some(signal) = status.terminating_signal() {
+        let no_core = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: these only read their arguments.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    status.exit_status().unwrap_or(1)
+}

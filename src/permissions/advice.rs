@@ -1,0 +1,121 @@
+//! What to tell the user about a refusal, and which grant would lift it.
+
+use std::path::{Path, PathBuf};
+
+use super::{Access, Grants, Permission, Verdict};
+use crate::store::dirs::Dirs;
+use crate::store::files::real_path;
+use crate::{Error, ErrorKind};
+
+pub struct Advisor {
+    /// They hold API keys, or the grants themselves.
+    settings: Vec<PathBuf>,
+    /// What Cline or clinch would run.
+    code: Vec<PathBuf>,
+    /// The workspace, if it contains the home folder or Cline's.
+    pub(super) unfit_workspace: Option<PathBuf>,
+}
+
+impl Advisor {
+    pub fn new(dirs: &Dirs, binary: &Path) -> Self {
+        let cline = real_path(&dirs.cline);
+        let data = real_path(&dirs.data);
+        let mut settings = vec![
+            cline.join("clinch"),
+            cline.join("mcp.json"),
+            data.join("settings"),
+            data.join("secrets.json"),
+        ];
+        settings.push(real_path(&dirs.global_settings));
+        let mut code: Vec<_> = dirs
+            .global_plugins
+            .iter()
+            .map(|folder| real_path(folder))
+            .collect();
+        code.extend(dirs.global_hooks.iter().map(|folder| real_path(folder)));
+        code.push(binary.to_owned());
+        Self {
+            settings,
+            code,
+            unfit_workspace: None,
+        }
+    }
+
+    pub(super) fn protected(&self) -> impl Iterator<Item = &PathBuf> {
+        self.settings.iter().chain(&self.code)
+    }
+
+    /// Whether it would give away Cline's keys, or let a plugin grant itself the rest.
+    pub fn is_reckless(&self, permission: &Permission) -> bool {
+        let overlaps =
+            |path: &Path, other: &PathBuf| path.starts_with(other) || other.starts_with(path);
+        match permission {
+            Permission::Read(path) => self.settings.iter().any(|other| overlaps(path, other)),
+            Permission::Write(path) => self.protected().any(|other| overlaps(path, other)),
+            _ => *permission == Permission::All,
+        }
+    }
+
+    /// The least that would allow the access, unless that is too much to suggest.
+    pub fn grant_for(&self, access: &Access) -> Option<Permission> {
+        let place = |path: &Path| match access.needs_folder {
+            true => Some(real_path(path.parent()?)),
+            false => Some(real_path(path)),
+        };
+        let permission = match &access.permission {
+            _ if !matches!(access.verdict, Verdict::Denied | Verdict::Granted) => return None,
+            Permission::Read(path) => Permission::Read(place(path)?),
+            Permission::Write(path) => Permission::Write(place(path)?),
+            // A plugin's report names one thing, and never a pattern.
+            other if other.parts().1.is_some_and(|target| target.contains('*')) => return None,
+            other => other.clone(),
+        };
+        (!self.is_reckless(&permission)).then_some(permission)
+    }
+
+    /// `plugin` is its name for people, and `argument` its name for `plugin allow`.
+    pub fn refusal(&self, plugin: &str, argument: &str, access: &Access) -> Error {
+        let what = &access.permission;
+        let cause = match what {
+            Permission::Env(_) => format!("plugin {plugin:?} may not {what}, which is set"),
+            _ => format!("plugin {plugin:?} may not {what}"),
+        };
+        let path = match what {
+            Permission::Read(path) | Permission::Write(path) => Some(path),
+            _ => None,
+        };
+        let mut help = match self.grant_for(access) {
+            Some(permission) => format!("grant it with: {}", command(argument, &Grants::from_iter([permission]))),
+            None if access.verdict == Verdict::Protected => "it is protected, because git or Cline would run what is put there".to_owned(),
+            None if access.needs_folder && !self.is_reckless(what) && path.is_some_and(|path| !path.exists()) => {
+                "its folder holds Cline's settings, so no grant is suggested; once the file exists, it can be granted alone".to_owned()
+            }
+            None => "no grant is suggested, because it would expose Cline's settings or plugins".to_owned(),
+        };
+        if path
+            .zip(self.unfit_workspace.as_ref())
+            .is_some_and(|(path, workspace)| path.starts_with(workspace))
+        {
+            help += "\nthis workspace contains your home folder or Cline's, so plugins get no access to it; choose another with --workspace";
+        }
+        Error::new(ErrorKind::Denied, cause).with_help(help)
+    }
+}
+
+/// The command that makes these grants.
+pub fn command(argument: &str, grants: &Grants) -> String {
+    let flags = grants.iter().map(|permission| match permission.parts() {
+        (word, Some(target)) => format!(" --{word} {}", quoted(&target)),
+        (word, None) => format!(" --{word}"),
+    });
+    format!(
+        "clinch plugin allow {argument}{}",
+        flags.collect::<String>()
+    )
+}
+
+/// As one word for a shell.
+pub fn quoted(text: &str) -> String {
+    // Only a NUL cannot be quoted, and no path or name has one.
+    shlex::try_quote(text).unwrap_or_default().into_owned()
+}

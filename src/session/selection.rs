@@ -1,0 +1,63 @@
+//! Which plugins a session loads: those that were named, or those that are enabled and trusted.
+
+use std::path::PathBuf;
+
+use crate::permissions::Ledger;
+use crate::permissions::trust::{self, Trust};
+use crate::store::discovery::{self, Found};
+use crate::store::inventory::{self, Root};
+use crate::store::settings::Settings;
+use crate::{Error, ErrorKind};
+
+pub struct Selection {
+    pub found: Found,
+    /// Left out, and never counted on: unlike a failure, none of them can be a missing guard.
+    pub strangers: Vec<Error>,
+}
+
+/// Naming a plugin is consent to run it, but a project cannot take over the name of the user's own.
+pub fn named(names: &[PathBuf], roots: &[Root], ledger: &Ledger) -> Selection {
+    let (project, global) = roots.split_at(roots.partition_point(|root| root.project.is_some()));
+    let installed = |name: &str| {
+        let theirs = inventory::entries_of(project, name)
+            .unwrap_or_default()
+            .entries;
+        let is_trusted = trust::candidates(&theirs, roots)
+            .iter()
+            .all(|plugin| plugin.trust(ledger) == Trust::Trusted);
+        let own = (!is_trusted)
+            .then(|| inventory::entries_of(global, name).ok())
+            .flatten();
+        own.map_or_else(|| inventory::entries_of(roots, name), Ok)
+    };
+    Selection {
+        found: discovery::named(names, installed),
+        strangers: Vec::new(),
+    }
+}
+
+pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selection {
+    let mut found = discovery::all(roots.iter().map(|root| &root.path));
+    found
+        .entries
+        .retain(|entry| !settings.disabled_plugins.contains(entry));
+    let mut strangers = Vec::new();
+    for plugin in trust::in_project(roots) {
+        let (errors, cause) = match plugin.trust(ledger) {
+            Trust::Trusted => continue,
+            Trust::Changed => (&mut found.failures, "it has changed since you trusted it"),
+            Trust::Unknown => (
+                &mut strangers,
+                "it came with the project, and is not trusted",
+            ),
+        };
+        for entry in found
+            .entries
+            .extract_if(.., |entry| plugin.entries.contains(entry))
+        {
+            let cause = format!("{cause}; read it, then run `clinch plugin trust` in the project");
+            errors.push(Error::new(ErrorKind::Untrusted, cause).while_loading(&entry));
+        }
+    }
+    Selection { found, strangers }
+}

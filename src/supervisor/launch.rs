@@ -1,0 +1,99 @@
+//! What a keeper is started with.
+
+use std::env;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use tokio::process::Command;
+
+use super::{Identity, Supervisor};
+use crate::permissions::Enclosure;
+use crate::protocol::{Plan, PluginPaths, Program, WORKER_NAME};
+use crate::store::files::real_path;
+use crate::store::imports::Scan;
+
+/// The command, and the socket on which to send it its [`Plan`]. Closing that ends all it starts.
+pub fn keeper(
+    binary: &Path,
+    variables: Vec<(OsString, OsString)>,
+) -> io::Result<(Command, tokio::net::UnixStream)> {
+    let (socket, other_end) = UnixStream::pair()?;
+    socket.set_nonblocking(true)?;
+    let mut command = Command::new(binary);
+    command
+        .arg0(WORKER_NAME)
+        .env_clear()
+        .envs(variables)
+        .stdin(OwnedFd::from(other_end));
+    Ok((command, tokio::net::UnixStream::from_std(socket)?))
+}
+
+impl Supervisor {
+    /// The plan and the environment for a plugin's process. `entry` is the real path.
+    pub(super) fn prepare(
+        &self,
+        identity: &Identity,
+        entry: &Path,
+    ) -> (Plan, Vec<(OsString, OsString)>) {
+        let (owner, scan) = (&identity.owner, Scan::of(entry));
+        let moved = self.trial.as_ref().and_then(|trial| {
+            Some(
+                trial
+                    .destination
+                    .join(entry.strip_prefix(&trial.folder).ok()?),
+            )
+        });
+        let terms = (
+            owner.record.as_ref().map(|record| &record.plugin),
+            &scan.digest,
+        );
+        let cache = self.state.cache_folder(
+            moved.as_deref().unwrap_or(entry),
+            entry,
+            &terms,
+            &identity.grants,
+        );
+
+        let mut private: Vec<_> = cache.iter().cloned().collect();
+        private.extend(self.trial.as_ref().map(|_| real_path(&self.workspace)));
+        let data = self
+            .trial
+            .is_none()
+            .then(|| self.state.data_folder(&owner.key))
+            .flatten();
+        let code = self.sandbox.code(owner, entry, &scan.files);
+        let Enclosure {
+            policy,
+            mut variables,
+            warnings,
+        } = self.sandbox.enclose(code, private, data, &identity.grants);
+        warnings
+            .into_iter()
+            .for_each(|warning| self.warn(warning.about(&identity.label())));
+
+        // Last, so that `node` is found on a machine without one, and a real one still wins.
+        let node = self.state.node_link();
+        let search_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        let folders = env::split_paths(&search_path).chain(node.parent().map(Path::to_owned));
+        variables.push((
+            "PATH".into(),
+            env::join_paths(folders).unwrap_or(search_path.clone()),
+        ));
+        variables.push(("PWD".into(), self.workspace.clone().into()));
+
+        let plan = Plan {
+            program: Program::Plugin(PluginPaths {
+                entry: entry.to_owned(),
+                node: node.to_owned(),
+                cache,
+            }),
+            policy,
+            memory_mib: Some(identity.limits.memory_mib()),
+            is_audited: self.is_audited,
+        };
+        (plan, variables)
+    }
+}

@@ -1,0 +1,85 @@
+//! Makes warnings, and an audit's record, of what workers say that their plugins touched.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::{Identity, Supervisor};
+use crate::permissions::kernel::Gap;
+use crate::permissions::{Access, Owner, Permission, variable_verdict};
+use crate::protocol::MAX_ACCESSES;
+use crate::{Error, ErrorKind};
+
+/// For each plugin. The audit has them all.
+const MAX_WARNINGS: usize = 20;
+
+/// An access, for a caller that drafts or offers grants.
+pub struct Sighting {
+    pub plugin: String,
+    pub owner: Arc<Owner>,
+    pub access: Access,
+    /// The grant that it takes, if it takes one that can be suggested.
+    pub grant: Option<Permission>,
+}
+
+pub type Observer = Arc<dyn Fn(Sighting) + Send + Sync>;
+
+/// What has been said already, so that a restart does not say it again.
+#[derive(Default)]
+pub struct Witness {
+    gaps: Mutex<BTreeSet<Gap>>,
+    /// By entry file, with the number of refusals.
+    accesses: Mutex<HashMap<PathBuf, (BTreeSet<Access>, usize)>>,
+}
+
+impl Supervisor {
+    pub(super) fn note_gap(&self, gap: Gap) {
+        if self.witness.gaps.lock().unwrap().insert(gap) {
+            self.warn(Error::new(ErrorKind::Unenforced, gap.to_string()));
+        }
+    }
+
+    pub(super) fn note_access(&self, identity: &Identity, mut access: Access) {
+        if let Permission::Env(name) = &access.permission {
+            access.verdict = variable_verdict(name, &identity.grants);
+        }
+        let (count, refusals) = {
+            let mut all = self.witness.accesses.lock().unwrap();
+            let (seen, refusals) = all.entry(identity.entry.clone()).or_default();
+            if seen.len() > MAX_ACCESSES || !seen.insert(access.clone()) {
+                return;
+            }
+            *refusals += usize::from(access.verdict.is_refusal());
+            (seen.len(), *refusals)
+        };
+
+        let (plugin, advisor) = (identity.label(), &self.sandbox.advisor);
+        let enough = |cause| {
+            self.warn(Error::new(
+                ErrorKind::Denied,
+                format!("plugin {plugin:?} {cause}"),
+            ))
+        };
+        match refusals {
+            _ if count > MAX_ACCESSES => enough(format!(
+                "has touched over {MAX_ACCESSES} things; no more are recorded"
+            )),
+            _ if !access.verdict.is_refusal() => {}
+            ..=MAX_WARNINGS => {
+                self.warn(advisor.refusal(&plugin, &identity.owner.argument(), &access))
+            }
+            _ if refusals == MAX_WARNINGS + 1 => {
+                enough("has been refused more; `call --audit` lists it all".to_owned())
+            }
+            _ => {}
+        }
+        if let Some(observer) = &self.observer {
+            observer(Sighting {
+                grant: advisor.grant_for(&access),
+                owner: identity.owner.clone(),
+                plugin,
+                access,
+            });
+        }
+    }
+}

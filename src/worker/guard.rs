@@ -1,0 +1,142 @@
+//! The runtime's half of confinement. It judges each access by the policy and tells the
+//! supervisor, so that a refusal can be explained; the kernel's half only ever says "denied".
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+
+use super::channel;
+use crate::permissions::{Access, Permission, Policy, Verdict};
+use crate::protocol::MAX_ACCESSES;
+use crate::store::files::real_path;
+
+/// Absent where nothing is checked or recorded, as under `node`.
+static GUARD: OnceLock<Guard> = OnceLock::new();
+
+pub struct Guard {
+    pub policy: Policy,
+    pub is_audited: bool,
+    /// Whether the kernel confines the process too.
+    pub has_kernel: bool,
+    reported: Mutex<BTreeSet<Access>>,
+}
+
+/// What is done with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Read,
+    /// Of the file that it leads to, which may be new.
+    Write,
+    MakeFolder,
+    /// Of the name itself: it is removed, renamed or replaced.
+    Name,
+}
+
+pub fn install(policy: Policy, is_audited: bool, has_kernel: bool) {
+    if is_audited || !policy.grants.is_all() {
+        let _ = GUARD.set(Guard {
+            policy,
+            is_audited,
+            has_kernel,
+            reported: Mutex::default(),
+        });
+    }
+}
+
+pub fn get() -> Option<&'static Guard> {
+    GUARD.get()
+}
+
+/// Fails as the kernel would.
+pub fn file(path: &Path, how: Use) -> io::Result<()> {
+    let Some(guard) = get() else { return Ok(()) };
+    let access = guard.judge(path, how);
+    match (access.verdict, how) {
+        (Verdict::Allowed, _) if !guard.is_audited => Ok(()),
+        (_, Use::Read) if !path.exists() => path.metadata().map(drop),
+        (_, Use::MakeFolder) if path.is_dir() => Ok(()),
+        _ => guard.settle(access),
+    }
+}
+
+/// As [`file`], for what the module loader reads. A `package.json` stands for its whole package.
+pub fn module(path: &Path) -> io::Result<()> {
+    // The loader's paths are real ones, nearly always, and if not the kernel has the last word.
+    let is_plainly_allowed =
+        |guard: &&Guard| guard.has_kernel && guard.policy.reading(path) == Verdict::Allowed;
+    let Some(guard) = get().filter(|guard| !is_plainly_allowed(guard) && path.exists()) else {
+        return Ok(());
+    };
+    match guard.judge(path, Use::Read) {
+        access if access.verdict == Verdict::Allowed => Ok(()),
+        access => guard.settle(Access {
+            needs_folder: path.ends_with("package.json"),
+            ..access
+        }),
+    }
+}
+
+pub fn note_program(program: &str) {
+    if let Some(guard) =
+        get().filter(|guard| guard.has_kernel || guard.policy.grants.covers(&Permission::Run))
+    {
+        let verdict = if guard.has_kernel {
+            Verdict::Allowed
+        } else {
+            Verdict::Granted
+        };
+        guard.report(Access {
+            program: Some(program.to_owned()),
+            ..Access::new(Permission::Run, verdict)
+        });
+    }
+}
+
+impl Guard {
+    pub fn judge(&self, path: &Path, how: Use) -> Access {
+        let real = match (how, path.parent(), path.file_name()) {
+            (Use::Name, Some(folder), Some(name)) => {
+                real_path(&Path::new(".").join(folder)).join(name)
+            }
+            _ => real_path(path),
+        };
+        // JSON cannot carry every name, and the verdict does not depend on what is reported.
+        let shown = real.to_string_lossy().into_owned().into();
+        if how == Use::Read {
+            return Access::new(Permission::Read(shown), self.policy.reading(&real));
+        }
+        Access {
+            needs_folder: how == Use::Name || how == Use::Write && !real.exists(),
+            ..Access::new(
+                Permission::Write(shown),
+                self.policy.writing(&real, how == Use::Name),
+            )
+        }
+    }
+
+    pub fn settle(&self, access: Access) -> io::Result<()> {
+        let is_refusal = access.verdict.is_refusal();
+        self.report(access);
+        match is_refusal {
+            true => Err(rustix::io::Errno::ACCESS.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether a variable that seems unset was withheld is for the supervisor to say.
+    pub fn report(&self, access: Access) {
+        let is_news = match (&access.permission, access.verdict) {
+            (Permission::Read(path) | Permission::Write(path), Verdict::Allowed) => {
+                self.is_audited && !self.policy.is_routine(path)
+            }
+            (_, Verdict::Allowed | Verdict::Granted) => self.is_audited,
+            _ => true,
+        };
+        let mut reported = self.reported.lock().unwrap();
+        if is_news && reported.len() <= MAX_ACCESSES && !reported.contains(&access) {
+            channel::report("access", 0, &access);
+            reported.insert(access);
+        }
+    }
+}
