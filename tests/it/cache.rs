@@ -31,10 +31,11 @@ fn children(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// One folder for each plugin and version.
+/// One folder for each plugin, version and set of grants.
 fn cache_folders(sandbox: &Sandbox) -> Vec<PathBuf> {
-    let plugins = children(&sandbox.root.join("home/.cline/clinch/cache/v1"));
-    plugins.iter().flat_map(|plugin| children(plugin)).collect()
+    let plugins = children(&sandbox.at("home/.cline/clinch/cache/v1"));
+    let versions = plugins.iter().flat_map(|plugin| children(plugin));
+    versions.flat_map(|version| children(&version)).collect()
 }
 
 /// Each entry's inode, which changes when the entry is written again.

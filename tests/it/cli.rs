@@ -93,11 +93,13 @@ fn an_unknown_tool_is_explained() {
     );
 
     sandbox.write(".cline/plugins/p.ts", plugin("p", "get_weather", "1"));
+    sandbox.trust();
     assert_eq!(
         sandbox.clinch(&["call", "get_wether"]).error(),
         r#"there is no tool "get_wether"; did you mean "get_weather"?"#
     );
     sandbox.write(".cline/plugins/broken.ts", "throw new Error('no key')");
+    sandbox.trust();
     assert_eq!(
         sandbox.clinch(&["call", "x"]).error(),
         r#"there is no tool "x"; there are: get_weather (plugin [root]/.cline/plugins/broken.ts, load: no key)"#

@@ -59,7 +59,7 @@ fn workspace_info_agrees_with_git() {
         git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
             .args(line.split(' '));
         git.current_dir(&sandbox.root)
-            .env("HOME", sandbox.root.join("home"));
+            .env("HOME", sandbox.at("home"));
         sandbox.run(&mut git, "").success().stdout.trim().to_owned()
     };
     let info = |workspace: &str| {
@@ -158,7 +158,10 @@ async fn cleanups_run_last_first_whatever_one_throws() {
 #[tokio::test]
 async fn timers_and_sockets_run_between_calls() {
     let sandbox = Sandbox::new();
-    let session = contract(&sandbox).await;
+    let options = sandbox
+        .options(&[&fixture("plugins/contract")])
+        .allow_net("127.0.0.1");
+    let session = Session::start(options).await.unwrap();
     let port = session.call_tool("listen", json!({})).await.unwrap();
     let ticks = || -> u64 {
         let mut socket = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
@@ -216,6 +219,7 @@ async fn skills_come_from_the_package_that_declares_the_entry() {
         ".cline/plugins/skills/stray/SKILL.md",
         "A loose file has no skills",
     );
+    sandbox.trust();
 
     let session = sandbox.session(&[]).await;
     let skills: Vec<_> = session

@@ -59,6 +59,7 @@ fn plugins_load_in_clines_order_and_the_last_tool_wins() {
     )
     .unwrap();
 
+    sandbox.trust();
     assert_eq!(names(&inspect(&sandbox, &[]).success()), expected);
     assert_eq!(sandbox.clinch(&["call", "who"]).json(), expected[8]);
 }
@@ -74,6 +75,7 @@ fn a_package_gives_only_the_entries_that_it_declares() {
     add(&sandbox, &[".cline/plugins/p/index.ts"]);
     let manifest = "\u{feff}{ \"cline\": { \"plugins\": [ // both forms\r\n \"./a.ts\", { \"paths\": [\"node_modules/b/b.js\"] }, ] } }";
     sandbox.write(".cline/plugins/p/package.json", manifest);
+    sandbox.trust();
     assert_eq!(names(&inspect(&sandbox, &[]).success()), entries);
     assert_eq!(
         names(&inspect(&sandbox, &[".cline/plugins/p"]).success()),
@@ -184,13 +186,14 @@ fn of_two_plugins_with_one_name_the_later_stays() {
     );
     add(&sandbox, &[".cline/plugins/b.ts"]);
     sandbox.write("home/.cline/plugins/a.ts", plugin("same", "late", "1"));
+    sandbox.trust();
 
     let run = inspect(&sandbox, &[]).success();
     assert_eq!(names(&run), [".cline/plugins/b.ts", "same"]);
     assert_eq!(run.json()["plugins"][1]["tools"][0]["name"], "late");
     assert_contains(
         run.stderr,
-        "[root]/home/.cline/plugins/a.ts replaces [root]/.cline/plugins/a.ts",
+        "[home]/.cline/plugins/a.ts replaces [root]/.cline/plugins/a.ts",
     );
     assert_eq!(sandbox.read("disposed"), "yes");
 }
@@ -199,6 +202,7 @@ fn of_two_plugins_with_one_name_the_later_stays() {
 fn settings_disable_plugins_and_tools() {
     let sandbox = Sandbox::new();
     add(&sandbox, &[".cline/plugins/a.ts", ".cline/plugins/b.ts"]);
+    sandbox.trust();
     let write = |text: &str| sandbox.write("home/.cline/data/settings/global-settings.json", text);
 
     write(

@@ -26,7 +26,8 @@ async fn call(session: &Session, tool: &str) -> Value {
 #[tokio::test]
 async fn a_fatal_fault_fails_one_call_and_restarts_one_plugin() {
     use ErrorKind::{Crashed, TimedOut};
-    let session = with_neighbour(&Sandbox::new()).await;
+    let sandbox = Sandbox::new();
+    let session = with_neighbour(&sandbox).await;
     let faults = [
         ("loop", TimedOut, "timed out after 0.3 s"),
         ("stuck", TimedOut, "timed out after 0.3 s"),
@@ -71,7 +72,8 @@ async fn a_fatal_fault_fails_one_call_and_restarts_one_plugin() {
 #[tokio::test]
 async fn any_other_fault_keeps_the_plugins_state() {
     use ErrorKind::{Threw, Unsendable};
-    let session = with_neighbour(&Sandbox::new()).await;
+    let sandbox = Sandbox::new();
+    let session = with_neighbour(&sandbox).await;
     let faults = [
         ("throw_error", Threw, "it broke"),
         ("throw_string", Threw, "just text"),
@@ -112,7 +114,8 @@ async fn any_other_fault_keeps_the_plugins_state() {
 
 #[tokio::test]
 async fn awkward_results_have_a_defined_form() {
-    let session = with_neighbour(&Sandbox::new()).await;
+    let sandbox = Sandbox::new();
+    let session = with_neighbour(&sandbox).await;
     assert_eq!(call(&session, "nothing").await, Value::Null);
     assert_eq!(
         call(&session, "bigint").await,

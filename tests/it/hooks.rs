@@ -90,10 +90,6 @@ fn each_verdict_reaches_the_command_line() {
             "redacted",
         ),
         (json!({ "toolThrows": true }), "the tool threw"),
-        (
-            json!({ "guardThrows": true }),
-            r#"plugin "first", hook beforeTool: the guard threw"#,
-        ),
     ] {
         assert_eq!(call(input, &[]).error(), error);
     }

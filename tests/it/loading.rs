@@ -179,6 +179,7 @@ fn a_failed_setup_runs_its_cleanups_and_spares_its_neighbours() {
     } };";
     sandbox.write(".cline/plugins/a.ts", plugin("good", "t", "'good'"));
     sandbox.write(".cline/plugins/b.ts", source);
+    sandbox.trust();
     let run = sandbox.clinch(&["call", "t"]).success();
     assert_eq!(run.json(), "good");
     assert_contains(run.stderr, r#"warning: plugin "bad", setup: half way"#);
@@ -236,7 +237,15 @@ fn an_error_in_a_built_plugin_is_framed_in_its_source() {
              require({typescript:?}).convertCompilerOptionsFromJson({{ module: '{module}', {maps}: true, target: 'esnext', outDir: 'dist', noLib: true }}).options).emit().emitSkipped"
         );
         sandbox.write("tsc.ts", plugin("tsc", "build", &compile));
-        assert_eq!(sandbox.call("tsc.ts", "build", json!({})), false);
+        let build = [
+            "call",
+            "build",
+            "--plugin",
+            "tsc.ts",
+            "--allow-read",
+            &typescript,
+        ];
+        assert_eq!(sandbox.clinch(&build).success().json(), false);
         let run = sandbox
             .clinch(&["call", "t", "--plugin", "dist/p.js"])
             .exits(1);
@@ -259,6 +268,7 @@ fn a_guard_that_does_not_load_refuses_calls() {
         "import hooks from '../hooks'; syntax error",
     );
     sandbox.write(".cline/hooks.ts", "export default { beforeTool() {} };");
+    sandbox.trust();
     let refusal = "the call is refused, because a plugin that may guard it did not load";
     assert_contains(sandbox.clinch(&["call", "t"]).error(), refusal);
     assert_contains(

@@ -2,6 +2,7 @@
 
 mod cache;
 mod cli;
+mod confinement;
 mod contract;
 mod differential;
 mod discovery;
@@ -13,3 +14,4 @@ mod loading;
 mod modules;
 mod node;
 mod support;
+mod terminal;

@@ -14,6 +14,7 @@ fn call(sandbox: &Sandbox, tool: &str, input: Value) -> Value {
         &input.to_string(),
         "--plugin",
         &fixture("plugins/node"),
+        "--allow-net=127.0.0.1",
     ]);
     sandbox
         .run(command.env("PATH", "/nonexistent"), "")

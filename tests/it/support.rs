@@ -38,9 +38,25 @@ pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
+/// Every file and link below a folder, sorted.
+pub fn walk(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten() {
+        let entry = entry.unwrap();
+        match entry.file_type().unwrap().is_dir() {
+            true => found.extend(walk(&entry.path())),
+            false => found.push(entry.path()),
+        }
+    }
+    found.sort();
+    found
+}
+
 pub struct Sandbox {
-    /// The workspace, and the current folder of commands. `home` inside it is `HOME`.
+    /// The workspace, and the current folder of commands.
     pub root: PathBuf,
+    /// `HOME`. It lies beside the workspace, and a test's paths that start `home/` are in it.
+    pub home: PathBuf,
     events: Arc<Mutex<Vec<Event>>>,
     _folder: TempDir,
 }
@@ -48,37 +64,51 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let folder = TempDir::with_prefix("clinch-test-").unwrap();
-        let root = folder.path().canonicalize().unwrap();
-        fs::create_dir(root.join("home")).unwrap();
+        let [root, home] =
+            ["work", "home"].map(|name| folder.path().canonicalize().unwrap().join(name));
+        for folder in [&root, &home] {
+            fs::create_dir(folder).unwrap();
+        }
         Self {
             root,
+            home,
             events: Arc::default(),
             _folder: folder,
         }
     }
 
+    pub fn at(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        path.strip_prefix("home")
+            .map_or(self.root.join(path), |rest| self.home.join(rest))
+    }
+
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.root.join(path);
+        let path = self.at(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
     }
 
     pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.root.join(path)).unwrap_or_default()
+        fs::read_to_string(self.at(path)).unwrap_or_default()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(args).current_dir(&self.root).env_clear();
-        command
-            .env("HOME", self.root.join("home"))
-            .env("PATH", "/usr/bin:/bin");
+        command.env("HOME", &self.home).env("PATH", "/usr/bin:/bin");
         command
     }
 
     pub fn clinch(&self, args: &[&str]) -> Run {
         self.run(&mut self.command(args), "")
+    }
+
+    /// Trusts the workspace's plugins as they are now.
+    #[track_caller]
+    pub fn trust(&self) {
+        self.clinch(&["plugin", "trust"]).success();
     }
 
     pub fn run(&self, command: &mut Command, stdin: &str) -> Run {
@@ -93,6 +123,7 @@ impl Sandbox {
             let text = String::from_utf8(bytes).unwrap();
             text.replace(&fixture(""), "[fixtures]/")
                 .replace(self.root.to_str().unwrap(), "[root]")
+                .replace(self.home.to_str().unwrap(), "[home]")
         };
         Run {
             status: output.status.code(),
@@ -113,9 +144,9 @@ impl Sandbox {
         let events = self.events.clone();
         let options = SessionOptions::new(BINARY)
             .workspace(&self.root)
-            .cline_dir(self.root.join("home/.cline"))
+            .cline_dir(self.at("home/.cline"))
             .on_event(move |event| events.lock().unwrap().push(event));
-        let path = |plugin: &&str| self.root.join(Path::new(plugin));
+        let path = |plugin: &&str| self.at(plugin);
         plugins
             .iter()
             .map(path)
@@ -143,7 +174,7 @@ impl Sandbox {
     }
 }
 
-/// A finished command. Paths in its output are masked as `[root]` and `[fixtures]`.
+/// A finished command. Paths in its output are masked as `[root]`, `[home]` and `[fixtures]`.
 #[derive(Debug)]
 pub struct Run {
     pub status: Option<i32>,

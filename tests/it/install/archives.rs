@@ -8,8 +8,8 @@ use serde_json::json;
 use tar::EntryType::{Directory, Fifo, Link, Symlink};
 
 use super::machine::{Machine, exists};
-use super::packages::{Tarball, answering, plain, walk};
-use crate::support::assert_contains;
+use super::packages::{Tarball, answering, plain};
+use crate::support::{assert_contains, walk};
 
 fn tarball() -> Tarball {
     Tarball::of(&plain("p@1.0.0"))

@@ -6,8 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 use super::machine::Machine;
-use super::packages::{Tarball, answering, library, package, plain, using, walk};
-use crate::support::{Run, assert_contains};
+use super::packages::{Tarball, answering, library, package, plain, using};
+use crate::support::{Run, assert_contains, walk};
 
 const SECRET: &str = "s3cret-word";
 
@@ -100,7 +100,7 @@ fn a_token_does_not_follow_a_tarball_to_another_host() {
     server.edit("private/@acme/a", |packument| {
         packument["versions"]["1.0.0"]["dist"]["tarball"] = json!("https://example.test/cdn/a.tgz");
     });
-    fs::remove_dir_all(machine.root.join("home/.cline")).unwrap();
+    fs::remove_dir_all(machine.at("home/.cline")).unwrap();
     machine.install("./p --no-check");
     assert_eq!(
         server.requests("/cdn/"),

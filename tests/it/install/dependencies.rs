@@ -6,9 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::machine::{Machine, exists};
-use super::packages::{Tarball, library, package, using, walk, with};
+use super::packages::{Tarball, library, package, using, with};
 use super::server::output;
-use crate::support::plugin;
+use crate::support::{plugin, walk};
 
 fn leaf(id: &str) -> Value {
     library(id, json!({}))
@@ -435,7 +435,7 @@ fn neither_a_damaged_cache_nor_an_edited_install_spoils_the_next() {
     machine.install("npm:p --force --offline");
     assert_eq!(machine.who(), "a@1.0.0");
 
-    let cached = walk(&machine.root.join("home/.cline/clinch/cache"));
+    let cached = walk(&machine.at("home/.cline/clinch/cache"));
     for file in &cached {
         let bytes = fs::read(file).unwrap();
         fs::write(file, &bytes[..bytes.len() / 2]).unwrap();

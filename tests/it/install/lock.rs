@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::machine::{Machine, column, rows};
 use super::managing::install_as_cline;
 use super::packages::{Tarball, answering, library, package, plain, using, with};
-use crate::support::assert_contains;
+use crate::support::{assert_contains, walk};
 
 const LOCK: &str = ".cline/plugins.lock";
 
@@ -174,7 +174,7 @@ fn a_republished_dependency_does_not_pass_for_the_locked_one() {
 #[test]
 fn a_lock_file_cannot_allow_scripts_by_itself() {
     let machine = Machine::new();
-    let scripts = json!({ "postinstall": "echo yes > \"$HOME/ran\"; echo $$ > built" });
+    let scripts = json!({ "postinstall": "echo $$ > built" });
     machine
         .server
         .publish(&[package("p@1.0.0", json!({ "scripts": scripts }))]);
@@ -182,12 +182,13 @@ fn a_lock_file_cannot_allow_scripts_by_itself() {
 
     let other = checkout(&machine);
     frozen_fails(&other, "--allow-scripts");
-    assert_eq!(other.read("home/ran"), "");
+    let is_built = || walk(&other.root).iter().any(|file| file.ends_with("built"));
+    assert!(!is_built());
     assert_eq!(
         sync(&other, "--frozen --allow-scripts"),
         json!(["installed"])
     );
-    assert_eq!(other.read("home/ran"), "yes\n");
+    assert!(is_built());
     assert_eq!(
         sync(&other, "--frozen --allow-scripts"),
         json!(["unchanged"])

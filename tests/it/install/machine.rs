@@ -9,9 +9,9 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::packages::{walk, write_tree};
+use super::packages::write_tree;
 use super::server::{Server, node, output};
-use crate::support::{Run, Sandbox, assert_contains};
+use crate::support::{Run, Sandbox, assert_contains, walk};
 
 pub const STORE: &str = "home/.cline/plugins/_installed";
 
@@ -54,7 +54,7 @@ impl Machine {
     }
 
     pub fn tree(&self, folder: &str, tree: &Value) {
-        write_tree(&self.root.join(folder), tree);
+        write_tree(&self.at(folder), tree);
     }
 
     /// clinch, with arguments split at spaces. The proxy keeps every other host on loopback.
@@ -114,7 +114,7 @@ impl Machine {
     /// The real path of a masked one in a report.
     pub fn path(&self, masked: &Value) -> PathBuf {
         let masked = masked.as_str().unwrap();
-        self.root.join(masked.strip_prefix("[root]/").unwrap())
+        self.at(masked.replace("[root]/", "").replace("[home]", "home"))
     }
 
     /// The folder of an install's first entry.
@@ -124,11 +124,11 @@ impl Machine {
 
     /// The files of the global installs.
     pub fn stored(&self) -> Vec<PathBuf> {
-        walk(&self.root.join(STORE))
+        walk(&self.at(STORE))
     }
 
     pub fn leftovers(&self) -> Vec<PathBuf> {
-        let ours = self.root.join("home/.cline/plugins/.clinch");
+        let ours = self.at("home/.cline/plugins/.clinch");
         [walk(&ours.join("staging")), walk(&ours.join("swap"))].concat()
     }
 

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::machine::{Machine, STORE, column, exists, pick};
-use super::packages::{answering, plain, walk, with};
-use crate::support::assert_contains;
+use super::packages::{answering, plain, with};
+use crate::support::{assert_contains, walk};
 
 const SETTINGS: &str = "home/.cline/data/settings/global-settings.json";
 
@@ -75,7 +75,10 @@ fn list_tells_source_version_scope_and_installer_and_runs_no_plugin() {
     }
     let paths = "installPath entryPaths";
     assert_eq!(pick(&item(&machine, "a"), paths), pick(&report, paths));
-    assert_eq!(machine.listed("state"), json!(vec!["enabled"; 5]));
+    assert_eq!(
+        machine.listed("state"),
+        json!(["enabled", "untrusted", "enabled", "enabled", "enabled"])
+    );
     let text = machine.plugin("list").success().stdout;
     for part in ["npm:a@^1", "1.2.0", &commit[..7], "project"] {
         assert_contains(&text, part);
@@ -161,7 +164,7 @@ fn clines_installs_run_and_are_replaced_and_removed() {
     assert_eq!(machine.who(), "by cline");
     assert_eq!(
         machine.json("uninstall @ACME/My-Plugin")["installPath"],
-        format!("[root]/{folder}")
+        folder.replacen("home", "[home]", 1)
     );
     assert_eq!(machine.json("list"), json!([]));
 }
@@ -191,7 +194,7 @@ fn uninstall_leaves_nothing_of_the_plugin() {
     let fields = "name installPath entryPaths";
     assert_eq!(pick(&removed, fields), pick(&installed, fields));
     assert_eq!(removed["removedPaths"][0], installed["installPath"]);
-    let plugins = machine.root.join("home/.cline/plugins");
+    let plugins = machine.at("home/.cline/plugins");
     let kept = [".clinch/.gitignore", ".clinch/lock"].map(|file| plugins.join(file));
     assert_eq!(walk(&plugins), kept);
     assert!(!exists(plugins.join("_installed/npm")));

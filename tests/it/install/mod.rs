@@ -10,6 +10,7 @@ mod machine;
 mod managing;
 mod network;
 mod packages;
+mod permissions;
 mod scripts;
 mod server;
 mod sources;

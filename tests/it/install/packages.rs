@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 
-use crate::support::plugin;
+use crate::support::{plugin, walk};
 
 /// `base`, with the keys of `more` put over it.
 pub fn with(mut base: Value, more: Value) -> Value {
@@ -72,20 +72,6 @@ pub fn write_tree(folder: &Path, tree: &Value) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
     }
-}
-
-/// Every file and link below a folder, sorted.
-pub fn walk(folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten() {
-        let entry = entry.unwrap();
-        match entry.file_type().unwrap().is_dir() {
-            true => found.extend(walk(&entry.path())),
-            false => found.push(entry.path()),
-        }
-    }
-    found.sort();
-    found
 }
 
 /// A tarball in the making, which checks none of its paths.

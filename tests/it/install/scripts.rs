@@ -7,16 +7,20 @@ use super::packages::{answering, library, package, with};
 use crate::support::assert_contains;
 
 /// Scripts that each add a line to `~/ran`.
-fn noting(events: &[&str]) -> Value {
-    let script = "echo $npm_package_name $npm_lifecycle_event >> \"$HOME/ran\"";
-    events.iter().map(|event| (*event, script)).collect()
+fn noting(machine: &Machine, events: &[&str]) -> Value {
+    let log = machine.write("home/ran", "");
+    let script = format!("echo $npm_package_name $npm_lifecycle_event >> {log:?}");
+    events.iter().map(|event| (*event, &*script)).collect()
 }
 
 #[test]
 fn scripts_are_named_when_skipped_and_run_in_order_when_allowed() {
     let machine = Machine::new();
-    let all = noting(&["postinstall", "install", "preinstall", "prepare", "test"]);
-    let last = noting(&["postinstall"]);
+    let all = noting(
+        &machine,
+        &["postinstall", "install", "preinstall", "prepare", "test"],
+    );
+    let last = noting(&machine, &["postinstall"]);
     machine.server.publish(&[
         package(
             "p@1.0.0",
@@ -36,7 +40,7 @@ fn scripts_are_named_when_skipped_and_run_in_order_when_allowed() {
     assert_contains([run.stdout, run.stderr].concat(), "--allow-scripts");
     assert_eq!(machine.read("home/ran"), "");
 
-    let report = machine.install("npm:p --force --no-check --allow-scripts");
+    let report = machine.install("npm:p --force --no-check --allow-scripts --allow-write ~/ran");
     assert_eq!(report["skippedScripts"], json!([]));
     assert_eq!(
         machine.read("home/ran"),

@@ -6,14 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::machine::{Machine, STORE, exists, pick};
+use super::machine::{Machine, exists, pick};
 use super::packages::{Tarball, answering, plain, with};
 use crate::support::{assert_contains, fixture};
 
 /// Where Cline puts the install that has this key.
 fn place(folder: &str, key: &str) -> String {
     let hash = format!("{:x}", Sha256::digest(key));
-    format!("[root]/{STORE}/{folder}-{}", &hash[..12])
+    format!("[home]/.cline/plugins/_installed/{folder}-{}", &hash[..12])
 }
 
 fn wrapper(machine: &Machine, report: &Value) -> Value {
@@ -68,13 +68,13 @@ fn a_local_file_is_copied_under_its_own_name() {
 fn every_spelling_of_a_local_folder_is_one_install() {
     let machine = Machine::new();
     machine.tree("home/My_Plugin", &plain("p@1.0.0"));
-    let folder = machine.root.join("home/My_Plugin");
+    let folder = machine.at("home/My_Plugin");
     let place = place("local/My_Plugin", &format!("local:{}", folder.display()));
     for source in [
-        "./home/My_Plugin",
-        "home/My_Plugin/",
+        "../home/My_Plugin",
+        "bin/../../home/My_Plugin/",
         "~/My_Plugin",
-        "./bin/../home/My_Plugin",
+        "./../home/My_Plugin",
         folder.to_str().unwrap(),
     ] {
         let report = machine.install(&format!("{source} --force --no-check"));
@@ -269,7 +269,7 @@ fn an_official_slug_or_a_tree_url_picks_one_folder() {
     machine.write("home/.gitconfig", rewrite);
     machine.write("web-search/index.ts", answering("web-search", "local"));
 
-    let place = format!("[root]/{STORE}/official/web-search-c2569026205b");
+    let place = format!("[home]/.cline/plugins/_installed/official/web-search-c2569026205b");
     let report = machine.install("web-search");
     assert_eq!(
         report["entryPaths"],
@@ -300,7 +300,7 @@ fn an_npm_source_takes_a_version_a_range_or_a_tag() {
     let report = machine.install("npm:@acme/my-plugin@1.2.0");
     assert_eq!(
         report["installPath"],
-        format!("[root]/{STORE}/npm/acme-my-plugin-e8dca1c03a61")
+        format!("[home]/.cline/plugins/_installed/npm/acme-my-plugin-e8dca1c03a61")
     );
     let paths = ["./package/node_modules/@acme/my-plugin/index.js"];
     assert_eq!(

@@ -203,7 +203,7 @@ fn rollback_needs_no_network_and_a_second_undoes_the_first() {
     for args in ["update", "update", "update --dry-run"] {
         machine.json(&format!("{args} --no-check"));
     }
-    std::fs::remove_dir_all(machine.root.join("home/.cline/clinch/cache")).unwrap();
+    std::fs::remove_dir_all(machine.at("home/.cline/clinch/cache")).unwrap();
     let before = machine.server.requests("");
     for version in ["1.0.0", "2.0.0"] {
         assert_eq!(machine.json("rollback p")["version"], version);
