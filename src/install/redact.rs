@@ -62,10 +62,13 @@ fn without_bare_password(word: &str) -> String {
     let user = rest
         .split_once('/')
         .and_then(|(authority, _)| authority.rsplit_once('@'));
+    // In `git@host:repo@feature/x`, the colon follows the host.
+    let has_password = |user: &str| {
+        user.split_once(':')
+            .is_some_and(|(name, _)| name != "npm" && !name.starts_with("git@"))
+    };
     match user {
-        Some((user, host))
-            if user.contains(':') && !user.starts_with("npm:") && !host.is_empty() =>
-        {
+        Some((user, host)) if has_password(user) && !host.is_empty() => {
             word.replacen(&format!("{user}@"), "", 1)
         }
         _ => word.to_owned(),
@@ -95,6 +98,8 @@ mod tests {
             ),
             ("git+ssh://git:p@h:22/o/r", "git+ssh://git@h:22/o/r"),
             ("npm:@scope/name@1 git@h:o/r", "npm:@scope/name@1 git@h:o/r"),
+            ("git@h:r.git@feature/x", "git@h:r.git@feature/x"),
+            ("me@mail.io:p@h.io/o/r", "h.io/o/r"),
         ] {
             assert_eq!(redact(text), expected);
         }

@@ -8,13 +8,15 @@ use crate::support::{Sandbox, assert_contains, fixture, plugin};
 
 #[tokio::test]
 async fn memory_counts_the_heap_buffers_and_children() {
-    let hold = "for (const all = []; ; ) all.push(Buffer.alloc(1e7, 1))";
+    // Each stops at about a gigabyte, so that a limit that fails does not take the machine down.
+    let hold = "globalThis.all = Array.from({ length: 100 }, () => Buffer.alloc(1e7, 1)); return new Promise((done) => setTimeout(done, 20000))";
+    let script = format!("(() => {{ {hold} }})()");
     let child = format!(
-        "require('child_process').spawn(process.execPath, ['-e', {hold:?}], {{ detached: true }})"
+        "require('child_process').spawn(process.execPath, ['-e', {script:?}], {{ detached: true }})"
     );
     for tool in [
-        "(() => { for (const all = []; ; ) all.push(new Array(1e5).fill(0.5)) })()".to_owned(),
-        format!("(() => {{ {hold} }})()"),
+        "Array.from({ length: 1250 }, () => new Array(1e5).fill(0.5)).length".to_owned(),
+        script.clone(),
         format!("new Promise(() => {child})"),
     ] {
         let sandbox = Sandbox::new();
