@@ -47,6 +47,22 @@ const PATCHES: &[Patch] = &[
         find: "if (typeof options.argv0 === \"string\") {",
         replace: "__bootstrap.internals.clinch.noteSpawn(file, args); if (typeof options.argv0 === \"string\") {",
     },
+    // Deno throws a refusal from a later tick, where no `error` listener gets it.
+    Patch {
+        specifier: "ext:deno_node/internal_binding/tcp_wrap.ts",
+        find: "TCPWrap.prototype.isStreamBase = true;",
+        replace: "TCPWrap.prototype.isStreamBase = true; __bootstrap.internals.clinch.refuseByStatus(TCPWrap.prototype);",
+    },
+    Patch {
+        specifier: "ext:deno_node/internal_binding/pipe_wrap.ts",
+        find: "PipeWrap.prototype.isStreamBase = true;",
+        replace: "PipeWrap.prototype.isStreamBase = true; __bootstrap.internals.clinch.refuseByStatus(PipeWrap.prototype);",
+    },
+    Patch {
+        specifier: "ext:deno_node/internal_binding/udp_wrap.ts",
+        find: "throw e;",
+        replace: "return codeMap.get(\"EACCES\")!;",
+    },
 ];
 
 /// Writes `lazy_sources.rs`, with the tables `LAZY_SCRIPTS` and `LAZY_MODULES`.

@@ -14,12 +14,30 @@ function noteSpawn(file: string, args: string[]): void {
   op_clinch_note_spawn(hasCommand ? `${file} ${args[0]} ${args[1]}`.slice(0, 200) : file);
 }
 
+/** Makes a socket's handle answer a refusal as libuv would, with a status. */
+function refuseByStatus(handle: Record<string, (...args: unknown[]) => number>): void {
+  const EACCES = -13;
+  for (const name of ["bind", "bind6", "bindWithFlags", "connect", "connect6", "listen"]) {
+    const method = handle[name];
+    if (!method) continue;
+    handle[name] = function (...args) {
+      try {
+        return method.apply(this, args);
+      } catch (error) {
+        if ((error as Error).name === "NotCapable") return EACCES;
+        throw error;
+      }
+    };
+  }
+}
+
 internals.clinch = {
   compileCommonJs,
   evalScript,
   extendRequire,
   noteSpawn,
   prepareNode,
+  refuseByStatus,
   requireHostModule,
   serve,
 };

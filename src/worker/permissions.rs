@@ -102,6 +102,8 @@ impl Prompter {
                     .settle(Access::new(Permission::Run, Verdict::Denied))
                     .is_ok();
             }
+            // It asks to read first, and a new database would be refused in silence.
+            "read" if api.contains("sqlite") && !path.exists() => Use::Write,
             "read" => Use::Read,
             "write" if api.contains("mkdir") => Use::MakeFolder,
             "write" => Use::Write,

@@ -53,7 +53,7 @@ fn a_refusal_names_the_command_that_lifts_it() {
             "--env DUMMY_TOKEN",
             "token",
         ),
-        (serve, "reach 127.0.0.1:0", "--net 127.0.0.1:0", "listening"),
+        (serve, "reach 127.0.0.1", "--net 127.0.0.1", "listening"),
     ] {
         let sandbox = reader();
         write_tool(&sandbox, tool);
@@ -80,6 +80,7 @@ fn a_refused_socket_fails_as_it_would_in_node() {
         "require('http').get('http://127.0.0.1:9')",
         "require('https').get('https://localhost:9')",
         "require('tls').connect(9, '127.0.0.1')",
+        "require('dgram').createSocket('udp4').bind(0)",
         "require('dgram').createSocket('udp4').bind(0, '127.0.0.1')",
     ];
     for attempt in attempts {

@@ -125,9 +125,10 @@ fn a_guard_fails_closed_until_its_setting_is_changed() {
         let sandbox = Sandbox::new();
         sandbox.write("home/.cline/plugins/guard.ts", source);
         sandbox.write("home/.cline/plugins/tool.ts", plugin("tool", "t", "1"));
-        sandbox
-            .clinch(&["plugin", "limit", "guard", "--hook-timeout", "0.2"])
-            .success();
+        if cause.starts_with("timed out") {
+            let limit = ["plugin", "limit", "guard", "--hook-timeout", "0.2"];
+            sandbox.clinch(&limit).success();
+        }
         let error = sandbox.clinch(&["call", "t"]).error();
         assert_contains(&error, cause);
         assert_contains(

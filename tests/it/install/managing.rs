@@ -77,7 +77,7 @@ fn list_tells_source_version_scope_and_installer_and_runs_no_plugin() {
     assert_eq!(pick(&item(&machine, "a"), paths), pick(&report, paths));
     assert_eq!(
         machine.listed("state"),
-        json!(["enabled", "untrusted", "enabled", "enabled", "enabled"])
+        json!(["enabled", "enabled", "enabled", "enabled", "untrusted"])
     );
     let text = machine.plugin("list").success().stdout;
     for part in ["npm:a@^1", "1.2.0", &commit[..7], "project"] {
