@@ -141,14 +141,11 @@ impl Error {
         const LISTED: usize = 8;
         let mut seen = HashSet::new();
         let known: Vec<_> = known.filter(|name| seen.insert(*name)).collect();
-        let scored = known
-            .iter()
-            .map(|name| (strsim::jaro_winkler(wanted, name), name));
-        let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            None => String::new(),
-            Some((0.85.., name)) => format!("; did you mean {name:?}?"),
-            Some(_) if known.len() <= LISTED => format!("; there are: {}", known.join(", ")),
-            Some(_) => format!(
+        let hint = match likeliest(wanted, known.iter().copied()) {
+            Some(name) => format!("; did you mean {name:?}?"),
+            None if known.is_empty() => String::new(),
+            None if known.len() <= LISTED => format!("; there are: {}", known.join(", ")),
+            None => format!(
                 "; there are: {}, and {} more",
                 known[..LISTED].join(", "),
                 known.len() - LISTED
@@ -231,6 +228,18 @@ impl Error {
     pub(crate) fn phase(&self) -> Option<&Phase> {
         self.0.origin.as_ref().map(|origin| &origin.phase)
     }
+}
+
+/// The name that `wanted` may be a misspelling of.
+pub(crate) fn likeliest<'a>(
+    wanted: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(wanted, name), name));
+    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score >= 0.85).then_some(name)
 }
 
 impl fmt::Display for Error {

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
+use jsonc_parser::ast::Value as Node;
+use jsonc_parser::common::Ranged;
 use serde_json::Value;
 
 use crate::Error;
@@ -25,6 +27,32 @@ pub fn parse(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).or_else(|_| {
         jsonc_parser::parse_to_serde_value(text, &options).map_err(|error| error.to_string())
     })
+}
+
+/// The offset of the value that these keys and indexes lead to, or of the last on the way that
+/// there is. In an object it is that of the key.
+pub fn offset_of(text: &str, path: &[&str]) -> usize {
+    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
+    let root = parsed.ok().and_then(|parsed| parsed.value);
+    let (mut node, mut offset) = (root.as_ref(), 0);
+    for step in path {
+        let child = match node {
+            Some(Node::Object(object)) => {
+                object.get(step).map(|field| (field.start(), &field.value))
+            }
+            Some(Node::Array(array)) => {
+                let item = step
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| array.elements.get(index));
+                item.map(|item| (item.start(), item))
+            }
+            _ => None,
+        };
+        let Some((start, child)) = child else { break };
+        (offset, node) = (start, Some(child));
+    }
+    offset
 }
 
 /// `None` if there is no such file.

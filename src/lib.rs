@@ -26,9 +26,12 @@ mod json;
 mod keeper;
 mod permissions;
 mod protocol;
+mod scaffold;
 mod session;
 mod store;
 mod supervisor;
+mod testing;
+mod validate;
 mod worker;
 
 use std::path::PathBuf;

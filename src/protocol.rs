@@ -4,7 +4,9 @@
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +36,16 @@ pub struct Plan {
     pub memory_mib: Option<u32>,
     /// Whether what is allowed is reported too.
     pub is_audited: bool,
+    pub inspector: Option<Inspector>,
+}
+
+/// How a worker offers itself to a debugger.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Inspector {
+    /// If the port is taken, the next free one is used.
+    pub address: SocketAddr,
+    /// It waits for a debugger, and pauses at the plugin's first statement.
+    pub breaks: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -77,6 +89,8 @@ pub enum Request<'a> {
     Load {
         entry: &'a Path,
         environment: &'a Value,
+        /// Added to `process.env`. The keeper is not confined, so it must never be started with them.
+        variables: &'a BTreeMap<String, String>,
     },
     /// Answered with [`Contributions`].
     Setup,
@@ -108,6 +122,31 @@ pub enum Request<'a> {
         id: u64,
         reason: &'a str,
     },
+
+    // In place of the above, for `crate::validate`, whose `facts` are the answers.
+    Survey {
+        entry: &'a Path,
+    },
+    ExamineImport {
+        entry: &'a Path,
+        environment: &'a Value,
+    },
+    #[serde(rename_all = "camelCase")]
+    ExamineSetup {
+        limit_ms: u64,
+    },
+
+    // In place of the above, for `crate::testing`.
+    StartTests {
+        entry: &'a Path,
+        filters: &'a [String],
+    },
+    /// Answered when the test file has something to say or to ask.
+    NextMessage,
+    Answer {
+        question: u64,
+        answer: &'a Value,
+    },
 }
 
 /// The body stays unparsed, so that one which is nested too deeply fails its call alone.
@@ -138,6 +177,8 @@ pub enum ReplyKind {
     Access,
     /// The body is a [`Gap`](crate::permissions::kernel::Gap).
     Gap,
+    /// The body is the URL at which a debugger can attach.
+    Inspector,
 }
 
 #[derive(Deserialize)]
@@ -176,6 +217,34 @@ pub struct Location {
     pub column: usize,
     /// The lines up to and including that one. Empty if they cannot be shown.
     pub excerpt: Vec<String>,
+}
+
+impl Location {
+    const CONTEXT_LINES: usize = 2;
+    /// A longer line is minified code, which nobody wants quoted.
+    const MAX_LINE_BYTES: usize = 1000;
+
+    pub fn new(file: PathBuf, text: &str, line: usize, column: usize) -> Self {
+        let first = line.saturating_sub(Self::CONTEXT_LINES + 1);
+        let lines: Vec<_> = text.lines().take(line).skip(first).collect();
+        let is_quotable = first + lines.len() == line
+            && lines.iter().all(|line| line.len() <= Self::MAX_LINE_BYTES);
+        let quoted = lines.into_iter().filter(|_| is_quotable);
+        Self {
+            file,
+            line,
+            column,
+            excerpt: quoted.map(str::to_owned).collect(),
+        }
+    }
+
+    /// `offset` is in bytes.
+    pub fn at(file: PathBuf, text: &str, offset: usize) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let last = before.rsplit('\n').next().unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        Self::new(file, text, line, last.encode_utf16().count() + 1)
+    }
 }
 
 #[derive(Deserialize)]

@@ -4,8 +4,14 @@
 // built-ins only, and reaches for `process` at call time.
 
 export { normalizeAutomationEventType } from "./internal/automation.ts";
-export { CAPABILITIES, checkManifest, normalizePluginManifest } from "./internal/manifest.ts";
-export { hostModule } from "./internal/modules.ts";
+export {
+  checkManifest,
+  type Fault,
+  normalizePluginManifest,
+  pluginFaults,
+} from "./internal/manifest.ts";
+export { hostModule, providedNames } from "./internal/modules.ts";
 export { toolSchema } from "./internal/tool.ts";
+export { describe, isRecord } from "./internal/values.ts";
 export { setLibraryLoader } from "./schema/zod4.ts";
 export type * from "./types.ts";

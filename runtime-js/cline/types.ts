@@ -173,4 +173,9 @@ export interface ToolSchema {
   json: JsonSchema;
   /** The library's own validation, which applies defaults. Plain JSON Schema has none. */
   parse?: (input: unknown) => Promise<ParseResult>;
+  /** Why Cline would not get `json` out of it. */
+  flaw?: SchemaFlaw;
 }
+
+/** `Flaw` in `src/validate/facts.rs` says what each means. */
+export type SchemaFlaw = "library" | "unwrapped" | "unrepresentable";

@@ -38,6 +38,8 @@ declare module "ext:core/ops" {
   export function op_clinch_save_bytecode(): void;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
+  /** `Survey` in `src/validate/facts.rs`. `provided` are the host exports that are real. */
+  export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;
   export function op_clinch_receive(): Promise<string>;
   /** Throws a RangeError if the message is too large. */

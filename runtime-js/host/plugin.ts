@@ -1,21 +1,18 @@
 // One plugin's life: load, setup, calls, dispose. Each public method is a call in the protocol.
 
 import { internals } from "ext:core/mod.js";
-import { op_clinch_resolve, op_clinch_save_bytecode } from "ext:core/ops";
+import { op_clinch_save_bytecode } from "ext:core/ops";
 import {
   type AgentPlugin,
   checkManifest,
   type HookName,
   normalizePluginManifest,
-  setLibraryLoader,
   type ToolContext,
 } from "../cline/index.ts";
 import { createSetupContext, type Environment } from "./context.ts";
 import { Contributions } from "./contributions.ts";
 import { reviveHookPayload } from "./hooks.ts";
-import { commonJs, notFound } from "./modules/builtins.ts";
-import type { Namespace } from "./modules/interop.ts";
-import { load } from "./modules/lenient.ts";
+import { importPlugin, type LoadParams, selectExport } from "./import.ts";
 import type { CallContext } from "./serve.ts";
 import { emitEvent, messageOf, Refusal } from "./wire.ts";
 
@@ -25,21 +22,10 @@ export class HostedPlugin {
   #contributions!: Contributions;
   readonly #cleanups: (() => unknown)[] = [];
 
-  async load({ entry, environment }: { entry: string; environment: Environment }): Promise<object> {
-    this.#environment = environment;
-    const { cwd, workspaceInfo } = environment;
-    Object.assign(globalThis, {
-      __clinePluginHost: { emitEvent },
-      __clineSessionEnv: { cwd, workspaceInfo },
-    });
-    setLibraryLoader((specifier) => librariesOf(entry, specifier));
-
-    const resolved = op_clinch_resolve(
-      `./${encodeURIComponent(entry.split("/").pop() ?? "")}`,
-      entry,
-    );
-    if (!resolved) throw notFound(entry, "the file is gone");
-    const plugin = selectExport((await load(resolved)).namespace);
+  async load(params: LoadParams & { variables: Record<string, string> }): Promise<object> {
+    this.#environment = params.environment;
+    for (const [name, value] of Object.entries(params.variables)) process.env[name] = value;
+    const plugin = selectExport((await importPlugin(params)).namespace);
     checkManifest(plugin);
     this.#plugin = plugin;
     const { capabilities, providerIds, modelIds } = normalizePluginManifest(plugin.manifest);
@@ -112,33 +98,4 @@ export class HostedPlugin {
     op_clinch_save_bytecode();
     return errors;
   }
-}
-
-function selectExport(namespace: Namespace): unknown {
-  const chosen = namespace.default ?? namespace.plugin;
-  // In CommonJS the default is all of `module.exports`, so `exports.plugin` lies inside it.
-  const exports = chosen as Namespace | undefined;
-  if (exports?.manifest === undefined && exports?.plugin === namespace.plugin && exports?.plugin) {
-    return exports.plugin;
-  }
-  if (chosen !== undefined && chosen !== null) return chosen;
-  const names = Object.keys(namespace).filter((name) => name !== "default");
-  const found = names.length > 0 ? `it exports only ${names.join(", ")}` : "it exports nothing";
-  throw new Error(`${found}; export the plugin as the default, or under the name \`plugin\``);
-}
-
-function librariesOf(entry: string, specifier: string): unknown[] {
-  const require = commonJs().createRequire(entry);
-  // A dual package has a copy for each of `import` and `require`, with state of its own.
-  const attempts = [
-    () => require(op_clinch_resolve(specifier, entry)?.path ?? specifier),
-    () => require(specifier),
-  ];
-  return attempts.flatMap((attempt) => {
-    try {
-      return [attempt()];
-    } catch {
-      return [];
-    }
-  });
 }

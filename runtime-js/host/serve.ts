@@ -1,7 +1,9 @@
 // Answers the supervisor's calls. They overlap, and are answered as they finish.
 
+import { Examiner } from "./examine.ts";
 import { hideBrowserGlobals } from "./node.ts";
 import { HostedPlugin } from "./plugin.ts";
+import { TestFile } from "./testing/file.ts";
 import { type Call, failureOf, messageOf, notify, Refusal, receive, send } from "./wire.ts";
 
 /** What a method is told about the call that it serves. */
@@ -16,14 +18,16 @@ const controllers = new Map<number, AbortController>();
 
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
-  const plugin = new HostedPlugin();
+  // A process has one of these roles; the calls that it is sent decide which.
+  const roles: object[] = [new HostedPlugin(), new Examiner(), new TestFile()];
   for (;;) {
     const call = await receive();
     if (call.method === "abort") {
       const { id, reason } = call.params as { id: number; reason: string };
       controllers.get(id)?.abort(new Error(reason));
     } else {
-      void answer(call, plugin[call.method as keyof HostedPlugin].bind(plugin));
+      const role = roles.find((each) => call.method in each) as object;
+      void answer(call, Reflect.get(role, call.method).bind(role));
     }
   }
 }

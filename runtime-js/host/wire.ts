@@ -75,6 +75,11 @@ export function failureOf(thrown: unknown): object {
   }
 }
 
+/** The line of the plugin or the test from which this was called. */
+export function callSite(): object | null {
+  return op_clinch_locate(withoutHostFrames(new Error()));
+}
+
 export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message) {

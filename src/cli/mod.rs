@@ -3,19 +3,26 @@
 mod audit;
 mod call;
 mod command;
+mod debug;
 mod grants;
 mod inspect;
 mod install;
+mod junit;
 mod list;
 mod manage;
+mod new;
 mod permissions;
 mod report;
 mod session;
+mod signals;
 mod store;
 mod sync;
 mod terminal;
+mod test;
+mod trial;
 mod trust;
 mod update;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -80,6 +87,12 @@ enum PluginCommand {
     Limit(permissions::LimitArgs),
     /// Let a project's own plugins run, until they change
     Trust(trust::Args),
+    /// Write a plugin package to start from
+    New(new::Args),
+    /// Check that plugins, as they would be shipped, work in Cline
+    Validate(validate::Args),
+    /// Run a plugin's *.test.ts files
+    Test(test::Args),
 }
 
 #[derive(Subcommand)]
@@ -111,6 +124,9 @@ pub fn main() -> ExitCode {
             PluginCommand::Revoke(args) => permissions::revoke(args),
             PluginCommand::Limit(args) => permissions::limit(args),
             PluginCommand::Trust(args) => trust::run(args),
+            PluginCommand::New(args) => new::run(args),
+            PluginCommand::Validate(args) => validate::run(args),
+            PluginCommand::Test(args) => test::run(args),
         },
         Command::Config(ConfigCommand::Plugins(args)) => list::run_as_cline(args),
     }

@@ -18,13 +18,13 @@ pub const NO_PLUGINS: &str =
 const MAX_MESSAGE_CHARS: usize = 4000;
 
 pub fn error(error: &Error, verbose: bool) {
-    diagnostic(Level::ERROR, error, verbose);
+    render(diagnostic(Level::ERROR, error, verbose));
 }
 
 pub fn warnings(errors: &[Error], verbose: bool) {
     errors
         .iter()
-        .for_each(|error| diagnostic(Level::WARNING, error, verbose));
+        .for_each(|error| render(diagnostic(Level::WARNING, error, verbose)));
 }
 
 pub fn note(text: &str) {
@@ -34,9 +34,16 @@ pub fn note(text: &str) {
 }
 
 pub fn event(event: &Event, verbose: bool) {
+    if verbose || matches!(event, Event::Warning(_)) {
+        terminal::eprint(&event_text(event, verbose, in_colour(&io::stderr())));
+    }
+}
+
+pub fn event_text(event: &Event, verbose: bool, in_colour: bool) -> String {
     let (source, text) = match event {
-        Event::Warning(error) => return diagnostic(Level::WARNING, error, verbose),
-        _ if !verbose => return,
+        Event::Warning(error) => {
+            return rendered(diagnostic(Level::WARNING, error, verbose), in_colour);
+        }
         Event::Output { plugin, line } => (plugin, line.clone()),
         Event::ToolUpdate { tool, update, .. } => (tool, format!("update: {update}")),
         Event::Emitted {
@@ -50,7 +57,7 @@ pub fn event(event: &Event, verbose: bool) {
             payload,
         } => (plugin, format!("event {name}: {payload}")),
     };
-    terminal::eprint(&line(&format!("[{source}] {text}")));
+    line(&format!("[{source}] {text}"))
 }
 
 pub fn not_targeted(manifest: &Manifest) -> String {
@@ -77,7 +84,7 @@ fn log_line(entry: &Value) -> String {
     }
 }
 
-fn diagnostic(level: Level, error: &Error, verbose: bool) {
+pub fn diagnostic<'a>(level: Level<'a>, error: &Error, verbose: bool) -> Group<'a> {
     let details = error.details();
     let mut group = Group::with_title(level.primary_title(shortened(&error.to_string())));
     if let Some(location) = &details.location {
@@ -93,7 +100,7 @@ fn diagnostic(level: Level, error: &Error, verbose: bool) {
         group = group.element(Level::NOTE.message(quoted(&format!("its last output:\n{output}"))));
     }
     let help = details.help.as_deref().or_else(|| help(error));
-    render(group.elements(help.map(|help| Level::HELP.message(quoted(help)))));
+    group.elements(help.map(|help| Level::HELP.message(quoted(help))))
 }
 
 fn help(error: &Error) -> Option<&'static str> {
@@ -104,12 +111,11 @@ fn help(error: &Error) -> Option<&'static str> {
             "`clinch plugin inspect --json` shows the schema, and --no-validate skips the check",
         ),
         (ErrorKind::NeedsApproval, _) => Some("approve it with --yes"),
-
         _ => None,
     }
 }
 
-fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
+pub fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
     let current = env::current_dir().unwrap_or_default();
     let file = location
         .file
@@ -146,7 +152,7 @@ fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
     group.element(snippet.annotation(AnnotationKind::Primary.span(start..start)))
 }
 
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     match text.char_indices().nth(MAX_MESSAGE_CHARS) {
         Some((end, _)) => quoted(&text[..end]) + "...",
         None => quoted(text),
@@ -158,13 +164,19 @@ fn quoted(text: &str) -> String {
     lines(text).replace('\n', "\n| ")
 }
 
-fn render(group: Group) {
-    let in_colour =
-        io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+pub fn in_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub fn rendered(group: Group, in_colour: bool) -> String {
     let renderer = if in_colour {
         Renderer::styled()
     } else {
         Renderer::plain()
     };
-    terminal::eprint(&renderer.render(&[group]));
+    renderer.render(&[group])
+}
+
+fn render(group: Group) {
+    terminal::eprint(&rendered(group, in_colour(&io::stderr())));
 }

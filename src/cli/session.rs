@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::{env, io};
 
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 
+use super::debug::DebugArgs;
 use super::grants::AllowArgs;
+use super::signals::Signals;
 use super::{audit, report, terminal};
 use crate::permissions::{Limits, Seconds};
 use crate::{Error, ErrorKind, Session, SessionOptions};
@@ -49,6 +50,8 @@ pub struct SessionArgs {
     /// Show plugins' output, logs and events, and stack traces
     #[arg(long, short)]
     pub verbose: bool,
+    #[command(flatten)]
+    debug: DebugArgs,
     #[command(flatten, next_help_heading = "Grants for this run")]
     allow: AllowArgs,
 }
@@ -63,6 +66,9 @@ impl SessionArgs {
             .on_event(move |event| report::event(&event, verbose));
         for plugin in &self.plugins {
             options = options.plugin(plugin);
+        }
+        if let Some(debugging) = self.debug.debugging() {
+            options = options.debug(debugging);
         }
         if let Some(limit) = self.timeout {
             options = options.timeout(limit.0);
@@ -104,66 +110,54 @@ pub fn run<T>(
 ) -> Result<ExitCode, Error> {
     let may_ask = !args.no_prompt && !args.audit && terminal::can_ask();
     runtime()?.block_on(async {
-        let listen =
-            |kind| signal(kind).map_err(|error| system_error("cannot handle signals", error));
-        let (mut interrupt, mut terminate) = (
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-        );
-        let mut signalled = async || {
-            let kind = tokio::select! {
-                _ = interrupt.recv() => SignalKind::interrupt(),
-                _ = terminate.recv() => SignalKind::terminate(),
-            };
-            ExitCode::from(128 + kind.as_raw_value() as u8)
-        };
-        let mut offered = BTreeSet::new();
+        let (mut signals, mut offered) = (Signals::listen()?, BTreeSet::new());
         loop {
             let sightings = Arc::new(Mutex::new(Vec::new()));
             let seen = sightings.clone();
-            let observed = options.clone().observe(args.audit, move |sighting| seen.lock().unwrap().push(sighting));
-            let session = tokio::select! {
-                session = Session::start(observed) => session?,
-                status = signalled() => return Ok(status),
+            let observed = options.clone().observe(args.audit, move |sighting| {
+                seen.lock().unwrap().push(sighting)
+            });
+            let session = match signals.unless(Session::start(observed)).await {
+                Ok(session) => session?,
+                Err(status) => return Ok(status),
             };
             let attempt = async {
                 let outcome = work(&session).await;
-                let refused = if may_ask { take(&mut *sightings.lock().unwrap()) } else { Vec::new() };
+                let refused = if may_ask {
+                    take(&mut *sightings.lock().unwrap())
+                } else {
+                    Vec::new()
+                };
                 match audit::offer(&refused, &mut offered, options.clone()).await? {
                     Some(wider) => Ok(ControlFlow::Continue(wider)),
                     None => outcome.map(ControlFlow::Break),
                 }
             };
-            let attempt = tokio::select! {
-                attempt = attempt => attempt,
-                status = signalled() => return Ok(close(session, signalled()).await.unwrap_or(status)),
-            };
-            let outcome = match attempt {
-                Ok(ControlFlow::Continue(wider)) => {
+            let outcome = match signals.unless(attempt).await {
+                Err(status) => {
+                    return Ok(signals
+                        .unless(session.close())
+                        .await
+                        .err()
+                        .unwrap_or(status));
+                }
+                Ok(Ok(ControlFlow::Continue(wider))) => {
                     options = wider;
-                    match close(session, signalled()).await {
-                        Some(status) => return Ok(status),
-                        None => continue,
+                    match signals.unless(session.close()).await {
+                        Ok(()) => continue,
+                        Err(status) => return Ok(status),
                     }
                 }
-                Ok(ControlFlow::Break(output)) => Ok(show(output)),
-                Err(error) => Err(error),
+                Ok(Ok(ControlFlow::Break(output))) => Ok(show(output)),
+                Ok(Err(error)) => Err(error),
             };
-            let interruption = close(session, signalled()).await;
+            let interruption = signals.unless(session.close()).await.err();
             if args.audit {
                 audit::print(&sightings.lock().unwrap());
             }
             return interruption.map_or(outcome, Ok);
         }
     })
-}
-
-/// The status for a signal, if one cuts it short.
-async fn close(session: Session, signalled: impl Future<Output = ExitCode>) -> Option<ExitCode> {
-    tokio::select! {
-        () = session.close() => None,
-        status = signalled => Some(status),
-    }
 }
 
 /// Adds to a "not found" error the plugins that are missing from the session, and why.
@@ -190,7 +184,7 @@ pub fn explain<T>(session: &Session, outcome: Result<T, Error>) -> Result<T, Err
     ))
 }
 
-fn system_error(what: &str, error: io::Error) -> Error {
+pub fn system_error(what: &str, error: io::Error) -> Error {
     Error::new(ErrorKind::Configuration, format!("{what}: {error}"))
 }
 

@@ -1,6 +1,5 @@
 //! What the commands that work on the plugin store have in common.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -66,7 +65,6 @@ impl StoreArgs {
     }
 
     fn installer(&self, fetch: &FetchArgs) -> Result<Installer, Error> {
-        let is_terminal = io::stderr().is_terminal();
         let answer = (fetch.yes || fetch.no_grant).then_some(fetch.yes);
         Ok(Installer {
             dirs: Dirs::from_environment()?,
@@ -79,8 +77,7 @@ impl StoreArgs {
             check: !fetch.no_check,
             offline: fetch.offline,
             on_progress: Arc::new(move |progress| match progress {
-                Progress::Status(text) if is_terminal => terminal::show_status(&text),
-                Progress::Status(_) => {}
+                Progress::Status(text) => terminal::show_status(&text),
                 Progress::Warning(error) => report::warnings(&[error], false),
             }),
             grants: fetch.allow.grants(),

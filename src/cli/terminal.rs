@@ -20,7 +20,14 @@ fn escape(text: &str, keep: &[char]) -> String {
         escaped.extend(found.chars().map(|c| format!("\\u{:04x}", c as u32)));
         copied = index + found.len();
     }
-    escaped + &text[copied..]
+    escaped += &text[copied..];
+    // GitHub's and Azure's runners obey these anywhere in a line.
+    match escaped.contains("##") {
+        true => escaped
+            .replace("##[", "##\\u005b")
+            .replace("##vso[", "##vso\\u005b"),
+        false => escaped,
+    }
 }
 
 /// Text that must stay on one line.
@@ -30,6 +37,10 @@ pub fn line(text: &str) -> String {
 
 pub fn lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\t', '\n'])
+}
+
+pub fn json(value: &serde_json::Value) -> String {
+    escape(&format!("{value:#}"), &['\n'])
 }
 
 pub fn print_json(value: &impl Serialize) -> ExitCode {
@@ -76,6 +87,9 @@ static IS_SHOWING_STATUS: AtomicBool = AtomicBool::new(false);
 
 /// Shows a line on a terminal until the next thing is written.
 pub fn show_status(text: &str) {
+    if !io::stderr().is_terminal() {
+        return;
+    }
     IS_SHOWING_STATUS.store(true, Ordering::Relaxed);
     // Line wrapping is off meanwhile, or a long one could not be erased.
     let status = format!("\r\x1b[2K\x1b[?7l{}\x1b[?7h", line(text));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::{Installer, Result};
+use crate::permissions::Owner;
 use crate::store::files::real_path;
 use crate::store::transaction::Transaction;
 use crate::supervisor::Trial;
@@ -39,9 +40,8 @@ impl Installer {
     ) -> Result<Report> {
         let (workspace, warnings) = (transaction.scratch()?, Arc::new(Mutex::new(Vec::new())));
         let trial = Trial {
-            root: transaction.root.clone(),
-            folder: real_path(folder),
-            destination: real_path(destination),
+            destination: Some(real_path(destination)),
+            ..Trial::new(Owner::of_install(&transaction.root, folder), &workspace)
         };
         let noted = warnings.clone();
         let options = SessionOptions::new(&self.worker_binary)

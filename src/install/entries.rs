@@ -126,16 +126,9 @@ fn guess(package: &Path, manifest: &Value) -> Vec<PathBuf> {
             other.imports.contains(&module.path) && !(module.has_manifest && other.has_manifest)
         })
     };
-    let has_manifest = |module: &Module| {
-        module.has_manifest
-            || module
-                .imports
-                .iter()
-                .any(|path| text_of(path).contains("capabilities"))
-    };
     let found = modules
         .iter()
-        .filter(|module| has_manifest(module) && !is_support(module));
+        .filter(|module| module.reaches_manifest() && !is_support(module));
     let found: Vec<_> = found
         .filter_map(|module| Some(module.path.strip_prefix(package).ok()?.to_owned()))
         .collect();
@@ -147,16 +140,29 @@ fn guess(package: &Path, manifest: &Value) -> Vec<PathBuf> {
     }
 }
 
+/// Whether a search leaves the file or folder out, as hidden or as a part of the tooling.
+pub fn is_passed_over(path: &Path) -> bool {
+    let name = name_of(path);
+    let is_tooling = [".test.", ".spec.", "_test.", ".config."]
+        .iter()
+        .any(|mark| name.contains(mark));
+    name.starts_with('.')
+        || path.is_symlink()
+        || is_tooling
+        || NOT_SEARCHED.contains(&name.as_str())
+}
+
+/// Going by its text, and that of the files that it imports.
+pub fn looks_like_plugin(file: &Path) -> bool {
+    Module::read(file).is_some_and(|module| module.reaches_manifest())
+}
+
 fn search(folder: &Path, modules: &mut Vec<Module>) {
     for path in children(folder) {
-        let name = name_of(&path);
-        let is_tooling = [".test.", ".spec.", "_test.", ".config."]
-            .iter()
-            .any(|mark| name.contains(mark));
-        if name.starts_with('.') || path.is_symlink() || is_tooling {
+        if is_passed_over(&path) {
             continue;
         }
-        if path.is_dir() && !NOT_SEARCHED.contains(&name.as_str()) {
+        if path.is_dir() {
             search(&path, modules);
         } else if is_entry_name(&path) {
             modules.extend(Module::read(&path));
@@ -173,6 +179,14 @@ struct Module {
 }
 
 impl Module {
+    fn reaches_manifest(&self) -> bool {
+        self.has_manifest
+            || self
+                .imports
+                .iter()
+                .any(|path| text_of(path).contains("capabilities"))
+    }
+
     fn read(path: &Path) -> Option<Self> {
         const EXPORTS: [&str; 13] = [
             "exportdefault",

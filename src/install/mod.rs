@@ -1,12 +1,13 @@
 //! Installs plugins into Cline's store, and manages them there.
 
+mod assemble;
 mod build;
 pub mod changes;
 mod check;
 mod cline_made;
 mod consent;
 mod downloads;
-mod entries;
+pub mod entries;
 mod fetch;
 mod git;
 mod http;
@@ -19,6 +20,7 @@ mod redact;
 mod replace;
 mod source;
 mod stage;
+pub mod supplied;
 pub mod sync;
 mod tree;
 pub mod update;
@@ -28,6 +30,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::assemble::Assembly;
 pub use self::cline_made::provenance;
 pub use self::redact::redact;
 pub use self::source::{Kind, Source};

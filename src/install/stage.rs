@@ -11,27 +11,25 @@ use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::{Source, is_package_name};
 use super::tree::Budget;
-use super::{Installer, Result, check, failure, redact};
+use super::{Installer, Result, check, failure, redact, supplied};
 use crate::json;
 use crate::permissions::Grants;
 use crate::store::digest;
 use crate::store::discovery::is_entry_name;
 use crate::store::files::{At, children, relative};
-use crate::store::imports;
 use crate::store::record::{Locked, Record};
 use crate::store::transaction::Transaction;
-
-/// What a loose file finds beside Cline without asking, at the major versions that Cline has.
-const SUPPLIED_BY_CLINE: [(&str, &str); 3] = [("nanoid", "^5"), ("yaml", "^2"), ("zod", "^4")];
 
 /// Fetched and resolved: enough to tell whether anything has changed.
 pub struct Prepared<'a> {
     pub locked: Locked,
     source: Source,
-    tree: PathBuf,
+    pub(super) tree: PathBuf,
     /// The file, if the plugin is only that.
-    loose_file: Option<PathBuf>,
-    build: Build<'a>,
+    pub(super) loose_file: Option<PathBuf>,
+    /// The packages that it gets without having asked.
+    pub(super) supplied: Vec<&'static str>,
+    pub(super) build: Build<'a>,
 }
 
 /// Ready to be put in place.
@@ -82,8 +80,12 @@ impl Installer {
 
         let loose_file = children(&top).pop().filter(|_| is_loose);
         let mut manifest = match &loose_file {
-            Some(file) => loose_manifest(file)?,
+            Some(_) => json!({}),
             None => read_manifest(&top, source)?,
+        };
+        let supplied = match &loose_file {
+            Some(file) => supplied::add(&mut manifest, std::slice::from_ref(file)),
+            None => supplied::add_to_package(&mut manifest, &top),
         };
         let own_name = manifest["name"]
             .as_str()
@@ -134,6 +136,7 @@ impl Installer {
             source: source.clone(),
             tree,
             loose_file,
+            supplied,
             build: Build {
                 fetcher,
                 budget,
@@ -157,6 +160,7 @@ impl Installer {
             tree,
             loose_file,
             build,
+            ..
         } = prepared;
         let invalid = |cause| failure(format!("{}/package.json: {cause}", source.spelling(None)));
         let requested = Grants::requested(&build.plugin.manifest).map_err(invalid)?;
@@ -259,14 +263,6 @@ fn read_manifest(package: &Path, source: &Source) -> Result<Value> {
         Some(manifest @ Value::Object(_)) => Ok(manifest),
         Some(_) => Err(failure(format!("{own_path} must hold a JSON object"))),
     }
-}
-
-fn loose_manifest(file: &Path) -> Result<Value> {
-    let text = String::from_utf8_lossy(&fs::read(file).at(file)?).into_owned();
-    let imported = SUPPLIED_BY_CLINE
-        .into_iter()
-        .filter(|(name, _)| imports::has_package(&text, name));
-    Ok(json!({ "dependencies": imported.collect::<Value>() }))
 }
 
 /// Moves a package from `top` to `top/node_modules/<name>`, where Cline's npm leaves it.

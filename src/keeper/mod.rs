@@ -21,6 +21,7 @@ use rustix::process::{
     waitpid,
 };
 
+use crate::permissions::Permission;
 use crate::permissions::kernel::{self, Gap};
 use crate::protocol::{OUT_OF_MEMORY, Plan, Program};
 use crate::worker::{self, channel};
@@ -95,6 +96,17 @@ fn run() -> io::Result<ExitCode> {
 fn become_program(plan: Plan, socket: OwnedFd, is_mounted: bool) -> io::Result<ExitCode> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if let (Some(inspector), Program::Plugin(paths)) = (&plan.inspector, &plan.program) {
+        // Rules bind a thread and those that it starts later, so only the server's gets these wider ones.
+        if plan.is_confined() {
+            let mut policy = plan.policy.clone();
+            policy
+                .grants
+                .extend("localhost".parse().map(Permission::Net));
+            kernel::confine(&policy)?;
+        }
+        worker::inspector::listen(inspector, &paths.entry)?;
+    }
     let mut gaps = match plan.is_confined() {
         true => kernel::confine(&plan.policy)?,
         false => Vec::new(),

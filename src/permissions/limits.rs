@@ -73,12 +73,15 @@ impl Limits {
 #[serde(try_from = "f64", into = "f64")]
 pub struct Seconds(pub Duration);
 
+impl Seconds {
+    pub const MAX: Self = Self(Duration::from_secs(365 * 24 * 3600));
+}
+
 impl TryFrom<f64> for Seconds {
     type Error = &'static str;
 
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        const YEAR: f64 = 365.0 * 24.0 * 3600.0;
-        match (0.001..=YEAR).contains(&seconds) {
+        match (0.001..=Self::MAX.into()).contains(&seconds) {
             true => Ok(Self(Duration::from_secs_f64(seconds))),
             false => Err("give a number of seconds, from 0.001 to a year"),
         }

@@ -61,7 +61,8 @@ impl Owner {
         owner
     }
 
-    fn plain(path: &Path) -> Self {
+    /// A file or a folder, by its real path, whatever lies around it.
+    pub fn plain(path: &Path) -> Self {
         Self {
             key: path.display().to_string(),
             path: path.to_owned(),

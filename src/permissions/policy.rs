@@ -17,7 +17,7 @@ pub const DEVICES: [&str; 5] = [
 ];
 
 /// All its paths are real ones, but for `system`.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
     /// Programs, libraries and toolchains. Many do not exist.
     pub system: Vec<PathBuf>,
@@ -26,6 +26,8 @@ pub struct Policy {
     pub workspace: Option<PathBuf>,
     /// Writable, and nobody else's.
     pub private: Vec<PathBuf>,
+    /// The empty folder, among the private ones, that a trial has for its home.
+    pub scratch_home: Option<PathBuf>,
     /// Not writable, even inside the workspace or a granted folder.
     pub protected: Vec<PathBuf>,
     /// Reachable on the way to a granted host.
@@ -44,7 +46,7 @@ pub enum Verdict {
     Denied,
     /// Denied, although it lies in a writable folder.
     Protected,
-    /// A variable that there was nothing to withhold of.
+    /// A variable or a file that there was nothing to withhold of.
     Unset,
 }
 
@@ -66,6 +68,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// An audited trial reports such a path as it would be on a user's machine.
+    pub fn is_in_scratch_home(&self) -> bool {
+        matches!(&self.permission, Permission::Read(path) | Permission::Write(path) if path.starts_with("~"))
+    }
+
     pub fn new(permission: Permission, verdict: Verdict) -> Self {
         Self {
             permission,

@@ -25,7 +25,7 @@ pub struct Sandbox {
     binary: PathBuf,
     /// Absent for a trial, and where it would give away too much.
     workspace: Option<PathBuf>,
-    /// An install's load check or script, which has a home of its own and no project.
+    /// A check, a test or an install's script, which has a home of its own and no project.
     is_trial: bool,
     placeholders: OnceLock<Placeholders>,
     scratch: OnceLock<Option<(TempDir, GitConfig)>>,
@@ -134,7 +134,12 @@ impl Sandbox {
             set("TMPDIR", folder);
         }
         if self.is_trial {
-            let home = temporary.clone().unwrap_or_else(|| "/dev/null".into());
+            let home = temporary.as_ref().map(|folder| folder.join("home"));
+            policy.scratch_home = home.filter(|home| fs::create_dir(home).is_ok());
+            let home = policy
+                .scratch_home
+                .clone()
+                .unwrap_or_else(|| "/dev/null".into());
             set("HOME", &home);
             set("CLINE_DIR", &home.join(".cline"));
             set("CLINE_DATA_DIR", &home.join(".cline/data"));

@@ -55,6 +55,7 @@ impl Session {
     }
 }
 
-fn normalize(name: &str) -> String {
+/// As Cline lists it.
+pub(crate) fn normalize(name: &str) -> String {
     name.trim().trim_start_matches('/').to_lowercase()
 }

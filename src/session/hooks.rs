@@ -22,7 +22,21 @@ pub enum Hook {
 }
 
 impl Hook {
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::BeforeRun,
+        Self::BeforeModel,
+        Self::AfterModel,
+        Self::BeforeTool,
+        Self::AfterTool,
+        Self::AfterRun,
+        Self::OnEvent,
+    ];
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|hook| hook.name() == name)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::BeforeRun => "beforeRun",
             Self::BeforeModel => "beforeModel",

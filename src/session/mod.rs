@@ -1,6 +1,7 @@
 //! A set of running plugins, and everything that can be asked of them.
 
-mod commands;
+pub(crate) mod built_in;
+pub(crate) mod commands;
 pub(crate) mod description;
 mod guards;
 mod hooks;
@@ -9,6 +10,7 @@ mod options;
 mod plugin;
 mod prompt;
 mod selection;
+mod supervision;
 mod tool;
 mod tool_call;
 pub(crate) mod workspace;
@@ -20,7 +22,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::future::join_all;
-use serde_json::json;
 use tokio::sync::Semaphore;
 
 pub use self::commands::CommandReply;
@@ -30,15 +31,11 @@ pub(crate) use self::plugin::Plugin;
 use self::plugin::Started;
 use self::selection::Selection;
 pub use self::tool::Tool;
+pub(crate) use self::tool_call::Passage;
 use crate::error::Phase;
-use crate::permissions::{Ledger, Sandbox};
 use crate::protocol::Manifest;
-use crate::store::dirs::{self, Dirs};
 use crate::store::discovery::Found;
-
-use crate::store::inventory::Root;
 use crate::store::settings::Settings;
-use crate::store::state::State;
 use crate::supervisor::Supervisor;
 use crate::{Error, ErrorKind};
 
@@ -68,55 +65,17 @@ impl Session {
     /// Finds the plugins, and loads and sets up all of them at once. One that fails does not fail
     /// the session: see [`failures`](Self::failures).
     pub async fn start(options: SessionOptions) -> Result<Self, Error> {
-        let dirs = match &options.cline_dir {
-            Some(folder) => Dirs::under(folder),
-            None => Dirs::from_environment()?,
-        };
-        let settings = Settings::read(&dirs.global_settings)?;
-        let workspace = workspace::check(&options.workspace)?;
-
-        let roots = Root::all(&dirs, &workspace);
-        let mut ledger = Ledger::read(&dirs.cline)?;
-        options
-            .own_grants
-            .iter()
-            .for_each(|(key, grants)| ledger.lend(key, grants));
+        let settings = Settings::read(&options.dirs()?.global_settings)?;
+        let id = session_id();
+        let supervisor = options.supervisor(&id)?;
+        let (roots, ledger) = (&supervisor.roots, &supervisor.ledger);
         let Selection {
             found: Found { entries, failures },
             strangers,
         } = match options.plugins.as_slice() {
-            [] => selection::discovered(&roots, &settings, &ledger),
-            names => selection::named(names, &roots, &ledger),
+            [] => selection::discovered(roots, &settings, ledger),
+            names => selection::named(names, roots, ledger),
         };
-        let grants: Result<_, String> = options.grants.iter().cloned().collect();
-
-        let id = session_id();
-        let binary = dirs::absolute(&options.worker_binary);
-        let supervisor = Arc::new(Supervisor {
-            state: State::open(&dirs.cline, &binary)?,
-            environment: json!({
-                "session": { "sessionId": id },
-                "client": { "name": "clinch", "version": env!("CARGO_PKG_VERSION") },
-                "workspaceInfo": workspace::info(&workspace),
-                "cwd": workspace.to_string_lossy(),
-            }),
-            sandbox: Sandbox::new(
-                &dirs,
-                &binary,
-                options.trial.is_none().then_some(&workspace),
-            ),
-            grants: grants.map_err(|cause| Error::new(ErrorKind::Configuration, cause))?,
-            limits: options.limits,
-            trial: options.trial.clone(),
-            observer: options.observer.clone(),
-            is_audited: options.is_audited,
-            witness: Default::default(),
-            ledger,
-            roots,
-            listener: options.listener.clone(),
-            binary,
-            workspace,
-        });
         let mut session = Self {
             id,
             options,

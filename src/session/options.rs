@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::Event;
 use crate::event::Listener;
 use crate::permissions::{Grants, Limits, Permission, Seconds};
-use crate::supervisor::{Observer, Sighting, Trial};
+use crate::supervisor::{Debugging, Observer, Sighting, Trial};
 
 /// What [`Session::start`](crate::Session::start) loads, and how it runs it.
 #[derive(Clone)]
@@ -30,6 +30,7 @@ pub struct SessionOptions {
     pub(super) trial: Option<Trial>,
     pub(super) observer: Option<Observer>,
     pub(super) is_audited: bool,
+    pub(super) debugging: Option<Debugging>,
     pub(super) listener: Listener,
 }
 
@@ -51,6 +52,7 @@ impl SessionOptions {
             trial: None,
             observer: None,
             is_audited: false,
+            debugging: None,
             listener: Arc::new(|_| {}),
         }
     }
@@ -171,6 +173,12 @@ impl SessionOptions {
     pub fn approve_all(mut self, approve: bool) -> Self {
         self.approve_all = approve;
         self
+    }
+
+    /// Lifts the time limits too, since a plugin may stand at a breakpoint.
+    pub(crate) fn debug(mut self, debugging: Debugging) -> Self {
+        self.debugging = Some(debugging);
+        self.timeout(Seconds::MAX.0)
     }
 
     pub(crate) fn trial(mut self, trial: Trial) -> Self {

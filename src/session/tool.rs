@@ -55,6 +55,11 @@ impl Tool {
         ))
     }
 
+    /// What is wrong with the input, going by the JSON Schema alone.
+    pub(crate) fn issues(&self, input: &Value) -> Option<String> {
+        input::issues(self.validator(drop)?, input)
+    }
+
     /// `None` if the worker checks the input, or if the schema is faulty, which `warn` hears once.
     pub(super) fn validator(&self, warn: impl FnOnce(String)) -> Option<&Validator> {
         let build = || input::validator(self.input_schema()).map_err(warn).ok();

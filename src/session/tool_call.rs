@@ -38,21 +38,39 @@ impl Session {
     }
 
     /// Calls a tool through every plugin's hooks, and returns its output.
-    pub async fn call_tool(&self, name: &str, mut input: Value) -> Result<Value, Error> {
+    pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
         let (plugin, tool) = self.find_tool(name)?;
-        input::repair(&mut input, tool.input_schema());
-        let id = format!(
-            "call_{}",
-            self.tool_calls.fetch_add(1, Ordering::Relaxed) + 1
-        );
-        let call = ToolCall {
-            session: self,
-            plugin,
-            tool,
-            id,
-            original_input: input,
-        };
-        call.run().await
+        let call = ToolCall::new(self, Some(plugin), tool, input);
+        call.run(async |input| call.execute(plugin, input).await)
+            .await
+            .outcome
+    }
+
+    /// Takes a call of a tool that is no plugin's along the same path. `outcome` stands in for
+    /// running it.
+    pub(crate) async fn pass_call(
+        &self,
+        tool: &Tool,
+        input: Value,
+        outcome: Outcome,
+    ) -> Result<Passage, Error> {
+        self.broken_guard.clone().map_or(Ok(()), Err)?;
+        let call = ToolCall::new(self, None, tool, input);
+        Ok(call.run(async |_| outcome).await)
+    }
+
+    /// A call from outside any agent looks like the first of a run with no messages.
+    pub(crate) fn snapshot(&self, pending_calls: &[&str]) -> Value {
+        json!({
+            "agentId": AGENT_ID,
+            "conversationId": self.id,
+            "runId": self.id,
+            "status": "running",
+            "iteration": 1,
+            "messages": [],
+            "pendingToolCalls": pending_calls,
+            "usage": { "inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0 },
+        })
     }
 
     fn registered_tools(&self) -> impl DoubleEndedIterator<Item = (&Plugin, &Tool)> {
@@ -94,40 +112,90 @@ impl Session {
     }
 }
 
+/// What became of a call.
+pub(crate) struct Passage {
+    pub outcome: Outcome,
+    pub has_run: bool,
+    /// What a hook has put in place of the input.
+    pub input: Option<Value>,
+    /// What hooks have added for the model, with `appendContext`.
+    pub context: Vec<Value>,
+}
+
 struct ToolCall<'a> {
     session: &'a Session,
-    plugin: &'a Plugin,
+    plugin: Option<&'a Plugin>,
     tool: &'a Tool,
     id: String,
     original_input: Value,
 }
 
-impl ToolCall<'_> {
-    async fn run(&self) -> Outcome {
-        let name = self.tool.name();
-        let before = self
-            .ask(Hook::BeforeTool, || json!({ "input": self.original_input }))
-            .await?;
-        let input = before.result.get("input").unwrap_or(&self.original_input);
-        let permission = match before.ended_by {
-            Some(_) if before.result.get("stop").is_some_and(is_truthy) => {
-                return Err(refusal(&before, Hook::BeforeTool, "A hook stopped the run"));
-            }
-            Some(_) => {
-                let reason = format!("Tool {name} was blocked by a runtime hook");
-                Err(refusal(&before, Hook::BeforeTool, &reason))
-            }
-            None => self.check_policy(before.result.get("policy").unwrap_or(&Value::Null)),
-        };
+impl<'a> ToolCall<'a> {
+    fn new(
+        session: &'a Session,
+        plugin: Option<&'a Plugin>,
+        tool: &'a Tool,
+        mut input: Value,
+    ) -> Self {
+        input::repair(&mut input, tool.input_schema());
+        let count = session.tool_calls.fetch_add(1, Ordering::Relaxed) + 1;
+        Self {
+            session,
+            plugin,
+            tool,
+            id: format!("call_{count}"),
+            original_input: input,
+        }
+    }
 
-        let started_at = now_ms();
-        self.announce("tool-started", || json!({})).await;
-        let mut outcome = match permission {
-            Ok(()) => self.execute(input.clone()).await,
-            Err(error) => Err(error),
-        };
+    async fn run(&self, execute: impl AsyncFnOnce(Value) -> Outcome) -> Passage {
+        let (mut has_run, mut changed, mut context) = (false, None, Vec::new());
+        let outcome = async {
+            let name = self.tool.name();
+            let mut before = self
+                .ask(Hook::BeforeTool, || json!({ "input": self.original_input }))
+                .await?;
+            context.extend(before.result.remove("appendContext"));
+            let permission = match before.ended_by {
+                Some(_) if before.result.get("stop").is_some_and(is_truthy) => {
+                    return Err(refusal(&before, Hook::BeforeTool, "A hook stopped the run"));
+                }
+                Some(_) => {
+                    let reason = format!("Tool {name} was blocked by a runtime hook");
+                    Err(refusal(&before, Hook::BeforeTool, &reason))
+                }
+                None => self.check_policy(before.result.get("policy").unwrap_or(&Value::Null)),
+            };
+            changed = before.result.remove("input");
+            let input = changed.as_ref().unwrap_or(&self.original_input);
+
+            has_run = permission.is_ok();
+            let started_at = now_ms();
+            self.announce("tool-started", || json!({})).await;
+            let outcome = match permission {
+                Ok(()) => execute(input.clone()).await,
+                Err(error) => Err(error),
+            };
+            self.conclude(input, outcome, started_at, &mut context)
+                .await
+        }
+        .await;
+        Passage {
+            outcome,
+            has_run,
+            input: changed,
+            context,
+        }
+    }
+
+    async fn conclude(
+        &self,
+        input: &Value,
+        mut outcome: Outcome,
+        started_at: u64,
+        context: &mut Vec<Value>,
+    ) -> Outcome {
         let ended_at = now_ms();
-
         let payload = || {
             json!({
                 "input": input,
@@ -138,6 +206,7 @@ impl ToolCall<'_> {
             })
         };
         let mut after = self.ask(Hook::AfterTool, payload).await?;
+        context.extend(after.result.remove("appendContext"));
         if after.ended_by.is_some() {
             return Err(refusal(&after, Hook::AfterTool, "A hook stopped the run"));
         }
@@ -188,7 +257,7 @@ impl ToolCall<'_> {
         }
     }
 
-    async fn execute(&self, mut input: Value) -> Outcome {
+    async fn execute(&self, plugin: &Plugin, mut input: Value) -> Outcome {
         let session = self.session;
         let validate = session.options.validate_input;
         if validate {
@@ -230,7 +299,7 @@ impl ToolCall<'_> {
             context: &context,
             validate,
         };
-        let running = self.plugin.worker.call_with(self.phase(), request, options);
+        let running = plugin.worker.call_with(self.phase(), request, options);
         // Ends with the call, which owns the sender.
         let announcing = async {
             while let Some(update) = updates.recv().await {
@@ -274,18 +343,8 @@ impl ToolCall<'_> {
         fields
     }
 
-    /// A call from outside any agent looks like the first of a run with no messages.
     fn snapshot(&self) -> Value {
-        json!({
-            "agentId": AGENT_ID,
-            "conversationId": self.session.id,
-            "runId": self.session.id,
-            "status": "running",
-            "iteration": 1,
-            "messages": [],
-            "pendingToolCalls": [self.id],
-            "usage": { "inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0 },
-        })
+        self.session.snapshot(&[&self.id])
     }
 
     fn message(&self, outcome: &Outcome) -> Value {
@@ -314,7 +373,11 @@ impl ToolCall<'_> {
     }
 
     fn error(&self, kind: ErrorKind, cause: String) -> Error {
-        Error::new(kind, cause).with_origin(self.plugin.worker.origin(self.phase()))
+        let error = Error::new(kind, cause);
+        match self.plugin {
+            Some(plugin) => error.with_origin(plugin.worker.origin(self.phase())),
+            None => error,
+        }
     }
 }
 

@@ -30,6 +30,12 @@ pub struct Replacement {
 
 impl Replacement {
     pub fn json(path: &Path, value: &impl Serialize) -> Result<Self, Error> {
+        let text = serde_json::to_string_pretty(value).map_err(|error| Error::file(path, error))?;
+        Self::text(path, &text)
+    }
+
+    /// The last line gets its ending here.
+    pub fn text(path: &Path, text: &str) -> Result<Self, Error> {
         // A link stays a link, as with settings that are kept among dotfiles.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let this = Self {
@@ -42,7 +48,7 @@ impl Replacement {
             if let Ok(metadata) = this.path.metadata() {
                 file.set_permissions(metadata.permissions())?;
             }
-            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())
+            file.write_all(format!("{text}\n").as_bytes())
         };
         write().at(&this.path)?;
         Ok(this)

@@ -99,7 +99,8 @@ pub fn is_code(path: &Path) -> bool {
         .is_some_and(|extension| CODE.iter().any(|code| extension == *code))
 }
 
-fn find(path: &Path) -> Option<PathBuf> {
+/// The file that an import of `path` would lead to.
+pub fn find(path: &Path) -> Option<PathBuf> {
     let path = absolute(path);
     let added = CODE
         .iter()

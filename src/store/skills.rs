@@ -58,7 +58,8 @@ fn skills_folder(entry: &Path) -> Option<PathBuf> {
     Some(root.or_else(|| folders.find(is_installed))?.join("skills"))
 }
 
-fn read(folder: &Path) -> Result<Option<Skill>, Error> {
+/// `None` if the folder has no skill, or one that is disabled.
+pub(crate) fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     let path = folder.join("SKILL.md");
     let Some(text) = read_text(&path)? else {
         return Ok(None);

@@ -12,7 +12,6 @@ use tokio::process::Command;
 use super::{Identity, Supervisor};
 use crate::permissions::Enclosure;
 use crate::protocol::{Plan, PluginPaths, Program, WORKER_NAME};
-use crate::store::files::real_path;
 use crate::store::imports::Scan;
 
 /// The command, and the socket on which to send it its [`Plan`]. Closing that ends all it starts.
@@ -39,26 +38,24 @@ impl Supervisor {
         entry: &Path,
     ) -> (Plan, Vec<(OsString, OsString)>) {
         let (owner, scan) = (&identity.owner, Scan::of(entry));
-        let moved = self.trial.as_ref().and_then(|trial| {
-            Some(
-                trial
-                    .destination
-                    .join(entry.strip_prefix(&trial.folder).ok()?),
-            )
-        });
+        let lasting = match &self.trial {
+            // A debugger needs the source, and source maps.
+            _ if self.debugging.is_some() => None,
+            Some(trial) => (trial.destination.as_ref())
+                .and_then(|folder| Some(folder.join(entry.strip_prefix(&owner.path).ok()?))),
+            None => Some(entry.to_owned()),
+        };
         let terms = (
             owner.record.as_ref().map(|record| &record.plugin),
             &scan.digest,
         );
-        let cache = self.state.cache_folder(
-            moved.as_deref().unwrap_or(entry),
-            entry,
-            &terms,
-            &identity.grants,
-        );
+        let cache = lasting.and_then(|lasting| {
+            self.state
+                .cache_folder(&lasting, entry, &terms, &identity.grants)
+        });
 
         let mut private: Vec<_> = cache.iter().cloned().collect();
-        private.extend(self.trial.as_ref().map(|_| real_path(&self.workspace)));
+        private.extend(self.trial.as_ref().map(|trial| trial.scratch.clone()));
         let data = self
             .trial
             .is_none()
@@ -93,6 +90,7 @@ impl Supervisor {
             policy,
             memory_mib: Some(identity.limits.memory_mib()),
             is_audited: self.is_audited,
+            inspector: self.debugging.as_ref().map(|debugging| debugging.inspector),
         };
         (plan, variables)
     }

@@ -51,6 +51,14 @@ impl Messages {
             ReplyKind::Crash => return Ok(Some((failure()?, id))),
             ReplyKind::Gap => self.supervisor.note_gap(serde_json::from_str(body.get())?),
             _ if !self.admits(body.get()) => {}
+            ReplyKind::Inspector => {
+                if let Some(debugging) = &self.supervisor.debugging {
+                    (debugging.announce)(
+                        &self.identity.label(),
+                        &serde_json::from_str::<String>(body.get())?,
+                    );
+                }
+            }
             ReplyKind::Access => self
                 .supervisor
                 .note_access(&self.identity, serde_json::from_str(body.get())?),

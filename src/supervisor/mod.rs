@@ -5,22 +5,29 @@ mod backoff;
 mod calls;
 mod identity;
 pub mod launch;
+mod link;
 mod messages;
 mod output;
+mod probe;
 mod process;
 mod witness;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 pub use self::identity::Identity;
+pub use self::link::CallOptions;
+pub use self::probe::Probe;
 pub use self::witness::{Observer, Sighting, Witness};
-pub use self::worker::{CallOptions, Worker};
+pub use self::worker::Worker;
 use crate::event::Listener;
 use crate::permissions::{Grants, Ledger, Limits, Owner, Sandbox};
+use crate::protocol::Inspector;
+use crate::store::files::real_path;
 use crate::store::inventory::Root;
 use crate::store::state::State;
 use crate::{Error, Event};
@@ -44,23 +51,44 @@ pub struct Supervisor {
     pub observer: Option<Observer>,
     pub is_audited: bool,
     pub witness: Witness,
+    pub debugging: Option<Debugging>,
 }
 
-/// A session that only finds out whether an install loads. It has a home of its own, its workspace
-/// is an empty folder, and stored grants do not apply.
+/// A session that only checks or tests a plugin. It has a home of its own and no project, and
+/// stored grants do not apply.
 #[derive(Clone)]
 pub struct Trial {
-    pub root: Root,
-    /// The install's real path now, which may be in staging.
-    pub folder: PathBuf,
-    /// Its real path once it is in place, where the caches that the trial fills are to serve it.
-    pub destination: PathBuf,
+    pub owner: Owner,
+    /// The real path of a folder that plugins may write, which holds the workspace.
+    pub scratch: PathBuf,
+    /// Where the owner's folder is to be when the caches that the trial fills are used. Without
+    /// it, nothing is cached.
+    pub destination: Option<PathBuf>,
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Trial {
+    pub fn new(owner: Owner, scratch: &Path) -> Self {
+        Self {
+            owner,
+            scratch: real_path(scratch),
+            destination: None,
+            variables: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Debugging {
+    pub inspector: Inspector,
+    /// Told a plugin's label, and the URL at which its worker is listening.
+    pub announce: fn(&str, &str),
 }
 
 impl Supervisor {
     pub fn identify(&self, entry: &Path) -> Identity {
         let owner = match &self.trial {
-            Some(trial) => Owner::of_install(&trial.root, &trial.folder),
+            Some(trial) => trial.owner.clone(),
             None => Owner::of(entry, &self.roots),
         };
         let stored = self.ledger.get(&owner.key);

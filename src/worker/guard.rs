@@ -54,10 +54,35 @@ pub fn file(path: &Path, how: Use) -> io::Result<()> {
     let access = guard.judge(path, how);
     match (access.verdict, how) {
         (Verdict::Allowed, _) if !guard.is_audited => Ok(()),
-        (_, Use::Read) if !path.exists() => path.metadata().map(drop),
+        (verdict, Use::Read) if !path.exists() => {
+            if guard.is_examining() && (verdict.is_refusal() || access.is_in_scratch_home()) {
+                guard.report(Access {
+                    verdict: Verdict::Unset,
+                    ..access
+                });
+            }
+            path.metadata().map(drop)
+        }
         (_, Use::MakeFolder) if path.is_dir() => Ok(()),
         _ => guard.settle(access),
     }
+}
+
+/// A test of whether a file exists, which is never refused. In an empty home it is all that a
+/// plugin would get to do.
+pub fn look(path: &Path) -> io::Result<()> {
+    // `require` looks for packages there.
+    let is_search = || {
+        path.iter()
+            .any(|name| name == ".node_modules" || name == ".node_libraries")
+    };
+    if let Some(guard) = get().filter(|guard| guard.is_examining() && !is_search()) {
+        let access = guard.judge(path, Use::Read);
+        if access.is_in_scratch_home() {
+            guard.report(access);
+        }
+    }
+    Ok(())
 }
 
 /// As [`file`], for what the module loader reads. A `package.json` stands for its whole package.
@@ -94,6 +119,11 @@ pub fn note_program(program: &str) {
 }
 
 impl Guard {
+    /// Whether attempts count, even those that find nothing.
+    fn is_examining(&self) -> bool {
+        self.is_audited && self.policy.scratch_home.is_some()
+    }
+
     pub fn judge(&self, path: &Path, how: Use) -> Access {
         let real = match (how, path.parent(), path.file_name()) {
             (Use::Name, Some(folder), Some(name)) => {
@@ -101,8 +131,20 @@ impl Guard {
             }
             _ => real_path(path),
         };
+        let home = self
+            .policy
+            .scratch_home
+            .as_ref()
+            .filter(|_| self.is_audited);
+        let in_home =
+            home.and_then(|home| Some(Path::new("~").join(real.strip_prefix(home).ok()?)));
         // JSON cannot carry every name, and the verdict does not depend on what is reported.
-        let shown = real.to_string_lossy().into_owned().into();
+        let shown = in_home
+            .as_ref()
+            .unwrap_or(&real)
+            .to_string_lossy()
+            .into_owned()
+            .into();
         if how == Use::Read {
             return Access::new(Permission::Read(shown), self.policy.reading(&real));
         }

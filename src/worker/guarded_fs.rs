@@ -11,7 +11,7 @@ use deno_runtime::deno_io::fs::{File, FsResult, FsStat, FsStatFs};
 use deno_runtime::deno_permissions::{CheckedPath, CheckedPathBuf};
 
 use super::guard::Use::{MakeFolder, Name, Read, Write};
-use super::guard::file;
+use super::guard::{file, look};
 
 #[derive(Debug)]
 pub struct GuardedFs;
@@ -75,10 +75,11 @@ macro_rules! operations {
             }
 
             fn exists_sync(&self, path: &CheckedPath) -> bool {
-                RealFs.exists_sync(path)
+                look(path).is_ok() && RealFs.exists_sync(path)
             }
 
             async fn exists_async(&self, path: CheckedPathBuf) -> FsResult<bool> {
+                look(&path)?;
                 RealFs.exists_async(path).await
             }
 
@@ -106,8 +107,8 @@ macro_rules! operations {
 }
 
 operations! {
-    stat_sync stat_async (path;) -> FsStat {}
-    lstat_sync lstat_async (path;) -> FsStat {}
+    stat_sync stat_async (path;) -> FsStat { look(path.as_ref()) }
+    lstat_sync lstat_async (path;) -> FsStat { look(path.as_ref()) }
     statfs_sync statfs_async (path; bigint: bool) -> FsStatFs {}
     realpath_sync realpath_async (path;) -> PathBuf {}
     read_link_sync read_link_async (path;) -> PathBuf {}

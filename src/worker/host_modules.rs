@@ -40,7 +40,8 @@ pub fn facade(url: &Url) -> String {
     )
 }
 
-fn names(specifier: &str) -> Vec<&'static str> {
+/// None for a path that the package does not have.
+pub fn names(specifier: &str) -> Vec<&'static str> {
     match EXPORTS.get(specifier) {
         Some(Exports::AliasOf(other)) => names(other),
         Some(Exports::ByKind(kinds)) => {

@@ -8,6 +8,7 @@ mod compile;
 pub mod guard;
 mod guarded_fs;
 mod host_modules;
+pub mod inspector;
 mod loader;
 mod modules;
 pub mod node;
@@ -18,6 +19,7 @@ mod real_paths;
 mod resolve;
 mod runtime;
 mod sources;
+mod survey;
 mod tls;
 mod trace;
 
@@ -54,6 +56,7 @@ async fn host(
     let channel: Rc<dyn ops::Channel> = socket.clone();
     worker.js_runtime.op_state().borrow_mut().put(channel);
 
+    inspector::offer(&worker);
     let serve = "Deno[Deno.internal].clinch.serve()".to_owned();
     let outcome = match worker.execute_script("clinch:serve", serve.into()) {
         Ok(_) => worker.run_event_loop(false).await,

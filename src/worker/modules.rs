@@ -1,4 +1,4 @@
-//! The Rust half of the lenient module system; `runtime-js/host/modules.ts` is the other.
+//! The Rust half of the lenient module system; `runtime-js/host/modules` is the other.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,7 +17,7 @@ use super::bytecode::Bytecode;
 use super::ops::{Modules, Resolved};
 use super::resolve::Resolver;
 use super::sources::{self, Sources};
-use super::{compile, trace};
+use super::{compile, inspector, survey, trace};
 
 pub struct LenientModules {
     pub sources: Sources,
@@ -129,6 +129,14 @@ impl Modules for LenientModules {
         url: &Url,
         text: v8::Local<'s, v8::String>,
     ) -> Option<v8::Local<'s, v8::Function>> {
+        if inspector::is_on() && sources::path(url).is_ok_and(|file| inspector::pauses_in(&file)) {
+            let source = text.to_rust_string_lossy(scope);
+            let source = source
+                .strip_prefix("#!")
+                .map_or_else(|| source.clone(), |rest| format!("//{rest}"));
+            let text = v8::String::new(scope, &format!("debugger; {source}"))?;
+            return self.bytecode.commonjs(scope, url, text);
+        }
         self.bytecode.commonjs(scope, url, text)
     }
 
@@ -142,6 +150,15 @@ impl Modules for LenientModules {
 
     fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
         self.resolver.real_paths.of(path)
+    }
+
+    fn survey(&self, entry: &Path, provided: &[String]) -> serde_json::Value {
+        serde_json::json!(survey::survey(
+            &self.sources,
+            &self.resolver,
+            entry,
+            provided
+        ))
     }
 
     fn locate(&self, stack: &str) -> serde_json::Value {

@@ -44,6 +44,8 @@ pub trait Modules {
     fn save_bytecode(&self, scope: &mut v8::PinScope);
     fn is_lenient(&self, path: &Path) -> bool;
     fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
+    /// What can be told of a plugin without running it. `provided` are the real host exports.
+    fn survey(&self, entry: &Path, provided: &[String]) -> serde_json::Value;
     /// The place in the source that a stack trace points at.
     fn locate(&self, stack: &str) -> serde_json::Value;
 }
@@ -72,6 +74,7 @@ deno_core::extension!(
         op_clinch_resolve,
         op_clinch_save_bytecode,
         op_clinch_send,
+        op_clinch_survey,
     ],
     middleware = |op| match op.name {
         "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
@@ -144,6 +147,16 @@ fn op_clinch_is_lenient(state: &mut OpState, #[string] path: &str) -> bool {
 #[serde]
 fn op_clinch_locate(state: &mut OpState, #[string] stack: &str) -> serde_json::Value {
     modules(state).locate(stack)
+}
+
+#[op2]
+#[serde]
+fn op_clinch_survey(
+    state: &mut OpState,
+    #[string] entry: &str,
+    #[serde] provided: Vec<String>,
+) -> serde_json::Value {
+    modules(state).survey(Path::new(entry), &provided)
 }
 
 #[op2(fast)]

@@ -13,10 +13,6 @@ use super::sources::{self, Sources};
 use crate::protocol::Location;
 use crate::store::dirs::absolute;
 
-const CONTEXT_LINES: usize = 2;
-/// A longer line is minified code, which nobody wants quoted.
-const MAX_LINE_BYTES: usize = 1000;
-
 /// The first position in one of the plugin's own files, or else the first in any file.
 pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     let positions = || stack.lines().filter_map(position);
@@ -26,22 +22,7 @@ pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     let text = read(&file);
     let (file, line, column, text) =
         original(&file, line, column, &text).unwrap_or((file, line, column, text));
-    let first = line.saturating_sub(CONTEXT_LINES + 1);
-    let mut excerpt: Vec<_> = text
-        .lines()
-        .take(line)
-        .skip(first)
-        .map(str::to_owned)
-        .collect();
-    if first + excerpt.len() != line || excerpt.iter().any(|line| line.len() > MAX_LINE_BYTES) {
-        excerpt.clear();
-    }
-    Some(Location {
-        file,
-        line,
-        column,
-        excerpt,
-    })
+    Some(Location::new(file, &text, line, column))
 }
 
 fn read(file: &Path) -> String {
@@ -96,7 +77,7 @@ fn position(frame: &str) -> Option<(PathBuf, usize, usize)> {
     let (place, column) = place.rsplit_once(':')?;
     let (url, line) = place.rsplit_once(':')?;
     // A stack frame has the path as it is, and a syntax error has it percent-encoded.
-    let literal = PathBuf::from(&url["file://".len()..]);
+    let literal = PathBuf::from(url.strip_prefix("file://")?);
     let file = if literal.exists() {
         literal
     } else {

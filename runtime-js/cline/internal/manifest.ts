@@ -17,55 +17,84 @@ export const CAPABILITIES: readonly Capability[] = [
 
 const TARGET_LISTS = ["providerIds", "modelIds"] as const;
 
-/** Throws unless `plugin` is a well-formed plugin. The message names the fault and its remedy. */
-export function checkManifest(plugin: unknown): asserts plugin is AgentPlugin {
-  const fault = pluginFault(plugin);
-  if (fault) throw new Error(fault);
+/** Something wrong with a plugin. `Finding` in `src/validate/facts.rs` is the same. */
+export interface Fault {
+  code: string;
+  message: string;
+  help: string;
+  /** The property that is at fault, and its text, by which to find it in the source. */
+  key?: string;
+  value?: string;
 }
 
-function pluginFault(plugin: unknown): string | undefined {
+/** Throws unless `plugin` is a well-formed plugin. The message names the fault and its remedy. */
+export function checkManifest(plugin: unknown): asserts plugin is AgentPlugin {
+  const [fault] = pluginFaults(plugin);
+  if (fault) throw new Error(`${fault.message}; ${fault.help}`);
+}
+
+export function* pluginFaults(plugin: unknown): Generator<Fault> {
   if (typeof plugin === "function") {
-    return "the plugin is a function, and factories are not called; export the object it makes";
+    const message = "the plugin is a function, and factories are not called";
+    return yield { code: "export-shape", message, help: "export the object it makes" };
   }
   if (!isRecord(plugin)) {
-    return `the plugin is ${describe(plugin)}; export an object with \`name\` and \`manifest\``;
+    const help = "export an object with `name` and `manifest`";
+    return yield { code: "export-shape", message: `the plugin is ${describe(plugin)}`, help };
   }
   const { name, manifest, setup, hooks } = plugin;
   if (typeof name !== "string" || name === "") {
-    return `\`name\` is ${describe(name)}; give the plugin a non-empty string as its name`;
+    const help = "give the plugin a non-empty string as its name";
+    yield { code: "invalid-manifest", message: `\`name\` is ${describe(name)}`, help };
   }
   if (setup !== undefined && setup !== null && typeof setup !== "function") {
-    return `\`setup\` is ${describe(setup)}; make it a function, or leave it out`;
+    const help = "make it a function, or leave it out";
+    yield { code: "ignored-field", message: `\`setup\` is ${describe(setup)}`, help, key: "setup" };
   }
   const hasHooks = isRecord(hooks) && Object.values(hooks).some((h) => typeof h === "function");
-  return manifestFault(manifest, hasHooks);
+  yield* manifestFaults(manifest, hasHooks);
 }
 
-/** What is wrong with a manifest, if anything. */
-export function manifestFault(manifest: unknown, hasHooks: boolean): string | undefined {
+export function* manifestFaults(manifest: unknown, hasHooks: boolean): Generator<Fault> {
   if (!isRecord(manifest)) {
-    return `\`manifest\` is ${describe(manifest)}; add one, such as { capabilities: ["tools"] }`;
+    return yield {
+      code: "invalid-manifest",
+      message: `\`manifest\` is ${describe(manifest)}`,
+      help: 'add one, such as { capabilities: ["tools"] }',
+      key: "manifest",
+    };
   }
   const { capabilities } = manifest;
-  const remedy = `list one or more of: ${CAPABILITIES.join(", ")}`;
-  if (!Array.isArray(capabilities) || capabilities.length === 0) {
-    return `\`manifest.capabilities\` is ${describe(capabilities)}; ${remedy}`;
+  const [key, help] = ["capabilities", `list one or more of: ${CAPABILITIES.join(", ")}`];
+  const listed = Array.isArray(capabilities) ? capabilities : [];
+  if (listed.length === 0) {
+    const message = `\`manifest.capabilities\` is ${describe(capabilities)}`;
+    yield { code: "empty-capabilities", message, help, key };
   }
-  for (const capability of capabilities) {
-    if (!CAPABILITIES.includes(capability)) {
-      return `\`manifest.capabilities\` has the unknown entry ${describe(capability)}; ${remedy}`;
-    }
+  for (const capability of listed.filter((each) => !CAPABILITIES.includes(each))) {
+    const message = `\`manifest.capabilities\` has the unknown entry ${describe(capability)}`;
+    const value = typeof capability === "string" ? capability : undefined;
+    yield { code: "unknown-capability", message, help, key, value };
   }
   for (const field of TARGET_LISTS) {
     // Cline refuses an explicit `undefined` too.
     if (Object.hasOwn(manifest, field) && !isStringArray(manifest[field])) {
-      return `\`manifest.${field}\` is not an array of strings; make it one, or leave the key out`;
+      yield {
+        code: "invalid-manifest",
+        message: `\`manifest.${field}\` is not an array of strings`,
+        help: "make it one, or leave the key out",
+        key: field,
+      };
     }
   }
-  if (hasHooks && !capabilities.includes("hooks")) {
-    return 'the plugin has hooks but not the "hooks" capability; add it to `manifest.capabilities`';
+  if (hasHooks && listed.length > 0 && !listed.includes("hooks")) {
+    yield {
+      code: "undeclared-capability",
+      message: 'the plugin has hooks but not the "hooks" capability',
+      help: "add it to `manifest.capabilities`",
+      key,
+    };
   }
-  return undefined;
 }
 
 /** A copy with the targeting lists trimmed. An all-blank list stays, and so matches nothing. */

@@ -26,6 +26,11 @@ export function hostModule(specifier: string): object | undefined {
   return module;
 }
 
+/** The exports that are no stand-ins. */
+export function providedNames(): string[] {
+  return [...Object.keys(provided), ...Object.keys(constants), "Llms"];
+}
+
 function createNamespace(specifier: string): Namespace {
   // Without a prototype V8 starts it as a hash table, rather than making a shape for each name.
   const namespace: Namespace = Object.create(null);

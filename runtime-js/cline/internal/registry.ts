@@ -15,7 +15,7 @@ import type {
   SetupContext,
 } from "../types.ts";
 import { normalizeAutomationEventType } from "./automation.ts";
-import { manifestFault } from "./manifest.ts";
+import { manifestFaults } from "./manifest.ts";
 
 interface Contributions {
   tools: AgentTool[];
@@ -75,8 +75,8 @@ export class ContributionRegistry {
     if (this.#phase !== "resolved") return;
     for (const { name, manifest, hooks } of this.#plugins) {
       // Stricter than loading from a file, as in Cline: even `hooks: {}` needs the capability.
-      const fault = manifestFault(manifest, hooks !== undefined);
-      if (fault) throw new Error(`plugin "${name}": ${fault}`);
+      const [fault] = manifestFaults(manifest, hooks !== undefined);
+      if (fault) throw new Error(`plugin "${name}": ${fault.message}; ${fault.help}`);
     }
     this.#phase = "validated";
   }

@@ -5,10 +5,10 @@ import type { AgentTool, JsonSchema, ToolSchema } from "../types.ts";
 import { describe, isRecord } from "./values.ts";
 
 /**
- * The library validation behind each JSON Schema that we handed to the plugin. It is kept aside,
+ * What we know of the library schema behind each JSON Schema that we handed to the plugin. It is kept aside,
  * so that the plugin sees exactly the objects that Cline would give it.
  */
-const parsers = new WeakMap<object, ToolSchema["parse"]>();
+const origins = new WeakMap<object, ToolSchema>();
 
 export function createTool(config: AgentTool): AgentTool {
   const schema = readSchema(config.inputSchema);
@@ -43,7 +43,10 @@ export function zodToJsonSchema(schema: unknown): JsonSchema {
 /** Interprets the `inputSchema` of a tool that was given to `registerTool`. */
 export function toolSchema(inputSchema: unknown): ToolSchema {
   const converted = fromLibrary(inputSchema);
-  if (converted) return { ...converted, json: asToolInput(converted.json) };
+  if (converted) {
+    const flaw = converted.flaw === "library" ? "library" : "unwrapped";
+    return { ...converted, json: asToolInput(converted.json), flaw };
+  }
   // Only `createTool` tidies JSON Schema; here it goes to the model as it was written.
   return readSchema(inputSchema) ?? { json: { type: "object", properties: {} } };
 }
@@ -51,12 +54,12 @@ export function toolSchema(inputSchema: unknown): ToolSchema {
 function readSchema(schema: unknown): ToolSchema | undefined {
   const converted = fromLibrary(schema);
   if (converted || !isRecord(schema)) return converted;
-  return { json: schema, parse: parsers.get(schema) };
+  return { ...origins.get(schema), json: schema };
 }
 
-function handOut({ json, parse }: ToolSchema): JsonSchema {
-  parsers.set(json, parse);
-  return json;
+function handOut(schema: ToolSchema): JsonSchema {
+  origins.set(schema.json, schema);
+  return schema.json;
 }
 
 /** Model providers want `type: "object"` at the top. Supplies it where the schema implies it. */

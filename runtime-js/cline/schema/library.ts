@@ -1,7 +1,7 @@
 // Recognises schemas that were made with a library. clinch bundles none, so this goes by shape and
 // works with whichever copy the plugin brought, even one inlined by a bundler.
 
-import type { JsonSchema, ToolSchema } from "../types.ts";
+import type { JsonSchema, SchemaFlaw, ToolSchema } from "../types.ts";
 import { shortenUnions } from "./keywords.ts";
 import type { Side, StandardProperties } from "./standard.ts";
 import { standardParser, zodParser } from "./validate.ts";
@@ -15,7 +15,8 @@ const target = "draft-2020-12";
 export function fromLibrary(schema: unknown): ToolSchema | undefined {
   const standard = (schema as { "~standard"?: StandardProperties } | null)?.["~standard"];
   if (isZod3(schema)) {
-    return { json: fromZod((side) => walk(schema, zod3, side)), parse: zodParser(schema) };
+    const { json } = fromZod((side) => walk(schema, zod3, side));
+    return { json, parse: zodParser(schema), flaw: "library" };
   }
   if (isZod4(schema)) {
     // The classic API converts itself since 4.2. Earlier versions and `zod/mini` do not.
@@ -26,7 +27,8 @@ export function fromLibrary(schema: unknown): ToolSchema | undefined {
         own?.[side]({ target, libraryOptions: { unrepresentable } }) ?? walk(schema, zod4, side)
       );
     };
-    return { json: fromZod(convert), parse: zodParser(schema) };
+    const { json, flaw } = fromZod(convert);
+    return { json, parse: zodParser(schema), flaw: schema.meta ? flaw : "library" };
   }
   // zod also tags the result of `z.toJSONSchema()`, which the plugin means as plain JSON Schema.
   if (!standard || standard.vendor === "zod") return undefined;
@@ -37,24 +39,27 @@ export function fromLibrary(schema: unknown): ToolSchema | undefined {
     );
   }
   // A copy, because the result is paired with its parser by identity and a library may cache it.
-  return { json: { ...standard.jsonSchema.input({ target }) }, parse: standardParser(standard) };
+  const json = { ...standard.jsonSchema.input({ target }) };
+  return { json, parse: standardParser(standard), flaw: "library" };
 }
 
 /**
  * Cline describes the output side, and throws if JSON Schema cannot (a transform, a date). We then
  * describe the input side, which is what the model has to produce anyway.
  */
-function fromZod(convert: (side: Side) => JsonSchema): JsonSchema {
+function fromZod(convert: (side: Side) => JsonSchema): ToolSchema {
   let json: JsonSchema;
+  let flaw: SchemaFlaw | undefined;
   try {
     json = convert("output");
   } catch {
     json = convert("input");
+    flaw = "unrepresentable";
   }
   // The zod inside Cline does both of these itself; older ones do not.
   shortenUnions(json);
   for (const [name, definition] of Object.entries(json.$defs ?? {})) {
     if (definition.id === name) delete definition.id;
   }
-  return json;
+  return { json, flaw };
 }

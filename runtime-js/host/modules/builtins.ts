@@ -37,6 +37,9 @@ export function commonJs(): ModuleClass {
   return nodeModule("node:module");
 }
 
+/** What a test file gets for `node:test` and `clinch:test`. Empty in a plugin's process. */
+export const testModules = new Map<string, object>();
+
 /** Whether the specifier is one of the five built-in packages, or a path inside one. */
 export function isHostModule(specifier: unknown): specifier is string {
   return (
@@ -47,6 +50,7 @@ export function isHostModule(specifier: unknown): specifier is string {
 export function requireHostModule(specifier: string): object {
   const module = hostModule(specifier);
   if (module) return module;
+  if (specifier === "test") throw notFound("clinch:test", "run the file with `clinch plugin test`");
   throw notFound(specifier, "the built-in package has no such subpath");
 }
 

@@ -5,6 +5,7 @@ import { core } from "ext:core/mod.js";
 export type Namespace = Record<string | symbol, unknown>;
 
 const views = new WeakMap<object, Namespace>();
+const viewed = new WeakMap<Namespace, Namespace>();
 
 /** A live view of `exports`: any property imports by name, and `default` is the real value. */
 export function namespaceOf(exports: unknown): Namespace {
@@ -15,8 +16,14 @@ export function namespaceOf(exports: unknown): Namespace {
   if (!view) {
     view = createView(exports);
     views.set(exports, view);
+    viewed.set(view, exports);
   }
   return view;
+}
+
+/** The `module.exports` behind a namespace, if it is that of a CommonJS module. */
+export function commonJsExports(namespace: Namespace): Namespace | undefined {
+  return viewed.get(namespace);
 }
 
 function createView(exports: Namespace): Namespace {

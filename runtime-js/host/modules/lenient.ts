@@ -2,12 +2,18 @@
 // from jiti. Their dependencies are left to the runtime's own `import` and `require`.
 
 import { type CompiledModule, op_clinch_compile } from "ext:core/ops";
-import { type CommonJsModule, commonJs, nodeModule, requireHostModule } from "./builtins.ts";
+import {
+  type CommonJsModule,
+  commonJs,
+  nodeModule,
+  requireHostModule,
+  testModules,
+} from "./builtins.ts";
 import { dirname, ModuleContext, type Request } from "./context.ts";
 import { type Namespace, namespaceOf } from "./interop.ts";
 
 /** Boxed, because a namespace that exports `then` must not be awaited. */
-interface Loaded {
+export interface Loaded {
   namespace: Namespace;
 }
 
@@ -145,6 +151,7 @@ function instantiate(url: string, path: string): Instance | undefined {
 }
 
 function builtIn(url: string): Namespace | undefined {
+  if (testModules.has(url)) return namespaceOf(testModules.get(url));
   if (url.startsWith("clinch:")) return requireHostModule(url.slice("clinch:".length)) as Namespace;
   if (url === "node:module") return namespaceOf(commonJs());
   return url.startsWith("node:") ? namespaceOf(nodeModule(url)) : undefined;

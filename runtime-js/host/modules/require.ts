@@ -1,7 +1,7 @@
 // Teaches Node's `require` about TypeScript, the plugin's own ES modules and `@cline/*`.
 
 import { op_clinch_compile_commonjs, op_clinch_is_lenient, op_clinch_resolve } from "ext:core/ops";
-import { isHostModule, type ModuleClass, requireHostModule } from "./builtins.ts";
+import { isHostModule, type ModuleClass, requireHostModule, testModules } from "./builtins.ts";
 import { requireCompiled } from "./lenient.ts";
 
 /** Called by `node:module` as it is first loaded. */
@@ -17,7 +17,9 @@ export function extendRequire(Module: ModuleClass): void {
   }
 
   Module._load = (request, parent, isMain) =>
-    isHostModule(request) ? requireHostModule(request) : load(request, parent, isMain);
+    isHostModule(request)
+      ? requireHostModule(request)
+      : (testModules.get(request) ?? load(request, parent, isMain));
 
   Module._resolveFilename = (request, parent, isMain, options) => {
     if (isHostModule(request)) return request;

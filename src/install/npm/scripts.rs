@@ -113,6 +113,7 @@ impl<'a> Runner<'a> {
             policy,
             memory_mib: None,
             is_audited: false,
+            inspector: None,
         };
         let running = async {
             let (mut keeper, socket) = launch::keeper(&installer.worker_binary, variables)?;

@@ -45,7 +45,7 @@ pub fn protect(_: &Policy) -> io::Result<()> {
     Ok(())
 }
 
-/// Confines this process for good, and returns what is left open. It must have one thread.
+/// Confines this thread, and all that it starts, for good. Returns what is left open.
 #[cfg(target_os = "linux")]
 pub fn confine(policy: &Policy) -> io::Result<Vec<Gap>> {
     use ::landlock::ABI;

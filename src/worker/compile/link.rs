@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 use deno_ast::swc::ast::*;
 use deno_ast::swc::atoms::Atom;
-use deno_ast::swc::common::{DUMMY_SP, Mark, Span, SyntaxContext};
+use deno_ast::swc::common::{DUMMY_SP, Mark, Span, Spanned, SyntaxContext};
 use deno_ast::swc::ecma_visit::{VisitMut, VisitMutWith};
 use deno_ast::swc::transforms::{fixer, resolver};
 use deno_ast::swc::utils::{ExprFactory, find_pat_ids};
@@ -26,12 +26,8 @@ pub const CONTEXT: &str = "__clinch";
 
 /// With `hide_commonjs`, `typeof module` and `typeof exports` are "undefined", as they are in
 /// Node, so that the UMD wrappers in a bundle take the branch that they were tested on.
-pub fn link(mut module: Module, hide_commonjs: bool) -> (Script, Facts) {
-    let unresolved_mark = Mark::new();
-    let unresolved = SyntaxContext::empty().apply_mark(unresolved_mark);
-    module.visit_mut_with(&mut ForgetScopes);
-    module.visit_mut_with(&mut resolver(unresolved_mark, Mark::new(), false));
-
+pub fn link(mut module: Module, hide_commonjs: bool, pauses: bool) -> (Script, Facts) {
+    let unresolved = resolve_names(&mut module);
     let mut linker = Linker {
         unresolved,
         ..Default::default()
@@ -50,6 +46,19 @@ pub fn link(mut module: Module, hide_commonjs: bool) -> (Script, Facts) {
     };
     let mut body = vec![context_call("export", DUMMY_SP, getters.into()).into_stmt()];
     body.extend(linker.requests);
+    if pauses {
+        let span = linker
+            .body
+            .iter()
+            .map(Spanned::span)
+            .find(|span| !span.is_dummy());
+        body.push(
+            DebuggerStmt {
+                span: span.unwrap_or(module.span),
+            }
+            .into(),
+        );
+    }
     body.extend(linker.body);
     let mut script = Script {
         span: module.span,
@@ -64,6 +73,14 @@ pub fn link(mut module: Module, hide_commonjs: bool) -> (Script, Facts) {
     script.visit_mut_with(&mut fixer(None));
     let facts = scan(&script, unresolved);
     (script, facts)
+}
+
+/// Ties each name to its scope, and returns the context of those that are declared nowhere.
+pub fn resolve_names(module: &mut Module) -> SyntaxContext {
+    let unresolved = Mark::new();
+    module.visit_mut_with(&mut ForgetScopes);
+    module.visit_mut_with(&mut resolver(unresolved, Mark::new(), false));
+    SyntaxContext::empty().apply_mark(unresolved)
 }
 
 #[derive(Default)]
@@ -236,7 +253,10 @@ impl Linker {
     fn export_default_value(&mut self, value: Expr) {
         let variable = generated("_default");
         self.export("default".into(), variable.clone());
-        self.body.push(constant(variable, value).into());
+        let span = value.span();
+        let mut declaration = value.into_var_decl(VarDeclKind::Const, variable.into());
+        declaration.span = span;
+        self.body.push(declaration.into());
     }
 }
 

@@ -6,7 +6,9 @@ mod scan;
 
 use std::fmt::Display;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use deno_ast::swc::ast::{Module, ModuleItem, Program};
+use deno_ast::swc::common::SyntaxContext;
 use deno_ast::{
     DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ParseDiagnostic,
     ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption, TranspileOptions,
@@ -14,6 +16,8 @@ use deno_ast::{
 use deno_error::JsErrorBox;
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use super::inspector;
 
 #[derive(Serialize, Deserialize)]
 pub struct Compiled {
@@ -37,9 +41,13 @@ pub fn lenient(
         return Ok(None);
     }
     let files = SourceMap::single(url.clone(), source.to_owned());
+    let pauses = inspector::is_on()
+        && url
+            .to_file_path()
+            .is_ok_and(|file| inspector::pauses_in(&file));
     let (script, facts) = parsed.globals().with(|_| {
         let module = to_javascript(&parsed, &files)?;
-        Ok::<_, JsErrorBox>(link::link(module, is_native_esm && !is_script))
+        Ok::<_, JsErrorBox>(link::link(module, is_native_esm && !is_script, pauses))
     })?;
     let emitted = emit(
         ProgramRef::Script(&script),
@@ -49,7 +57,7 @@ pub fn lenient(
     )?;
 
     // The header shares its line with a statement that `link` made, so no mapping moves.
-    let code = format!(
+    let mut code = format!(
         "({{ url: {url}, esm: {esm}, awaits: {awaits}, usesCommonJs: {commonjs}, \
          instantiate: (exports, require, module, __filename, __dirname, {context}) => \
          {keyword} function* () {{ \"use strict\"; {body}\n}} }})",
@@ -62,6 +70,10 @@ pub fn lenient(
         body = emitted.text,
     );
     let source_map = emitted.source_map.unwrap_or_default();
+    if inspector::is_on() {
+        code += "\n//# sourceMappingURL=data:application/json;base64,";
+        BASE64_STANDARD.encode_string(&source_map, &mut code);
+    }
     Ok(Some(Compiled { code, source_map }))
 }
 
@@ -77,6 +89,19 @@ pub fn strip_types(url: &Url, source: &str) -> Result<String, JsErrorBox> {
         SourceMapOption::Inline,
     )?;
     Ok(emitted.text)
+}
+
+/// Gives `read` the module without its types, and the context of the names that it does not declare.
+pub fn analyse<T>(
+    parsed: &ParsedSource,
+    read: impl FnOnce(&Module, SyntaxContext) -> T,
+) -> Result<T, JsErrorBox> {
+    let files = SourceMap::single(parsed.specifier().clone(), parsed.text().to_string());
+    parsed.globals().with(|_| {
+        let mut module = to_javascript(parsed, &files)?;
+        let unresolved = link::resolve_names(&mut module);
+        Ok(read(&module, unresolved))
+    })
 }
 
 pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, JsErrorBox> {
@@ -155,7 +180,7 @@ fn emit(
 ) -> Result<deno_ast::EmittedSourceText, JsErrorBox> {
     let options = EmitOptions {
         source_map,
-        inline_sources: false,
+        inline_sources: inspector::is_on(),
         remove_comments: true,
         ..Default::default()
     };

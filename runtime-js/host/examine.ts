@@ -1,0 +1,157 @@
+// Loads a plugin for `plugin validate`. Where a session stops at the first fault, this goes on,
+// and reports what it saw. The answers are described in `src/validate/facts.rs`.
+
+import { op_clinch_survey } from "ext:core/ops";
+import {
+  type AgentPlugin,
+  describe,
+  type Fault,
+  isRecord,
+  normalizeAutomationEventType,
+  type PluginApi,
+  pluginFaults,
+  providedNames,
+  toolSchema,
+} from "../cline/index.ts";
+import { createSetupContext, type Environment } from "./context.ts";
+import { importPlugin, type LoadParams } from "./import.ts";
+import { commonJsExports, type Namespace } from "./modules/interop.ts";
+import { callSite } from "./wire.ts";
+
+type Fields = Record<string, unknown>;
+
+const METHODS: (keyof PluginApi)[] = [
+  "registerTool",
+  "registerCommand",
+  "registerRule",
+  "registerMessageBuilder",
+  "registerProvider",
+  "registerAutomationEventType",
+  "registerMcpServer",
+];
+
+const HELP = "export the plugin itself as the default, or under the name `plugin`";
+
+export class Examiner {
+  #environment!: Environment;
+  #plugin!: AgentPlugin;
+
+  survey({ entry }: { entry: string }): object {
+    return op_clinch_survey(entry, providedNames());
+  }
+
+  async examineImport(params: LoadParams): Promise<object> {
+    const { namespace } = await importPlugin(params);
+    const exported = namespace.default ?? namespace.plugin;
+    const misplaced = commonJsFault(namespace, params.entry) ?? exportFault(namespace, exported);
+    if (misplaced) return { findings: [misplaced] };
+
+    const findings = [...pluginFaults(exported)];
+    if (!isRecord(exported)) return { findings };
+    const { name, manifest, hooks, setup } = exported;
+    const listed = isRecord(manifest) && manifest.capabilities;
+    const capabilities = Array.isArray(listed) ? listed.map(String) : [];
+    this.#environment = params.environment;
+    this.#plugin = {
+      name: String(name),
+      manifest: { capabilities },
+      setup: typeof setup === "function" ? setup.bind(exported) : undefined,
+    } as AgentPlugin;
+    const hooksAreHidden = isRecord(hooks) && inheritsFunctions(hooks);
+    return {
+      findings,
+      plugin: {
+        name: String(name),
+        capabilities,
+        fields: kinds(exported),
+        hooks: kinds(hooks),
+        hooksAreHidden,
+        isDisabled: exported.disabled === true,
+      },
+    };
+  }
+
+  async examineSetup({ limitMs }: { limitMs: number }): Promise<object> {
+    const registrations: object[] = [];
+    const register = (method: keyof PluginApi) => (given: unknown) => {
+      // Cline reads the fields of all but a server at once.
+      if ((given ?? null) === null && method !== "registerMcpServer") {
+        throw new TypeError(`${method} takes an object`);
+      }
+      if (method === "registerAutomationEventType") normalizeAutomationEventType(given);
+      const details = method === "registerTool" ? describeTool(given as Fields) : { value: given };
+      registrations.push({ method, fields: kinds(given), location: callSite(), ...details });
+    };
+    const api = Object.fromEntries(METHODS.map((method) => [method, register(method)]));
+    const context = createSetupContext(this.#plugin, this.#environment, []);
+    // A timer, as in Cline, so that a `setup` which blocks for longer is not late.
+    const late = new Promise((resolve) => setTimeout(resolve, limitMs, true));
+    const running = Promise.try(() => this.#plugin.setup?.(api as unknown as PluginApi, context));
+    const isLate = await Promise.race([running.then(() => false), late]);
+    return { isLate, registrations };
+  }
+}
+
+/** Of CommonJS, Cline takes all of `module.exports` in JavaScript, and only a part in TypeScript. */
+function commonJsFault(namespace: Namespace, entry: string): Fault | undefined {
+  const exports = commonJsExports(namespace);
+  if (!exports) return undefined;
+  const inner = Object.keys(exports).find((key) => key === "default" || key === "plugin");
+  const code = "export-shape";
+  if (entry.endsWith(".ts")) {
+    if (inner || exports.manifest === undefined) return undefined;
+    const message = "Cline does not find a plugin that TypeScript assigns to `module.exports`";
+    return { code, message, help: "write `export default` instead" };
+  }
+  if (!inner || exports.manifest !== undefined) return undefined;
+  const message = `Cline does not find a plugin at \`exports.${inner}\` in CommonJS`;
+  return { code, message, help: "assign it to `module.exports`, or build an ES module" };
+}
+
+/** Says what there is instead, if what Cline would take is no plugin. */
+function exportFault(namespace: Namespace, exported: unknown): Fault | undefined {
+  const isPlugin = (value: unknown) => isRecord(value) && ("manifest" in value || "setup" in value);
+  if (isPlugin(exported) || (isRecord(exported) && "name" in exported)) return undefined;
+  const names = Object.keys(namespace);
+  const found = names.slice(0, 10).map((name) => `\`${name}\` (${sketch(namespace[name])})`);
+  const more = names.length > found.length ? `, and ${names.length - found.length} more` : "";
+  const list = found.length > 0 ? `it exports ${found.join(", ")}${more}` : "it exports nothing";
+  const other = names.find((name) => isPlugin(namespace[name]));
+  const help = other
+    ? `make \`${other}\` the default export`
+    : typeof exported === "function"
+      ? "factories are not called; export the object that it makes"
+      : HELP;
+  return { code: "export-shape", message: `no plugin is where Cline looks for one: ${list}`, help };
+}
+
+function sketch(value: unknown): string {
+  if (typeof value === "string") return "a string";
+  if (value instanceof Promise) return "a promise";
+  const keys = isRecord(value) ? Object.keys(value).slice(0, 5) : [];
+  return keys.length > 0 ? `an object with ${keys.join(", ")}` : describe(value);
+}
+
+function describeTool(tool: Fields): object {
+  const { name, description, inputSchema: given } = tool;
+  try {
+    const { json, flaw } = toolSchema(given);
+    const inputSchema = flaw || isRecord(given) ? json : (given ?? json);
+    return { value: { name, description, inputSchema }, flaw };
+  } catch {
+    // Only a library's schema fails to convert, and Cline does not try.
+    return { value: { name, description }, flaw: "library" };
+  }
+}
+
+/** The `typeof` of each field that has a value, inherited ones too. */
+function kinds(value: unknown): Record<string, string> {
+  const keys = isRecord(value) ? [...Object.keys(value), "execute", "handler", "build"] : [];
+  const defined = keys.filter((key) => ((value as Fields)[key] ?? null) !== null);
+  return Object.fromEntries(defined.map((key) => [key, typeof (value as Fields)[key]]));
+}
+
+function inheritsFunctions(value: object): boolean {
+  const parent = Object.getPrototypeOf(value) ?? Object.prototype;
+  return parent !== Object.prototype && Object.getOwnPropertyNames(parent).length > 1;
+}

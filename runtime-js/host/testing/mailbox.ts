@@ -1,0 +1,54 @@
+// What a test file has to say to the runner, which fetches one message after another.
+// `src/testing/messages.rs` describes them.
+
+interface Answer {
+  value?: unknown;
+  error?: { message: string; kind: string };
+}
+
+const waiting: { message: object; onReceived(): void }[] = [];
+const questions = new Map<number, (answer: Answer) => void>();
+let onPosted: (() => void) | undefined;
+let onReceived: (() => void) | undefined;
+let lastQuestion = 0;
+
+/** Settles once the runner has it, so that it is not lost if the process dies next. */
+export function tell(message: object): Promise<void> {
+  return new Promise((resolve) => {
+    waiting.push({ message, onReceived: resolve });
+    onPosted?.();
+  });
+}
+
+export async function nextMessage(): Promise<object> {
+  // That the runner asks again shows that it has the last one.
+  onReceived?.();
+  for (;;) {
+    const first = waiting.shift();
+    onReceived = first?.onReceived;
+    if (first) return first.message;
+    await new Promise<void>((resolve) => {
+      onPosted = resolve;
+    });
+  }
+}
+
+/** An error's stack starts at the test's own call. */
+export async function ask<Value>(request: object): Promise<Value> {
+  const failure = new Error();
+  const question = ++lastQuestion;
+  // Here, what cannot be sent fails the test and not the runner.
+  const message = { type: "question", question, request: JSON.parse(JSON.stringify(request)) };
+  const { value, error } = await new Promise<Answer>((resolve) => {
+    questions.set(question, resolve);
+    void tell(message);
+  });
+  if (!error) return value as Value;
+  failure.stack = failure.stack?.replace(/^Error/, () => `Error: ${error.message}`);
+  throw Object.assign(failure, error);
+}
+
+export function deliver(question: number, answer: Answer): void {
+  questions.get(question)?.(answer);
+  questions.delete(question);
+}

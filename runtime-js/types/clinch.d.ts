@@ -1,0 +1,141 @@
+// The harness that `clinch plugin test` gives to test files. `clinch plugin test --types` prints
+// this file.
+
+declare module "clinch:test" {
+  /**
+   * Starts a session with the plugin in a process of its own, confined to a new, empty workspace.
+   * The session ends with the test, suite or file that started it.
+   */
+  export function loadPlugin(options?: LoadOptions): Promise<PluginSession>;
+
+  export interface LoadOptions {
+    /** Entry files, relative to the test file. By default, the package's own. */
+    plugins?: string[];
+    /** Files to put in the workspace first, by relative path. */
+    files?: Record<string, string>;
+    /** Added to the plugin's `process.env`. */
+    env?: Record<string, string>;
+    /** What a manifest's `providerIds` and `modelIds` are matched against. */
+    provider?: string;
+    model?: string;
+  }
+
+  /** Where a hook, a rule or a builder throws, the call fails, although a session would go on. */
+  export interface PluginSession {
+    /** The workspace's absolute path. */
+    readonly workspace: string;
+    /** The tools, as a model is told of them. */
+    readonly tools: ToolDefinition[];
+
+    /** Calls a tool through the hooks and the input check. Rejects with a `CallError`. */
+    callTool<Output = unknown>(name: string, input?: unknown): Promise<Output>;
+    runCommand(name: string, input?: string): Promise<{ reply?: string; submitPrompt?: string }>;
+    /** Passes a call of one of Cline's own tools through the hooks. The tool is not really run. */
+    passToolCall<Name extends keyof BuiltInTools>(
+      name: Name,
+      input: BuiltInTools[Name],
+      options?: PassOptions,
+    ): Promise<Passage<BuiltInTools[Name]>>;
+    /** With one of the looser forms of input that Cline also takes from a model. */
+    passToolCall(
+      name: keyof BuiltInTools,
+      input: unknown,
+      options: PassOptions & { validate: false },
+    ): Promise<Passage<unknown>>;
+    /** Runs one hook, and gives its result. A `snapshot` is supplied if the payload has none. */
+    runHook(name: HookName, payload?: object): Promise<Record<string, unknown>>;
+    /** Passes messages through the message builders. */
+    buildMessages(messages: Message[]): Promise<Message[]>;
+    /** The text of each rule. */
+    rules(): Promise<string[]>;
+
+    /** All that the plugin has passed to `emitEvent`, its telemetry and its automation. */
+    events(): Promise<PluginEvent[]>;
+    /** The first event of that name, once there is one. */
+    waitForEvent(name: string, timeoutMs?: number): Promise<PluginEvent>;
+    /** All that it has passed to `ctx.logger`. */
+    logs(): Promise<LogEntry[]>;
+    /** All that its tools have passed to `emitUpdate`. */
+    updates(): Promise<{ tool: string; update: unknown }[]>;
+
+    /** Runs the plugin's cleanups and ends the session. Events and logs can still be read. */
+    close(): Promise<void>;
+  }
+
+  export interface CallError extends Error {
+    kind:
+      | "threw"
+      | "refused"
+      | "needsApproval"
+      | "invalidInput"
+      | "notFound"
+      | "timedOut"
+      | "crashed"
+      | "other";
+  }
+
+  export interface ToolDefinition {
+    name: string;
+    description: string;
+    inputSchema: Record<string, unknown>;
+  }
+
+  /** The input of each of Cline's own tools. */
+  export interface BuiltInTools {
+    read_files: { files: { path: string; start_line?: number | null; end_line?: number | null }[] };
+    search_codebase: { queries: string[] };
+    run_commands: { commands: string[] };
+    fetch_web_content: { requests: { url: string; prompt: string }[] };
+    editor: { path: string; new_text: string; old_text?: string; insert_line?: number | null };
+    apply_patch: { input: string };
+    ask_question: { question: string; options: string[] };
+    skills: { skill: string; args?: string | null };
+    submit_and_exit: { summary: string; verified: boolean };
+  }
+
+  export interface PassOptions {
+    /** What the tool is to have returned. By default, an empty success in the tool's own shape. */
+    output?: unknown;
+    /** Has the tool fail with this message instead. */
+    error?: string;
+  }
+
+  export interface Passage<Input> {
+    /** Whether the hooks let the tool run. */
+    allowed: boolean;
+    /** A hook wants the user to approve it, so it has not run. */
+    needsApproval: boolean;
+    /** Why it was refused, or failed. */
+    reason?: string;
+    /** As the hooks left it. */
+    input: Input;
+    output?: unknown;
+    /** What hooks added with `appendContext`. */
+    context: string[];
+  }
+
+  export type HookName =
+    | "beforeRun"
+    | "beforeModel"
+    | "afterModel"
+    | "beforeTool"
+    | "afterTool"
+    | "afterRun"
+    | "onEvent";
+
+  export interface Message {
+    role: "user" | "assistant";
+    content: string | { type: string; [field: string]: unknown }[];
+  }
+
+  export interface PluginEvent {
+    name: string;
+    payload: unknown;
+  }
+
+  export interface LogEntry {
+    level: "debug" | "log" | "error";
+    message: string;
+    metadata?: Record<string, unknown>;
+  }
+}

@@ -1,0 +1,47 @@
+//! The flags that let a debugger attach.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::terminal;
+use crate::protocol::Inspector;
+use crate::supervisor::Debugging;
+
+#[derive(clap::Args)]
+pub struct DebugArgs {
+    /// Let Chrome DevTools or VS Code attach to each plugin, and lift the time limits [default: 127.0.0.1:9229]
+    #[arg(long, value_name = "HOST:PORT", require_equals = true, num_args = 0..=1, default_missing_value = "9229", value_parser = address)]
+    inspect: Option<SocketAddr>,
+    /// As --inspect, but wait for the debugger, and pause at the plugin's first statement
+    #[arg(long, value_name = "HOST:PORT", require_equals = true, num_args = 0..=1, default_missing_value = "9229", value_parser = address, conflicts_with = "inspect")]
+    inspect_brk: Option<SocketAddr>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text
+        .strip_prefix("localhost:")
+        .unwrap_or(text)
+        .parse::<u16>();
+    let local = port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    local
+        .or_else(|_| text.parse())
+        .map_err(|_| "write it as 9229 or 127.0.0.1:9229")
+}
+
+impl DebugArgs {
+    pub fn debugging(&self) -> Option<Debugging> {
+        let inspector = Inspector {
+            address: self.inspect.or(self.inspect_brk)?,
+            breaks: self.inspect_brk.is_some(),
+        };
+        // Editors look for Node's words.
+        let announce = |plugin: &str, url: &str| {
+            terminal::eprint(&terminal::line(&format!(
+                "[{plugin}] Debugger listening on {url}"
+            )))
+        };
+        Some(Debugging {
+            inspector,
+            announce,
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! `clinch plugin new`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{USAGE, report, terminal};
+use crate::permissions::advice::quoted;
+use crate::store::dirs::absolute;
+use crate::store::files::name_of;
+use crate::{Error, ErrorKind, scaffold};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The package's name, such as weather or @acme/weather; or the path of a folder to make
+    name: String,
+}
+
+pub fn run(Args { name }: Args) -> ExitCode {
+    let (folder, name) = match name
+        .strip_prefix('@')
+        .and_then(|scoped| scoped.split_once('/'))
+    {
+        Some((_, last)) => (PathBuf::from(last), name.clone()),
+        None => (PathBuf::from(&name), name_of(&absolute(name.as_ref()))),
+    };
+    if !scaffold::is_name(&name) {
+        let cause = format!(
+            "{name:?} cannot be a package's name; use lower-case letters, digits and dashes"
+        );
+        report::error(&Error::new(ErrorKind::Configuration, cause), false);
+        return ExitCode::from(USAGE);
+    }
+    match scaffold::write(&absolute(&folder), &name) {
+        Ok(files) => {
+            let folder = terminal::line(&quoted(&folder.to_string_lossy()));
+            terminal::print(&format!(
+                "Made {name} in {folder}:\n  {}\n\nNext:\n  cd {folder}\n  clinch plugin test\n  clinch plugin validate --strict",
+                files.join("\n  ")
+            ))
+        }
+        Err(error) => {
+            report::error(&error, false);
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Ctrl-C and `SIGTERM`, for commands that have something to clear up.
+
+use std::process::ExitCode;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::session::system_error;
+use crate::Error;
+
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    /// From now on they no longer end the process. It needs a runtime.
+    pub fn listen() -> Result<Self, Error> {
+        let listen =
+            |kind| signal(kind).map_err(|error| system_error("cannot handle signals", error));
+        Ok(Self {
+            interrupt: listen(SignalKind::interrupt())?,
+            terminate: listen(SignalKind::terminate())?,
+        })
+    }
+
+    /// The work's output, or else the exit status for the signal that cut it short.
+    pub async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Result<T, ExitCode> {
+        let kind = tokio::select! {
+            output = work => return Ok(output),
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+            _ = self.terminate.recv() => SignalKind::terminate(),
+        };
+        Err(ExitCode::from(128 + kind.as_raw_value() as u8))
+    }
+}

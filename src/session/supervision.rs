@@ -1,0 +1,53 @@
+//! Makes a supervisor of a session's options.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{SessionOptions, workspace};
+use crate::permissions::{Ledger, Sandbox};
+use crate::store::dirs::{self, Dirs};
+use crate::store::inventory::Root;
+use crate::store::state::State;
+use crate::supervisor::Supervisor;
+use crate::{Error, ErrorKind};
+
+impl SessionOptions {
+    pub(super) fn dirs(&self) -> Result<Dirs, Error> {
+        self.cline_dir
+            .as_deref()
+            .map_or_else(Dirs::from_environment, |folder| Ok(Dirs::under(folder)))
+    }
+
+    pub(crate) fn supervisor(&self, session_id: &str) -> Result<Arc<Supervisor>, Error> {
+        let (dirs, workspace) = (self.dirs()?, workspace::check(&self.workspace)?);
+        let mut ledger = Ledger::read(&dirs.cline)?;
+        self.own_grants
+            .iter()
+            .for_each(|(key, grants)| ledger.lend(key, grants));
+        let grants: Result<_, String> = self.grants.iter().cloned().collect();
+        let binary = dirs::absolute(&self.worker_binary);
+        Ok(Arc::new(Supervisor {
+            state: State::open(&dirs.cline, &binary)?,
+            environment: json!({
+                "session": { "sessionId": session_id },
+                "client": { "name": "clinch", "version": env!("CARGO_PKG_VERSION") },
+                "workspaceInfo": workspace::info(&workspace),
+                "cwd": workspace.to_string_lossy(),
+            }),
+            sandbox: Sandbox::new(&dirs, &binary, self.trial.is_none().then_some(&workspace)),
+            grants: grants.map_err(|cause| Error::new(ErrorKind::Configuration, cause))?,
+            limits: self.limits,
+            trial: self.trial.clone(),
+            observer: self.observer.clone(),
+            is_audited: self.is_audited,
+            witness: Default::default(),
+            debugging: self.debugging.clone(),
+            roots: Root::all(&dirs, &workspace),
+            listener: self.listener.clone(),
+            ledger,
+            binary,
+            workspace,
+        }))
+    }
+}

@@ -1,0 +1,324 @@
+//! The sessions that one test file starts through `clinch:test`.
+//!
+//! A test is as much a stranger's code as its plugin is, so nothing that it asks for gives a
+//! plugin more than the test has.
+
+use std::cell::RefCell;
+use std::fs;
+use std::mem::take;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::messages::{Operation, Request};
+use super::project::Project;
+use crate::event::Listener;
+use crate::session::{Passage, built_in};
+use crate::store::files::{At, real_path};
+use crate::supervisor::Trial;
+use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions};
+
+/// At one time, for one file.
+const MAX_SESSIONS: usize = 32;
+
+pub struct Harness<'a> {
+    project: &'a Project,
+    file: &'a Path,
+    /// Its `scratch` holds the workspaces.
+    trial: Trial,
+    options: SessionOptions,
+    listener: Listener,
+    slots: RefCell<Vec<Slot>>,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    session: Option<Rc<Session>>,
+    heard: Arc<Mutex<Heard>>,
+}
+
+#[derive(Default, Serialize)]
+struct Heard {
+    events: Vec<Value>,
+    logs: Vec<Value>,
+    updates: Vec<Value>,
+    /// What a session only warns of, and what should fail a test.
+    #[serde(skip)]
+    faults: Vec<Error>,
+}
+
+impl<'a> Harness<'a> {
+    /// `listener` hears all that plugins print and log.
+    pub fn new(
+        project: &'a Project,
+        file: &'a Path,
+        trial: Trial,
+        options: SessionOptions,
+        listener: Listener,
+    ) -> Self {
+        Self {
+            project,
+            file,
+            trial,
+            options,
+            listener,
+            slots: RefCell::default(),
+        }
+    }
+
+    /// Gives `{value}` or `{error}`.
+    pub async fn answer(&self, request: Value) -> Value {
+        let outcome = async {
+            let Request { session, operation } =
+                serde_json::from_value(request).map_err(|error| {
+                    misuse(format!("the harness was given a wrong argument: {error}"))
+                })?;
+            if matches!(operation, Operation::Open) {
+                return self.open();
+            }
+            let heard = self.slot(session)?.heard;
+            let value = self.perform(session, operation).await;
+            let fault = take(&mut heard.lock().unwrap().faults).into_iter().next();
+            fault.map_or(value, Err)
+        };
+        match outcome.await {
+            Ok(value) => json!({ "value": value }),
+            Err(error) => {
+                let kind = match error.kind() {
+                    ErrorKind::Threw => "threw",
+                    ErrorKind::Refused => "refused",
+                    ErrorKind::NeedsApproval => "needsApproval",
+                    ErrorKind::InvalidInput => "invalidInput",
+                    ErrorKind::NotFound => "notFound",
+                    ErrorKind::TimedOut => "timedOut",
+                    ErrorKind::Crashed => "crashed",
+                    _ => "other",
+                };
+                let cause =
+                    error.details().location.as_ref().map(|at| {
+                        format!("thrown at {}:{}:{}", at.file.display(), at.line, at.column)
+                    });
+                json!({ "error": { "message": error.message(), "kind": kind, "cause": cause } })
+            }
+        }
+    }
+
+    fn slot(&self, id: usize) -> Result<Slot, Error> {
+        self.slots
+            .borrow()
+            .get(id)
+            .cloned()
+            .ok_or_else(|| misuse("there is no such session"))
+    }
+
+    fn workspace(&self, id: usize) -> PathBuf {
+        self.trial.scratch.join(format!("workspace-{id}"))
+    }
+
+    fn open(&self) -> Result<Value, Error> {
+        let mut slots = self.slots.borrow_mut();
+        if slots.iter().filter(|slot| slot.session.is_some()).count() >= MAX_SESSIONS {
+            return Err(misuse(format!(
+                "a test file can have {MAX_SESSIONS} sessions at a time; close some"
+            )));
+        }
+        let (id, workspace) = (slots.len(), self.workspace(slots.len()));
+        fs::create_dir(&workspace).at(&workspace)?;
+        slots.push(Slot::default());
+        Ok(json!({ "session": id, "workspace": workspace.to_string_lossy() }))
+    }
+
+    async fn perform(&self, id: usize, operation: Operation) -> Result<Value, Error> {
+        let session = || {
+            self.slot(id)?.session.ok_or_else(|| misuse("the session has been closed; load the plugin in the test, or in a `before` hook"))
+        };
+        Ok(match operation {
+            Operation::Open => self.open()?,
+            Operation::Start {
+                plugins,
+                env,
+                provider,
+                model,
+            } => {
+                let mut options = self.options.clone().trial(Trial {
+                    variables: env,
+                    ..self.trial.clone()
+                });
+                options = provider.into_iter().fold(options, SessionOptions::provider);
+                options = model.into_iter().fold(options, SessionOptions::model);
+                self.start(
+                    id,
+                    self.entries(plugins)?
+                        .into_iter()
+                        .fold(options, SessionOptions::plugin),
+                )
+                .await?
+            }
+            Operation::CallTool { name, input } => session()?.call_tool(&name, input).await?,
+            Operation::RunCommand { name, input } => {
+                json!(session()?.run_command(&name, &input).await?)
+            }
+            Operation::PassToolCall {
+                name,
+                input,
+                output,
+                error,
+                validate,
+            } => {
+                let outcome = error.map_or(Ok(output), |message| {
+                    Err(Error::new(ErrorKind::Threw, message))
+                });
+                pass(&*session()?, &name, input, outcome, validate).await?
+            }
+            Operation::RunHook { name, mut payload } => {
+                let unknown = || {
+                    Error::not_found(
+                        format!("there is no hook {name:?}"),
+                        &name,
+                        Hook::ALL.map(Hook::name).into_iter(),
+                    )
+                };
+                let (hook, session) = (Hook::named(&name).ok_or_else(unknown)?, session()?);
+                payload
+                    .entry("snapshot")
+                    .or_insert_with(|| session.snapshot(&[]));
+                session.run_hook(hook, payload.into()).await?
+            }
+            Operation::BuildMessages { messages } => {
+                session()?.build_messages(messages).await.into()
+            }
+            Operation::Rules => session()?.rules().await.into(),
+            Operation::Heard => json!(*self.slot(id)?.heard.lock().unwrap()),
+            Operation::Close => {
+                let session = self.slots.borrow_mut()[id].session.take();
+                // One that a call still holds is killed when that ends.
+                if let Some(session) = session.and_then(Rc::into_inner) {
+                    session.close().await;
+                }
+                Value::Null
+            }
+        })
+    }
+
+    fn entries(&self, named: Option<Vec<PathBuf>>) -> Result<Vec<PathBuf>, Error> {
+        let Some(named) = named.filter(|named| !named.is_empty()) else {
+            return self.project.entries_for(self.file);
+        };
+        let check = |name: &PathBuf| match real_path(&self.file.with_file_name(name)) {
+            entry if entry.starts_with(&self.project.folder) && !entry.is_dir() => Ok(entry),
+            _ => Err(Error::file(
+                name,
+                "a test can load only the files of its own package",
+            )),
+        };
+        named.iter().map(check).collect()
+    }
+
+    async fn start(&self, id: usize, options: SessionOptions) -> Result<Value, Error> {
+        let (heard, listener) = (self.slot(id)?.heard, self.listener.clone());
+        let options = options
+            .workspace(self.workspace(id))
+            .on_event(move |event| {
+                heard.lock().unwrap().note(&event);
+                listener(event);
+            });
+        let session = Session::start(options).await?;
+        if let Some(failure) = session.failures().first() {
+            return Err(failure.clone());
+        }
+        if let ([], [(_, manifest), ..]) = (session.plugins(), session.not_targeted()) {
+            return Err(misuse(format!(
+                "plugin {:?} is for certain providers or models; give `loadPlugin` a `provider` or a `model`",
+                manifest.name
+            )));
+        }
+        let tools = session
+            .tools()
+            .into_iter()
+            .map(|tool| tool.definition().clone())
+            .collect();
+        self.slots.borrow_mut()[id].session = Some(Rc::new(session));
+        Ok(tools)
+    }
+}
+
+impl Heard {
+    fn note(&mut self, event: &Event) {
+        match event {
+            Event::Emitted { name, payload, .. } if name == "plugin_log" => {
+                let mut entry = payload.clone();
+                entry
+                    .as_object_mut()
+                    .map(|fields| fields.shift_remove("pluginName"));
+                self.logs.push(entry);
+            }
+            Event::Emitted { name, payload, .. } => self
+                .events
+                .push(json!({ "name": name, "payload": payload })),
+            Event::ToolUpdate { tool, update, .. } => {
+                self.updates.push(json!({ "tool": tool, "update": update }))
+            }
+            Event::Warning(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Threw | ErrorKind::TimedOut | ErrorKind::Crashed
+                ) =>
+            {
+                self.faults.push(error.clone())
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn pass(
+    session: &Session,
+    name: &str,
+    input: Value,
+    outcome: Result<Value, Error>,
+    validate: bool,
+) -> Result<Value, Error> {
+    let unknown = || {
+        Error::not_found(
+            format!("Cline has no tool {name:?}"),
+            name,
+            built_in::TOOLS.iter().map(|tool| tool.name()),
+        )
+    };
+    let tool = built_in::find(name).ok_or_else(unknown)?;
+    if let Some(issues) = tool.issues(&input).filter(|_| validate) {
+        let cause = format!(
+            "that is not the input of Cline's {name}: {issues}; for a looser form, pass `validate: false`"
+        );
+        return Err(Error::new(ErrorKind::InvalidInput, cause));
+    }
+    let Passage {
+        outcome,
+        has_run,
+        input: changed,
+        context,
+    } = session.pass_call(tool, input.clone(), outcome).await?;
+    let mut passage = json!({ "allowed": has_run, "needsApproval": false, "input": changed.unwrap_or(input), "context": context });
+    match outcome {
+        Ok(output) => passage["output"] = output,
+        // A guard that has broken down has not done what the test hopes to see.
+        Err(error)
+            if !has_run
+                && !matches!(error.kind(), ErrorKind::Refused | ErrorKind::NeedsApproval) =>
+        {
+            return Err(error);
+        }
+        Err(error) => {
+            passage["needsApproval"] = (error.kind() == ErrorKind::NeedsApproval).into();
+            passage["reason"] = error.message().into();
+        }
+    }
+    Ok(passage)
+}
+
+fn misuse(cause: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Configuration, cause)
+}

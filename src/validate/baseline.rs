@@ -1,0 +1,58 @@
+//! What a plugin's users would lose, or be asked for, since an earlier version.
+
+use super::{Code, Diagnostic, Report, narrowing};
+
+pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for permission in new.requested.beyond(&old.requested).iter() {
+        let message = format!("it asks to {permission}, which {label} did not");
+        let help = "do without it, or accept the change with --ignore wider-permissions";
+        found.push(Diagnostic::new(
+            Code::WiderPermissions,
+            new.request_place.clone(),
+            message,
+            help,
+        ));
+    }
+    if old.is_partial {
+        let cause = old
+            .diagnostics
+            .iter()
+            .find(|found| found.is_error() || found.code == Code::NotChecked);
+        let message = format!(
+            "the baseline {label} does not load: {}",
+            cause.map_or("", |found| &found.message)
+        );
+        found.push(Diagnostic::new(
+            Code::InvalidBaseline,
+            new.export.clone(),
+            message,
+            "name a version that does",
+        ));
+    }
+    // Of one that does not load, that is all there is to say.
+    if old.is_partial || new.is_partial {
+        return found;
+    }
+    let help = "go on accepting the old form, or accept the change with --ignore breaking-change";
+    for (name, before) in &old.tools {
+        let Some(tool) = new.tools.get(name) else {
+            found.push(Diagnostic::new(
+                Code::BreakingChange,
+                new.export.clone(),
+                format!("the tool {name:?} is gone since {label}"),
+                help,
+            ));
+            continue;
+        };
+        for (pointer, change) in narrowing::between(&before.schema, &tool.schema) {
+            let message =
+                format!("the tool {name:?} has changed since {label}, at {pointer}: {change}");
+            found.push(Diagnostic {
+                pointer: Some(pointer),
+                ..Diagnostic::new(Code::BreakingChange, tool.location.clone(), message, help)
+            });
+        }
+    }
+    found
+}

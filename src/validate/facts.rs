@@ -1,0 +1,152 @@
+//! What a worker reports of a plugin that is being validated. `src/worker/survey` and
+//! `runtime-js/host/examine.ts` are the other side.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Code;
+use crate::protocol::Location;
+
+/// What the source shows. It is gathered before the plugin has run, and so can be believed.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Survey {
+    /// The entry is first.
+    pub files: Vec<SourceFile>,
+    pub imports: Vec<Import>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub text: String,
+    pub marks: Vec<Mark>,
+    /// The offset of its main export.
+    pub export: Option<usize>,
+}
+
+/// A property of an object, or a string in a property's list.
+#[derive(Deserialize, Serialize)]
+pub struct Mark {
+    pub key: String,
+    /// If it is a plain string.
+    pub value: Option<String>,
+    pub span: Range<usize>,
+    pub object: Range<usize>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Import {
+    pub specifier: String,
+    pub target: Target,
+    pub location: Location,
+    /// It is sure to run while the plugin loads.
+    pub is_certain: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Target {
+    Host,
+    File(PathBuf),
+    Missing(String),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub message: String,
+    pub help: String,
+    /// It need not stop the plugin from loading, whatever its code.
+    #[serde(default)]
+    pub is_mild: bool,
+    pub location: Option<Location>,
+    /// Without a location: the property that is at fault, and its text.
+    pub key: Option<String>,
+    pub value: Option<String>,
+}
+
+impl Finding {
+    pub fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            help: help.into(),
+            is_mild: false,
+            location: None,
+            key: None,
+            value: None,
+        }
+    }
+
+    pub fn mild(self) -> Self {
+        Self {
+            is_mild: true,
+            ..self
+        }
+    }
+}
+
+/// The `typeof` of each of an object's fields.
+pub type Kinds = BTreeMap<String, String>;
+
+#[derive(Deserialize)]
+pub struct Imported {
+    pub findings: Vec<Finding>,
+    /// Absent if what it exports is not even an object.
+    pub plugin: Option<Exported>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exported {
+    pub name: String,
+    pub capabilities: Vec<String>,
+    pub fields: Kinds,
+    pub hooks: Kinds,
+    /// They are methods of a class, which Cline does not look for.
+    pub hooks_are_hidden: bool,
+    pub is_disabled: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SetUp {
+    pub is_late: bool,
+    pub registrations: Vec<Registration>,
+}
+
+#[derive(Deserialize)]
+pub struct Registration {
+    /// Such as `registerTool`.
+    pub method: String,
+    #[serde(default)]
+    pub value: Value,
+    pub fields: Kinds,
+    pub location: Option<Location>,
+    pub flaw: Option<Flaw>,
+}
+
+/// Why Cline would get no JSON Schema out of a tool's `inputSchema`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Flaw {
+    /// It is of another library than classic zod 4.
+    Library,
+    /// It did not pass through `createTool`.
+    Unwrapped,
+    /// JSON Schema cannot describe its output.
+    Unrepresentable,
+}
+
+/// The `a` of `a/b`, and the `@a/b` of `@a/b/c`.
+pub fn package_name(specifier: &str) -> &str {
+    let slashes = usize::from(specifier.starts_with('@'));
+    specifier
+        .match_indices('/')
+        .nth(slashes)
+        .map_or(specifier, |(end, _)| &specifier[..end])
+}

@@ -1,0 +1,166 @@
+//! Whether what a plugin imports would be there on a user's machine.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::facts::{Import, Target, package_name};
+use super::shipment::Shipment;
+use super::{Code, Diagnostic};
+use crate::store::dirs::absolute;
+use crate::store::files::relative;
+
+pub fn check(imports: &[Import], shipment: &Shipment) -> Vec<Diagnostic> {
+    let mut said = HashSet::new();
+    let check = |import: &Import| match &import.target {
+        Target::Host => None,
+        Target::Missing(cause) => {
+            Some(missing(import, cause, shipment).mild_if(!import.is_certain))
+        }
+        Target::File(file) => {
+            by_luck(import, file, shipment).filter(|found| said.insert(found.message.clone()))
+        }
+    };
+    imports.iter().filter_map(check).collect()
+}
+
+fn is_path(specifier: &str) -> bool {
+    specifier.starts_with(['.', '/']) || specifier.starts_with("file:")
+}
+
+fn missing(
+    Import {
+        specifier,
+        location,
+        ..
+    }: &Import,
+    cause: &str,
+    shipment: &Shipment,
+) -> Diagnostic {
+    let report =
+        |code, message: String, help: &str| Diagnostic::new(code, location.clone(), message, help);
+    let unresolved = |help| {
+        report(
+            Code::UnresolvedImport,
+            format!("{specifier:?} cannot be imported: {cause}"),
+            help,
+        )
+    };
+    if is_path(specifier) {
+        let Some(file) =
+            shipment.find_in_original(&absolute(&location.file.with_file_name(specifier)))
+        else {
+            return unresolved("correct the path, or add the file");
+        };
+        return shipment
+            .unshipped(&file, location.clone())
+            .unwrap_or_else(|| {
+                let message = format!(
+                    "{} would not be shipped: it is not a part of the package",
+                    relative(&shipment.folder, &file).display()
+                );
+                report(
+                    Code::UnshippedFile,
+                    message,
+                    "move it into the package, or bundle it",
+                )
+            });
+    }
+    let name = package_name(specifier);
+    let lists = |list: &&str| {
+        shipment
+            .manifest
+            .as_ref()
+            .is_some_and(|manifest| manifest.lists(list, name))
+    };
+    match [
+        "dependencies",
+        "optionalDependencies",
+        "devDependencies",
+        "peerDependencies",
+    ]
+    .into_iter()
+    .find(lists)
+    {
+        _ if name.starts_with("@cline/") => unresolved(
+            "Cline provides @cline/agents, core, llms, sdk and shared; check the spelling",
+        ),
+        Some("dependencies" | "optionalDependencies") => {
+            unresolved("check the path against the package's `exports`")
+        }
+        Some(list) => {
+            let message =
+                format!("{name:?} is only in `{list}`, which are not installed with a plugin");
+            report(
+                Code::DevDependency,
+                message,
+                "move it to `dependencies`, or import only its types",
+            )
+        }
+        None if specifier.starts_with(['#', '~']) || specifier.starts_with("@/") => {
+            unresolved("use a relative path; the `paths` of tsconfig.json are not read")
+        }
+        None if shipment.is_loose => {
+            unresolved("make the plugin a package, with that in its `dependencies`")
+        }
+        None => unresolved("add it to `dependencies` in package.json"),
+    }
+}
+
+/// An import that resolves here, and that nothing makes sure of.
+fn by_luck(
+    Import {
+        specifier,
+        location,
+        ..
+    }: &Import,
+    file: &Path,
+    shipment: &Shipment,
+) -> Option<Diagnostic> {
+    let report = |code, message: String, help: &str| {
+        Some(Diagnostic::new(code, location.clone(), message, help).mild_if(true))
+    };
+    let (name, as_package) = (
+        package_name(specifier),
+        "make the plugin a package, with a package.json",
+    );
+    if is_path(specifier) {
+        let is_left_behind = shipment.is_loose && shipment.entries.contains(&location.file);
+        let message = format!("installing a loose file copies it alone, without {specifier:?}");
+        return is_left_behind.then(|| report(Code::UnshippedFile, message, as_package))?;
+    }
+    let is_supplied = crate::install::supplied::PACKAGES
+        .iter()
+        .any(|(supplied, _)| *supplied == name);
+    match &shipment.manifest {
+        _ if specifier.starts_with('#') || !file.iter().any(|part| part == "node_modules") => None,
+        None if is_supplied => None,
+        None => report(
+            Code::UndeclaredDependency,
+            format!("{name:?} is found near this file, and would not be installed with it"),
+            as_package,
+        ),
+        Some(manifest)
+            if manifest.json["name"] == name
+                || manifest.lists("dependencies", name)
+                || manifest.lists("optionalDependencies", name) =>
+        {
+            None
+        }
+        Some(_) => {
+            let bringer = if shipment
+                .assembly
+                .as_ref()
+                .is_some_and(|assembly| assembly.supplied.contains(&name))
+            {
+                "Cline"
+            } else {
+                "another package"
+            };
+            report(
+                Code::UndeclaredDependency,
+                format!("{name:?} is there only because {bringer} happens to bring it"),
+                "add it to `dependencies` in package.json",
+            )
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Finds what a tool, a command or a hook would do wrong under Cline once it is called.
+
+use deno_ast::swc::ast::*;
+use deno_ast::swc::common::{Span, Spanned};
+use deno_ast::swc::ecma_visit::{Visit, VisitWith};
+
+use super::sites::{Site, What, When, name_of};
+use crate::Hook;
+use crate::validate::Code;
+use crate::validate::facts::Finding;
+
+/// An error with one of these in it is taken for a failure to send the call.
+const TRANSPORT_WORDS: [&str; 6] = [
+    "cyclic",
+    "circular",
+    "bigint",
+    "cannot be cloned",
+    "can not be cloned",
+    "could not be cloned",
+];
+
+pub fn of(module: &Module) -> Vec<Site> {
+    let mut finder = Finder::default();
+    module.visit_with(&mut finder);
+    finder.sites
+}
+
+#[derive(Default)]
+struct Finder {
+    sites: Vec<Site>,
+    /// The name of the handler that is being read.
+    handler: Option<String>,
+}
+
+impl Finder {
+    fn note(&mut self, span: Span, code: Code, message: impl Into<String>, help: &str) {
+        let what = What::Fault(Finding::new(code, message, help));
+        self.sites.push(Site {
+            span,
+            when: When::Perhaps,
+            is_caught: false,
+            what,
+        });
+    }
+
+    fn check_handler(&mut self, name: &str, property: &Prop) {
+        let value = property
+            .as_key_value()
+            .map(|item| item.value.unwrap_parens());
+        let (body, has_own_this) = match (property, value) {
+            (Prop::Method(MethodProp { function, .. }), _)
+            | (_, Some(Expr::Fn(FnExpr { function, .. }))) => (function.body.as_ref(), true),
+            (_, Some(Expr::Arrow(arrow))) => (arrow.body.as_block_stmt(), false),
+            _ => return,
+        };
+        let Some(body) = body else { return };
+        let mut seen = Body::default();
+        body.visit_with(&mut seen);
+        if let Some(span) = seen.this.filter(|_| has_own_this) {
+            let message = format!("`this` is undefined when Cline calls `{name}`");
+            self.note(
+                span,
+                Code::UnboundThis,
+                message,
+                "keep the state in a variable outside the object",
+            );
+        }
+        let falls_through = match body.stmts.last() {
+            Some(Stmt::If(branch)) => branch.alt.is_none(),
+            Some(Stmt::Throw(_)) => false,
+            _ => !seen.returns_value,
+        };
+        if let Some(span) = seen
+            .bare_return
+            .or(falls_through.then(|| property.span()))
+            .filter(|_| name == "execute")
+        {
+            let message = "the tool can return `undefined`, which fails this run of Cline's and every later one in the session";
+            self.note(
+                span,
+                Code::UndefinedResult,
+                message,
+                "return a value on every path; `null` will do",
+            );
+        }
+    }
+}
+
+impl Visit for Finder {
+    fn visit_object_lit(&mut self, object: &ObjectLit) {
+        let properties = || {
+            object
+                .props
+                .iter()
+                .filter_map(|item| Some(&**item.as_prop()?))
+        };
+        let has = |key| properties().any(|item| name_of(item) == Some(key));
+        for item in &object.props {
+            let named = item
+                .as_prop()
+                .and_then(|property| Some((name_of(property)?, &**property)));
+            let handler = named.filter(|(name, _)| match *name {
+                "execute" => has("name") && (has("description") || has("inputSchema")),
+                "handler" | "build" => has("name"),
+                "content" => has("id"),
+                name => Hook::named(name).is_some(),
+            });
+            let Some((name, property)) = handler else {
+                item.visit_with(self);
+                continue;
+            };
+            self.check_handler(name, property);
+            let outer = self.handler.replace(name.to_owned());
+            item.visit_with(self);
+            self.handler = outer;
+        }
+    }
+
+    fn visit_throw_stmt(&mut self, statement: &ThrowStmt) {
+        let mut words = Words::default();
+        statement.visit_with(&mut words);
+        if let Some(word) = TRANSPORT_WORDS.iter().find(|word| words.0.contains(*word)) {
+            let message = format!(
+                "Cline takes an error that says {word:?} for a failure to send the call, and runs the tool or hook again"
+            );
+            self.note(
+                statement.span,
+                Code::RetriedError,
+                message,
+                "put it in other words",
+            );
+        }
+        statement.visit_children_with(self);
+    }
+
+    fn visit_member_expr(&mut self, member: &MemberExpr) {
+        let (holder, name) = (
+            last_name(&member.obj),
+            member.prop.as_ident().map(|name| &*name.sym),
+        );
+        match (self.handler.as_deref(), holder, name) {
+            (Some("execute"), Some("metadata"), Some("sessionId")) => {
+                let message = "under Cline a tool's `context.metadata` has no `sessionId`";
+                self.note(
+                    member.span,
+                    Code::AbsentInCline,
+                    message,
+                    "read `context.sessionId`",
+                );
+            }
+            (Some("afterTool"), Some(date @ ("startedAt" | "endedAt")), Some(method))
+                if method.starts_with("get") || method == "toISOString" =>
+            {
+                let message = format!("under Cline `{date}` is a string, in spite of its type");
+                self.note(
+                    member.span,
+                    Code::AbsentInCline,
+                    message,
+                    "pass it through `new Date()` first",
+                );
+            }
+            _ => {}
+        }
+        member.visit_children_with(self);
+    }
+}
+
+/// The `b` of `a.b`, `a?.b` or `b`.
+fn last_name(expr: &Expr) -> Option<&str> {
+    let member = match expr.unwrap_parens() {
+        Expr::Ident(name) => return Some(&name.sym),
+        Expr::Member(member) => member,
+        Expr::OptChain(chain) => chain.base.as_member()?,
+        _ => return None,
+    };
+    Some(&member.prop.as_ident()?.sym)
+}
+
+/// What one function does, apart from the functions inside it.
+#[derive(Default)]
+struct Body {
+    this: Option<Span>,
+    bare_return: Option<Span>,
+    returns_value: bool,
+}
+
+impl Visit for Body {
+    fn visit_function(&mut self, _: &Function) {}
+
+    fn visit_class(&mut self, _: &Class) {}
+
+    fn visit_getter_prop(&mut self, _: &GetterProp) {}
+
+    fn visit_setter_prop(&mut self, _: &SetterProp) {}
+
+    /// It has the same `this`, and returns for itself.
+    fn visit_arrow_expr(&mut self, arrow: &ArrowExpr) {
+        let mut inner = Self::default();
+        arrow.visit_children_with(&mut inner);
+        self.this = self.this.or(inner.this);
+    }
+
+    fn visit_this_expr(&mut self, this: &ThisExpr) {
+        self.this.get_or_insert(this.span);
+    }
+
+    fn visit_return_stmt(&mut self, statement: &ReturnStmt) {
+        match &statement.arg {
+            Some(value) if !value.is_ident_ref_to("undefined") => self.returns_value = true,
+            _ => self.bare_return = self.bare_return.or(Some(statement.span)),
+        }
+        statement.visit_children_with(self);
+    }
+}
+
+/// The text of the strings in some code, in lower case.
+#[derive(Default)]
+struct Words(String);
+
+impl Visit for Words {
+    fn visit_str(&mut self, text: &Str) {
+        self.0
+            .push_str(&text.value.to_string_lossy().to_lowercase());
+    }
+
+    fn visit_tpl_element(&mut self, text: &TplElement) {
+        self.0.push_str(&text.raw.to_lowercase());
+    }
+}
