@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::thread;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::peer::ask_cline;
 use crate::support::{Sandbox, fixture};
 
 /// Where clinch differs on purpose, and why. A path covers everything under it.
@@ -247,32 +247,6 @@ fn calls(tool: &str, inputs: Value) -> Vec<Call> {
         input,
     };
     inputs.into_iter().map(call).collect()
-}
-
-fn ask_cline(jobs: &[Job]) -> Vec<Value> {
-    let peer = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peer");
-    let node = peer.join("node_modules/.bin/node");
-    assert!(
-        node.exists(),
-        "the Cline SDK is not installed; run scripts/test-tools"
-    );
-    let sandbox = Sandbox::new();
-    let mut command = Command::new(node);
-    command
-        .arg(peer.join("driver.mjs"))
-        .arg(json!(jobs).to_string());
-    // jiti would leave its cache in the fixtures.
-    command
-        .env_clear()
-        .env("TMPDIR", &sandbox.root)
-        .env("JITI_FS_CACHE", "false");
-    let stdout = sandbox.run(&mut command, "").success().stdout;
-    let answers: Vec<_> = stdout
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    assert_eq!(answers.len(), jobs.len(), "{stdout}");
-    answers
 }
 
 /// Answers in the same form as the driver.

@@ -279,3 +279,17 @@ fn an_event_that_cannot_be_sent_is_dropped_with_a_warning() {
         r#"an update or event from "p" was dropped: Converting circular"#,
     );
 }
+
+#[test]
+fn a_message_that_looks_like_a_stack_frame_is_only_a_message() {
+    let sandbox = Sandbox::new();
+    let message = "see file:///a:1\nfile:///\nfile:///a:b:c";
+    sandbox.write(
+        "p.ts",
+        crate::support::plugin("p", "t", &format!("Promise.reject(new Error({message:?}))")),
+    );
+    assert_eq!(
+        sandbox.clinch(&["call", "t", "--plugin", "p.ts"]).error(),
+        message
+    );
+}

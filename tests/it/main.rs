@@ -1,9 +1,11 @@
 //! The integration tests, in one binary because each binary links V8.
 
+mod authoring;
 mod cache;
 mod cli;
 mod confinement;
 mod contract;
+mod debugging;
 mod differential;
 mod discovery;
 mod faults;
@@ -13,5 +15,8 @@ mod install;
 mod loading;
 mod modules;
 mod node;
+mod peer;
 mod support;
 mod terminal;
+mod testing;
+mod validate;

@@ -211,3 +211,11 @@ pub fn assert_contains(text: impl AsRef<str>, part: &str) {
     let text = text.as_ref();
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
+
+/// Each element of a well-formed document, in order: its attributes, its `tag` and its `text`.
+pub fn xml_elements(xml: &str) -> Vec<Value> {
+    let script = "import json, sys, xml.etree.ElementTree as tree
+print(json.dumps([dict(e.attrib, tag=e.tag, text=e.text) for e in tree.parse(sys.stdin.buffer).iter()]))";
+    let run = Sandbox::new().run(Command::new("python3").args(["-c", script]), xml);
+    serde_json::from_value(run.success().json()).unwrap()
+}

@@ -3,10 +3,11 @@
 //   node driver.mjs '[{"plugins": [PATH], "workspace": PATH, "calls": [{"tool": NAME, "input": {}}]}]'
 //
 // Jobs come in a batch because importing the SDK takes seconds. Each is answered with a line of JSON,
-// `{results}`, where a result is `{output}` or `{error}`. Two fields of a job change that:
+// `{results}`, where a result is `{output}` or `{error}`. Three fields of a job change that:
 //
 //   "inspect": true   adds `{plugins, failures}`, as `clinch plugin inspect --json` prints them
 //   "session": true   has a scripted model make the calls in a whole session, so that hooks run
+//   "timed": true     holds import and setup to Cline's own time limits
 
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -24,7 +25,6 @@ for (const name of Object.keys(process.env)) {
 Object.assign(process.env, {
   HOME: home,
   CLINE_TELEMETRY_DISABLED: "1",
-  CLINE_PLUGIN_IMPORT_TIMEOUT_MS: String(PATIENCE_MS),
 });
 
 const cline = await import("@cline/core");
@@ -32,7 +32,7 @@ const cline = await import("@cline/core");
 const print = (answer) =>
   new Promise((done) => process.stdout.write(`${JSON.stringify(answer)}\n`, done));
 
-async function load({ plugins: pluginPaths, workspace }) {
+async function load({ plugins: pluginPaths, workspace, timed }) {
   const context = {
     cwd: workspace,
     session: { sessionId: "peer" },
@@ -43,10 +43,7 @@ async function load({ plugins: pluginPaths, workspace }) {
     ...context,
     pluginPaths,
     // The default registry remembers failures, which would carry one job's into the next.
-    registry: new cline.PluginRegistry({
-      importTimeoutMs: PATIENCE_MS,
-      setupTimeoutMs: PATIENCE_MS,
-    }),
+    registry: new cline.PluginRegistry(timed ? {} : { setupTimeoutMs: PATIENCE_MS }),
     onIssue: ({ lastError }) => issues.push(lastError),
   });
 
@@ -182,6 +179,7 @@ function resultOf({ output, error }) {
 for (const job of JSON.parse(process.argv[2])) {
   // Cline's workers only pretend to be in the workspace: relative paths use the host's folder.
   process.chdir(job.workspace);
+  process.env.CLINE_PLUGIN_IMPORT_TIMEOUT_MS = job.timed ? "" : String(PATIENCE_MS);
   await (job.session ? runInSession(job) : runDirectly(job));
 }
 process.exit();

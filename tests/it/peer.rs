@@ -1,0 +1,74 @@
+//! The tools in `tests/peer`: Node, npm and the published Cline SDK.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+pub fn path(inner: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/peer")
+        .join(inner);
+    assert!(
+        path.exists(),
+        "{inner} is not installed; run scripts/test-tools"
+    );
+    path
+}
+
+/// `name` is one of the programs in `node_modules/.bin`. It runs in the workspace.
+pub fn program(name: &str, sandbox: &Sandbox) -> Command {
+    let bin = path("node_modules/.bin");
+    let mut command = Command::new(path(&format!("node_modules/.bin/{name}")));
+    command
+        .current_dir(&sandbox.root)
+        .env_clear()
+        .env("HOME", &sandbox.home)
+        .env("TMPDIR", &sandbox.home);
+    command.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+    command
+}
+
+/// An answer for each job. `driver.mjs` describes both.
+pub fn ask_cline(jobs: &[impl Serialize]) -> Vec<Value> {
+    let sandbox = Sandbox::new();
+    let mut command = program("node", &sandbox);
+    command.arg(path("driver.mjs")).arg(json!(jobs).to_string());
+    // jiti would leave its cache in the fixtures.
+    let stdout = sandbox
+        .run(command.env("JITI_FS_CACHE", "false"), "")
+        .success()
+        .stdout;
+    let answers: Vec<_> = stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(answers.len(), jobs.len(), "{stdout}");
+    answers
+}
+
+/// The files that `npm pack` would take from each folder.
+pub fn packed_by_npm(sandbox: &Sandbox, folders: &[&Path]) -> Vec<Vec<String>> {
+    let mut npm = program("npm", sandbox);
+    npm.args([
+        "pack",
+        "--dry-run",
+        "--json",
+        "--ignore-scripts",
+        "--offline",
+    ])
+    .args(folders);
+    let packs = sandbox.run(&mut npm, "").success().json();
+    let files = |pack: &Value| {
+        pack["files"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|file| file["path"].as_str().unwrap().to_owned())
+            .collect()
+    };
+    packs.as_array().unwrap().iter().map(files).collect()
+}
