@@ -6,9 +6,9 @@ demo: bootstrap
 test: test-tools
 	cargo test --locked
 
-# A target missed in one benchmark does not keep the other from running.
+# A target missed in one benchmark does not keep the others from running.
 bench: bench-tools
-	@status=0; for name in startup install; do \
+	@status=0; for name in startup install validate; do \
 		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
 	done; exit $$status
 

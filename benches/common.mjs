@@ -67,6 +67,22 @@ export function printHeading(title, peer) {
   printRow("", "clinch", peer, "ratio");
 }
 
+const median = (times) => times.toSorted((a, b) => a - b)[times.length >> 1];
+
+/** Prints how much longer the first of two runs takes, and fails if that is `limitMs` or more. */
+export async function overhead({ label, limitMs }, runBoth) {
+  // The difference is small beside the noise, and the runs are short.
+  const runs = [];
+  while (runs.length < RUNS * 11) runs.push(await runBoth());
+  const [extra, base] = [0, 1].map((index) => median(runs.map((run) => run[index])));
+  const [added, times] = [extra - base, `${extra.toFixed(1)} ms, against ${base.toFixed(1)} ms`];
+  console.log(`\n${label} adds ${added.toFixed(1)} ms: ${times}, median of ${runs.length} runs`);
+  if (added >= limitMs) {
+    console.error(`error: ${label}: the target is under ${limitMs} ms`);
+    process.exitCode = 1;
+  }
+}
+
 /**
  * Prints one row of medians, and fails the benchmark if their ratio is under `target`. `runBoth`
  * times the two hosts back to back, so that a change in the machine's load falls on both.
@@ -76,8 +92,7 @@ export async function compare({ label, target }, runBoth) {
   await runBoth();
   const runs = [];
   while (runs.length < RUNS) runs.push(await runBoth());
-  const median = (host) => runs.map((run) => run[host]).sort((a, b) => a - b)[RUNS >> 1];
-  const [clinch, cline] = [median("clinch"), median("cline")];
+  const [clinch, cline] = ["clinch", "cline"].map((host) => median(runs.map((run) => run[host])));
   const ratio = cline / clinch;
   printRow(label, `${clinch.toFixed(1)} ms`, `${cline.toFixed(1)} ms`, `${ratio.toFixed(1)}x`);
   if (target && ratio < target) {

@@ -3,7 +3,7 @@
 
 import { deepStrictEqual } from "node:assert";
 import { join } from "node:path";
-import { binary, compare, newFolder, printHeading, root, time } from "./common.mjs";
+import { binary, compare, newFolder, overhead, printHeading, root, time } from "./common.mjs";
 
 const workspace = join(root, "fixtures/projects/shop");
 const small = {
@@ -42,3 +42,10 @@ for (const scenario of cases) {
   const home = newFolder();
   await compare(scenario, () => runBoth(scenario, scenario.cold ? newFolder() : home));
 }
+
+const place = { cwd: workspace, home: newFolder() };
+const call = ["call", small.tool, JSON.stringify(small.input), "--plugin", small.plugin];
+await overhead({ label: "Confinement", limitMs: 3 }, async () => [
+  (await time(binary, call, place)).toOutput,
+  (await time(binary, [...call, "--allow-all"], place)).toOutput,
+]);
