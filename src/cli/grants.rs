@@ -11,6 +11,9 @@ fn write(text: &str) -> Result<Permission, String> {
 }
 
 fn net(text: &str) -> Result<Permission, String> {
+    if text.ends_with(":0") && !text.ends_with("::0") {
+        return Err("port 0 stands for every port; to grant that, leave the port out".to_owned());
+    }
     text.parse::<Host>().map(Permission::Net)
 }
 

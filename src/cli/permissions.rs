@@ -198,7 +198,8 @@ impl Args {
                 let owner = Owner::of(&self.plugin, &installer.roots());
                 match found.failures.into_iter().next() {
                     Some(error)
-                        if !owner.path.exists() && ledger.get(&owner.key) == Entry::default() =>
+                        if (!owner.path.exists() || owner.path.is_file())
+                            && ledger.get(&owner.key) == Entry::default() =>
                     {
                         Err(error)
                     }

@@ -112,7 +112,9 @@ pub fn in_requests(old: &Grants, new: &Grants) -> Vec<Change> {
             kind: "permission",
             name: permission.to_string(),
             change,
-            details: Vec::new(),
+            details: Vec::from_iter((change == "removed").then(|| {
+                "no longer asked for; a grant stays until `clinch plugin revoke`".to_owned()
+            })),
         };
         one.beyond(other).iter().map(item).collect()
     };

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::policy::is_planting;
 use super::{Access, Grants, Permission, Verdict};
 use crate::store::dirs::Dirs;
 use crate::store::files::real_path;
 use crate::{Error, ErrorKind};
 
 pub struct Advisor {
+    cline: PathBuf,
     /// They hold API keys, or the grants themselves.
     settings: Vec<PathBuf>,
     /// What Cline or clinch would run.
@@ -35,6 +37,7 @@ impl Advisor {
         code.extend(dirs.global_hooks.iter().map(|folder| real_path(folder)));
         code.push(binary.to_owned());
         Self {
+            cline,
             settings,
             code,
             unfit_workspace: None,
@@ -45,15 +48,22 @@ impl Advisor {
         self.settings.iter().chain(&self.code)
     }
 
-    /// Whether it would give away Cline's keys, or let a plugin grant itself the rest.
+    /// Whether it would give away Cline's keys, or let a plugin have its code run unconfined.
     pub fn is_reckless(&self, permission: &Permission) -> bool {
         let overlaps =
             |path: &Path, other: &PathBuf| path.starts_with(other) || other.starts_with(path);
         match permission {
             Permission::Read(path) => self.settings.iter().any(|other| overlaps(path, other)),
-            Permission::Write(path) => self.protected().any(|other| overlaps(path, other)),
+            Permission::Write(path) => {
+                self.protected().any(|other| overlaps(path, other)) || self.is_planting(path)
+            }
             _ => *permission == Permission::All,
         }
+    }
+
+    /// In some project's hooks or plugins. Cline's own folder has the name of a project's.
+    fn is_planting(&self, path: &Path) -> bool {
+        !path.starts_with(&self.cline) && !path.ends_with(".git") && is_planting(path, true)
     }
 
     /// The least that would allow the access, unless that is too much to suggest.
@@ -86,7 +96,7 @@ impl Advisor {
         };
         let mut help = match self.grant_for(access) {
             Some(permission) => format!("grant it with: {}", command(argument, &Grants::from_iter([permission]))),
-            None if access.verdict == Verdict::Protected => "it is protected, because git or Cline would run what is put there".to_owned(),
+            None if access.verdict == Verdict::Protected || matches!(what, Permission::Write(path) if self.is_planting(path)) => "it is protected, because git or Cline would run what is put there".to_owned(),
             None if access.needs_folder && !self.is_reckless(what) && path.is_some_and(|path| !path.exists()) => {
                 "its folder holds Cline's settings, so no grant is suggested; once the file exists, it can be granted alone".to_owned()
             }

@@ -40,20 +40,24 @@ pub struct GitConfig {
     pub file: PathBuf,
     /// The lists of patterns that it names, or that git reads unasked.
     pub readable: Vec<PathBuf>,
+    pub folder: PathBuf,
     home: PathBuf,
-    folder: PathBuf,
+    excludes: PathBuf,
     includes: usize,
 }
 
 impl GitConfig {
-    /// Writes the copy, and those of the files that it includes, into `folder`.
-    pub fn write(home: &Path, folder: &Path) -> Self {
+    /// Writes the copy, and those of the files that it includes, into a new `folder`. `ignored` are
+    /// patterns to add to the user's own.
+    pub fn write(home: &Path, folder: &Path, ignored: &str) -> Self {
+        let _ = fs::create_dir(folder);
         let xdg = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
         let xdg = xdg.map_or(home.join(".config"), PathBuf::from).join("git");
         let mut this = Self {
             file: "/dev/null".into(),
             readable: vec![xdg.join("ignore"), xdg.join("attributes")],
             home: home.to_owned(),
+            excludes: xdg.join("ignore"),
             folder: folder.to_owned(),
             includes: 0,
         };
@@ -62,7 +66,17 @@ impl GitConfig {
             Some(file) => sources.push(file.into()),
             None => sources.extend([xdg.join("config"), home.join(".gitconfig")]),
         }
-        let text: String = sources.iter().map(|source| this.filtered(source)).collect();
+        let mut text: String = sources.iter().map(|source| this.filtered(source)).collect();
+        if !ignored.is_empty() {
+            let own = read_text(&this.excludes).ok().flatten().unwrap_or_default();
+            if let Some(file) = this.save("ignore", &format!("{own}\n{ignored}")) {
+                let _ = writeln!(
+                    text,
+                    "[core]\nexcludesfile = {:?}",
+                    file.display().to_string()
+                );
+            }
+        }
         if let Some(file) = this.save("gitconfig", &text) {
             this.file = file;
         }
@@ -105,6 +119,9 @@ impl GitConfig {
                 .any(|(own, keys)| *own == name && keys.contains(&&*key))
             {
                 let _ = writeln!(kept, "[{section}]\n{key} ={value}");
+                if key == "excludesfile" {
+                    self.excludes = self.path(source, value);
+                }
                 if key.ends_with("sfile") {
                     self.readable.push(self.path(source, value));
                 }

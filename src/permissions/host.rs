@@ -26,7 +26,10 @@ impl Host {
     pub fn covers(&self, other: &Self) -> bool {
         let is_named = match self.name.strip_prefix('*') {
             Some(suffix) => other.name.ends_with(suffix),
-            None => self.name == other.name,
+            None => {
+                self.name == other.name
+                    || self.name == "localhost" && matches!(&*other.name, "127.0.0.1" | "[::1]")
+            }
         };
         is_named && self.port.is_none_or(|port| other.port == Some(port))
     }
@@ -133,6 +136,8 @@ mod tests {
             ("*.example.com", "badexample.com:443", false),
             ("*:443", "[::1]:443", true),
             ("::1", "[0::1]:80", true),
+            ("localhost:80", "127.0.0.1:80", true),
+            ("localhost", "127.0.0.2:80", false),
             ("127.0.0.1:80", "0x7f000001:80", true),
             ("bücher.example", "xn--bcher-kva.example:443", true),
         ] {

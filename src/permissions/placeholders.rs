@@ -12,6 +12,24 @@ const STICKY: u32 = 0o1000;
 pub struct Placeholders(Vec<(PathBuf, File)>);
 
 impl Placeholders {
+    /// Ignore rules for those that the workspace needs, or `git clean` would try to remove them.
+    pub fn patterns(workspace: &Path) -> String {
+        let is_needed = |name: &&str| {
+            workspace
+                .join(name)
+                .metadata()
+                .ok()
+                .is_none_or(|found| found.mode() & STICKY != 0)
+        };
+        let names = [".cline", ".clinerules/hooks"]
+            .into_iter()
+            .filter(|_| workspace.join(".git").exists());
+        names
+            .filter(is_needed)
+            .map(|name| format!("/{name}/\n"))
+            .collect()
+    }
+
     pub fn hold(workspace: &Path) -> Self {
         let paths = [".cline", ".clinerules", ".clinerules/hooks", ".git/hooks"]
             .map(|name| workspace.join(name));

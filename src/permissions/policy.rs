@@ -120,8 +120,15 @@ impl Policy {
                 .protected
                 .iter()
                 .filter(|guarded| guarded.starts_with(root) && *guarded != root);
-            path.strip_prefix(root)
-                .is_ok_and(|rest| !is_planting(rest, is_whole))
+            // A grant of a repository's own folder is not one of its hooks.
+            let project = root
+                .parent()
+                .filter(|_| root.ends_with(".git") && path != root)
+                .unwrap_or(root);
+            path.starts_with(root)
+                && path
+                    .strip_prefix(project)
+                    .is_ok_and(|rest| !is_planting(rest, is_whole))
                 && !inside.any(is_hit)
         };
         if self.workspace.iter().any(is_open) {
@@ -160,7 +167,7 @@ pub fn is_within(path: &Path, roots: impl IntoIterator<Item = impl AsRef<Path>>)
 }
 
 /// Whether git or Cline would run what is written there, in a project at any depth.
-fn is_planting(path: &Path, is_whole: bool) -> bool {
+pub(super) fn is_planting(path: &Path, is_whole: bool) -> bool {
     // Some file systems ignore case.
     let path = path.to_string_lossy().to_lowercase();
     let names: Vec<_> = path.split('/').collect();

@@ -168,6 +168,8 @@ impl Sandbox {
         system.push(self.binary.clone());
         let mut protected: Vec<_> = shared.iter().flat_map(|folder| plantable(folder)).collect();
         protected.extend(self.advisor.protected().cloned());
+        // Every plugin of the session reads it, and a grant of /tmp would take it in.
+        protected.extend(scratch.map(|(_, git)| real_path(&git.folder)));
         private.extend(temporary.into_iter().chain(data));
         (policy.system, policy.read, policy.private, policy.protected) =
             (system, read, private, protected);
@@ -187,7 +189,12 @@ impl Sandbox {
                 .permissions(PermissionsExt::from_mode(0o700))
                 .tempdir()
                 .ok()?;
-            let git = GitConfig::write(&self.home, folder.path());
+            let placeholders = self
+                .workspace
+                .as_deref()
+                .map(Placeholders::patterns)
+                .unwrap_or_default();
+            let git = GitConfig::write(&self.home, &folder.path().join("git"), &placeholders);
             Some((folder, git))
         };
         self.scratch.get_or_init(make).as_ref()
@@ -223,7 +230,11 @@ fn honoured(grants: &Grants) -> (Grants, Vec<Error>) {
 
 /// The places in a project from which git or Cline would run something.
 fn plantable(folder: &Path) -> Vec<PathBuf> {
-    let git = folder.join(".git");
+    let git = if folder.ends_with(".git") {
+        folder.to_owned()
+    } else {
+        folder.join(".git")
+    };
     let mut paths = vec![folder.join(".cline"), folder.join(".clinerules/hooks")];
     paths.extend(git.is_file().then(|| git.clone()));
     if git.is_dir() {

@@ -1,23 +1,28 @@
 //! A `beforeTool` hook that fails, or never loads, refuses the call, unless the user has said
 //! otherwise for its plugin.
 
+use std::path::{Path, PathBuf};
+
 use super::{Hook, Session};
-use crate::store::imports;
+use crate::permissions::Owner;
+use crate::store::files::read_text;
+use crate::store::{digest, imports};
 use crate::supervisor::Identity;
 use crate::{Error, ErrorKind};
 
+/// That are read of a damaged package.
+const MAX_FILES: usize = 1000;
+
 impl Session {
-    /// The refusal, if the plugin that did not load may be a guard. Only its text can tell; of one
-    /// that was named and is not there, nothing can.
+    /// The refusal, if the plugin that did not load may be a guard. Of one that was named and is not
+    /// there nothing can tell, nor of one that has changed since it was trusted.
     pub(super) fn missing_guard(&self, failure: &Error) -> Option<Error> {
         let entry = failure.plugin_path()?;
         let is_missing = !entry.exists() && !self.options.plugins.is_empty();
-        let has_hook = || {
-            let mut texts = imports::reachable(entry).map(|(_, bytes)| bytes);
-            texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(Hook::BeforeTool.name()))
-        };
         let identity = self.supervisor.identify(entry);
-        if identity.limits.fails_open() || !(is_missing || has_hook()) {
+        let is_unknown = is_missing || failure.kind() == ErrorKind::Untrusted;
+        if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner))
+        {
             return None;
         }
         let cause = format!(
@@ -47,6 +52,35 @@ impl Session {
         self.supervisor.warn(error);
         Ok(())
     }
+}
+
+/// Its text names the hook, or else declares hooks and names none, as when a dependency has them.
+fn reads_like_guard(entry: &Path, owner: &Owner) -> bool {
+    let texts: Vec<_> = match entry.is_file() {
+        true => imports::reachable(entry)
+            .map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned())
+            .collect(),
+        // Its package is damaged, and any of what is left may tell.
+        false => {
+            let is_telling =
+                |file: &PathBuf| imports::is_code(file) || file.ends_with("package.json");
+            let files = digest::walk(&owner.files)
+                .map(|(file, _)| file)
+                .filter(is_telling);
+            let own = files.filter(|file| {
+                !file
+                    .strip_prefix(&owner.files)
+                    .is_ok_and(|rest| rest.starts_with("node_modules"))
+            });
+            own.take(MAX_FILES)
+                .filter_map(|file| read_text(&file).ok()?)
+                .collect()
+        }
+    };
+    let has = |word: &str| texts.iter().any(|text| text.contains(word));
+    has(Hook::BeforeTool.name())
+        || (has("\"hooks\"") || has("'hooks'"))
+            && !Hook::ALL.into_iter().any(|hook| has(hook.name()))
 }
 
 fn setting(identity: &Identity) -> String {

@@ -171,7 +171,7 @@ pub fn read_versioned<T: DeserializeOwned>(
             Err(error) => format!("{error}; {remedy}"),
         },
         Some(version @ 1..) => format!("its format, version {version}, needs a later clinch"),
-        _ => format!("it has no format `version`; {remedy}"),
+        _ => format!("its format `version` is missing, or not a whole number; {remedy}"),
     };
     Err(Error::file(path, cause))
 }

@@ -13,6 +13,8 @@ use std::rc::Rc;
 use deno_core::url::Url;
 use deno_core::{OpState, op2, serde_json, v8};
 use deno_error::JsErrorBox;
+use deno_runtime::deno_fs::FileSystemRc;
+use deno_runtime::deno_permissions::CheckedPath;
 use serde::Serialize;
 
 /// Where an import leads.
@@ -78,6 +80,7 @@ deno_core::extension!(
     ],
     middleware = |op| match op.name {
         "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
+        "op_node_fs_exists_sync" => op.with_implementation_from(&op_clinch_exists()),
         "op_require_real_path" => op.with_implementation_from(&op_clinch_real_path()),
         _ => op,
     },
@@ -189,4 +192,11 @@ fn op_clinch_real_path(state: &mut OpState, #[string] path: &str) -> Result<Stri
         .real_path(Path::new(path))?
         .to_string_lossy()
         .into_owned())
+}
+
+/// Deno's throws for what lies under `/proc`, `/sys` or `/dev`, and `existsSync` never throws.
+#[op2(fast)]
+fn op_clinch_exists(state: &mut OpState, #[string] path: &str) -> bool {
+    let path = CheckedPath::unsafe_new(Path::new(path).into());
+    state.borrow::<FileSystemRc>().exists_sync(&path)
 }

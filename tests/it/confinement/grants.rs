@@ -260,3 +260,45 @@ async fn the_library_confines_and_grants_too() {
             .is_err()
     );
 }
+
+#[test]
+fn no_grant_is_suggested_or_stretched_to_plant_elsewhere() {
+    let sandbox = Sandbox::new();
+    for file in [
+        "../other/.git/hooks/keep",
+        "../other/.git/config",
+        "../other/.cline/plugins/keep",
+        "../tmp/keep",
+    ] {
+        sandbox.write(file, "");
+    }
+    for path in [
+        "../other/.git/hooks/pre-commit",
+        "../other/.cline/plugins/p.ts",
+    ] {
+        write_tool(&sandbox, &format!("fs.writeFileSync({path:?}, '')"));
+        let stderr = call(&sandbox, &[]).exits(1).stderr;
+        assert!(
+            stderr.contains("it is protected") && !stderr.contains("plugin allow"),
+            "{stderr}"
+        );
+    }
+    sandbox.write("home/.gitconfig", "[user]\nname = t\n");
+    let attempt = "(write) => paths.map((path) => { try { return write(path), true } catch { return false } })";
+    let paths = "['../other/.git/index', '../other/.git/hooks/pre-commit', '../other/.git/config', process.env.GIT_CONFIG_GLOBAL]";
+    write_tool(
+        &sandbox,
+        &format!(
+            "((paths) => [(path) => fs.appendFileSync(path, 'a'), (path) => sh('echo a >> ' + path)].map({attempt}))({paths})"
+        ),
+    );
+    let mut command =
+        sandbox.command(&[&super::CALL[..], &["--allow-write=../other/.git,../tmp"]].concat());
+    let run = sandbox
+        .run(command.env("TMPDIR", sandbox.at("../tmp")), "")
+        .success();
+    assert_eq!(
+        run.json(),
+        json!([[true, false, false, false], [true, false, false, false]])
+    );
+}

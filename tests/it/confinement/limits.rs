@@ -142,3 +142,37 @@ fn a_guard_fails_closed_until_its_setting_is_changed() {
         assert_contains(sandbox.clinch(&["call", "t"]).success().stderr, cause);
     }
 }
+
+#[test]
+fn a_guard_that_is_damaged_or_emptied_still_refuses() {
+    let guard = "export default { name: 'g', manifest: { capabilities: ['hooks'] }, hooks: { beforeTool() {} } };";
+    let from_dependency = "import hooks from 'absent'; export default { name: 'g', manifest: { capabilities: ['hooks'] }, hooks };";
+    let unbuilt = r#"{ "cline": { "plugins": [{ "paths": ["./dist/index.js"] }] } }"#;
+    for (manifest, source, is_refused) in [
+        ("{", guard, true),
+        (unbuilt, guard, true),
+        ("{}", from_dependency, true),
+        ("{", &plugin("p", "u", "1"), false),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("home/.cline/plugins/g/package.json", manifest);
+        sandbox.write("home/.cline/plugins/g/index.ts", source);
+        sandbox.write("home/.cline/plugins/tool.ts", plugin("tool", "t", "1"));
+        sandbox.clinch(&["call", "t"]).exits(is_refused.into());
+    }
+
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.cline/plugins/tool.ts", plugin("tool", "t", "1"));
+    sandbox.write(
+        ".cline/plugins/g.ts",
+        "export { default } from '../../guard.ts';",
+    );
+    sandbox.write("guard.ts", guard);
+    sandbox.trust();
+    sandbox.clinch(&["call", "t"]).success();
+    sandbox.write("guard.ts", "");
+    assert_contains(
+        sandbox.clinch(&["call", "t"]).error(),
+        "changed since you trusted it",
+    );
+}

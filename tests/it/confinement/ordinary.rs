@@ -99,3 +99,39 @@ fn a_workspace_that_holds_the_home_folder_is_closed() {
         );
     }
 }
+
+#[test]
+fn git_cleans_and_stashes_around_the_placeholders() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "home/.gitconfig",
+        "[user]\nname = t\nemail = t@example.com\n[core]\nexcludesFile = ~/ignore\n",
+    );
+    sandbox.write("home/ignore", "kept");
+    sandbox
+        .run(
+            std::process::Command::new("git")
+                .args(["init", "-q"])
+                .current_dir(&sandbox.root),
+            "",
+        )
+        .success();
+    write_tool(
+        &sandbox,
+        "sh('touch a kept; git add .; git commit -qm a; touch b; git stash -qu; touch c; git clean -qfd && ls')",
+    );
+    assert_eq!(call(&sandbox, &[]).success().json(), "a\nkept");
+}
+
+#[test]
+fn asking_whether_a_special_file_exists_is_no_error() {
+    let sandbox = Sandbox::new();
+    write_tool(
+        &sandbox,
+        "['/proc/version', '/proc/absent'].map((path) => fs.existsSync(path))",
+    );
+    assert_eq!(
+        call(&sandbox, &[]).success().json(),
+        serde_json::json!([true, false])
+    );
+}
