@@ -42,6 +42,7 @@ export class Examiner {
 
   async examineImport(params: LoadParams): Promise<object> {
     const { namespace } = await importPlugin(params);
+    await nextTurn();
     const exported = namespace.default ?? namespace.plugin;
     const misplaced = commonJsFault(namespace, params.entry) ?? exportFault(namespace, exported);
     if (misplaced) return { findings: [misplaced] };
@@ -88,8 +89,15 @@ export class Examiner {
     const late = new Promise((resolve) => setTimeout(resolve, limitMs, true));
     const running = Promise.try(() => this.#plugin.setup?.(api as unknown as PluginApi, context));
     const isLate = await Promise.race([running.then(() => false), late]);
-    return { isLate, registrations };
+    const registered = [...registrations];
+    await nextTurn();
+    return { isLate, registrations: registered };
   }
+}
+
+/** By then, a rejection that nothing handles has ended the process, as it would Cline's worker. */
+function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, 0));
 }
 
 /** Of CommonJS, Cline takes all of `module.exports` in JavaScript, and only a part in TypeScript. */

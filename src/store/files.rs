@@ -30,12 +30,6 @@ pub struct Replacement {
 
 impl Replacement {
     pub fn json(path: &Path, value: &impl Serialize) -> Result<Self, Error> {
-        let text = serde_json::to_string_pretty(value).map_err(|error| Error::file(path, error))?;
-        Self::text(path, &text)
-    }
-
-    /// The last line gets its ending here.
-    pub fn text(path: &Path, text: &str) -> Result<Self, Error> {
         // A link stays a link, as with settings that are kept among dotfiles.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let this = Self {
@@ -48,7 +42,7 @@ impl Replacement {
             if let Ok(metadata) = this.path.metadata() {
                 file.set_permissions(metadata.permissions())?;
             }
-            file.write_all(format!("{text}\n").as_bytes())
+            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())
         };
         write().at(&this.path)?;
         Ok(this)
@@ -69,6 +63,14 @@ impl Drop for Replacement {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.written);
     }
+}
+
+/// Writes through the path and replaces nothing, since it may be a pipe or a device.
+pub fn write_report(path: &Path, text: &str) -> Result<(), Error> {
+    let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folders
+        .and_then(|()| fs::write(path, format!("{text}\n")))
+        .at(path)
 }
 
 /// A file that a person wrote. `None` if there is no such file.

@@ -74,6 +74,13 @@ impl Runner<'_> {
             let name = progress.running.pop().unwrap_or_default();
             progress.add(name, None, Duration::ZERO, None, vec![error]);
         }
+        if progress.tests.is_empty() && self.filters.is_empty() {
+            let error = Error::new(
+                ErrorKind::NotFound,
+                "it declares no test; import `test` from node:test",
+            );
+            progress.add(String::new(), None, Duration::ZERO, None, vec![error]);
+        }
         // The last of a process's output comes after its last message.
         if let Some(last) = progress.tests.last_mut() {
             last.output.append(&mut progress.output.lock().unwrap());

@@ -10,7 +10,14 @@ use crate::store::files::{At, children, name_of, real_path, relative};
 use crate::store::package::Package;
 use crate::{Error, json};
 
-const ENDINGS: [&str; 4] = [".test.ts", ".test.mts", ".test.js", ".test.mjs"];
+const ENDINGS: [&str; 6] = [
+    ".test.ts",
+    ".test.mts",
+    ".test.cts",
+    ".test.js",
+    ".test.mjs",
+    ".test.cjs",
+];
 
 /// A package, or else a folder of loose files. Its paths are real ones.
 pub struct Project {

@@ -104,7 +104,7 @@ codes! {
     UndefinedResult "undefined-result" Warning "A tool can return undefined"
     UnboundThis "unbound-this" Warning "A handler uses this, which Cline does not pass"
     RetriedError "retried-error" Warning "An error's wording makes Cline run its handler twice"
-    AbsentInCline "absent-in-cline" Warning "A handler reads something that Cline does not give it"
+    AbsentInCline "absent-in-cline" Error "The plugin reads something that Cline does not give it"
     WorkingDirectory "working-directory" Error "The plugin relies on its working directory"
 
     LoadNetwork "load-network" Warning "The plugin uses the network while it loads"

@@ -272,7 +272,7 @@ fn explain(
     } else if is_in_dependency && !shipment.skipped_scripts().is_empty() {
         Some("it may need an install script; add --allow-scripts to run those")
     } else if was_refused && !is_unresolved {
-        Some("it may need what it was refused; have it cope, or add --allow-net or --allow-read")
+        Some("it may need what it was refused; have it cope, or grant that with an --allow flag")
     } else {
         None
     };

@@ -5,9 +5,11 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::store::files::{children, contained, name_of, read_text, relative};
@@ -224,6 +226,16 @@ fn matcher(
 
 /// An item of `files` includes from the top alone, and excludes at any depth.
 fn anchored(pattern: &str) -> String {
+    // What is not understood, such as `!(*.test).ts`, is taken to ship more rather than less.
+    static EXTENDED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[!@+?*]\([^)]*\)").expect("the pattern is constant"));
+    let is_extended =
+        pattern.contains('(') && (pattern.starts_with("!(") || !pattern.starts_with('!'));
+    let pattern = if is_extended {
+        &EXTENDED.replace_all(pattern, "*")
+    } else {
+        pattern
+    };
     match pattern.strip_prefix('!') {
         Some(rest) => format!(
             "!{}",

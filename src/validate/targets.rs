@@ -9,7 +9,7 @@ use crate::install::{Source, redact};
 use crate::permissions::Owner;
 use crate::store::dirs::absolute;
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{children, read_text, real_path};
+use crate::store::files::{children, name_of, read_text, real_path, relative};
 use crate::store::imports;
 use crate::store::inventory::{self, Installed};
 use crate::{Error, json};
@@ -35,7 +35,11 @@ pub enum Kind {
 }
 
 /// A path comes before an installed name, and that before a source to fetch.
-pub fn expand(argument: &str, installed: impl FnOnce() -> Vec<Installed>) -> Vec<Target> {
+pub fn expand(
+    argument: &str,
+    installed: impl FnOnce() -> Vec<Installed>,
+    on_passed_over: impl Fn(&Path),
+) -> Vec<Target> {
     let target = |kind| Target {
         label: redact(argument),
         member: None,
@@ -63,10 +67,14 @@ pub fn expand(argument: &str, installed: impl FnOnce() -> Vec<Installed>) -> Vec
         Ok(source) => return vec![target(Kind::Source(source))],
         Err(error) => return vec![target(Kind::Unusable(error))],
     };
-    let members = search(&folder, true);
+    let mut passed_over = Vec::new();
+    let members = search(&folder, true, &mut passed_over);
     if members.is_empty() || members == [folder.clone()] {
         return vec![target(Kind::Package(folder, None))];
     }
+    passed_over
+        .iter()
+        .for_each(|path| on_passed_over(&Path::new(argument).join(relative(&folder, path))));
     let member = |path: PathBuf| {
         let member = path.strip_prefix(&folder).unwrap_or(&path).to_owned();
         let label = Path::new(argument).join(&member);
@@ -98,39 +106,32 @@ fn file(path: &Path) -> Kind {
 
 /// The packages and loose files in a folder, or else the folder itself. As in Cline's folders,
 /// every file counts while `is_bare`, which is until a `package.json` says that it is a project.
-fn search(folder: &Path, is_bare: bool) -> Vec<PathBuf> {
-    let manifest = json::read_file(&folder.join("package.json"));
-    let has_manifest = !matches!(manifest, Ok(None));
-    let is_declared = manifest.as_ref().map_or(true, |manifest| {
-        manifest
-            .as_ref()
-            .is_some_and(|json| json.get("cline").is_some())
-    });
+fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<PathBuf> {
+    let has_manifest = folder.join("package.json").exists();
     let is_bare = is_bare && !has_manifest;
-    let is_index = |name: &&str| {
-        folder.join(name).is_file()
-            && (is_bare || has_manifest || looks_like_plugin(&folder.join(name)))
-    };
-    if is_declared || ["index.ts", "index.js"].iter().any(is_index) {
+    let is_plugin =
+        |file: &Path| file.is_file() && is_entry_name(file) && (is_bare || looks_like_plugin(file));
+    if is_declared(folder)
+        || ["index.ts", "index.js"]
+            .iter()
+            .any(|name| is_plugin(&folder.join(name)))
+    {
         return vec![folder.to_owned()];
     }
 
     let mut found = Vec::new();
-    for path in children(folder)
-        .into_iter()
-        .filter(|path| !is_passed_over(path))
-    {
-        if path.is_dir() && !path.join("plugin.json").is_file() {
-            found.extend(search(&path, is_bare));
-        } else if path.is_file() && is_entry_name(&path) && (is_bare || looks_like_plugin(&path)) {
+    for path in children(folder) {
+        if name_of(&path).starts_with('.')
+            || path.ends_with("node_modules")
+            || path.join("plugin.json").is_file()
+        {
+        } else if is_declared(&path) || is_plugin(&path) && !is_passed_over(&path) {
             found.push(path);
+        } else if path.is_symlink() && (path.is_dir() || is_entry_name(&path)) {
+            passed_over.push(path);
+        } else if path.is_dir() && !is_passed_over(&path) {
+            found.extend(search(&path, is_bare, passed_over));
         }
-    }
-    if has_manifest
-        && !found.is_empty()
-        && !found.iter().any(|path| path.join("package.json").is_file())
-    {
-        return vec![folder.to_owned()];
     }
     let files = found.iter().filter(|path| path.is_file());
     let support: HashSet<_> = files
@@ -143,15 +144,41 @@ fn search(folder: &Path, is_bare: bool) -> Vec<PathBuf> {
                 .iter()
                 .any(|name| is_support(&path.join(name)))
     });
+
+    // The source of one plugin and what was built from it are one package.
+    let is_built = |path: &&PathBuf| {
+        ["dist", "build", "lib", "out"]
+            .iter()
+            .any(|name| path.starts_with(folder.join(name)))
+    };
+    let is_one_plugin = found.iter().filter(|path| !is_built(path)).count() <= 1
+        && !found.iter().any(|path| path.join("package.json").is_file());
+    if has_manifest && is_one_plugin {
+        if !found.is_empty() || text(&folder.join("package.json")).contains("@cline/") {
+            return vec![folder.to_owned()];
+        }
+        passed_over.push(folder.to_owned());
+    }
     found
+}
+
+/// Its `package.json` has a `cline` key, or is too broken to tell.
+fn is_declared(folder: &Path) -> bool {
+    let manifest = json::read_file(&folder.join("package.json"));
+    manifest.map_or(true, |manifest| {
+        manifest.is_some_and(|json| json.get("cline").is_some())
+    })
 }
 
 /// It takes little, since a plugin that is passed over is not checked at all.
 fn looks_like_plugin(file: &Path) -> bool {
     let text = text(file);
-    text.contains("manifest") && text.contains("capabilities")
+    let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    has(&["manifest"]) && has(&["capabilities"])
+        || has(&["AgentPlugin", "registerTool(", "beforeTool"])
+            && has(&["export default", "module.exports", "const plugin"])
+        || has(&["export default"]) && has(&["setup(", "hooks:"])
         || entries::looks_like_plugin(file)
-        || text.contains("AgentPlugin")
 }
 
 fn text(file: &Path) -> String {

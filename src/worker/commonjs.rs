@@ -67,7 +67,8 @@ impl CjsCodeAnalyzer for Sources {
             self.cache.derived(EXPORT_NAMES, url, &source, || {
                 let parsed = compile::parse(url, &source)?;
                 // `require` compiles `.cts`, whichever syntax it has.
-                let is_script = parsed.media_type() == MediaType::Cts || parsed.compute_is_script();
+                let is_script =
+                    parsed.media_type() == MediaType::Cts || compile::is_script(&parsed);
                 let found = if is_script {
                     parsed.analyze_cjs()
                 } else {

@@ -52,3 +52,7 @@ export function deliver(question: number, answer: Answer): void {
   questions.get(question)?.(answer);
   questions.delete(question);
 }
+
+export function hasOpenQuestions(): boolean {
+  return questions.size > 0;
+}

@@ -5,7 +5,7 @@
 import type { AsyncLocalStorage } from "node:async_hooks";
 import { nodeModule } from "../modules/builtins.ts";
 import { callSite, failureOf } from "../wire.ts";
-import { tell } from "./mailbox.ts";
+import { hasOpenQuestions, tell } from "./mailbox.ts";
 
 export type Body = (context: object, done?: (error?: unknown) => void) => unknown;
 export type HookKind = "before" | "after" | "beforeEach" | "afterEach";
@@ -20,6 +20,9 @@ export interface Options {
   plan?: number;
 }
 
+/** How long a file that has ended waits for its timers. */
+const LINGER_MS = 2000;
+
 export class Run {
   readonly filters: string[];
   /** Saved, since a test may mock them. */
@@ -29,6 +32,8 @@ export class Run {
   readonly running: Test[] = [];
   readonly #scope: AsyncLocalStorage<Test>;
   hasOnly = false;
+  /** The tests and suites that have begun, and have not ended. */
+  unfinished = 0;
 
   constructor(filters: string[]) {
     const hooks = nodeModule<typeof import("node:async_hooks")>("node:async_hooks");
@@ -44,6 +49,16 @@ export class Run {
 
   within<Result>(test: Test, work: () => Result): Result {
     return this.#scope.run(test, work);
+  }
+
+  /** Waits for what tests have left running, which may yet fail, or declare another test. */
+  async settle(): Promise<void> {
+    const { now, setTimeout } = this.timers;
+    const deadline = now() + LINGER_MS;
+    const hasTimers = () => process.getActiveResourcesInfo().includes("Timeout");
+    do {
+      await new Promise((resolve) => setTimeout(resolve, 1));
+    } while (this.unfinished > 0 || (now() < deadline && (hasOpenQuestions() || hasTimers())));
   }
 
   /** Fails the running test with an error that nothing has caught. */
@@ -99,7 +114,10 @@ export class Test {
   add(child: Test): Promise<void> {
     this.count += 1;
     this.#children.push(child);
-    this.#queue = this.#queue.then(() => child.#runAndReport());
+    this.#queue = this.#queue.then(() => {
+      this.#run.unfinished += 1;
+      return child.#runAndReport().finally(() => this.#run.unfinished--);
+    });
     return this.#body || !this.#parent ? this.#queue : Promise.resolve();
   }
 
@@ -119,6 +137,8 @@ export class Test {
     this.#run.timers.setTimeout.call(undefined, this.#opened.resolve, 0);
     await this.#attempt(evaluate);
     await this.#finish();
+    await this.#run.settle();
+    if (process.exitCode) this.#errors.push(`it set the exit code to ${process.exitCode}`);
     if (this.#errors.length > 0) await this.#report(0);
   }
 

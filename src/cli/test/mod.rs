@@ -17,7 +17,7 @@ use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
 use super::{report, session, terminal};
 use crate::permissions::Seconds;
-use crate::store::files::Replacement;
+use crate::store::files::write_report;
 use crate::testing::Runner;
 use crate::testing::project::{self, Project};
 use crate::{Error, ErrorKind, Event, scaffold};
@@ -146,15 +146,11 @@ async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
         Format::Junit => output::junit(&reports),
     });
     if let Some(file) = &args.junit {
-        Replacement::text(file, &output::junit(&reports))?.commit()?;
+        write_report(file, &output::junit(&reports))?;
     }
     let mut tests = reports.iter().flat_map(|file| &file.tests).peekable();
     if tests.peek().is_none() {
-        let cause = if args.filters.is_empty() {
-            "the files declare no test; import `test` from node:test"
-        } else {
-            "no test has that in its name"
-        };
+        let cause = "no test has that in its name";
         return Err(Error::new(ErrorKind::NotFound, cause));
     }
     Ok(if tests.all(|test| test.failures.is_empty()) {

@@ -1,9 +1,11 @@
 //! Waits for a change to the files of the packages under test.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+use rustix::fs::{Stat, fstat, stat};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -24,7 +26,9 @@ impl Watcher {
     pub fn new(report: Option<&Path>) -> Result<Self, Error> {
         let (report, (sender, changes)) = (report.map(real_path), mpsc::channel(1));
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            let matters = |path: &PathBuf| !is_passed_over(path) && Some(path) != report.as_ref();
+            let matters = |path: &PathBuf| {
+                !is_passed_over(path) && Some(path) != report.as_ref() && !is_own_output(path)
+            };
             if event.is_ok_and(|event| {
                 !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(matters)
             }) {
@@ -60,6 +64,17 @@ impl Watcher {
         self.changes.recv().await;
         while let Ok(Some(())) = timeout(QUIET, self.changes.recv()).await {}
     }
+}
+
+/// As under `--watch > log.txt`.
+fn is_own_output(path: &Path) -> bool {
+    let identity =
+        |found: rustix::io::Result<Stat>| found.ok().map(|found| (found.st_dev, found.st_ino));
+    identity(stat(path)).is_some_and(|file| {
+        [fstat(io::stdout()), fstat(io::stderr())]
+            .map(identity)
+            .contains(&Some(file))
+    })
 }
 
 fn is_passed_over(path: &Path) -> bool {

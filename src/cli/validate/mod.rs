@@ -4,7 +4,7 @@ mod formats;
 mod sarif;
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,7 +18,7 @@ use self::formats::{Format, Results};
 use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
 use super::{USAGE, report, session, terminal};
-use crate::store::files::Replacement;
+use crate::store::files::write_report;
 use crate::validate::targets::{self, Shard, Target};
 use crate::validate::{Code, Outcome, Validator};
 use crate::{Error, ErrorKind};
@@ -71,7 +71,15 @@ pub fn run(args: Args) -> ExitCode {
 
 fn validate(args: &Args) -> Result<ExitCode, Error> {
     let installer = args.trial.installer()?;
-    let expand = |argument: &String| targets::expand(argument, || installer.list());
+    let expand = |argument: &String| {
+        let note = |path: &Path| {
+            report::note(&format!(
+                "passed over {}, which does not look like a plugin, or is a link",
+                path.display()
+            ))
+        };
+        targets::expand(argument, || installer.list(), note)
+    };
     let mut all: Vec<_> = args.plugins.iter().flat_map(expand).collect();
     let baselines: Vec<_> = args.baseline.iter().flat_map(expand).collect();
     if all.len() > 1 && baselines.iter().any(|old| old.member.is_none()) {
@@ -93,7 +101,7 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
     };
     let printed = terminal::print(&results.render(args.format, report::in_colour(&io::stdout())));
     for (format, file) in &args.reports {
-        Replacement::text(file, &results.render(*format, false))?.commit()?;
+        write_report(file, &results.render(*format, false))?;
     }
     Ok(
         if outcomes.iter().all(|outcome| outcome.is_ok(args.strict)) {

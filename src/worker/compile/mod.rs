@@ -36,7 +36,7 @@ pub fn lenient(
     is_native_esm: bool,
 ) -> Result<Option<Compiled>, JsErrorBox> {
     let parsed = parse(url, source)?;
-    let is_script = parsed.compute_is_script();
+    let is_script = is_script(&parsed);
     if is_script && !is_native_esm && !parsed.media_type().is_emittable() {
         return Ok(None);
     }
@@ -89,6 +89,21 @@ pub fn strip_types(url: &Url, source: &str) -> Result<String, JsErrorBox> {
         SourceMapOption::Inline,
     )?;
     Ok(emitted.text)
+}
+
+/// Whether it has no `import` or `export` statement, but for TypeScript's forms of CommonJS.
+pub fn is_script(parsed: &ParsedSource) -> bool {
+    let ProgramRef::Module(module) = parsed.program_ref() else {
+        return true;
+    };
+    let mut declarations = module.body.iter().filter_map(ModuleItem::as_module_decl);
+    parsed.compute_is_script()
+        && !declarations.any(|item| {
+            item.is_export_default_expr()
+                || item.is_export_default_decl()
+                || item.is_export_decl()
+                || item.is_export_named()
+        })
 }
 
 /// Gives `read` the module without its types, and the context of the names that it does not declare.

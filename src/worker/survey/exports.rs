@@ -41,7 +41,7 @@ impl Surveyor<'_> {
     /// Also says whether the file has no `import` or `export`.
     fn names(&self, url: &Url, depth: u8) -> Option<(bool, Option<HashSet<String>>)> {
         let parsed = compile::parse(url, &sources::read(&sources::path(url).ok()?).ok()?).ok()?;
-        let is_script = parsed.compute_is_script();
+        let is_script = compile::is_script(&parsed);
         let found = if is_script {
             parsed.analyze_cjs()
         } else {

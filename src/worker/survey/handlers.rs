@@ -4,6 +4,7 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::key_of;
 use super::sites::{Site, What, When, name_of};
 use crate::Hook;
 use crate::validate::Code;
@@ -30,6 +31,8 @@ struct Finder {
     sites: Vec<Site>,
     /// The name of the handler that is being read.
     handler: Option<String>,
+    /// The object that was last seen being given to a `register` call.
+    registered: Option<Span>,
 }
 
 impl Finder {
@@ -43,17 +46,8 @@ impl Finder {
         });
     }
 
-    fn check_handler(&mut self, name: &str, property: &Prop) {
-        let value = property
-            .as_key_value()
-            .map(|item| item.value.unwrap_parens());
-        let (body, has_own_this) = match (property, value) {
-            (Prop::Method(MethodProp { function, .. }), _)
-            | (_, Some(Expr::Fn(FnExpr { function, .. }))) => (function.body.as_ref(), true),
-            (_, Some(Expr::Arrow(arrow))) => (arrow.body.as_block_stmt(), false),
-            _ => return,
-        };
-        let Some(body) = body else { return };
+    /// `at` is the whole property, and `has_own_this` is false for an arrow function.
+    fn check_handler(&mut self, name: &str, at: Span, body: &BlockStmt, has_own_this: bool) {
         let mut seen = Body::default();
         body.visit_with(&mut seen);
         if let Some(span) = seen.this.filter(|_| has_own_this) {
@@ -65,14 +59,11 @@ impl Finder {
                 "keep the state in a variable outside the object",
             );
         }
-        let falls_through = match body.stmts.last() {
-            Some(Stmt::If(branch)) => branch.alt.is_none(),
-            Some(Stmt::Throw(_)) => false,
-            _ => !seen.returns_value,
-        };
+        let falls_through = body.stmts.last().is_some_and(lacks_else)
+            || !seen.returns_value && !body.stmts.last().is_some_and(Stmt::is_throw);
         if let Some(span) = seen
             .bare_return
-            .or(falls_through.then(|| property.span()))
+            .or(falls_through.then_some(at))
             .filter(|_| name == "execute")
         {
             let message = "the tool can return `undefined`, which fails this run of Cline's and every later one in the session";
@@ -95,25 +86,62 @@ impl Visit for Finder {
                 .filter_map(|item| Some(&**item.as_prop()?))
         };
         let has = |key| properties().any(|item| name_of(item) == Some(key));
+        let is_registered = self.registered == Some(object.span);
         for item in &object.props {
             let named = item
                 .as_prop()
                 .and_then(|property| Some((name_of(property)?, &**property)));
             let handler = named.filter(|(name, _)| match *name {
-                "execute" => has("name") && (has("description") || has("inputSchema")),
-                "handler" | "build" => has("name"),
-                "content" => has("id"),
+                "execute" => {
+                    is_registered || has("name") && (has("description") || has("inputSchema"))
+                }
+                "handler" => is_registered || has("name") && has("description"),
+                "build" | "content" => is_registered,
                 name => Hook::named(name).is_some(),
             });
             let Some((name, property)) = handler else {
                 item.visit_with(self);
                 continue;
             };
-            self.check_handler(name, property);
+            if let Some((body, has_own_this)) = body_of(property) {
+                self.check_handler(name, property.span(), body, has_own_this);
+            }
             let outer = self.handler.replace(name.to_owned());
             item.visit_with(self);
             self.handler = outer;
         }
+    }
+
+    fn visit_call_expr(&mut self, call: &CallExpr) {
+        call.callee.visit_with(self);
+        let method = call.callee.as_expr().and_then(|callee| last_name(callee));
+        if let (
+            Some("registerTool" | "registerCommand" | "registerRule" | "registerMessageBuilder"),
+            Some(first),
+        ) = (method, call.args.first())
+        {
+            self.registered = Some(first.expr.unwrap_parens().span());
+        }
+        call.args.visit_with(self);
+    }
+
+    fn visit_class(&mut self, class: &Class) {
+        let is_tool = class
+            .body
+            .iter()
+            .filter_map(ClassMember::as_class_prop)
+            .any(|field| key_of(&field.key) == Some("inputSchema"));
+        let mut methods = class
+            .body
+            .iter()
+            .filter_map(ClassMember::as_method)
+            .filter(|_| is_tool);
+        if let Some(method) = methods.find(|method| key_of(&method.key) == Some("execute"))
+            && let Some(body) = &method.function.body
+        {
+            self.check_handler("execute", method.span, body, true);
+        }
+        class.visit_children_with(self);
     }
 
     fn visit_throw_stmt(&mut self, statement: &ThrowStmt) {
@@ -163,6 +191,27 @@ impl Visit for Finder {
         }
         member.visit_children_with(self);
     }
+}
+
+/// Also says whether the function has a `this` of its own.
+fn body_of(property: &Prop) -> Option<(&BlockStmt, bool)> {
+    match (
+        property,
+        property
+            .as_key_value()
+            .map(|item| item.value.unwrap_parens()),
+    ) {
+        (Prop::Method(MethodProp { function, .. }), _)
+        | (_, Some(Expr::Fn(FnExpr { function, .. }))) => Some((function.body.as_ref()?, true)),
+        (_, Some(Expr::Arrow(arrow))) => Some((arrow.body.as_block_stmt()?, false)),
+        _ => None,
+    }
+}
+
+fn lacks_else(statement: &Stmt) -> bool {
+    statement
+        .as_if_stmt()
+        .is_some_and(|branch| branch.alt.as_deref().is_none_or(lacks_else))
 }
 
 /// The `b` of `a.b`, `a?.b` or `b`.

@@ -9,6 +9,7 @@ mod loose_specifiers;
 mod marks;
 mod rules;
 mod sites;
+mod syntax;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -114,7 +115,7 @@ impl Surveyor<'_> {
                 (file.marks, file.export) = marks::of(module);
                 let mut sites = sites::of(module, unresolved);
                 sites.extend(handlers::of(module));
-                sites.extend(sites::first_jsx(&parsed));
+                sites.extend(syntax::of(&parsed));
                 sites
             })
         });

@@ -45,9 +45,8 @@ impl Surveyor<'_> {
         for site in &unit.sites {
             let finding = match &site.what {
                 What::Fault(finding) => Some(finding.clone()),
-                What::Jsx => Some(Finding::new(Code::UnsupportedSyntax, "Cline cannot compile JSX", "compile it before you ship it")),
                 What::Import { specifier, how } => check_import(unit, specifier, how),
-                What::CommonJsGlobal(name) => (unit.is_native && !site.is_caught).then(|| {
+                What::CommonJsGlobal(name) => unit.is_native.then(|| {
                     let message = format!("Node runs this file as a plain ES module, which has no `{name}`");
                     Finding::new(Code::CommonjsGlobal, message, "use `import.meta.dirname`, `import.meta.filename` or `createRequire(import.meta.url)`")
                 }),

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use deno_ast::ParsedSource;
 use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned, SyntaxContext};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::{key_of, text_of};
+use crate::validate::Code;
 use crate::validate::facts::Finding;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,6 @@ pub enum What {
     Use(Reference, Usage),
     /// `require`, `__dirname` or `__filename`.
     CommonJsGlobal(String),
-    Jsx,
     Fault(Finding),
 }
 
@@ -80,6 +79,8 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
     let mut finder = Finder {
         unresolved,
         sites: Vec::new(),
+        globals: Vec::new(),
+        tested: Vec::new(),
         bindings: HashMap::new(),
         when: When::Import,
         is_caught: false,
@@ -92,32 +93,27 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
         .filter_map(|item| item.as_module_decl()?.as_import());
     imports.for_each(|import| finder.import(import));
     module.visit_with(&mut finder);
-    finder.sites
-}
-
-pub fn first_jsx(parsed: &ParsedSource) -> Option<Site> {
-    struct First(Option<Span>);
-    impl Visit for First {
-        fn visit_jsx_element(&mut self, element: &JSXElement) {
-            self.0.get_or_insert(element.span);
-        }
-        fn visit_jsx_fragment(&mut self, fragment: &JSXFragment) {
-            self.0.get_or_insert(fragment.span);
-        }
-    }
-    let mut first = First(None);
-    parsed.program().visit_with(&mut first);
-    Some(Site {
-        span: first.0?,
-        when: When::Import,
-        is_caught: false,
-        what: What::Jsx,
-    })
+    let Finder {
+        mut sites,
+        globals,
+        tested,
+        ..
+    } = finder;
+    sites.extend(
+        globals
+            .into_iter()
+            .filter(|(name, _)| !tested.contains(name))
+            .map(|(_, site)| site),
+    );
+    sites
 }
 
 struct Finder {
     unresolved: SyntaxContext,
     sites: Vec<Site>,
+    /// Uses of those that Cline may lack, which do not count if the file has `tested` for them.
+    globals: Vec<(&'static str, Site)>,
+    tested: Vec<&'static str>,
     bindings: HashMap<Id, Reference>,
     when: When,
     is_caught: bool,
@@ -125,22 +121,28 @@ struct Finder {
     has_returned: bool,
 }
 
+const GLOBALS: [&str; 5] = ["require", "__dirname", "__filename", "Deno", "self"];
+
 /// The path of a reference to what `createRequire` returns.
 const OWN_REQUIRE: [&str; 2] = ["createRequire", "()"];
 
 impl Finder {
-    fn note(&mut self, span: Span, what: What) {
+    fn site(&self, span: Span, what: What) -> Site {
         let when = if self.has_returned {
             When::Perhaps
         } else {
             self.when
         };
-        self.sites.push(Site {
+        Site {
             span,
             when,
             is_caught: self.is_caught,
             what,
-        });
+        }
+    }
+
+    fn note(&mut self, span: Span, what: What) {
+        self.sites.push(self.site(span, what));
     }
 
     fn import(&mut self, import: &ImportDecl) {
@@ -239,7 +241,22 @@ impl Finder {
         }
     }
 
+    fn global(&self, expr: &Expr) -> Option<&'static str> {
+        GLOBALS.into_iter().find(|name| self.is_global(expr, name))
+    }
+
     fn use_as(&mut self, expr: &Expr, usage: Usage) {
+        if let Some(name) = self.global(expr).filter(|_| !self.is_caught) {
+            let what = match name {
+                "Deno" | "self" => What::Fault(Finding::new(
+                    Code::AbsentInCline,
+                    format!("there is no global `{name}` under Node"),
+                    "use `globalThis`, and Node's own modules",
+                )),
+                _ => What::CommonJsGlobal(name.to_owned()),
+            };
+            self.globals.push((name, self.site(expr.span(), what)));
+        }
         let Some(reference) = self.reference(expr) else {
             return expr.visit_children_with(self);
         };
@@ -332,9 +349,9 @@ impl Visit for Finder {
     }
 
     fn visit_unary_expr(&mut self, expr: &UnaryExpr) {
-        // `typeof x` is how code finds out what it has.
-        if expr.op != UnaryOp::TypeOf {
-            expr.visit_children_with(self);
+        match expr.op {
+            UnaryOp::TypeOf => self.tested.extend(self.global(&expr.arg)),
+            _ => expr.visit_children_with(self),
         }
     }
 
@@ -408,12 +425,6 @@ impl Visit for Finder {
     }
 
     fn visit_expr(&mut self, expr: &Expr) {
-        if let Some(name) = ["require", "__dirname", "__filename"]
-            .into_iter()
-            .find(|name| self.is_global(expr, name))
-        {
-            self.note(expr.span(), What::CommonJsGlobal(name.to_owned()));
-        }
         self.use_as(expr, Usage::Read);
     }
 
@@ -431,7 +442,6 @@ impl Visit for Finder {
             Some(Expr::Member(member)) if member.prop.is_ident_with("catch") => {
                 self.caught(|this| member.obj.visit_with(this))
             }
-            Some(callee) if self.is_global(callee, "require") => callee.visit_with(self),
             Some(callee) => self.use_as(callee, Usage::Called(arguments(&call.args))),
             None => {}
         }

@@ -254,3 +254,29 @@ fn missing_dependencies_are_installed_for_the_run() {
     assert_contains(&stdout, " --> p/test/a.test.ts:2:");
     assert!(!sandbox.at("p/node_modules").exists());
 }
+
+#[test]
+fn what_fails_after_the_last_test_still_fails_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("index.ts", plugin("p", "t", "1"));
+    let sources = [
+        "test('a', async () => { assert.rejects((await loadPlugin()).callTool('t')); });",
+        "test('b', () => { setTimeout(() => assert.fail(), 20); });",
+        "test('c', () => {}); setTimeout(() => test('late', () => assert.fail()), 20);",
+        "test('d', () => { process.exitCode = 3; });",
+        "",
+    ];
+    for (index, source) in sources.into_iter().enumerate() {
+        write_tests(&sandbox, &format!("{index}.test.ts"), source);
+    }
+    let elements = xml_elements(&run(&sandbox, &["--format", "junit"]).exits(1).stdout);
+    let suites = elements
+        .iter()
+        .filter(|element| element["tag"] == "testsuite");
+    assert_eq!(
+        suites
+            .map(|suite| suite["failures"].as_str().unwrap())
+            .collect::<Vec<_>>(),
+        ["1"; 5]
+    );
+}

@@ -218,3 +218,22 @@ fn the_action_passes_its_inputs_on_as_arguments() {
         step("validate", &[plugins, input]).success();
     }
 }
+
+#[test]
+fn a_report_is_written_through_a_pipe_and_into_a_new_folder() {
+    let sandbox = mixed();
+    symlink("/proc/self/fd/2", sandbox.at("../pipe")).unwrap();
+    let run = sandbox
+        .clinch(&[
+            "plugin",
+            "validate",
+            "clean.ts",
+            "--report",
+            "json=../pipe",
+            "--report",
+            "json=new/a.json",
+        ])
+        .success();
+    assert_eq!(run.stderr, sandbox.read("new/a.json"));
+    assert!(run.stderr.contains("results") && sandbox.at("../pipe").is_symlink());
+}

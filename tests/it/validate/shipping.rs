@@ -61,6 +61,7 @@ fn a_package_for_npm_ships_what_npm_packs() {
         (json!({ "files": ["index.ts", "lib"] }), vec![]),
         (json!({ "files": ["*.ts"], "main": "./main.js" }), vec![]),
         (json!({ "files": ["./index.ts", "lib/*"] }), vec![]),
+        (json!({ "files": ["index.ts", "lib/!(*.test).ts"] }), vec![]),
         (json!({ "files": ["**/*.ts", "!**/*.test.ts"] }), vec![]),
         (
             json!({ "files": ["index.ts", "lib/", "!lib/deep"], "bin": { "b": "b.js" } }),

@@ -212,3 +212,49 @@ fn a_plugin_that_overwhelms_its_worker_costs_only_its_own_result() {
     );
     assert_eq!(found[1]["ok"], true);
 }
+
+#[test]
+fn a_project_hides_no_plugin_and_names_what_is_passed_over() {
+    let sandbox = Sandbox::new();
+    for (path, text) in [
+        ("package.json", "{}"),
+        ("index.js", "build()"),
+        ("plugins/a.ts", CLEAN),
+        ("plugins/b.ts", "export default { name: 'b', setup() {} }"),
+        ("plugins/coverage/package.json", r#"{ "cline": {} }"#),
+        (
+            "plugins/unbuilt/package.json",
+            r#"{ "main": "dist/a.js", "peerDependencies": { "@cline/core": "*" } }"#,
+        ),
+        ("util/package.json", "{}"),
+        ("util/index.ts", "export const helper = () => 1"),
+    ] {
+        sandbox.write(path, text);
+    }
+    assert_eq!(
+        labels(&sandbox, &[]),
+        [
+            "plugins/a.ts",
+            "plugins/b.ts",
+            "plugins/coverage",
+            "plugins/unbuilt"
+        ]
+    );
+    assert_contains(
+        sandbox.clinch(&["plugin", "validate"]).stderr,
+        "passed over ./util,",
+    );
+}
+
+#[test]
+fn a_rejection_that_setup_leaves_unhandled_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.ts",
+        CLEAN.replace(
+            "} }",
+            "}, setup() { Promise.reject(new Error('floating')) } }",
+        ),
+    );
+    assert_eq!(each(&results(&sandbox, &[])[0], "code"), ["setup-failed"]);
+}
