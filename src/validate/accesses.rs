@@ -12,7 +12,14 @@ const MAX_REPORTED: usize = 10;
 
 pub fn check(accesses: &[Access], survey: &Survey) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
-    for access in accesses {
+    // Making a folder looks at each one above it.
+    let is_incidental = |access: &&Access| {
+        let Permission::Read(path) = &access.permission else {
+            return false;
+        };
+        accesses.iter().any(|other| matches!(&other.permission, Permission::Write(written) if written.starts_with(path)))
+    };
+    for access in accesses.iter().filter(|access| !is_incidental(access)) {
         let Some((code, what, mentions)) = describe(access) else {
             continue;
         };

@@ -14,6 +14,7 @@ use crate::permissions::Grants;
 use crate::protocol::Location;
 use crate::store::digest;
 use crate::store::discovery::is_entry_name;
+use crate::store::files::{real_path, relative};
 
 /// Its paths are the user's own, and no longer those of a temporary copy.
 #[derive(Default)]
@@ -131,17 +132,27 @@ impl Report {
             inside.or_else(beside).unwrap_or_else(|| shown(path))
         };
         if let Some((from, to)) = &moved {
-            let (from, inner) = (from.to_string_lossy(), to.join(""));
-            let whole = if to.as_os_str().is_empty() {
-                ".".into()
-            } else {
-                to.to_string_lossy()
-            };
-            for found in &mut self.diagnostics {
-                let message = found.message.replace(&format!("file://{from}"), &from);
-                found.message = message
-                    .replace(&format!("{from}/"), &inner.to_string_lossy())
-                    .replace(&*from, &whole);
+            // A plugin may look above itself, and so into the folders of its copy.
+            let temporary = real_path(&env::temp_dir());
+            let is_copy = shipment.is_some_and(|shipment| shipment.assembly.is_some());
+            let above = from
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| is_copy && *folder != temporary);
+            for folder in [from.as_path()].into_iter().chain(above) {
+                let moved: PathBuf = to.join(relative(from, folder)).components().collect();
+                let (folder, moved) = (folder.to_string_lossy(), moved.to_string_lossy());
+                let inner = if moved == "." {
+                    String::new()
+                } else {
+                    format!("{moved}/")
+                };
+                for found in &mut self.diagnostics {
+                    let message = found.message.replace(&format!("file://{folder}"), &folder);
+                    found.message = message
+                        .replace(&format!("{folder}/"), &inner)
+                        .replace(&*folder, &moved);
+                }
             }
         }
         let of_diagnostics = self

@@ -121,15 +121,12 @@ fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<P
 
     let mut found = Vec::new();
     for path in children(folder) {
-        if name_of(&path).starts_with('.')
-            || path.ends_with("node_modules")
-            || path.join("plugin.json").is_file()
-        {
+        if name_of(&path).starts_with('.') || path.ends_with("node_modules") {
         } else if is_declared(&path) || is_plugin(&path) && !is_passed_over(&path) {
             found.push(path);
         } else if path.is_symlink() && (path.is_dir() || is_entry_name(&path)) {
             passed_over.push(path);
-        } else if path.is_dir() && !is_passed_over(&path) {
+        } else if path.is_dir() && !is_passed_over(&path) && !path.join("plugin.json").is_file() {
             found.extend(search(&path, is_bare, passed_over));
         }
     }

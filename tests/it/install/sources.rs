@@ -269,7 +269,7 @@ fn an_official_slug_or_a_tree_url_picks_one_folder() {
     machine.write("home/.gitconfig", rewrite);
     machine.write("web-search/index.ts", answering("web-search", "local"));
 
-    let place = format!("[home]/.cline/plugins/_installed/official/web-search-c2569026205b");
+    let place = "[home]/.cline/plugins/_installed/official/web-search-c2569026205b";
     let report = machine.install("web-search");
     assert_eq!(
         report["entryPaths"],

@@ -165,3 +165,22 @@ fn an_import_from_outside_the_package_is_not_shipped() {
     let message = "../shared/util.ts would not be shipped: it is not a part of the package";
     assert_eq!(each(&results(&sandbox, &["p"])[0], "message"), [message]);
 }
+
+#[test]
+fn what_it_touches_is_named_without_the_temporary_copy() {
+    let sandbox = Sandbox::new();
+    let touches = "import fs from 'node:fs'; import os from 'node:os';
+        try { fs.readFileSync(import.meta.dirname + '/../../notes') } catch {}
+        fs.mkdirSync(os.homedir() + '/a/b', { recursive: true });";
+    sandbox.write("p/index.ts", format!("{touches}\n{CLEAN}"));
+    let result = &results(&sandbox, &["p"])[0];
+    let mut messages = each(result, "message");
+    messages.sort();
+    assert_eq!(
+        messages,
+        [
+            "it tries to read p/../../notes while it loads",
+            "it tries to write ~/a/b while it loads"
+        ]
+    );
+}
