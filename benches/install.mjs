@@ -66,8 +66,12 @@ async function install(host, home) {
     { host, missing: [...expected.difference(found)], extra: [...found.difference(expected)] },
     { host, missing: [], extra: [] },
   );
+  // clinch loads it with a scratch home, and records the name that it exports.
   const marker = join(home, "plugin-was-loaded");
-  ok(existsSync(marker), `${host} did not load the plugin`);
+  const record = () =>
+    JSON.parse(readFileSync(join(JSON.parse(stdout).installPath, ".clinch.json")));
+  const wasLoaded = host === "clinch" ? record().exportedNames.length === 1 : existsSync(marker);
+  ok(wasLoaded, `${host} did not load the plugin`);
 
   remove(marker);
   remove(join(home, ".cline/plugins"));

@@ -1,7 +1,7 @@
 // Times `clinch plugin validate` on a collection, and the Cline SDK loading the same plugins one by
 // one, each in a process of its own. Run by `make bench`; common.mjs has the options.
 //
-// The SDK takes ten minutes or so, and is timed once. CLINCH_BENCH_SAMPLE times it on only that
+// The SDK takes 10 to 20 minutes, and is timed once. CLINCH_BENCH_SAMPLE times it on only that
 // many of the plugins, and scales the sum.
 
 import { deepStrictEqual } from "node:assert";
