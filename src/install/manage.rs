@@ -120,8 +120,16 @@ impl Installer {
                 plugin.path.display()
             )));
         }
+        let in_root = || inventory::list(std::slice::from_ref(&plugin.root));
+        let before = in_root();
         let transaction = self.begin(&plugin.root)?;
-        let found = self.find(name)?;
+        // Taking the lock finishes a change that was cut short, which may move it to another folder.
+        let is_successor = |other: &Installed| {
+            other.name == plugin.name && before.iter().all(|earlier| earlier.path != other.path)
+        };
+        let found = self
+            .find(name)
+            .or_else(|error| in_root().into_iter().find(is_successor).ok_or(error))?;
         if found.root != plugin.root || found.is_hand_placed {
             return Err(failure(format!(
                 "{name:?} was changed by another process; try again"

@@ -1,6 +1,7 @@
 //! Kills, failing writes and concurrent commands, none of which may break the store.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
@@ -107,6 +108,30 @@ fn two_hundred_kills_each_leave_one_whole_version() {
         machine.listed("version"),
         json!([whole_version(&machine, "at last")])
     );
+}
+
+#[test]
+fn an_update_follows_a_plugin_that_an_unfinished_change_moves() {
+    let machine = Machine::new();
+    release(&machine, "1.0.0");
+    let folder = |source| {
+        let path = machine.install(source)["installPath"].take();
+        format!("npm/{}", path.as_str().unwrap().rsplit('/').next().unwrap())
+    };
+    let (first, second) = (
+        folder("npm:p@1 --no-check"),
+        folder("npm:p --force --no-check"),
+    );
+    // As a rollback leaves it, if it is killed once it has decided.
+    let own = machine.at("home/.cline/plugins/.clinch");
+    let swap = own.join("swap");
+    fs::rename(own.join(second.replace("npm/", "previous/")), &swap).unwrap();
+    let inode = swap.join("tree").metadata().unwrap().ino();
+    let plan = json!({ "inode": inode, "to": first, "replaced": [second], "remember": false });
+    fs::write(swap.join("plan.json"), plan.to_string()).unwrap();
+
+    machine.plugin("update --no-check").success();
+    assert_eq!(machine.listed("source"), json!(["npm:p@1"]));
 }
 
 #[test]
