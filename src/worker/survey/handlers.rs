@@ -4,8 +4,8 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
-use super::key_of;
-use super::sites::{Site, What, When, name_of};
+use super::literals::{has_property, key_of, name_of};
+use super::sites::{Site, What, When};
 use crate::Hook;
 use crate::validate::Code;
 use crate::validate::facts::Finding;
@@ -79,13 +79,7 @@ impl Finder {
 
 impl Visit for Finder {
     fn visit_object_lit(&mut self, object: &ObjectLit) {
-        let properties = || {
-            object
-                .props
-                .iter()
-                .filter_map(|item| Some(&**item.as_prop()?))
-        };
-        let has = |key| properties().any(|item| name_of(item) == Some(key));
+        let has = |key| has_property(object, key);
         let is_registered = self.registered == Some(object.span);
         for item in &object.props {
             let named = item

@@ -4,7 +4,8 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
-use super::{key_of, offsets, text_of};
+use super::literals::{name_of, text_of};
+use super::offsets;
 use crate::validate::facts::Mark;
 
 /// A bundle may have far more, most of them its dependencies'.
@@ -56,13 +57,10 @@ impl Marker {
 impl Visit for Marker {
     fn visit_object_lit(&mut self, object: &ObjectLit) {
         for property in object.props.iter().filter_map(PropOrSpread::as_prop) {
-            let (key, value) = match &**property {
-                Prop::KeyValue(property) => (key_of(&property.key), Some(&*property.value)),
-                Prop::Method(method) => (key_of(&method.key), None),
-                Prop::Shorthand(name) => (Some(&*name.sym), None),
-                _ => continue,
+            let Some(key) = name_of(property) else {
+                continue;
             };
-            let Some(key) = key else { continue };
+            let value = property.as_key_value().map(|item| &*item.value);
             self.mark(key, value, property.span(), object.span);
             let items = value
                 .and_then(Expr::as_array)

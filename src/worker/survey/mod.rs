@@ -5,17 +5,18 @@
 
 mod exports;
 mod handlers;
+mod literals;
 mod loose_specifiers;
 mod marks;
 mod rules;
 mod sites;
 mod syntax;
+mod uses;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use deno_ast::MediaType;
-use deno_ast::swc::ast::{Expr, Lit, PropName};
 use deno_ast::swc::common::Span;
 use deno_error::JsErrorBox;
 use node_resolver::errors::NodeJsErrorCode;
@@ -113,7 +114,7 @@ impl Surveyor<'_> {
         let sites = compile::parse(url, &file.text).and_then(|parsed| {
             compile::analyse(&parsed, |module, unresolved| {
                 (file.marks, file.export) = marks::of(module);
-                let mut sites = sites::of(module, unresolved);
+                let mut sites = uses::of(module, unresolved);
                 sites.extend(handlers::of(module));
                 sites.extend(syntax::of(&parsed));
                 sites
@@ -287,21 +288,4 @@ fn is_code(path: &Path) -> bool {
 /// swc counts bytes from 1.
 fn offsets(span: Span) -> std::ops::Range<usize> {
     (span.lo.0 as usize).saturating_sub(1)..(span.hi.0 as usize).saturating_sub(1)
-}
-
-fn key_of(name: &PropName) -> Option<&str> {
-    match name {
-        PropName::Ident(name) => Some(&name.sym),
-        PropName::Str(name) => name.value.as_str(),
-        _ => None,
-    }
-}
-
-/// A string that is written out in full.
-fn text_of(expr: &Expr) -> Option<&str> {
-    match expr.unwrap_parens() {
-        Expr::Lit(Lit::Str(text)) => text.value.as_str(),
-        Expr::Tpl(template) if template.exprs.is_empty() => Some(&template.quasis.first()?.raw),
-        _ => None,
-    }
 }
