@@ -27,7 +27,6 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-
 pub struct AllowArgs {
     #[command(flatten)]
     target: Args,

@@ -8,9 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Ledger, Owner};
 use crate::Error;
-use crate::store::imports::Scan;
 use crate::store::inventory::{Installed, Root};
-use crate::store::{digest, discovery};
+use crate::store::{digest, discovery, imports};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trusted {
@@ -62,6 +61,7 @@ impl Candidate {
             entries: plugin.entries.clone(),
         }
     }
+
     pub fn trust(&self, ledger: &Ledger) -> Trust {
         let Some(trusted) = ledger.get(&self.owner.key).trusted else {
             return Trust::Unknown;
@@ -92,8 +92,11 @@ impl Candidate {
     /// Its own files, and what it imports from elsewhere.
     fn parts(&self) -> Vec<PathBuf> {
         let own = &self.owner.files;
-        let imported = self.entries.iter().flat_map(|entry| Scan::of(entry).files);
-        let real = imported.filter_map(|file| file.canonicalize().ok());
+        let imported = self
+            .entries
+            .iter()
+            .flat_map(|entry| imports::reachable(entry));
+        let real = imported.filter_map(|(file, _)| file.canonicalize().ok());
         let mut parts: Vec<_> = real.filter(|file| !file.starts_with(own)).collect();
         parts.sort();
         parts.dedup();

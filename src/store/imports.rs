@@ -89,6 +89,12 @@ pub fn has_package(text: &str, name: &str) -> bool {
     })
 }
 
+/// Whether a `node_modules` at or above `from` has the package.
+pub fn is_installed(name: &str, from: &Path) -> bool {
+    from.ancestors()
+        .any(|above| above.join("node_modules").join(name).exists())
+}
+
 pub fn is_json(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension == "json")

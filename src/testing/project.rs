@@ -7,6 +7,7 @@ use crate::install::entries::{self, Missing};
 use crate::install::{Assembly, Installer, Source, supplied};
 use crate::permissions::Owner;
 use crate::store::files::{At, children, name_of, real_path, relative};
+use crate::store::imports;
 use crate::store::package::Package;
 use crate::{Error, json};
 
@@ -92,12 +93,8 @@ impl Project {
             .filter(|json| json.is_object())
             .unwrap_or(serde_json::json!({}));
         supplied::add_to_package(&mut manifest, &original);
-        let is_there = |name: &String| {
-            name.starts_with("@cline/")
-                || original
-                    .ancestors()
-                    .any(|above| above.join("node_modules").join(name).exists())
-        };
+        let is_there =
+            |name: &String| name.starts_with("@cline/") || imports::is_installed(name, &original);
         if manifest["dependencies"]
             .as_object()
             .is_none_or(|names| names.keys().all(is_there))

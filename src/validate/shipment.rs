@@ -119,12 +119,10 @@ impl Shipment {
         let folder = file.parent().unwrap_or(file);
         let mut manifest = json!({});
         let supplied = supplied::add(&mut manifest, &[file.to_owned()]);
-        let is_there = |name: &&str| {
-            folder
-                .ancestors()
-                .any(|above| above.join("node_modules").join(name).exists())
-        };
-        if supplied.iter().all(is_there) {
+        if supplied
+            .iter()
+            .all(|name| imports::is_installed(name, folder))
+        {
             return Ok(Self {
                 is_loose: true,
                 ..Self::in_place(folder, Owner::plain(file), vec![file.to_owned()])

@@ -9,9 +9,9 @@ use deno_runtime::deno_node::is_builtin_node_module;
 use regex::Regex;
 
 use super::Surveyor;
-use super::sites::When;
 use crate::protocol::Location;
 use crate::store::dirs::absolute;
+use crate::store::imports;
 use crate::validate::Code;
 use crate::validate::facts::{Finding, package_name};
 use crate::worker::{host_modules, sources};
@@ -76,9 +76,7 @@ impl Surveyor<'_> {
     /// Whether it is a real import, and reported as one.
     fn fails_anyway(&self, specifier: &str, file: &Path) -> bool {
         self.unit(file).is_some_and(|unit| {
-            let mut imports = unit
-                .imports()
-                .filter(|(site, ..)| unit.is_certain && site.when != When::Perhaps);
+            let mut imports = unit.imports().filter(|(site, ..)| unit.is_certain(site));
             imports.any(|(_, name, _)| name == specifier && unit.targets[name].is_err())
         })
     }
@@ -88,11 +86,10 @@ fn is_found(specifier: &str, file: &Path) -> bool {
     let is_address = ["/", "node:", "file:", "data:", "http:", "https:"]
         .iter()
         .any(|start| specifier.starts_with(start));
-    let mut folders = file.ancestors().map(|folder| folder.join("node_modules"));
     is_address
         || is_builtin_node_module(specifier)
         || host_modules::resolve(specifier).is_some()
-        || folders.any(|folder| folder.join(package_name(specifier)).exists())
+        || imports::is_installed(package_name(specifier), file)
 }
 
 /// The search has simpler rules for paths than the loader has.
