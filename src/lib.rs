@@ -24,6 +24,7 @@ mod event;
 mod install;
 mod json;
 mod keeper;
+mod mcp;
 mod permissions;
 mod protocol;
 mod scaffold;
