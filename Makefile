@@ -1,4 +1,4 @@
-.PHONY: demo test bench bootstrap test-tools bench-tools
+.PHONY: demo test bench bootstrap test-tools
 
 demo: bootstrap
 	@scripts/demo
@@ -7,7 +7,7 @@ test: test-tools
 	cargo test --locked
 
 # A target missed in one benchmark does not keep the others from running.
-bench: bench-tools
+bench: test-tools
 	@status=0; for name in startup install validate; do \
 		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
 	done; exit $$status
@@ -17,6 +17,3 @@ bootstrap:
 
 test-tools: bootstrap
 	@scripts/test-tools
-
-bench-tools: bootstrap
-	@scripts/bench-tools

@@ -19,7 +19,7 @@ import { delimiter, dirname, join } from "node:path";
 import { binary, compare, newFolder, printHeading, remove, root, time } from "./common.mjs";
 import { readPins, startRegistry } from "./registry.mjs";
 
-const programs = { clinch: binary, cline: join(root, "benches/cline/node_modules/.bin/cline") };
+const programs = { clinch: binary, cline: join(root, "tests/peer/node_modules/.bin/cline") };
 const cases = [
   { label: "empty caches", cold: true, target: 3 },
   { label: "warm caches, empty store", target: 10 },
