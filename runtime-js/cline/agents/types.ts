@@ -1,0 +1,310 @@
+// The agent loop's contract: messages, models, hooks and events. Nothing here exists at run time.
+
+import type { AgentTool, BasicLogger, JsonSchema } from "../types.ts";
+
+type MaybePromise<T> = T | Promise<T>;
+type Metadata = Record<string, unknown>;
+
+/** Who runs a tool that the loop only observes. */
+export type ModelToolExecution = "client" | "provider";
+
+export interface ToolCallPart {
+  type: "tool-call";
+  toolCallId: string;
+  toolName: string;
+  input: unknown;
+  metadata?: unknown;
+  execution?: ModelToolExecution;
+}
+
+export interface ToolResultPart {
+  type: "tool-result";
+  toolCallId: string;
+  toolName: string;
+  output: unknown;
+  isError?: boolean;
+  execution?: ModelToolExecution;
+}
+
+export type MessagePart =
+  | { type: "text"; text: string }
+  | { type: "reasoning"; text: string; redacted?: boolean; metadata?: unknown }
+  | { type: "image"; image: string | Uint8Array | ArrayBuffer | URL; mediaType?: string }
+  | { type: "file"; path: string; content: string }
+  | { type: "media"; media: unknown }
+  | ToolCallPart
+  | ToolResultPart;
+
+export interface TokenUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  reasoningTokenCount?: number;
+}
+
+export interface AgentUsage extends TokenUsage {
+  totalCost?: number;
+}
+
+export interface AgentMessage {
+  id: string;
+  role: "user" | "assistant" | "tool";
+  content: MessagePart[];
+  createdAt: number;
+  metadata?: Metadata;
+  modelInfo?: { id: string; provider: string; family?: string };
+  metrics?: TokenUsage & { cost?: number };
+}
+
+/** A tool as a model is shown it. */
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  inputSchema: JsonSchema;
+}
+
+export interface AgentModelRequest {
+  systemPrompt?: string;
+  messages: readonly AgentMessage[];
+  tools: readonly ToolDefinition[];
+  /** Tools that the provider runs itself. */
+  modelTools?: readonly unknown[];
+  signal?: AbortSignal;
+  options?: Metadata;
+}
+
+export type FinishReason =
+  "stop" | "tool-calls" | "max-tokens" | "content-filter" | "aborted" | "error" | "unknown";
+
+export type ErrorClass = "auth" | "context_window_exceeded" | "unknown";
+
+/** Fragments are grouped by id, else by index. `input` beats `inputText`. */
+export interface ToolCallDelta {
+  type: "tool-call-delta";
+  index?: number;
+  toolCallId?: string;
+  toolName?: string;
+  /** A fragment that starts with `{` or `[` replaces the text so far; any other is appended. */
+  inputText?: string;
+  input?: unknown;
+  metadata?: unknown;
+  execution?: ModelToolExecution;
+}
+
+export interface Finish {
+  type: "finish";
+  reason: FinishReason;
+  requestId?: string;
+  error?: string;
+  errorClass?: ErrorClass;
+  /** Whether the same request may succeed later. If absent, the loop judges by `error`. */
+  errorRetryable?: boolean;
+}
+
+export type AgentModelEvent =
+  | { type: "text-delta"; text: string }
+  | { type: "reasoning-delta"; text: string; redacted?: boolean; metadata?: unknown }
+  | { type: "media"; media: unknown }
+  | ToolCallDelta
+  | (ToolResultPart & { input?: unknown; execution: ModelToolExecution })
+  /** Added to what came before. */
+  | { type: "usage"; usage: Partial<AgentUsage> }
+  | Finish;
+
+/** A stream that throws fails the run; only an error that comes as a `finish` is retried. */
+export interface AgentModel {
+  stream(request: AgentModelRequest): MaybePromise<AsyncIterable<AgentModelEvent>>;
+}
+
+export type RunStatus = "idle" | "running" | "completed" | "aborted" | "failed";
+
+export interface Snapshot {
+  agentId: string;
+  agentRole?: string;
+  parentAgentId?: string | null;
+  conversationId?: string;
+  runId?: string;
+  status: RunStatus;
+  iteration: number;
+  messages: readonly AgentMessage[];
+  pendingToolCalls: readonly string[];
+  usage: AgentUsage;
+  lastError?: string;
+  lastErrorClass?: ErrorClass;
+}
+
+export interface RunResult {
+  agentId: string;
+  agentRole?: string;
+  runId: string;
+  status: "completed" | "aborted" | "failed";
+  iterations: number;
+  outputText: string;
+  messages: readonly AgentMessage[];
+  usage: AgentUsage;
+  error?: Error;
+}
+
+/** An event, before it is given its snapshot. */
+export type Occurrence =
+  | { type: "run-started" }
+  | { type: "run-finished"; result: RunResult }
+  | { type: "run-failed"; error: Error; errorClass?: ErrorClass }
+  | { type: "message-added"; message: AgentMessage }
+  | { type: "usage-updated"; usage: AgentUsage }
+  | { type: "status-notice"; message: string; metadata?: Metadata }
+  | ({ iteration: number } & (
+      | { type: "turn-started" }
+      | { type: "turn-finished"; toolCallCount: number }
+      | { type: "assistant-text-delta"; text: string; accumulatedText: string }
+      | {
+          type: "assistant-reasoning-delta";
+          text: string;
+          accumulatedText: string;
+          redacted?: boolean;
+          metadata?: unknown;
+        }
+      | { type: "assistant-media"; media: unknown }
+      | { type: "assistant-message"; message: AgentMessage; finishReason: FinishReason }
+      | { type: "tool-call-delta" }
+      | { type: "tool-started"; toolCall: ToolCallPart }
+      | { type: "tool-updated"; toolCall: ToolCallPart; update: unknown }
+      | { type: "tool-finished"; toolCall: ToolCallPart; message: AgentMessage }
+    ));
+
+export type AgentEvent = Occurrence & { snapshot: Snapshot };
+
+export interface ToolPolicy {
+  enabled?: boolean;
+  autoApprove?: boolean;
+}
+
+export interface ToolResult {
+  output: unknown;
+  isError?: boolean;
+  metadata?: Metadata;
+}
+
+export interface Stop {
+  stop?: boolean;
+  reason?: string;
+}
+
+type Hook<Input, Result> = (
+  context: Input & { snapshot: Snapshot },
+) => MaybePromise<Result | undefined>;
+
+export interface ToolHookInput {
+  tool: AgentTool;
+  toolCall: ToolCallPart;
+  input: unknown;
+}
+
+export interface AgentHooks {
+  beforeRun?: Hook<unknown, Stop & { appendContext?: string }>;
+  beforeModel?: Hook<
+    { request: AgentModelRequest },
+    Stop & Partial<Pick<AgentModelRequest, "messages" | "tools" | "options">>
+  >;
+  afterModel?: Hook<
+    { assistantMessage: AgentMessage; finishReason: FinishReason; requestId?: string },
+    Stop
+  >;
+  beforeTool?: Hook<
+    ToolHookInput,
+    Stop & { skip?: boolean; input?: unknown; policy?: ToolPolicy; appendContext?: string }
+  >;
+  afterTool?: Hook<
+    ToolHookInput & { result: ToolResult; startedAt: Date; endedAt: Date; durationMs: number },
+    Stop & { result?: ToolResult; appendContext?: string }
+  >;
+  afterRun?: Hook<{ result: RunResult }, unknown>;
+  onEvent?: (event: AgentEvent) => unknown;
+}
+
+/** Not an `AgentPlugin`: it returns what it adds. */
+export interface RuntimePlugin {
+  name: string;
+  setup?(context: {
+    agentId: string;
+    agentRole?: string;
+    systemPrompt?: string;
+  }): MaybePromise<{ tools?: readonly AgentTool[]; hooks?: AgentHooks } | undefined>;
+}
+
+export interface ApprovalRequest {
+  sessionId: string;
+  agentId: string;
+  conversationId: string;
+  iteration: number;
+  toolCallId: string;
+  toolName: string;
+  input: unknown;
+  policy: ToolPolicy;
+}
+
+export interface TurnContext {
+  agentId: string;
+  conversationId?: string;
+  parentAgentId?: string | null;
+  iteration: number;
+  messages: readonly AgentMessage[];
+  systemPrompt?: string;
+  tools: readonly ToolDefinition[];
+  model: { id?: string; provider?: string };
+  signal?: AbortSignal;
+  /** The last request was too large for the model, so this one has to be smaller. */
+  overflowRecovery?: boolean;
+  previousRequestInputTokens?: number;
+  emitStatusNotice(message: string, metadata?: Metadata): void;
+}
+
+export interface AgentOptions {
+  sessionId?: string;
+  agentId?: string;
+  conversationId?: string;
+  parentAgentId?: string | null;
+  agentRole?: string;
+  distinctId?: string;
+  clientName?: string;
+  clientVersion?: string;
+  clineCoreVersion?: string;
+  systemPrompt?: string;
+  /** Stamped on each of the model's messages. */
+  messageModelInfo?: AgentMessage["modelInfo"];
+  modelOptions?: Metadata;
+  modelTools?: readonly unknown[];
+  tools?: readonly AgentTool[];
+  hooks?: AgentHooks;
+  plugins?: readonly RuntimePlugin[];
+  logger?: BasicLogger;
+  initialMessages?: readonly AgentMessage[];
+  maxIterations?: number;
+  completionPolicy?: { requireCompletionTool?: boolean; completionGuard?(): string | undefined };
+  toolExecution?: "sequential" | "parallel";
+  /** By tool name, over `"*"`. */
+  toolPolicies?: Record<string, ToolPolicy>;
+  toolContextMetadata?: Metadata;
+  requestToolApproval?(
+    request: ApprovalRequest,
+  ): MaybePromise<{ approved: boolean; reason?: string }>;
+  /** Changes what one request holds, and never the history. */
+  prepareTurn?(
+    context: TurnContext,
+  ): MaybePromise<{ messages?: readonly AgentMessage[]; systemPrompt?: string } | undefined>;
+  consumePendingUserMessage?(): MaybePromise<string | undefined>;
+}
+
+export interface ProviderChoice {
+  providerId: string;
+  modelId: string;
+  apiKey?: string;
+  baseUrl?: string;
+  headers?: Record<string, string>;
+  options?: Metadata;
+}
+
+export type AgentConfig = AgentOptions & ({ model: AgentModel } | ProviderChoice);
+
+export type RunInput = string | AgentMessage | readonly AgentMessage[];
