@@ -1,6 +1,14 @@
 // Every `@cline/*` function, class and object that is real. A name listed here appears in each
 // module that `exports.json` gives it to, so one line here serves all of them.
 
+export { AgentRuntimeAbortError } from "./agents/errors.ts";
+export {
+  AgentRuntime,
+  AgentRuntime as Agent,
+  createAgentRuntime,
+  createAgentRuntime as createAgent,
+} from "./agents/runtime.ts";
+
 export { noopBasicLogger } from "./internal/logger.ts";
 export { normalizePluginManifest } from "./internal/manifest.ts";
 export { ContributionRegistry, createContributionRegistry } from "./internal/registry.ts";

@@ -1,0 +1,91 @@
+// Decides whether a tool call may run: hooks, then policy, then approval.
+
+import { normalizeJsonLikeStringsForSchema } from "../internal/repair.ts";
+import { trimNonEmpty } from "../internal/text.ts";
+import { isRecord } from "../internal/values.ts";
+import type { AgentTool } from "../types.ts";
+import { messageOf, obeyStop } from "./errors.ts";
+import { hookContext } from "./messages.ts";
+import type { RunState } from "./state.ts";
+import type { AgentOptions, ToolCallPart, ToolPolicy } from "./types.ts";
+
+export interface Admission {
+  /** With the input that hooks have left it. */
+  toolCall: ToolCallPart;
+  tool?: AgentTool;
+  /** Why it must not run, in words for the model. */
+  refusal?: string;
+}
+
+const NOT_A_FAULT = "Nothing is broken. Ask the user how to go on.";
+
+export async function admit(run: RunState, call: ToolCallPart): Promise<Admission> {
+  const { conversation, options } = run;
+  const tool = conversation.agent.tools.get(call.toolName);
+  const flaw = flawOf(call);
+  if (flaw || !tool) {
+    return { toolCall: call, tool, refusal: flaw ?? `Unknown tool: ${call.toolName}` };
+  }
+
+  let input = normalizeJsonLikeStringsForSchema(call.input, tool.inputSchema);
+  const decide = (refusal?: string) => ({ toolCall: { ...call, input }, tool, refusal });
+  let policy = policyOf(tool, options.toolPolicies);
+  for (const hook of conversation.hooks("beforeTool")) {
+    const snapshot = conversation.snapshot();
+    const result = await hook({ snapshot, tool, toolCall: { ...call, input }, input });
+    if (result?.input !== undefined) input = result.input;
+    policy = { ...policy, ...result?.policy };
+    const context = trimNonEmpty(result?.appendContext);
+    if (context) run.context.push(hookContext("PreToolUse", context, call));
+    obeyStop(result);
+    if (result?.skip) {
+      return decide(result.reason || `Tool ${tool.name} was blocked by a runtime hook`);
+    }
+  }
+
+  if (policy.enabled === false) return decide(`Tool "${tool.name}" is disabled by policy`);
+  if (policy.autoApprove !== false) return decide();
+  const denial = await seekApproval(run, { ...call, input }, policy);
+  return decide(denial === undefined ? undefined : `${denial} -- ${NOT_A_FAULT}`);
+}
+
+/** A tool is as restricted as any that it delegates to. */
+export function policyOf(tool: AgentTool, policies: AgentOptions["toolPolicies"]): ToolPolicy {
+  const named = (name: string) => ({ ...policies?.["*"], ...policies?.[name] });
+  const policy = named(tool.name);
+  for (const delegate of (tool.policyDependencies ?? []).map(named)) {
+    if (delegate.enabled === false) policy.enabled = false;
+    if (delegate.autoApprove === false) policy.autoApprove = false;
+  }
+  return policy;
+}
+
+function flawOf({ metadata }: ToolCallPart): string | undefined {
+  if (!isRecord(metadata)) return undefined;
+  const { toolSource, inputParseError } = metadata;
+  if (isRecord(toolSource) && toolSource.executionMode === "provider") {
+    return `Tool execution is disabled for provider ${toolSource.providerId ?? "provider"}`;
+  }
+  return typeof inputParseError === "string" ? inputParseError : undefined;
+}
+
+/** Gives the reason, if the answer is no. */
+async function seekApproval(
+  { conversation, options }: RunState,
+  { toolCallId, toolName, input }: ToolCallPart,
+  policy: ToolPolicy,
+): Promise<string | undefined> {
+  const { requestToolApproval, agentId } = options;
+  if (!requestToolApproval) {
+    return `Tool "${toolName}" requires approval but no approval callback is configured`;
+  }
+  const conversationId = trimNonEmpty(options.conversationId) ?? conversation.runId ?? agentId;
+  const sessionId = trimNonEmpty(options.sessionId) ?? conversationId;
+  const asker = { sessionId, agentId, conversationId, iteration: conversation.iteration };
+  try {
+    const answer = await requestToolApproval({ ...asker, toolCallId, toolName, input, policy });
+    return answer.approved ? undefined : (answer.reason ?? "Tool was not executed");
+  } catch (error) {
+    return `Tool "${toolName}" approval request failed: ${messageOf(error)}`;
+  }
+}

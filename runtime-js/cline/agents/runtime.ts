@@ -1,0 +1,99 @@
+// `Agent`, as plugins see it.
+
+import type { AgentTool } from "../types.ts";
+import { AgentRuntimeAbortError } from "./errors.ts";
+import { runAgent } from "./loop.ts";
+import { newId } from "./messages.ts";
+import { Conversation, type Equipment, RunState } from "./state.ts";
+import type {
+  AgentEvent,
+  AgentHooks,
+  AgentMessage,
+  AgentModel,
+  AgentOptions,
+  RunInput,
+  RunResult,
+  Snapshot,
+} from "./types.ts";
+
+type AgentConfig = AgentOptions & { model: AgentModel };
+
+export class AgentRuntime {
+  readonly #agent: Equipment;
+  #conversation: Conversation;
+  #equipped: Promise<void> | undefined;
+  #run: RunState | undefined;
+
+  constructor(config: AgentConfig) {
+    const options = { ...config, agentId: config.agentId ?? newId("agent") };
+    this.#agent = { options, tools: new Map(), hooks: [], listeners: new Set() };
+    this.#conversation = new Conversation(this.#agent, config.initialMessages ?? []);
+  }
+
+  /** A run that fails resolves too, with the status `failed`. */
+  async run(input?: RunInput): Promise<RunResult> {
+    this.#equipped ??= this.#equip();
+    await this.#equipped;
+    if (this.#conversation.status === "running") {
+      throw new Error("Agent runtime is already running");
+    }
+    const run = new RunState(this.#conversation);
+    this.#run = run;
+    try {
+      return await runAgent(run, input);
+    } finally {
+      // A handler of the run's last event may have started the next.
+      if (this.#run === run) this.#run = undefined;
+    }
+  }
+
+  continue(input?: RunInput): Promise<RunResult> {
+    return this.run(input);
+  }
+
+  /** Cuts short the model's reply, so that `consumePendingUserMessage` is asked. Tools go on. */
+  notifyPendingUserMessage(): void {
+    this.#run?.steer?.abort();
+  }
+
+  abort(reason?: unknown): void {
+    const run = this.#run;
+    if (!run || run.abort.signal.aborted) return;
+    const error =
+      reason instanceof AgentRuntimeAbortError ? reason : new AgentRuntimeAbortError(reason);
+    run.conversation.failure = { ...run.conversation.failure, message: error.message };
+    run.abort.abort(error);
+  }
+
+  subscribe(listener: (event: AgentEvent) => void): () => void {
+    this.#agent.listeners.add(listener);
+    return () => void this.#agent.listeners.delete(listener);
+  }
+
+  /** A run that is under way is aborted, and winds up on the history that it had. */
+  restore(messages: readonly AgentMessage[]): void {
+    this.abort("Agent state restored");
+    this.#conversation = new Conversation(this.#agent, messages);
+  }
+
+  snapshot(): Snapshot {
+    return this.#conversation.snapshot();
+  }
+
+  async #equip(): Promise<void> {
+    const { options, tools, hooks } = this.#agent;
+    const take = (part: { tools?: readonly AgentTool[]; hooks?: AgentHooks } | undefined) => {
+      for (const tool of part?.tools ?? []) tools.set(tool.name, tool);
+      if (part?.hooks) hooks.push(part.hooks);
+    };
+    take(options);
+    const { agentId, agentRole, systemPrompt } = options;
+    for (const plugin of options.plugins ?? []) {
+      take(await plugin.setup?.({ agentId, agentRole, systemPrompt }));
+    }
+  }
+}
+
+export function createAgentRuntime(config: AgentConfig): AgentRuntime {
+  return new AgentRuntime(config);
+}
