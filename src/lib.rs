@@ -32,6 +32,7 @@ mod session;
 mod store;
 mod supervisor;
 mod testing;
+mod tools;
 mod validate;
 mod worker;
 

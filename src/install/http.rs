@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use flate2::read::GzDecoder;
 use reqwest::header::{CONTENT_ENCODING, ETAG, RETRY_AFTER};
-use reqwest::{Certificate, Client, NoProxy, Proxy, StatusCode, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
 use tokio::sync::Semaphore;
 use url::Url;
 
@@ -38,6 +38,31 @@ impl Network {
             .clone()
             .into_iter()
             .chain(extra.map(PathBuf::from))
+    }
+
+    /// Adds the certificates, the proxy and the rules for redirects. It reads every root certificate.
+    pub fn client(&self, builder: ClientBuilder) -> Result<Client> {
+        let invalid =
+            |what: &str, error: reqwest::Error| failure(format!("{what}: {}", describe(error)));
+        let mut builder = builder
+            .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
+            .referer(false)
+            .redirect(redirect::Policy::custom(follow))
+            .tls_danger_accept_invalid_certs(self.accept_any_certificate);
+        for file in self.ca_files() {
+            let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
+            builder = builder.tls_certs_merge(
+                certificates.map_err(|error| invalid(&file.to_string_lossy(), error))?,
+            );
+        }
+        if let Some(proxy) = &self.proxy {
+            let proxy = Proxy::all(proxy).map_err(|error| invalid("the proxy in .npmrc", error))?;
+            let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
+            builder = builder.proxy(proxy.no_proxy(exempt.or_else(NoProxy::from_env)));
+        }
+        builder
+            .build()
+            .map_err(|error| invalid("cannot set up TLS", error))
     }
 }
 
@@ -138,34 +163,11 @@ impl Http {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        let invalid =
-            |what: &str, error: reqwest::Error| failure(format!("{what}: {}", describe(error)));
-        let mut builder = Client::builder()
-            .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
+        let builder = Client::builder()
             .connect_timeout(patience()?)
             .read_timeout(patience()?)
-            .timeout(MAX_DURATION)
-            .referer(false)
-            .redirect(redirect::Policy::custom(follow))
-            .tls_danger_accept_invalid_certs(self.network.accept_any_certificate);
-        for file in self.network.ca_files() {
-            let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
-            builder = builder.tls_certs_merge(
-                certificates.map_err(|error| invalid(&file.to_string_lossy(), error))?,
-            );
-        }
-        if let Some(proxy) = &self.network.proxy {
-            let proxy = Proxy::all(proxy).map_err(|error| invalid("the proxy in .npmrc", error))?;
-            let exempt = self
-                .network
-                .no_proxy
-                .as_deref()
-                .and_then(NoProxy::from_string);
-            builder = builder.proxy(proxy.no_proxy(exempt.or_else(NoProxy::from_env)));
-        }
-        let client = builder
-            .build()
-            .map_err(|error| invalid("cannot set up TLS", error))?;
+            .timeout(MAX_DURATION);
+        let client = self.network.client(builder)?;
         Ok(self.client.get_or_init(|| client))
     }
 }
@@ -277,7 +279,7 @@ impl From<reqwest::Error> for Fault {
 }
 
 /// The innermost cause, which is the one that says something.
-fn describe(error: reqwest::Error) -> String {
+pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
     causes

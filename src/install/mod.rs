@@ -10,7 +10,7 @@ mod downloads;
 pub mod entries;
 mod fetch;
 mod git;
-mod http;
+pub mod http;
 mod integrity;
 mod location;
 mod manage;

@@ -13,6 +13,7 @@ pub struct Dirs {
     pub global_plugins: Vec<PathBuf>,
     /// Cline runs the scripts in these.
     pub global_hooks: Vec<PathBuf>,
+    pub global_skills: Vec<PathBuf>,
 }
 
 impl Dirs {
@@ -28,7 +29,9 @@ impl Dirs {
         dirs.data = variable("CLINE_DATA_DIR").unwrap_or(dirs.data);
         dirs.global_settings = variable("CLINE_GLOBAL_SETTINGS_PATH")
             .unwrap_or_else(|| dirs.data.join(GLOBAL_SETTINGS));
-        if let Some(documents) = home.map(|home| home.join("Documents/Cline")) {
+        if let Some(home) = home {
+            dirs.global_skills.push(home.join(".agents/skills"));
+            let documents = home.join("Documents/Cline");
             dirs.global_plugins.push(documents.join("Plugins"));
             dirs.global_hooks.push(documents.join("Hooks"));
         }
@@ -43,6 +46,7 @@ impl Dirs {
             data: cline.join("data"),
             global_plugins: vec![cline.join("plugins")],
             global_hooks: vec![cline.join("hooks")],
+            global_skills: vec![cline.join("skills")],
             cline,
         }
     }

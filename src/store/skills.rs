@@ -1,4 +1,4 @@
-//! The skills that a plugin's package brings in its `skills` folder.
+//! The skills in a plugin's package, in the workspace and in the user's folders.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,7 +9,8 @@ use yaml_rust2::parser::{Event, Parser};
 
 use super::package::Package;
 use crate::Error;
-use crate::store::files::read_text;
+use crate::store::dirs::Dirs;
+use crate::store::files::{read_text, real_path};
 
 /// Instructions that a model can ask for by name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -29,9 +30,25 @@ pub struct Skill {
 
 /// The enabled skills of the package that declares `entry`, and those that cannot be read.
 pub(crate) fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
-    let Some(folder) = skills_folder(entry) else {
-        return Vec::new();
+    skills_folder(entry).map(in_folder).unwrap_or_default()
+}
+
+/// The same for the workspace's own skill folders, and then the user's.
+pub(crate) fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>> {
+    let folders = [".clinerules", ".cline", ".claude", ".agents"];
+    let folders = folders.map(|folder| workspace.join(folder).join("skills"));
+    let mut skills: Vec<_> = folders.into_iter().flat_map(in_folder).collect();
+    // A skill is read without asking, so a project must not link one to just any file.
+    let is_disguised = |skill: &Skill| {
+        let real = real_path(&skill.path);
+        !real.starts_with(workspace) && !real.ends_with("SKILL.md")
     };
+    skills.retain(|skill| !skill.as_ref().is_ok_and(is_disguised));
+    skills.extend(dirs.global_skills.iter().cloned().flat_map(in_folder));
+    skills
+}
+
+fn in_folder(folder: PathBuf) -> Vec<Result<Skill, Error>> {
     let children = fs::read_dir(&folder).into_iter().flatten().flatten();
     let mut folders: Vec<_> = children.map(|child| child.path()).collect();
     folders.push(folder);
