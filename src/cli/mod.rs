@@ -10,6 +10,7 @@ mod install;
 mod junit;
 mod list;
 mod manage;
+mod mcp;
 mod new;
 mod permissions;
 mod report;
@@ -48,6 +49,8 @@ enum Command {
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
+    /// Work with MCP servers
+    Mcp(mcp::Args),
     /// Show what is configured, as Cline does
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -128,6 +131,7 @@ pub fn main() -> ExitCode {
             PluginCommand::Validate(args) => validate::run(args),
             PluginCommand::Test(args) => test::run(args),
         },
+        Command::Mcp(args) => mcp::run(args),
         Command::Config(ConfigCommand::Plugins(args)) => list::run_as_cline(args),
     }
 }

@@ -1,5 +1,7 @@
 //! The Model Context Protocol: the servers that are configured, and clients for them.
 
 mod server;
+pub mod settings;
+mod variables;
 
-pub use self::server::{Remote, Server, Source, Stdio, Transport};
+pub use self::server::{OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport};

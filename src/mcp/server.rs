@@ -1,8 +1,11 @@
 //! An MCP server, as it is configured.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use super::variables;
+use crate::{Error, ErrorKind};
 
 /// Its texts may still hold `${env:NAME}`, which is expanded only at launch.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +17,25 @@ pub struct Server {
     pub timeout: Option<Duration>,
     /// The tools that need no approval, by the server's own names for them.
     pub auto_approve: Vec<String>,
+    /// A client that is registered already, in place of dynamic registration.
+    pub oauth_client: Option<OAuthClient>,
+    /// The plugin that the entry was written for.
+    pub owner: Option<PluginOwner>,
     pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OAuthClient {
+    pub client_id: String,
+    pub client_secret: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PluginOwner {
+    /// The name that the plugin exports.
+    pub plugin_name: String,
+    /// Its entry file.
+    pub plugin_path: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,4 +74,85 @@ pub enum Source {
     Project(PathBuf),
     /// A plugin, by its name.
     Plugin(String),
+}
+
+impl Server {
+    /// The transport with its variables expanded. It holds secrets: never save or print it.
+    pub fn expanded(&self) -> Result<Transport, Error> {
+        let mut transport = self.transport.clone();
+        for text in transport.texts_mut() {
+            *text = self.expand(text)?;
+        }
+        if transport
+            .remote()
+            .is_some_and(|remote| !is_address(&remote.url))
+        {
+            let cause = "with its variables expanded, its `url` is not an http or https address";
+            return Err(self.misconfigured(cause));
+        }
+        Ok(transport)
+    }
+
+    /// One of its texts, with the variables expanded.
+    pub fn expand(&self, text: &str) -> Result<String, Error> {
+        variables::expand(text, |name| std::env::var(name).ok()).map_err(|name| {
+            self.misconfigured(&format!("it needs the variable {name}, which is not set"))
+        })
+    }
+
+    fn misconfigured(&self, cause: &str) -> Error {
+        let cause = format!("MCP server {:?}: {cause}", self.name);
+        match self.source.path() {
+            Some(path) => Error::file(path, cause),
+            None => Error::new(ErrorKind::Configuration, cause),
+        }
+    }
+}
+
+impl Transport {
+    /// As Cline spells it.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Stdio(_) => "stdio",
+            Self::Sse { .. } => "sse",
+            Self::StreamableHttp(_) => "streamableHttp",
+        }
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        match self {
+            Self::Stdio(_) => None,
+            Self::Sse { remote, .. } | Self::StreamableHttp(remote) => Some(remote),
+        }
+    }
+
+    /// The texts in which variables are expanded.
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Stdio(stdio) => [&mut stdio.command]
+                .into_iter()
+                .chain(&mut stdio.args)
+                .chain(&mut stdio.cwd)
+                .chain(stdio.env.values_mut())
+                .collect(),
+            Self::Sse { remote, .. } | Self::StreamableHttp(remote) => [&mut remote.url]
+                .into_iter()
+                .chain(remote.headers.values_mut())
+                .collect(),
+        }
+    }
+}
+
+impl Source {
+    /// The file, unless it is a plugin.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Cline(path) | Self::User(path) | Self::Project(path) => Some(path),
+            Self::Plugin(_) => None,
+        }
+    }
+}
+
+pub(super) fn is_address(text: &str) -> bool {
+    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

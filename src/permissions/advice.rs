@@ -28,7 +28,8 @@ impl Advisor {
             data.join("settings"),
             data.join("secrets.json"),
         ];
-        settings.push(real_path(&dirs.global_settings));
+        let files = [&dirs.global_settings, &dirs.mcp_settings, &dirs.user_mcp()];
+        settings.extend(files.map(|file| real_path(file)));
         let mut code: Vec<_> = dirs
             .global_plugins
             .iter()

@@ -15,7 +15,26 @@ use crate::store::{digest, discovery, imports};
 pub struct Trusted {
     content: String,
     /// Of the files' sizes and times. While it holds, their content need not be read.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     stamp: String,
+    /// For a file of MCP servers: the user's own servers that it was allowed to replace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
+}
+
+impl Trusted {
+    /// For what is read whole before each use, and so needs no stamp.
+    pub fn text(text: &str, replaces: Vec<String>) -> Self {
+        Self {
+            content: format!("{:x}", Sha256::digest(text)),
+            stamp: String::new(),
+            replaces,
+        }
+    }
+
+    pub fn is_of(&self, text: &str) -> bool {
+        self.content == format!("{:x}", Sha256::digest(text))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +101,7 @@ impl Candidate {
         let trusted = Trusted {
             stamp: stamp(&parts),
             content: content(&parts)?,
+            replaces: Vec::new(),
         };
         Ledger::edit(cline, &self.owner.key, |entry| {
             entry.trusted = Some(trusted)

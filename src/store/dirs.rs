@@ -9,6 +9,8 @@ pub struct Dirs {
     pub cline: PathBuf,
     pub data: PathBuf,
     pub global_settings: PathBuf,
+    /// The only file of MCP servers that Cline reads.
+    pub mcp_settings: PathBuf,
     /// The folders to search for plugins after the workspace's, in load order.
     pub global_plugins: Vec<PathBuf>,
     /// Cline runs the scripts in these.
@@ -29,6 +31,8 @@ impl Dirs {
         dirs.data = variable("CLINE_DATA_DIR").unwrap_or(dirs.data);
         dirs.global_settings = variable("CLINE_GLOBAL_SETTINGS_PATH")
             .unwrap_or_else(|| dirs.data.join(GLOBAL_SETTINGS));
+        dirs.mcp_settings =
+            variable("CLINE_MCP_SETTINGS_PATH").unwrap_or_else(|| dirs.data.join(MCP_SETTINGS));
         if let Some(home) = home {
             dirs.global_skills.push(home.join(".agents/skills"));
             let documents = home.join("Documents/Cline");
@@ -43,6 +47,7 @@ impl Dirs {
         let cline = absolute(cline);
         Self {
             global_settings: cline.join("data").join(GLOBAL_SETTINGS),
+            mcp_settings: cline.join("data").join(MCP_SETTINGS),
             data: cline.join("data"),
             global_plugins: vec![cline.join("plugins")],
             global_hooks: vec![cline.join("hooks")],
@@ -50,9 +55,15 @@ impl Dirs {
             cline,
         }
     }
+
+    /// The file of MCP servers that Cline's user guide names.
+    pub fn user_mcp(&self) -> PathBuf {
+        self.cline.join("mcp.json")
+    }
 }
 
 const GLOBAL_SETTINGS: &str = "settings/global-settings.json";
+const MCP_SETTINGS: &str = "settings/cline_mcp_settings.json";
 
 /// A blank variable counts as unset.
 fn variable(name: &str) -> Option<PathBuf> {
