@@ -22,4 +22,33 @@ export {
   truncateStr,
 } from "./internal/text.ts";
 export { createTool, zodToJsonSchema } from "./internal/tool.ts";
+export { isBuiltInProviderId, normalizeProviderId } from "./llms/builtins.ts";
+export { classifyProviderError, isRetryableProviderError } from "./llms/errors.ts";
+export { createGateway, DefaultGateway } from "./llms/gateway.ts";
+export {
+  createHandler,
+  createHandlerAsync,
+  getRegisteredHandler,
+  getRegisteredHandlerAsync,
+  hasRegisteredHandler,
+  isRegisteredHandlerAsync,
+  registerAsyncHandler,
+  registerHandler,
+} from "./llms/handlers.ts";
+export {
+  getAllProviders,
+  getModelOverridesForProvider,
+  getModelsForProvider,
+  getProvider,
+  getProviderCollection,
+  getProviderCollectionSync,
+  getProviderIds,
+  hasProvider,
+  MODEL_COLLECTIONS_BY_PROVIDER_ID,
+  registerModel,
+  registerProvider,
+  resetRegistry,
+  unregisterModel,
+  unregisterProvider,
+} from "./llms/registry.ts";
 export { validateWithZod } from "./schema/validate.ts";

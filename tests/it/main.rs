@@ -13,6 +13,7 @@ mod hooks;
 mod input;
 mod install;
 mod loading;
+mod model;
 mod modules;
 mod node;
 mod peer;

@@ -1,0 +1,46 @@
+// The events that end a reply in either protocol.
+
+import type { AgentModelEvent, AgentUsage, FinishReason, ToolCallDelta } from "../agents/types.ts";
+import { safeJsonParse } from "../internal/text.ts";
+import type { ModelDefinition } from "./types.ts";
+
+export interface PendingCall {
+  id: string;
+  name: string;
+  text: string;
+  signature?: string;
+}
+
+/**
+ * Calls are passed on whole, and only from a reply that has ended: the loop would take a fragment
+ * that starts with a brace for a fresh start, and would run a call that was cut off.
+ */
+export function* callEvents(calls: PendingCall[], reason: FinishReason): Generator<ToolCallDelta> {
+  for (const { id, name, text, signature } of calls) {
+    if (reason === "max-tokens" && text === "") continue;
+    yield {
+      type: "tool-call-delta",
+      toolCallId: id || `call_${crypto.randomUUID().slice(0, 8)}`,
+      toolName: name,
+      input: text.trim() === "" ? {} : safeJsonParse(text),
+      inputText: text,
+      ...(signature && { metadata: { signature } }),
+    };
+  }
+}
+
+/** `inputTokens` includes the cache's, and `outputTokens` leaves out the reasoning. */
+export function usageEvent(usage: AgentUsage, model: ModelDefinition): AgentModelEvent {
+  const totalCost = usage.totalCost ?? costOf(usage, model);
+  const known = Object.entries({ ...usage, totalCost }).filter(([, count]) => count !== undefined);
+  return { type: "usage", usage: Object.fromEntries(known) };
+}
+
+function costOf(usage: AgentUsage, { metadata }: ModelDefinition): number | undefined {
+  if (!metadata?.pricing) return undefined;
+  const { input = 0, output = 0, cacheRead = input, cacheWrite = input } = metadata.pricing;
+  const fresh = Math.max(0, usage.inputTokens - usage.cacheReadTokens - usage.cacheWriteTokens);
+  const written = usage.outputTokens + (usage.reasoningTokenCount ?? 0);
+  const cached = usage.cacheReadTokens * cacheRead + usage.cacheWriteTokens * cacheWrite;
+  return (fresh * input + cached + written * output) / 1e6;
+}

@@ -1,0 +1,239 @@
+// One streamed request to a model, whatever its protocol. It goes through the process's own
+// `fetch`, so a plugin's grants bind it.
+
+import type { AgentModelEvent, Finish, FinishReason } from "../agents/types.ts";
+import { safeJsonParse } from "../internal/text.ts";
+import { isRecord } from "../internal/values.ts";
+import {
+  classifyProviderError,
+  isRetryableProviderError,
+  ProviderError,
+  serverError,
+} from "./errors.ts";
+import { eventData } from "./sse.ts";
+import type { StreamContext, StreamRequest } from "./types.ts";
+
+export interface Protocol {
+  /** Under the base URL. */
+  path: string;
+  headers(key: string | undefined): Record<string, string>;
+  body(request: StreamRequest, context: StreamContext): object;
+  /** Returns why the reply ended, or nothing if the stream was cut off. */
+  read(
+    events: AsyncIterable<string>,
+    context: StreamContext,
+  ): AsyncGenerator<AgentModelEvent, FinishReason | undefined>;
+}
+
+/** A local model can take minutes over a long prompt. */
+const SILENCE_MS = 300_000;
+const MAX_REPLY_BYTES = 64 * 1024 * 1024;
+/** For `Retry-After`. Where a server names no time, backing off is left to the agent loop. */
+const MAX_WAITS = 3;
+const MAX_WAIT_MS = 60_000;
+
+/** Ends with a `finish`, and never throws. */
+export async function* streamReply(
+  protocol: Protocol,
+  request: StreamRequest,
+  context: StreamContext,
+): AsyncGenerator<AgentModelEvent> {
+  const exchange = new Exchange(context);
+  try {
+    const response = await exchange.post(protocol, protocol.body(request, context));
+    const reason = yield* protocol.read(eventData(exchange.read(response)), context);
+    if (!reason) {
+      throw new ProviderError("the stream ended in the middle of the reply", { retryable: true });
+    }
+    yield { type: "finish", reason, requestId: exchange.requestId };
+  } catch (error) {
+    yield exchange.failure(error);
+  } finally {
+    exchange.close();
+  }
+}
+
+/** The object in an event. Throws if the event is an error. */
+export function parseEvent<Shape>(data: string): Shape {
+  const event = safeJsonParse(data);
+  if (!isRecord(event)) {
+    throw new ProviderError(
+      `the server sent an event that is no JSON object: ${data.slice(0, 200)}`,
+    );
+  }
+  if (event.error) throw serverError(event);
+  return event as Shape;
+}
+
+class Exchange {
+  requestId: string | undefined;
+  readonly #context: StreamContext;
+  readonly #ending = new AbortController();
+  readonly #signal: AbortSignal;
+  #key: string | undefined;
+
+  constructor(context: StreamContext) {
+    this.#context = context;
+    const own = this.#ending.signal;
+    this.#signal = context.signal ? AbortSignal.any([own, context.signal]) : own;
+  }
+
+  async post(protocol: Protocol, body: object): Promise<Response> {
+    const { config, logger, provider } = this.#context;
+    const url = addressOf(this.#context, protocol.path);
+    this.#key = await keyOf(this.#context, url);
+    const headers = new Headers({
+      "content-type": "application/json",
+      ...protocol.headers(this.#key),
+    });
+    for (const [name, value] of Object.entries(config.headers ?? {})) headers.set(name, value);
+    const options: RequestInit = {
+      method: "POST",
+      headers: Object.fromEntries(headers),
+      body: JSON.stringify(body, (_, value) =>
+        // Servers refuse half of a surrogate pair, which cutting a text can leave.
+        typeof value === "string" ? value.toWellFormed() : value,
+      ),
+      // Following one would take the key and the conversation to another host.
+      redirect: "manual",
+      signal: this.#signal,
+    };
+    for (let waits = 0; ; waits++) {
+      const response = await this.#watch((config.fetch ?? fetch)(url.href, options), url.host);
+      const header = (name: string) => response.headers.get(name) ?? undefined;
+      this.requestId = header("x-request-id") ?? header("request-id");
+      if (response.ok && !/json|html/.test(header("content-type") ?? "")) return response;
+
+      const error = await this.#refusal(response);
+      const delay = isRetryableProviderError(error) ? retryDelay(response.headers) : undefined;
+      if (delay === undefined) throw error;
+      const seconds = Math.ceil(delay / 1000);
+      if (delay > MAX_WAIT_MS || waits === MAX_WAITS) {
+        const message = `${error.message} (try again in ${seconds} s)`;
+        throw new ProviderError(message, { status: error.status, retryable: false });
+      }
+      logger?.log(`${provider.id} answered ${response.status}; trying again in ${seconds} s`, {
+        severity: "warn",
+      });
+      await sleep(delay, this.#signal);
+    }
+  }
+
+  async *read(response: Response): AsyncGenerator<string> {
+    const reader = response.body?.getReader();
+    const decoder = new TextDecoder();
+    for (let size = 0; reader; ) {
+      const { done, value } = await this.#watch(reader.read(), "the server");
+      if (done) return;
+      size += value.length;
+      if (size > MAX_REPLY_BYTES) throw new ProviderError("the reply is larger than 64 MiB");
+      yield decoder.decode(value, { stream: true });
+    }
+  }
+
+  failure(error: unknown): Finish {
+    if (this.#context.signal?.aborted) return { type: "finish", reason: "aborted" };
+    const message = error instanceof Error ? error.message : String(error);
+    // Some servers quote the key that they refuse. A short one is a placeholder, and may be a word.
+    const secret = this.#key && this.#key.length >= 8 ? this.#key : undefined;
+    return {
+      type: "finish",
+      reason: "error",
+      requestId: this.requestId,
+      error: secret ? message.replaceAll(secret, "***") : message,
+      errorClass: classifyProviderError(error),
+      errorRetryable: isRetryableProviderError(error),
+    };
+  }
+
+  /** Drops the connection, if the reader has stopped early. */
+  close(): void {
+    this.#ending.abort();
+  }
+
+  async #refusal(response: Response): Promise<ProviderError> {
+    const location = response.headers.get("location");
+    if (location) {
+      const message = `HTTP ${response.status}: redirects are not followed; this one is to ${location}`;
+      return new ProviderError(message, { retryable: false });
+    }
+    const text = (await Array.fromAsync(this.read(response))).join("");
+    const body = safeJsonParse(text) ?? text;
+    if (!response.ok) return serverError(body, response.status);
+    if (isRecord(body) && body.error) return serverError(body);
+    const message = `the answer is not a stream of events; is the base URL right? It starts: ${text.slice(0, 200)}`;
+    return new ProviderError(message, { retryable: false });
+  }
+
+  /** Waits for the network, but not for ever. */
+  async #watch<Value>(pending: Promise<Value>, peer: string): Promise<Value> {
+    const limit = this.#context.config.timeoutMs ?? SILENCE_MS;
+    const timer = setTimeout(() => this.#ending.abort(), limit);
+    try {
+      return await pending;
+    } catch (error) {
+      const hasStalled = this.#ending.signal.aborted;
+      const message = hasStalled
+        ? `${peer} sent nothing for ${limit / 1000} s`
+        : `the connection to ${peer} failed: ${rootCause(error)}`;
+      throw new ProviderError(message, { retryable: !isDenial(error) });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+function addressOf({ config, provider }: StreamContext, path: string): URL {
+  const base = config.baseUrl || provider.api;
+  const url = URL.parse(base ?? "");
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new ProviderError(`provider "${provider.id}" needs a \`baseUrl\` that is http or https`);
+  }
+  // Not joined as text, since Azure's has a query.
+  url.pathname = url.pathname.replace(/\/*$/, path);
+  return url;
+}
+
+async function keyOf({ config, provider }: StreamContext, url: URL): Promise<string | undefined> {
+  const variables = config.apiKeyEnv ?? provider.apiKeyEnv ?? [];
+  let key = config.apiKey?.trim() || (await config.apiKeyResolver?.())?.trim();
+  for (const name of variables) key ||= process.env[name]?.trim();
+  // Any other server is left to say whether it wants one.
+  const isVendor =
+    url.protocol === "https:" && url.origin === URL.parse(provider.api ?? "")?.origin;
+  const hasOwnHeaders = Object.keys(config.headers ?? {}).length > 0;
+  if (!key && isVendor && variables.length > 0 && !hasOwnHeaders) {
+    const message = `provider "${provider.id}" needs a key in ${variables.join(" or ")}`;
+    throw new ProviderError(message, { status: 401 });
+  }
+  return key || undefined;
+}
+
+/** In milliseconds. `Retry-After` is seconds or a date. */
+function retryDelay(headers: Headers): number | undefined {
+  const after = headers.get("retry-after") ?? "";
+  const delays = [
+    Number.parseFloat(headers.get("retry-after-ms") ?? ""),
+    Number.parseFloat(after) * 1000,
+    Date.parse(after) - Date.now(),
+  ];
+  const delay = delays.find(Number.isFinite);
+  return delay === undefined ? undefined : Math.max(0, delay);
+}
+
+function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, signal.aborted ? 0 : milliseconds);
+    signal.addEventListener("abort", () => resolve(clearTimeout(timer)), { once: true });
+  });
+}
+
+function rootCause(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.cause instanceof Error ? error.cause.message : error.message;
+}
+
+/** The process has no grant for the host, which waiting will not change. */
+function isDenial(error: unknown): boolean {
+  return [error, Object(error).cause].some((each) => Object(each).name === "NotCapable");
+}
