@@ -41,6 +41,12 @@ pub enum ErrorKind {
     Untrusted,
     /// This system cannot enforce some part of the confinement. This is a warning.
     Unenforced,
+    /// An MCP server could not be started or reached.
+    Unreachable,
+    /// An MCP server wants a login, or refused the credentials.
+    Unauthorized,
+    /// An MCP server's answer breaks the protocol, or a limit.
+    Protocol,
 }
 
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ mod location;
 mod manage;
 mod npm;
 pub mod outdated;
-mod redact;
+pub mod redact;
 mod replace;
 mod source;
 mod stage;

@@ -1,5 +1,6 @@
 //! The Model Context Protocol: the servers that are configured, and clients for them.
 
+pub mod client;
 mod server;
 pub mod settings;
 mod variables;

@@ -1,6 +1,6 @@
 //! An MCP server, as it is configured.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -124,6 +124,17 @@ impl Transport {
             Self::Stdio(_) => None,
             Self::Sse { remote, .. } | Self::StreamableHttp(remote) => Some(remote),
         }
+    }
+
+    /// The names in its `${env:NAME}`.
+    pub fn variables(&self) -> BTreeSet<String> {
+        let mut copy = self.clone();
+        let texts = copy.texts_mut();
+        texts
+            .iter()
+            .flat_map(|text| variables::names(text))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The texts in which variables are expanded.

@@ -1,7 +1,7 @@
 //! Starts, calls, limits and restarts worker processes. Nothing here runs V8.
 
 mod allowance;
-mod backoff;
+pub mod backoff;
 mod calls;
 mod identity;
 pub mod launch;

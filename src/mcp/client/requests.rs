@@ -1,0 +1,201 @@
+//! Listing and calling tools.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::RoleClient;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest, PaginatedRequestParams,
+};
+use rmcp::service::{PeerRequestOptions, RequestHandle};
+use serde_json::{Map, Value};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Connection;
+use super::fault::{Fault, Stage};
+use super::handler::Handler;
+use super::link::Waiter;
+use super::{OnProgress, RemoteTool};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_PAGES: usize = 1000;
+const MAX_TOOLS: usize = 10_000;
+/// Before asking again, when a server has said only that it is not done.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Listing {
+    tools: Arc<[RemoteTool]>,
+    /// How many changes had been announced when it was asked for.
+    changes: u64,
+}
+
+/// A request that has been sent. Dropped while it has its handle, it cancels the request.
+struct Pending<'a> {
+    connection: &'a Connection,
+    id: String,
+    handle: Option<RequestHandle<RoleClient>>,
+}
+
+impl Connection {
+    pub async fn tools(&self) -> Result<Arc<[RemoteTool]>, Fault> {
+        self.in_time(async {
+            let mut listing = self.listing.lock().await;
+            let changes = self.link.list_changes();
+            if let Some(listing) = listing.as_ref().filter(|kept| kept.changes == changes) {
+                return Ok(listing.tools.clone());
+            }
+            let tools = self.usable(self.list().await?);
+            Ok(listing.insert(Listing { tools, changes }).tools.clone())
+        })
+        .await
+    }
+
+    async fn list(&self) -> Result<Vec<Value>, Fault> {
+        // Some servers have tools without declaring it, so all are asked.
+        let is_declared =
+            (self.peer.peer_info()).is_some_and(|info| info.capabilities.tools.is_some());
+        let (mut tools, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
+        loop {
+            let params = PaginatedRequestParams::default().with_cursor(cursor);
+            let request = ListToolsRequest::with_param(params).into();
+            let mut page = match self.request(request, None).await {
+                Err(Fault::Rpc(_)) if !is_declared => return Ok(tools),
+                page => page?,
+            };
+            match page.get_mut("tools") {
+                Some(Value::Array(listed)) => tools.append(listed),
+                _ if !is_declared => return Ok(tools),
+                _ => return Err(Fault::Protocol("its answer has no `tools` array".into())),
+            }
+            if tools.len() > MAX_TOOLS {
+                return Err(Fault::Protocol(format!("it has over {MAX_TOOLS} tools")));
+            }
+            let Some(next) = page["nextCursor"].as_str().filter(|next| !next.is_empty()) else {
+                return Ok(tools);
+            };
+            if !seen.insert(next.to_owned()) || seen.len() == MAX_PAGES {
+                let cause = format!("the list repeats a page, or has over {MAX_PAGES}");
+                return Err(Fault::Protocol(cause));
+            }
+            cursor = Some(next.to_owned());
+        }
+    }
+
+    /// One bad definition costs only that tool.
+    fn usable(&self, listed: Vec<Value>) -> Arc<[RemoteTool]> {
+        let (mut tools, mut names, mut left_out) = (Vec::new(), HashSet::new(), Vec::new());
+        for tool in listed {
+            let name = tool["name"].as_str().unwrap_or_default().to_owned();
+            let is_whole = !name.is_empty() && tool["inputSchema"].is_object();
+            match tool {
+                Value::Object(definition) if is_whole && names.insert(name.clone()) => {
+                    tools.push(RemoteTool { name, definition });
+                }
+                _ => left_out.push(format!("{name:?}")),
+            }
+        }
+        if !left_out.is_empty() {
+            let cause = format!(
+                "these tools lack a name of their own or an `inputSchema`, and are left out: {}",
+                left_out.join(", ")
+            );
+            (self.link.host.warn)(self.link.error(Stage::Idle, Fault::Protocol(cause)));
+        }
+        tools.into()
+    }
+
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: &Map<String, Value>,
+        on_progress: &Option<OnProgress>,
+    ) -> Result<Value, Fault> {
+        // The transport learns from the list which arguments it is to repeat as headers.
+        if self.is_stateless() {
+            self.tools().await?;
+        }
+        let mut params = CallToolRequestParams::new(tool.to_owned());
+        params.arguments = Some(arguments.clone());
+        self.in_time(async {
+            loop {
+                let request = CallToolRequest::new(params.clone()).into();
+                let result = self.request(request, on_progress.clone()).await?;
+                if !self.is_stateless() || result["resultType"] != "input_required" {
+                    return Ok(result);
+                }
+                // Such a server makes no requests: it has the call repeated with the answers.
+                params.request_state = result["requestState"].as_str().map(str::to_owned);
+                let questions = result["inputRequests"].as_object().into_iter().flatten();
+                let answers = questions.map(|(key, asked)| Ok((key.clone(), self.answer(asked)?)));
+                params.input_responses = Some(answers.collect::<Result<_, Fault>>()?);
+                sleep(PAUSE).await;
+            }
+        })
+        .await
+    }
+
+    fn answer(&self, request: &Value) -> Result<Value, Fault> {
+        let method = request["method"].as_str().unwrap_or_default();
+        let answer = Handler::new(&self.link.host.workspace).answer(method);
+        answer.ok_or_else(|| {
+            Fault::Protocol(format!("it needs {method}, which clinch does not offer"))
+        })
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let limit = self.link.server.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let outcome = timeout(limit, work).await;
+        outcome.unwrap_or(Err(Fault::TimedOut(limit)))
+    }
+
+    async fn request(
+        &self,
+        request: ClientRequest,
+        on_progress: Option<OnProgress>,
+    ) -> Result<Value, Fault> {
+        let options = PeerRequestOptions::no_options();
+        let handle = self.peer.send_request_with_option(request, options).await;
+        let handle = handle.map_err(|_| Fault::Expired)?;
+        let (result, raw) = oneshot::channel();
+        let waiter = Waiter {
+            result,
+            progress_token: handle.progress_token.0.to_string(),
+            on_progress,
+        };
+        let mut pending = Pending {
+            connection: self,
+            id: handle.id.to_string(),
+            handle: None,
+        };
+        self.link.expect(pending.id.clone(), waiter);
+        let handle = pending.handle.insert(handle);
+        let outcome = tokio::select! {
+            biased;
+            // rmcp cannot read a result that the link could not, and has to be told to stop waiting.
+            Ok(result) = raw => Ok(result?),
+            reply = &mut handle.rx => match reply {
+                Ok(Ok(result)) => Ok(serde_json::to_value(result).unwrap_or_default()),
+                Ok(Err(error)) => Err(error.into()),
+                Err(_) => Err(Fault::Lost),
+            },
+        };
+        pending.handle = None;
+        outcome
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        self.connection.link.forget(&self.id);
+        if let (Some(handle), Ok(runtime)) = (self.handle.take(), Handle::try_current()) {
+            let cancelling = self.connection.cancelling.clone().try_read_owned();
+            runtime.spawn(async move {
+                let _ = handle.cancel(None).await;
+                drop(cancelling);
+            });
+        }
+    }
+}
