@@ -41,6 +41,7 @@ impl Installer {
         let (workspace, warnings) = (transaction.scratch()?, Arc::new(Mutex::new(Vec::new())));
         let trial = Trial {
             destination: Some(real_path(destination)),
+            is_for_install: true,
             ..Trial::new(Owner::of_install(&transaction.root, folder), &workspace)
         };
         let noted = warnings.clone();

@@ -84,8 +84,9 @@ impl Advisor {
         (!self.is_reckless(&permission)).then_some(permission)
     }
 
-    /// `plugin` is its name for people, and `argument` its name for `plugin allow`.
-    pub fn refusal(&self, plugin: &str, argument: &str, access: &Access) -> Error {
+    /// `plugin` is its name for people, and `argument` its name for `plugin allow`. With none, a
+    /// stored grant would not apply, as in a test, and the advice is a flag.
+    pub fn refusal(&self, plugin: &str, argument: Option<&str>, access: &Access) -> Error {
         let what = &access.permission;
         let cause = match what {
             Permission::Env(_) => format!("plugin {plugin:?} may not {what}, which is set"),
@@ -96,7 +97,10 @@ impl Advisor {
             _ => None,
         };
         let mut help = match self.grant_for(access) {
-            Some(permission) => format!("grant it with: {}", command(argument, &Grants::from_iter([permission]))),
+            Some(permission) => match argument {
+                Some(argument) => format!("grant it with: {}", command(argument, &Grants::from_iter([permission]))),
+                None => format!("add {}", flag(&permission)),
+            },
             None if access.verdict == Verdict::Protected || matches!(what, Permission::Write(path) if self.is_planting(path)) => "it is protected, because git or Cline would run what is put there".to_owned(),
             None if access.needs_folder && !self.is_reckless(what) && path.is_some_and(|path| !path.exists()) => {
                 "its folder holds Cline's settings, so no grant is suggested; once the file exists, it can be granted alone".to_owned()
@@ -123,6 +127,14 @@ pub fn command(argument: &str, grants: &Grants) -> String {
         "clinch plugin allow {argument}{}",
         flags.collect::<String>()
     )
+}
+
+/// The flag that grants it for one run.
+fn flag(permission: &Permission) -> String {
+    match permission.parts() {
+        (word, Some(target)) => format!("--allow-{word}={}", quoted(&target)),
+        (word, None) => format!("--allow-{word}"),
+    }
 }
 
 /// As one word for a shell.

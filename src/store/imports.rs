@@ -41,6 +41,11 @@ impl Scan {
     }
 }
 
+/// As [`Scan::files`], for a caller with no use for the digest.
+pub fn files(entry: &Path) -> Vec<PathBuf> {
+    reachable(entry).map(|(file, _)| file).collect()
+}
+
 /// `entry` and each file that it reaches by relative paths, with the contents of those that are code.
 pub fn reachable(entry: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
     let mut queue = vec![entry.to_owned()];

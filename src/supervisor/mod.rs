@@ -65,6 +65,8 @@ pub struct Trial {
     /// it, nothing is cached.
     pub destination: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
+    /// The plugin is about to be installed, so a refusal is one that a stored grant would lift then.
+    pub is_for_install: bool,
 }
 
 impl Trial {
@@ -74,6 +76,7 @@ impl Trial {
             scratch: real_path(scratch),
             destination: None,
             variables: BTreeMap::new(),
+            is_for_install: false,
         }
     }
 }

@@ -66,7 +66,9 @@ impl Supervisor {
             )),
             _ if !access.verdict.is_refusal() => {}
             ..=MAX_WARNINGS => {
-                self.warn(advisor.refusal(&plugin, &identity.owner.argument(), &access))
+                let is_lasting = self.trial.as_ref().is_none_or(|trial| trial.is_for_install);
+                let argument = is_lasting.then(|| identity.owner.argument());
+                self.warn(advisor.refusal(&plugin, argument.as_deref(), &access))
             }
             _ if refusals == MAX_WARNINGS + 1 => {
                 enough("has been refused more; `call --audit` lists it all".to_owned())

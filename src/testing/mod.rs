@@ -19,10 +19,9 @@ use self::messages::{Finished, Message};
 use self::project::Project;
 use crate::error::Phase;
 use crate::event::Listener;
-use crate::permissions::advice::quoted;
 use crate::protocol::Request;
 use crate::store::files::{At, relative};
-use crate::supervisor::{Debugging, Probe, Sighting, Trial};
+use crate::supervisor::{Debugging, Probe, Trial};
 use crate::{Error, ErrorKind, Event, SessionOptions};
 
 /// Of what is printed and logged during one test.
@@ -99,21 +98,13 @@ impl Runner<'_> {
             self.listener.clone(),
         );
         let listener: Listener = Arc::new(move |event| {
-            // Its advice is to store a grant, which a test would not get.
-            if matches!(&event, Event::Warning(error) if error.kind() == ErrorKind::Denied && error.help().is_some_and(|help| help.starts_with("grant it")))
-            {
-                return;
-            }
             outer(event.clone());
             let mut output = output.lock().unwrap();
             if output.len() < MAX_OUTPUT_LINES {
                 output.push(event);
             }
         });
-        let (on_event, on_refusal) = (listener.clone(), listener.clone());
-        let options = self.options.clone().observe(false, move |sighting| {
-            refusal(&sighting).into_iter().for_each(&*on_refusal)
-        });
+        let (on_event, options) = (listener.clone(), self.options.clone());
         let scratch = TempDir::with_prefix_in("test-", self.scratch).at(self.scratch)?;
         let owner = project.owner();
         let trial = Trial {
@@ -264,28 +255,4 @@ impl Progress<'_> {
             output,
         });
     }
-}
-
-fn refusal(
-    Sighting {
-        plugin,
-        access,
-        grant,
-        ..
-    }: &Sighting,
-) -> Option<Event> {
-    let (word, target) = grant
-        .as_ref()
-        .filter(|_| access.verdict.is_refusal())?
-        .parts();
-    let value = target
-        .map(|target| format!("={}", quoted(&target)))
-        .unwrap_or_default();
-    let error = Error::new(
-        ErrorKind::Denied,
-        format!("{plugin:?} may not {}", access.permission),
-    );
-    Some(Event::Warning(
-        error.with_help(format!("add --allow-{word}{value}")),
-    ))
 }

@@ -15,7 +15,7 @@ use crate::install::{Assembly, Installer, Source, supplied};
 use crate::permissions::Owner;
 use crate::protocol::Location;
 use crate::store::files::{At, real_path, relative};
-use crate::store::imports::{self, Scan};
+use crate::store::imports;
 use crate::store::inventory::Installed;
 use crate::{Error, json};
 
@@ -132,7 +132,7 @@ impl Shipment {
         let owner = Owner::plain(file);
         let mut files = owner.imported(
             file,
-            &Scan::of(file).files,
+            &imports::files(file),
             &env::home_dir().unwrap_or_default(),
         );
         files.push(file.to_owned());
