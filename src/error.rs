@@ -81,6 +81,8 @@ pub(crate) enum Phase {
     Command(String),
     Rule(String),
     MessageBuilder(String),
+    /// An MCP server that it registers.
+    Server(String),
     /// No call was running.
     Idle,
     Dispose,
@@ -278,6 +280,7 @@ impl fmt::Display for Phase {
             Self::Command(name) => write!(f, "command {name:?}"),
             Self::Rule(id) => write!(f, "rule {id:?}"),
             Self::MessageBuilder(name) => write!(f, "message builder {name:?}"),
+            Self::Server(name) => write!(f, "MCP server {name:?}"),
             Self::Idle => f.write_str("between calls"),
             Self::Dispose => f.write_str("dispose"),
         }

@@ -5,8 +5,10 @@
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::net::SocketAddr;
+use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::permissions::Policy;
+use crate::permissions::kernel::Gap;
 
 /// The `argv[0]` that makes the binary a keeper, and its child a worker.
 pub const WORKER_NAME: &str = "clinch-worker";
@@ -53,6 +56,19 @@ pub enum Program {
     Plugin(PluginPaths),
     /// A lifecycle script.
     Shell(String),
+    /// A plugin's MCP server. Each later byte on the socket is a signal to pass on to it.
+    Server(ServerCommand),
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct ServerCommand {
+    pub program: String,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    /// The plugin chose them, so the keeper, which is not confined, must not be started with them.
+    pub variables: Vec<(String, OsString)>,
+    /// The inherited descriptor that is to be its standard input.
+    pub input: RawFd,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -157,6 +173,13 @@ pub struct Reply<'a> {
     pub id: u64,
     #[serde(borrow)]
     pub body: &'a RawValue,
+}
+
+impl Reply<'_> {
+    /// A keeper reports nothing else before it starts a program that is not a worker.
+    pub fn gap(line: &str) -> Option<Gap> {
+        serde_json::from_str(serde_json::from_str::<Reply>(line).ok()?.body.get()).ok()
+    }
 }
 
 #[derive(Deserialize)]

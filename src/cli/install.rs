@@ -1,12 +1,14 @@
 //! `clinch plugin install`
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::store::{FetchArgs, StoreArgs, note_skipped_scripts};
 use super::terminal::{self, line};
-use super::{inspect, list, report};
+use super::{inspect, list, report, servers};
+use crate::Error;
 use crate::install::{Kind, Source, provenance, redact};
 use crate::store::files::relative;
 
@@ -37,7 +39,7 @@ pub fn run(args: Args) -> ExitCode {
             .then_some(Kind::Npm)
             .or(args.git.then_some(Kind::Git));
         let source = Source::parse(&args.source, kind, &installer.workspace)?;
-        let outcome = installer.install(&source, args.force).await?;
+        let mut outcome = installer.install(&source, args.force).await?;
         let (plugin, typed) = (&outcome.installed, redact(args.source.trim()));
 
         if outcome.guessed_entries {
@@ -58,7 +60,7 @@ pub fn run(args: Args) -> ExitCode {
                 "source": typed,
                 "installPath": plugin.path.to_string_lossy(),
                 "entryPaths": list::entry_paths(plugin),
-                "mcpSyncFailures": [],
+                "mcpSyncFailures": Vec::from_iter(outcome.servers.failures.iter().map(failure_json)),
                 "name": plugin.name,
                 "version": pin.version,
                 "commit": pin.commit,
@@ -66,6 +68,7 @@ pub fn run(args: Args) -> ExitCode {
                 "skippedScripts": outcome.skipped_scripts,
                 "requested": outcome.requested,
                 "granted": outcome.granted,
+                "mcpServers": Vec::from_iter(outcome.servers.all.iter().map(servers::json)),
             }))));
         }
         let mut lines = vec![
@@ -73,7 +76,21 @@ pub fn run(args: Args) -> ExitCode {
             line(&format!("  Path: {}", plugin.path.display())),
         ];
         lines.extend(list::version(plugin).map(|version| line(&format!("  Version: {version}"))));
-        lines.extend(outcome.plugins.iter().flat_map(inspect::contribution_lines));
+        for described in &mut outcome.plugins {
+            // They follow, with what they run or reach.
+            described["mcpServers"].take();
+            lines.extend(inspect::contribution_lines(described));
+        }
+        lines.extend(outcome.servers.all.iter().flat_map(servers::lines));
         Ok(terminal::print(&lines.join("\n")))
     })
+}
+
+fn failure_json(error: &Error) -> Value {
+    let help = error.help().map(|help| format!("; {help}"));
+    list::without_nulls(json!({
+        "pluginPath": error.plugin_path().map(Path::to_string_lossy),
+        "pluginName": error.plugin_name(),
+        "message": error.to_string() + help.as_deref().unwrap_or_default(),
+    }))
 }

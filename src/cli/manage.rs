@@ -36,7 +36,7 @@ pub fn uninstall(Args { name, store }: Args) -> ExitCode {
 
 pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
     store.run(&FetchArgs::default(), async |installer| {
-        let plugin = installer.set_enabled(&name, is_enabled)?;
+        let plugin = installer.set_enabled(&name, is_enabled).await?;
         let verb = if is_enabled { "Enabled" } else { "Disabled" };
         list::print_one(
             installer,
@@ -49,7 +49,7 @@ pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
 
 pub fn rollback(Args { name, store }: Args) -> ExitCode {
     store.run(&FetchArgs::default(), async |installer| {
-        let plugin = installer.rollback(&name)?;
+        let plugin = installer.rollback(&name).await?;
         let version = list::version(&plugin).unwrap_or_else(|| "its previous version".to_owned());
         list::print_one(
             installer,

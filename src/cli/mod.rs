@@ -14,6 +14,7 @@ mod mcp;
 mod new;
 mod permissions;
 mod report;
+mod servers;
 mod session;
 mod signals;
 mod store;
@@ -81,7 +82,7 @@ enum PluginCommand {
     /// Make a project's plugins what .cline/plugins.lock says
     Sync(sync::Args),
     /// Show a plugin's grants and limits, and what it asks for
-    Permissions(permissions::Args),
+    Permissions(permissions::ShowArgs),
     /// Grant a plugin more than the defaults
     Allow(permissions::AllowArgs),
     /// Take back a plugin's grants: those named, or else all

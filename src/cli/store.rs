@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::grants::{self, AllowArgs};
+use super::grants::AllowArgs;
 use super::{report, session, terminal};
-use crate::install::{Installer, Progress};
-use crate::permissions::Grants;
+use crate::install::{Installer, Progress, Request};
 use crate::permissions::advice::quoted;
 use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind};
@@ -87,28 +86,40 @@ impl StoreArgs {
 }
 
 /// `answer` is what the flags say.
-fn consent(name: &str, request: &Grants, answer: Option<bool>) -> Result<bool, Error> {
-    terminal::eprint(&format!(
-        "{}\n{}",
-        terminal::line(&format!("Plugin {name:?} asks to:")),
-        grants::lines(request)
-    ));
+fn consent(name: &str, request: &Request, answer: Option<bool>) -> Result<bool, Error> {
+    // Who asks, for what, and the flags with which `plugin allow` grants it.
+    let own: Vec<_> = request.grants.iter().map(ToString::to_string).collect();
+    let own = (!own.is_empty()).then(|| (format!("{name:?}"), own, "--requested".to_owned()));
+    let servers = request.servers.iter().map(|(server, needs)| {
+        (
+            format!("{name:?}, for its MCP server {server:?},"),
+            needs.phrases().collect(),
+            format!("--server {}", quoted(server)),
+        )
+    });
+    let parts: Vec<_> = own.into_iter().chain(servers).collect();
+    for (who, wanted, _) in &parts {
+        terminal::eprint(&terminal::line(&format!("Plugin {who} asks to:")));
+        for phrase in wanted {
+            terminal::eprint(&terminal::line(&format!("  {phrase}")));
+        }
+    }
     let is_granted = match answer {
         Some(answer) => answer,
         None if terminal::can_ask() => terminal::ask("Grant this? [y/N]") == Some('y'),
         None => {
-            let wanted: Vec<_> = request.iter().map(ToString::to_string).collect();
-            let cause = format!(
-                "{name:?} asks to {}; add --yes to grant that, or --no-grant to go on without",
-                wanted.join(", ")
-            );
+            let asks: String = parts
+                .iter()
+                .map(|(who, wanted, _)| format!("{who} asks to {}; ", wanted.join(", ")))
+                .collect();
+            let cause = format!("{asks}add --yes to grant that, or --no-grant to go on without");
             return Err(Error::new(ErrorKind::NeedsApproval, cause)
                 .with_help("nothing has been changed".to_owned()));
         }
     };
-    if !is_granted {
+    for (_, _, flags) in parts.iter().filter(|_| !is_granted) {
         report::note(&format!(
-            "not granted; `clinch plugin allow {} --requested` does it later",
+            "not granted; `clinch plugin allow {} {flags}` does it later",
             quoted(name)
         ));
     }

@@ -48,6 +48,9 @@ pub fn run(args: Args) -> ExitCode {
             }
         }
 
+        own.iter()
+            .for_each(|plugin| installer.switch_servers(plugin));
+
         let paths = plugins
             .iter()
             .map(|plugin| plugin.owner.path.to_string_lossy());

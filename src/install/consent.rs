@@ -1,22 +1,48 @@
 //! Keeps the user's decisions about a plugin in step with its install: grants, limits and trust.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Installer, Result, Staged};
+use super::{Installer, Result, Staged, servers};
 use crate::permissions::advice::Advisor;
 use crate::permissions::trust::Candidate;
-use crate::permissions::{Entry, Grants, Ledger, Owner};
+use crate::permissions::{Entry, Grants, Ledger, Needs, Owner};
 use crate::store::inventory::{Installed, Root};
 use crate::store::state;
 
+/// What a plugin asks for.
+#[derive(Default)]
+pub struct Request {
+    pub grants: Grants,
+    /// For its MCP servers, by their names.
+    pub servers: BTreeMap<String, Needs>,
+}
+
+impl Request {
+    fn is_empty(&self) -> bool {
+        self.grants.is_empty() && self.servers.is_empty()
+    }
+}
+
 impl Installer {
-    /// Asks for what the package requests, beyond what it has and what was `declined` before.
-    pub(super) fn ask(&self, root: &Root, staged: &mut Staged, declined: &Grants) -> Result<()> {
-        let has = Ledger::read(&self.dirs.cline)?
-            .get(&Owner::of_install(root, &staged.tree).key)
-            .grants;
+    /// Asks for what the package requests and its servers need, beyond what they have and what was
+    /// `declined` before.
+    pub(super) fn ask(&self, root: &Root, staged: &mut Staged, declined: &Request) -> Result<()> {
+        let has = Ledger::read(&self.dirs.cline)?.get(&Owner::of_install(root, &staged.tree).key);
         let name = &staged.record.plugin.name;
-        let more = self.fair(name, staged.requested.beyond(&has).beyond(declined));
+        let grants = staged.requested.beyond(&has.grants);
+        let mut more = Request {
+            grants: self.fair(name, grants.beyond(&declined.grants)),
+            servers: servers::needs(&staged.plugins),
+        };
+        more.servers.retain(|server, needs| {
+            let mut settled = has.server(server);
+            if let Some(earlier) = declined.servers.get(server) {
+                settled.approved.extend(earlier);
+            }
+            *needs = settled.missing(needs, &Grants::default());
+            !needs.is_empty()
+        });
         if !more.is_empty() && (self.on_request)(name, &more)? {
             staged.granted = more;
         }
@@ -42,26 +68,38 @@ impl Installer {
         &self,
         installed: &Installed,
         replaced: &[Owner],
-        granted: &Grants,
+        granted: &Request,
     ) -> Result<()> {
         let cline = &self.dirs.cline;
         let owner = Owner::of_install(&installed.root, &installed.path);
+        let is_version =
+            |old: &Owner| old.key == owner.key || old.record.is_none() || owner.record.is_none();
         for old in replaced.iter().filter(|old| old.key != owner.key) {
             let before = Ledger::read(cline)?.get(&old.key);
-            if old.record.is_none() || owner.record.is_none() {
+            if is_version(old) {
                 Ledger::edit(cline, &owner.key, |entry| *entry = before)?;
             }
             Ledger::edit(cline, &old.key, |entry| *entry = Entry::default())?;
         }
         if !granted.is_empty() {
             Ledger::edit(cline, &owner.key, |entry| {
-                entry.grants.extend(granted.iter().cloned())
+                entry.grants.extend(granted.grants.iter().cloned());
+                for (name, needs) in &granted.servers {
+                    let grant = entry.servers.entry(name.clone()).or_default();
+                    grant.approved.extend(needs);
+                }
             })?;
         }
-        match installed.root.project {
-            Some(_) => Candidate::of_install(installed).accept(cline),
-            None => Ok(()),
+        if installed.root.project.is_some() {
+            Candidate::of_install(installed).accept(cline)?;
         }
+        for old in replaced {
+            match is_version(old) {
+                true => self.hand_over_servers(&old.path, installed),
+                false => self.remove_servers(&old.path),
+            }
+        }
+        Ok(())
     }
 }
 

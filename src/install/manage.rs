@@ -1,4 +1,4 @@
-//! Uninstall, enable, disable and rollback. None of them fetches anything or runs plugin code.
+//! Uninstall, enable, disable and rollback. None of them fetches anything.
 
 use super::replace::{next_lock, source_of};
 use super::{Installer, Result, consent, failure, redact};
@@ -57,7 +57,7 @@ impl Installer {
         })
     }
 
-    pub fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
+    pub async fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
         let plugin = self.find(name)?;
         let (add, remove) = if is_enabled {
             (&[][..], &plugin.entries[..])
@@ -65,11 +65,15 @@ impl Installer {
             (&plugin.entries[..], &[][..])
         };
         settings::set_disabled(&self.dirs.global_settings, add, remove)?;
+        match is_enabled {
+            true => drop(self.sync_servers(&plugin).await),
+            false => self.switch_servers(&plugin),
+        }
         Ok(plugin)
     }
 
     /// Exchanges an install with the version that it replaced.
-    pub fn rollback(&self, name: &str) -> Result<Installed> {
+    pub async fn rollback(&self, name: &str) -> Result<Installed> {
         let (transaction, current) =
             self.lock_install(name, "there is no earlier version of it")?;
         let previous = transaction.previous(&current.path).ok_or_else(|| {
@@ -93,6 +97,7 @@ impl Installer {
             &Default::default(),
         )?;
         lock.map_or(Ok(()), Replacement::commit)?;
+        self.sync_servers(&restored).await;
         Ok(restored)
     }
 
@@ -101,6 +106,7 @@ impl Installer {
         settings::Settings::read(&self.dirs.global_settings)?;
         let lock = next_lock(&transaction.root, &[plugin], None)?;
         consent::forget(&self.dirs.cline, plugin)?;
+        self.remove_servers(&plugin.path);
         transaction.uninstall(&plugin.path)?;
         lock.map_or(Ok(()), Replacement::commit)?;
         settings::set_disabled(&self.dirs.global_settings, &[], &plugin.entries)

@@ -18,6 +18,7 @@ mod npm;
 pub mod outdated;
 pub mod redact;
 mod replace;
+mod servers;
 mod source;
 mod stage;
 pub mod supplied;
@@ -32,7 +33,10 @@ use serde_json::Value;
 
 pub use self::assemble::Assembly;
 pub use self::cline_made::provenance;
+pub use self::consent::Request;
+pub use self::npm::npmrc::Npmrc;
 pub use self::redact::redact;
+pub use self::servers::{Server, Servers};
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
 use crate::permissions::Grants;
@@ -50,7 +54,7 @@ pub enum Progress {
 }
 
 /// Given a plugin's name and what it asks for, says whether to grant that. An error stops the install.
-pub type OnRequest = Box<dyn Fn(&str, &Grants) -> Result<bool>>;
+pub type OnRequest = Box<dyn Fn(&str, &Request) -> Result<bool>>;
 
 pub struct Installer {
     pub dirs: Dirs,
@@ -78,6 +82,7 @@ pub struct Outcome {
     pub requested: Grants,
     /// By this install.
     pub granted: Grants,
+    pub servers: Servers,
 }
 
 impl Installer {
@@ -109,8 +114,8 @@ impl Installer {
         let mut staged = self.finish(&transaction, prepared).await?;
         let replaced = replace::same_plugin(&present, &staged);
         refuse_if_present(&replaced)?;
-        self.ask(&root, &mut staged, &Grants::default())?;
-        self.put_in_place(&transaction, staged, &replaced)
+        self.ask(&root, &mut staged, &Request::default())?;
+        self.put_in_place(&transaction, staged, &replaced).await
     }
 
     pub fn list(&self) -> Vec<Installed> {

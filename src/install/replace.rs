@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::source::Source;
-use super::{Installer, Outcome, Result, Staged, base_of, provenance};
-use crate::permissions::{Grants, Ledger, Owner};
+use super::{Installer, Outcome, Request, Result, Staged, base_of, provenance};
+use crate::permissions::{Ledger, Owner};
 use crate::store::files::{Replacement, name_of, relative};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
@@ -93,7 +93,7 @@ pub fn next_lock(
 }
 
 impl Installer {
-    pub(super) fn put_in_place(
+    pub(super) async fn put_in_place(
         &self,
         transaction: &Transaction,
         staged: Staged,
@@ -111,12 +111,13 @@ impl Installer {
             ..
         } = staged;
         Ok(Outcome {
+            servers: self.sync_servers(&installed).await,
             installed,
             guessed_entries,
             skipped_scripts,
             plugins,
             requested,
-            granted,
+            granted: granted.grants,
         })
     }
 
@@ -152,7 +153,7 @@ impl Installer {
         to: &Path,
         replaced: &[&Installed],
         remember: bool,
-        granted: &Grants,
+        granted: &Request,
     ) -> Result<Installed> {
         // Damage there is found out before anything is changed.
         Ledger::read(&self.dirs.cline)?;

@@ -11,7 +11,7 @@ use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::{Source, is_package_name};
 use super::tree::Budget;
-use super::{Installer, Result, check, failure, redact, supplied};
+use super::{Installer, Request, Result, check, failure, redact, supplied};
 use crate::json;
 use crate::permissions::Grants;
 use crate::store::digest;
@@ -43,7 +43,7 @@ pub struct Staged {
     pub plugins: Vec<Value>,
     pub requested: Grants,
     /// Of those, what the user has just agreed to.
-    pub granted: Grants,
+    pub granted: Request,
 }
 
 impl Installer {
@@ -227,6 +227,11 @@ impl Installer {
             .iter()
             .filter_map(|plugin| Some(plugin["name"].as_str()?.to_owned()))
             .collect();
+        let capabilities = plugins
+            .iter()
+            .filter_map(|it| it["capabilities"].as_array());
+        record.uses_mcp = (plugins.len() == entries.len())
+            .then(|| capabilities.flatten().any(|name| name == "mcp"));
         record.tree_hash = root
             .project
             .as_ref()
@@ -242,7 +247,7 @@ impl Installer {
             skipped_scripts: scripts.skipped,
             plugins,
             requested,
-            granted: Grants::default(),
+            granted: Request::default(),
         })
     }
 }

@@ -74,13 +74,18 @@ impl Installer {
         let mut report = Vec::new();
         for (locked, same, staged) in work {
             let status = match staged {
-                None => "unchanged",
+                None => {
+                    self.sync_servers(same[0]).await;
+                    "unchanged"
+                }
                 Some(staged) if staged.record.plugin == *locked => {
-                    self.swap_staged(&transaction, &staged, &same)?;
+                    let installed = self.swap_staged(&transaction, &staged, &same)?;
+                    self.sync_servers(&installed).await;
                     "installed"
                 }
                 Some(staged) => self
                     .put_in_place(&transaction, staged, &same)
+                    .await
                     .map(|_| "relocked")?,
             };
             report.push(Synced {
@@ -89,6 +94,7 @@ impl Installer {
             });
         }
         for plugin in extra {
+            self.remove_servers(&plugin.path);
             transaction.uninstall(&plugin.path)?;
             report.push(Synced {
                 name: plugin.name.clone(),

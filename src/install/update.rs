@@ -3,7 +3,7 @@
 use super::changes::{self, Change};
 use super::cline_made::{Provenance, provenance};
 use super::source::Source;
-use super::{Installer, Result, base_of, failure, replace};
+use super::{Installer, Request, Result, base_of, failure, replace, servers};
 use crate::permissions::Owner;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::Pin;
@@ -76,6 +76,12 @@ impl Installer {
         if is_same && !staged.record.plugin.scripts {
             return Ok(Update::Unchanged);
         }
+        let mut asked = Request {
+            grants: Owner::of_install(&plugin.root, &plugin.path)
+                .request(&plugin.entries)
+                .unwrap_or_default(),
+            ..Request::default()
+        };
         if self.check {
             // One that no longer loads added nothing.
             let before = self
@@ -83,11 +89,9 @@ impl Installer {
                 .await?
                 .plugins;
             changes.splice(..0, changes::between(&before, &staged.plugins));
+            asked.servers = servers::needs(&before);
         }
-        let asked = Owner::of_install(&plugin.root, &plugin.path)
-            .request(&plugin.entries)
-            .unwrap_or_default();
-        changes.extend(changes::in_requests(&asked, &staged.requested));
+        changes.extend(changes::in_requests(&asked.grants, &staged.requested));
         let skipped_scripts = staged.skipped_scripts.clone();
         if !is_dry_run {
             let present = inventory::list(std::slice::from_ref(&plugin.root));
@@ -105,7 +109,7 @@ impl Installer {
                 )));
             }
             self.ask(&plugin.root, &mut staged, &asked)?;
-            self.put_in_place(&transaction, staged, &replaced)?;
+            self.put_in_place(&transaction, staged, &replaced).await?;
         }
         Ok(Update::Changed {
             from,

@@ -1,24 +1,25 @@
-//! The small process between the supervisor and a plugin's worker or an install's script.
+//! The small process between the supervisor and a plugin's worker, its MCP server or an install's
+//! script.
 //!
 //! It stays outside the confinement and runs no JavaScript, so nothing that a plugin does can stop
 //! it from counting memory, adopting orphans and ending it all when the supervisor goes.
 
+mod server;
 mod tree;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{self, Command, ExitCode};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, setpgid, setsid, wait,
-    waitpid,
+    Pid, Signal, WaitOptions, kill_process, kill_process_group, setpgid, setsid, wait, waitpid,
 };
 
 use crate::permissions::Permission;
@@ -52,17 +53,22 @@ pub fn main() -> ExitCode {
 fn run() -> io::Result<ExitCode> {
     // A session of its own: the terminal's signals and keystrokes are not the plugin's.
     setsid()?;
-    // What clinch inherited from its own parent would get past every rule.
-    // SAFETY: nothing in this process owns a descriptor yet.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
-    }
     // The copy is closed on exec, so children never hold the socket.
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let plan = Plan::read(&mut socket)?;
     let socket = OwnedFd::from(socket);
+    rustix::stdio::dup2_stdin(match &plan.program {
+        // SAFETY: the parent left it open for this, and nothing else here owns it.
+        Program::Server(command) => unsafe { File::from_raw_fd(command.input) },
+        _ => File::open("/dev/null")?,
+    })?;
+    // What clinch inherited from its own parent would get past every rule.
+    // SAFETY: the socket is the only descriptor that this process owns.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, socket.as_raw_fd() - 1, 0);
+        libc::syscall(libc::SYS_close_range, socket.as_raw_fd() + 1, u32::MAX, 0);
+    }
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
@@ -123,12 +129,16 @@ fn become_program(plan: Plan, socket: OwnedFd, is_mounted: bool) -> io::Result<E
             worker::main(paths.clone(), socket, plan.memory_mib)
         }
         Program::Shell(command) => Err(Command::new("/bin/sh").args(["-c", command]).exec()),
+        Program::Server(command) => server::exec(command, &plan.policy, has_kernel),
     }
 }
 
 /// Waits for the child, clears up after it, and ends as it did.
 fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     let (watched, limit) = (socket.try_clone()?, plan.memory_mib);
+    if matches!(plan.program, Program::Server(_)) {
+        server::pass_signals(socket.try_clone()?, child)?;
+    }
     thread::Builder::new().spawn(move || {
         while !has(&watched, DISMISSED, &INTERVAL) {
             if limit.is_some_and(|mib| tree::uses_more_than(u64::from(mib) << 20)) {
@@ -150,13 +160,13 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     // Only a session that ends in good order leaves behind the jobs that its plugin detached.
     let is_out_of_memory = IS_OUT_OF_MEMORY.load(Ordering::SeqCst);
     let is_abandoned = has(&socket, PollFlags::HUP, &Timespec::default());
-    if is_out_of_memory || is_abandoned || matches!(plan.program, Program::Shell(_)) {
+    if is_out_of_memory || is_abandoned || !matches!(plan.program, Program::Plugin(_)) {
         tree::kill();
     }
     process::exit(if is_out_of_memory {
         OUT_OF_MEMORY
     } else {
-        imitate(status)
+        imitate(ExitStatus::from_raw(status.as_raw()))
     })
 }
 
@@ -166,8 +176,8 @@ fn has(socket: &OwnedFd, event: PollFlags, within: &Timespec) -> bool {
 }
 
 /// Dies of the same signal, or else returns the same status.
-fn imitate(status: WaitStatus) -> i32 {
-    if let Some(signal) = status.terminating_signal() {
+pub fn imitate(status: ExitStatus) -> i32 {
+    if let Some(signal) = status.signal() {
         let no_core = libc::rlimit {
             rlim_cur: 0,
             rlim_max: 0,
@@ -179,5 +189,5 @@ fn imitate(status: WaitStatus) -> i32 {
             libc::raise(signal);
         }
     }
-    status.exit_status().unwrap_or(1)
+    status.code().unwrap_or(1)
 }

@@ -1,6 +1,7 @@
 //! The Model Context Protocol: the servers that are configured, and clients for them.
 
 pub mod client;
+pub mod registered;
 mod server;
 pub mod settings;
 mod variables;

@@ -63,6 +63,17 @@ const REPLACED: [&str; 6] = [
 
 const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
 
+/// Whether it takes no grant, whatever its value.
+pub fn is_harmless(name: &str) -> bool {
+    let is_locale = name.strip_prefix("LC_").is_some_and(|category| {
+        [
+            "ALL", "COLLATE", "CTYPE", "MESSAGES", "MONETARY", "NUMERIC", "TIME",
+        ]
+        .contains(&category)
+    });
+    HARMLESS.contains(&name) || REPLACED.contains(&name) || is_locale
+}
+
 pub fn verdict(name: &str, grants: &Grants) -> Verdict {
     // `var_os` may panic on what is not a name.
     let value = Permission::variable(name)
@@ -72,13 +83,7 @@ pub fn verdict(name: &str, grants: &Grants) -> Verdict {
         return Verdict::Unset;
     };
     let is_open_proxy = PROXIES.contains(&name) && !value.as_encoded_bytes().contains(&b'@');
-    let is_locale = name.strip_prefix("LC_").is_some_and(|category| {
-        [
-            "ALL", "COLLATE", "CTYPE", "MESSAGES", "MONETARY", "NUMERIC", "TIME",
-        ]
-        .contains(&category)
-    });
-    if HARMLESS.contains(&name) || REPLACED.contains(&name) || is_locale || is_open_proxy {
+    if is_harmless(name) || is_open_proxy {
         Verdict::Allowed
     } else if grants.covers(&Permission::Env(name.to_owned())) {
         Verdict::Granted

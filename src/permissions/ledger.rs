@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::trust::Trusted;
-use super::{Grants, Limits};
+use super::{Grants, Limits, ServerGrant};
 use crate::Error;
 use crate::store::files::{At, Replacement};
 use crate::store::record::read_versioned;
@@ -32,6 +32,15 @@ pub struct Entry {
     pub limits: Limits,
     #[serde(skip_serializing_if = "is_default")]
     pub trusted: Option<Trusted>,
+    /// For the MCP servers that it registers, by their names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub servers: BTreeMap<String, ServerGrant>,
+}
+
+impl Entry {
+    pub fn server(&self, name: &str) -> ServerGrant {
+        self.servers.get(name).cloned().unwrap_or_default()
+    }
 }
 
 impl Ledger {
@@ -68,6 +77,7 @@ impl Ledger {
         let mut ledger = Self::read(cline)?;
         let mut entry = ledger.get(key);
         change(&mut entry);
+        entry.servers.retain(|_, grant| !is_default(grant));
         if entry != ledger.get(key) {
             ledger.plugins.insert(key.to_owned(), entry.clone());
             ledger.plugins.retain(|_, entry| !is_default(entry));

@@ -13,10 +13,11 @@ mod owner;
 mod placeholders;
 mod policy;
 mod sandbox;
+mod servers;
 mod system;
 pub mod trust;
 
-pub use self::environment::verdict as variable_verdict;
+pub use self::environment::{is_harmless, verdict as variable_verdict};
 pub use self::grants::{Grants, Permission};
 pub use self::host::Host;
 pub use self::ledger::{Entry, Ledger};
@@ -24,3 +25,4 @@ pub use self::limits::{Guard, Limits, Seconds};
 pub use self::owner::Owner;
 pub use self::policy::{Access, Policy, Verdict};
 pub use self::sandbox::{Enclosure, Sandbox};
+pub use self::servers::{Needs, ServerGrant};

@@ -92,6 +92,9 @@ pub struct Record {
     /// The names that its modules gave themselves in the load check.
     #[serde(default)]
     pub exported_names: Vec<String>,
+    /// Whether any of them has the `mcp` capability, if they all loaded in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uses_mcp: Option<bool>,
     /// Of the finished install, for `plugin sync`. Only a project's have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree_hash: Option<String>,
@@ -104,6 +107,7 @@ impl Record {
             plugin,
             owner: None,
             exported_names: Vec::new(),
+            uses_mcp: None,
             tree_hash: None,
         }
     }

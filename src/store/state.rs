@@ -4,8 +4,11 @@
 //! bin/<binary>/node                        a link to the worker binary: `process.execPath`
 //! cache/v1/<plugin>/<contents>/<grants>/   compiled source and bytecode
 //! data/<plugin>/                           whatever the plugin keeps
+//! data/<plugin>.servers/<server>/          the same for its MCP servers, and their npm caches
 //! ```
 
+use std::env;
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
@@ -17,6 +20,8 @@ use tempfile::TempDir;
 
 use super::files::{self, At};
 use crate::Error;
+
+const SERVERS: &str = "servers";
 
 pub struct State {
     root: PathBuf,
@@ -66,9 +71,24 @@ impl State {
         &self.node_link
     }
 
+    /// The user's `PATH`, and last our `node`: it is found on a machine without one, and a real one
+    /// still wins.
+    pub fn search_path(&self) -> OsString {
+        let inherited = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        let own = self.node_link.parent().map(Path::to_owned);
+        env::join_paths(env::split_paths(&inherited).chain(own)).unwrap_or(inherited.clone())
+    }
+
     /// The real path of a plugin's lasting folder. `None` if it cannot be made.
     pub fn data_folder(&self, key: &str) -> Option<PathBuf> {
         real_folder(&data(&self.root, key))
+    }
+
+    /// The same for one of its MCP servers. It is not inside the plugin's, where a link could be
+    /// put in its place.
+    pub fn server_folder(&self, key: &str, server: &str) -> Option<PathBuf> {
+        let servers = data(&self.root, key).with_extension(SERVERS);
+        real_folder(&servers.join(name_for(Path::new(server))))
     }
 
     /// The real path of the cache for this plugin as it is now. Bytecode is trusted input, and the
@@ -116,7 +136,9 @@ impl State {
 
 pub fn remove_data(cline: &Path, key: &str) -> Result<(), Error> {
     let folder = data(&cline.join("clinch"), key);
-    files::remove(&folder).at(&folder)
+    [folder.with_extension(SERVERS), folder]
+        .iter()
+        .try_for_each(|folder| files::remove(folder).at(folder))
 }
 
 fn data(root: &Path, key: &str) -> PathBuf {

@@ -1,6 +1,5 @@
 //! What a keeper is started with.
 
-use std::env;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -71,20 +70,13 @@ impl Supervisor {
             .into_iter()
             .for_each(|warning| self.warn(warning.about(&identity.label())));
 
-        // Last, so that `node` is found on a machine without one, and a real one still wins.
-        let node = self.state.node_link();
-        let search_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let folders = env::split_paths(&search_path).chain(node.parent().map(Path::to_owned));
-        variables.push((
-            "PATH".into(),
-            env::join_paths(folders).unwrap_or(search_path.clone()),
-        ));
+        variables.push(("PATH".into(), self.state.search_path()));
         variables.push(("PWD".into(), self.workspace.clone().into()));
 
         let plan = Plan {
             program: Program::Plugin(PluginPaths {
                 entry: entry.to_owned(),
-                node: node.to_owned(),
+                node: self.state.node_link().to_owned(),
                 cache,
             }),
             policy,

@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::facts::{Exported, Flaw, Registration, Survey};
 use super::places::Place;
-use super::{Code, Diagnostic, mcp, schema};
+use super::{Code, Diagnostic, schema};
 use crate::Hook;
 use crate::error::likeliest;
+use crate::mcp::registered::declaration;
 use crate::protocol::Location;
 use crate::session::{built_in, commands};
 
@@ -297,9 +298,10 @@ impl Contributions {
 
     fn add_server(&mut self, item: &mut Item) {
         let is_new = self.names.insert(("server", item.name.trim().to_owned()));
-        let repeated: mcp::Fault = (&[], "another has its name", "give each a name of its own");
+        let repeated: declaration::Fault =
+            (&[], "another has its name", "give each a name of its own");
         if let Some((keys, fault, help)) =
-            mcp::fault(&item.registration.value).or((!is_new).then_some(repeated))
+            declaration::fault(&item.registration.value).or((!is_new).then_some(repeated))
         {
             item.report(
                 Code::InvalidMcpServer,

@@ -8,7 +8,6 @@ mod diagnostic;
 mod entry;
 pub mod facts;
 mod imports;
-mod mcp;
 mod narrowing;
 mod package;
 mod packing;

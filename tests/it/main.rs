@@ -13,6 +13,7 @@ mod hooks;
 mod input;
 mod install;
 mod loading;
+mod mcp;
 mod model;
 mod modules;
 mod node;

@@ -1,5 +1,6 @@
 //! `clinch mcp`
 
+mod exec;
 mod list;
 
 use std::path::PathBuf;
@@ -24,6 +25,8 @@ pub struct Args {
 enum Command {
     /// List the configured servers, without starting them
     List(CommonArgs),
+    /// Run a stdio server that a plugin registers, confined, on these standard streams
+    Exec(exec::Args),
 }
 
 /// `--cwd` would be taken for a server's own folder, so the project is `--workspace`.
@@ -46,6 +49,7 @@ pub struct Context {
 pub fn run(args: Args) -> ExitCode {
     match args.command {
         Command::List(args) => list::run(args),
+        Command::Exec(args) => exec::run(args),
     }
 }
 

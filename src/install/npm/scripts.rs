@@ -155,9 +155,7 @@ impl<'a> Runner<'a> {
         socket.write_all(&plan.encode()?).await?;
         let mut reports = String::new();
         socket.read_to_string(&mut reports).await?;
-        let gap =
-            |line| serde_json::from_str(serde_json::from_str::<Reply>(line).ok()?.body.get()).ok();
-        for gap in reports.lines().filter_map(gap) {
+        for gap in reports.lines().filter_map(Reply::gap) {
             let cause = match gap {
                 Gap::Confinement => {
                     "this system lacks Landlock or seccomp, so the script was not confined"

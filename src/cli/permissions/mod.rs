@@ -1,16 +1,15 @@
 //! `clinch plugin permissions`, `allow`, `revoke` and `limit`
 
+mod summary;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::json;
-
-use super::grants::{self, GrantArgs};
+use super::grants::GrantArgs;
+use super::servers::{self, ServerArgs};
 use super::session::memory;
 use super::store::{FetchArgs, StoreArgs};
-use super::terminal::{self, line};
 use super::{USAGE, report};
-use crate::error::Phase;
 use crate::install::Installer;
 use crate::permissions::advice::Advisor;
 use crate::permissions::trust::{self, Candidate};
@@ -27,12 +26,23 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    target: Args,
+    /// Show the grant of this MCP server, which the plugin registers
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+}
+
+#[derive(clap::Args)]
 pub struct AllowArgs {
     #[command(flatten)]
     target: Args,
     #[command(flatten)]
+    server: ServerArgs,
+    #[command(flatten)]
     grants: GrantArgs,
-    /// What its package.json asks for
+    /// What its package.json asks for; for a server, the URL or variables that it is declared with
     #[arg(long)]
     requested: bool,
 }
@@ -41,6 +51,8 @@ pub struct AllowArgs {
 pub struct RevokeArgs {
     #[command(flatten)]
     target: Args,
+    #[command(flatten)]
+    server: ServerArgs,
     #[command(flatten)]
     grants: GrantArgs,
 }
@@ -69,33 +81,38 @@ pub struct LimitArgs {
     reset: bool,
 }
 
-pub fn show(args: Args) -> ExitCode {
-    args.change(|_, _, entry| Ok(entry))
+pub fn show(ShowArgs { target, server }: ShowArgs) -> ExitCode {
+    match server {
+        Some(name) => target.run(async |installer, plugin, _| {
+            servers::show(installer, plugin, &name, target.store.json).await
+        }),
+        None => target.change(async |_, _, entry| Ok(entry)),
+    }
 }
 
 pub fn allow(
     AllowArgs {
         target,
+        server,
         grants,
         requested,
     }: AllowArgs,
 ) -> ExitCode {
     let mut grants = grants.grants();
+    if server.name.is_some() {
+        return target.run(async |installer, plugin, _| {
+            note_reckless(installer, &grants);
+            let as_json = target.store.json;
+            servers::allow(installer, plugin, server, grants, requested, as_json).await
+        });
+    }
     if grants.is_empty() && !requested {
-        let cause = "say what to allow: --read, --write, --net, --env, --run, --all or --requested";
+        let cause = "say what to allow: --read, --write, --net, --env, --run, --all, --requested or --server";
         report::error(&Error::new(ErrorKind::Configuration, cause), false);
         return ExitCode::from(USAGE);
     }
-    target.change(|installer, plugin, _| {
-        let advisor = Advisor::new(&installer.dirs, &installer.worker_binary);
-        for permission in grants
-            .iter()
-            .filter(|permission| advisor.is_reckless(permission))
-        {
-            report::note(&format!(
-                "a plugin that may {permission} can reach Cline's settings or plugins"
-            ));
-        }
+    target.change(async |installer, plugin, _| {
+        note_reckless(installer, &grants);
         if requested {
             let request = installer.fair(
                 &plugin.owner.argument(),
@@ -103,29 +120,77 @@ pub fn allow(
             );
             grants.extend(request.iter().cloned());
         }
-        Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        let entry = Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
             entry.grants.extend(grants.iter().cloned())
-        })
+        })?;
+        // With more to go on, it may register other servers. What Cline synced is left to Cline.
+        if let Some(installed) = installer.holding(plugin).filter(|it| it.record.is_some()) {
+            installer.sync_servers(&installed).await;
+        }
+        Ok(entry)
     })
 }
 
-pub fn revoke(RevokeArgs { target, grants }: RevokeArgs) -> ExitCode {
+fn note_reckless(installer: &Installer, grants: &Grants) {
+    let advisor = Advisor::new(&installer.dirs, &installer.worker_binary);
+    for permission in grants.iter().filter(|it| advisor.is_reckless(it)) {
+        report::note(&format!(
+            "a plugin that may {permission} can reach Cline's settings or plugins"
+        ));
+    }
+}
+
+pub fn revoke(
+    RevokeArgs {
+        target,
+        server,
+        grants,
+    }: RevokeArgs,
+) -> ExitCode {
     let unwanted = grants.grants();
-    target.change(|installer, plugin, before| {
-        let kept = before.grants.beyond(&unwanted);
-        for permission in unwanted.iter() {
-            if let Some(wider) = kept.iter().find(|granted| granted.covers(permission)) {
-                let cause = format!("it could still {permission}, by its grant to {wider}; revoke that, and allow what it should keep");
-                return Err(Error::new(ErrorKind::Configuration, cause));
+    if server.name.is_some() {
+        return target.run(async |installer, plugin, before| {
+            servers::revoke(
+                installer,
+                plugin,
+                &before,
+                server,
+                &unwanted,
+                target.store.json,
+            )
+        });
+    }
+    target.change(async |installer, plugin, before| {
+        check_revocable(&before.grants, &unwanted)?;
+        let entry = Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+            entry
+                .grants
+                .retain(|granted| !unwanted.is_empty() && !unwanted.covers(granted));
+            if unwanted.is_empty() || unwanted.is_all() {
+                entry.servers.clear();
             }
-            if !before.grants.iter().any(|granted| permission.covers(granted)) {
-                report::note(&format!("it had no grant to {permission}"));
-            }
+        })?;
+        if entry.servers != before.servers {
+            servers::withdraw(installer, plugin)?;
         }
-        Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
-            entry.grants.retain(|granted| !unwanted.is_empty() && !unwanted.covers(granted));
-        })
+        Ok(entry)
     })
+}
+
+pub fn check_revocable(before: &Grants, unwanted: &Grants) -> Result<(), Error> {
+    let kept = before.beyond(unwanted);
+    for permission in unwanted.iter() {
+        if let Some(wider) = kept.iter().find(|granted| granted.covers(permission)) {
+            let cause = format!(
+                "it could still {permission}, by its grant to {wider}; revoke that, and allow what it should keep"
+            );
+            return Err(Error::new(ErrorKind::Configuration, cause));
+        }
+        if !before.iter().any(|granted| permission.covers(granted)) {
+            report::note(&format!("it had no grant to {permission}"));
+        }
+    }
+    Ok(())
 }
 
 pub fn limit(args: LimitArgs) -> ExitCode {
@@ -145,7 +210,7 @@ pub fn limit(args: LimitArgs) -> ExitCode {
         tool_timeout,
         guard,
     };
-    target.change(|installer, plugin, _| {
+    target.change(async |installer, plugin, _| {
         Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
             entry.limits = limits.or(if reset {
                 Limits::default()
@@ -160,12 +225,10 @@ impl Args {
     /// Prints the plugin's entry as `change` leaves it.
     fn change(
         &self,
-        change: impl FnOnce(&Installer, &Candidate, Entry) -> Result<Entry, Error>,
+        change: impl AsyncFnOnce(&Installer, &Candidate, Entry) -> Result<Entry, Error>,
     ) -> ExitCode {
-        self.store.run(&FetchArgs::default(), async |installer| {
-            let ledger = Ledger::read(&installer.dirs.cline)?;
-            let plugin = self.find(installer, &ledger)?;
-            let entry = change(installer, &plugin, ledger.get(&plugin.owner.key))?;
+        self.run(async |installer, plugin, before| {
+            let entry = change(installer, plugin, before).await?;
             let request = plugin
                 .owner
                 .request(&plugin.entries)
@@ -173,7 +236,23 @@ impl Args {
                     report::warnings(&[error], false);
                     Grants::default()
                 });
-            Ok(print(&plugin.owner, &entry, &request, self.store.json))
+            Ok(summary::print(
+                &plugin.owner,
+                &entry,
+                &request,
+                self.store.json,
+            ))
+        })
+    }
+
+    fn run(
+        &self,
+        work: impl AsyncFnOnce(&Installer, &Candidate, Entry) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        self.store.run(&FetchArgs::default(), async |installer| {
+            let ledger = Ledger::read(&installer.dirs.cline)?;
+            let plugin = self.find(installer, &ledger)?;
+            work(installer, &plugin, ledger.get(&plugin.owner.key)).await
         })
     }
 
@@ -212,53 +291,4 @@ impl Args {
             Ok,
         )
     }
-}
-
-fn print(
-    owner: &Owner,
-    Entry { grants, limits, .. }: &Entry,
-    request: &Grants,
-    as_json: bool,
-) -> ExitCode {
-    let [load, hook, tool] = [Phase::Load, Phase::Hook(""), Phase::Idle]
-        .map(|phase| limits.time(&phase, None).as_secs_f64());
-    let (memory, guard) = (
-        limits.memory_mib(),
-        if limits.fails_open() {
-            "open"
-        } else {
-            "closed"
-        },
-    );
-    if as_json {
-        return terminal::print_json_line(&json!({
-            "path": owner.path.to_string_lossy(),
-            "grants": grants,
-            "requested": request,
-            "limits": { "maxMemory": memory, "loadTimeout": load, "hookTimeout": hook, "toolTimeout": tool, "guard": guard },
-        }));
-    }
-    let name = owner.record.as_ref().map_or_else(
-        || owner.path.display().to_string(),
-        |record| record.plugin.name.clone(),
-    );
-    let mut text = match grants.is_empty() {
-        true => line(&format!("{name} has the default permissions only.")),
-        false => format!(
-            "{}\n{}",
-            line(&format!("Beyond the defaults, {name} may:")),
-            grants::lines(grants)
-        ),
-    };
-    let missing = request.beyond(grants);
-    if !missing.is_empty() {
-        text += format!(
-            "\nIt asks for these too, which `plugin allow --requested` grants:\n{}",
-            grants::lines(&missing)
-        )
-        .as_str();
-    }
-    terminal::print(&format!(
-        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool; its guard fails {guard}."
-    ))
 }

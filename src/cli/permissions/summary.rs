@@ -1,0 +1,68 @@
+//! What is in force for a plugin, as the commands that change it print it.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use crate::cli::terminal::{self, line};
+use crate::cli::{grants, servers};
+use crate::error::Phase;
+use crate::permissions::{Entry, Grants, Owner};
+
+pub fn print(
+    owner: &Owner,
+    Entry {
+        grants,
+        limits,
+        servers,
+        ..
+    }: &Entry,
+    request: &Grants,
+    as_json: bool,
+) -> ExitCode {
+    let [load, hook, tool] = [Phase::Load, Phase::Hook(""), Phase::Idle]
+        .map(|phase| limits.time(&phase, None).as_secs_f64());
+    let (memory, guard) = (
+        limits.memory_mib(),
+        if limits.fails_open() {
+            "open"
+        } else {
+            "closed"
+        },
+    );
+    if as_json {
+        return terminal::print_json_line(&json!({
+            "path": owner.path.to_string_lossy(),
+            "grants": grants,
+            "requested": request,
+            "servers": servers,
+            "limits": { "maxMemory": memory, "loadTimeout": load, "hookTimeout": hook, "toolTimeout": tool, "guard": guard },
+        }));
+    }
+    let name = owner.record.as_ref().map_or_else(
+        || owner.path.display().to_string(),
+        |record| record.plugin.name.clone(),
+    );
+    let mut text = match grants.is_empty() {
+        true => line(&format!("{name} has the default permissions only.")),
+        false => format!(
+            "{}\n{}",
+            line(&format!("Beyond the defaults, {name} may:")),
+            grants::lines(grants)
+        ),
+    };
+    let missing = request.beyond(grants);
+    if !missing.is_empty() {
+        text += format!(
+            "\nIt asks for these too, which `plugin allow --requested` grants:\n{}",
+            grants::lines(&missing)
+        )
+        .as_str();
+    }
+    for (name, grant) in servers {
+        text = format!("{text}\n{}", servers::grant_text(name, grant));
+    }
+    terminal::print(&format!(
+        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool; its guard fails {guard}."
+    ))
+}
