@@ -72,7 +72,7 @@ const CERTIFICATES: [&str; 6] = [
 ];
 
 /// Beside a `bin` folder. The rest may be `~/.cargo/credentials.toml`, or a project.
-const BESIDE_BIN: [&str; 8] = [
+const BESIDE_BIN: [&str; 11] = [
     "lib",
     "lib64",
     "libexec",
@@ -81,6 +81,10 @@ const BESIDE_BIN: [&str; 8] = [
     "version",
     "pyenv.d",
     "pyvenv.cfg",
+    // conda's OpenSSL, without which its Node does not start.
+    "ssl/openssl.cnf",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
 ];
 
 /// `home` is the real path of the home folder. Nothing is taken from a link in a `writable`
