@@ -1,4 +1,4 @@
-.PHONY: demo test bench bootstrap test-tools
+.PHONY: demo test bench soak bootstrap test-tools
 
 demo: bootstrap
 	@scripts/demo
@@ -11,6 +11,9 @@ bench: test-tools
 	@status=0; for name in startup install validate; do \
 		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
 	done; exit $$status
+
+soak: test-tools
+	@tests/peer/node_modules/.bin/node benches/soak.mjs
 
 bootstrap:
 	@scripts/bootstrap

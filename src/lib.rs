@@ -28,6 +28,7 @@ mod mcp;
 mod permissions;
 mod protocol;
 mod scaffold;
+mod serve;
 mod session;
 mod store;
 mod supervisor;

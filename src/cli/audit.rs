@@ -1,9 +1,6 @@
 //! What plugins touched in a run: reported for `--audit`, and offered as grants on a terminal.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::thread;
-
-use tokio::sync::oneshot;
 
 use super::terminal::{self, line};
 use super::{grants, report};
@@ -155,12 +152,10 @@ pub async fn offer(
         if wanted.is_empty() {
             continue;
         }
-        // On a thread that nothing waits for, so that Ctrl-C still ends the program.
-        let (question, (sender, answer)) = (account.question(&wanted), oneshot::channel());
-        thread::spawn(move || sender.send(terminal::ask(&question)));
-        match answer.await {
-            Ok(Some('y')) => {}
-            Ok(Some('a')) => {
+        let answer = terminal::ask_meanwhile(account.question(&wanted)).await;
+        match answer.and_then(|text| text.to_lowercase().chars().next()) {
+            Some('y') => {}
+            Some('a') => {
                 Ledger::edit(&Dirs::from_environment()?.cline, key, |entry| {
                     entry.grants.extend(wanted.iter().cloned())
                 })?;

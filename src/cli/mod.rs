@@ -1,5 +1,6 @@
 //! The command line: the only layer that prints.
 
+mod approval;
 mod audit;
 mod call;
 mod command;
@@ -14,6 +15,7 @@ mod mcp;
 mod new;
 mod permissions;
 mod report;
+mod serve;
 mod servers;
 mod session;
 mod signals;
@@ -21,6 +23,7 @@ mod store;
 mod sync;
 mod terminal;
 mod test;
+mod tool;
 mod trial;
 mod trust;
 mod update;
@@ -42,16 +45,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Call a plugin's tool, and print what it returns as JSON
+    /// Call a plugin's, an MCP server's or a built-in tool, and print what it returns as JSON
     Call(call::Args),
     /// Run a plugin's slash command, and print its reply
     #[command(name = "command")]
     Slash(command::Args),
+    /// Offer the plugins to any MCP client
+    Serve(serve::Args),
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
     /// Work with MCP servers
     Mcp(mcp::Args),
+    /// List tools, and choose which of them need approval
+    #[command(subcommand)]
+    Tool(tool::Command),
     /// Show what is configured, as Cline does
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -112,6 +120,8 @@ pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Tool(command) => tool::run(command),
         Command::Plugin(command) => match command {
             PluginCommand::Inspect(args) => inspect::run(args),
             PluginCommand::Install(args) => install::run(args),

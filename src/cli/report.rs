@@ -107,10 +107,9 @@ fn help(error: &Error) -> Option<&'static str> {
     match (error.kind(), error.phase()) {
         (_, Some(Phase::Dispose)) => None,
         (ErrorKind::TimedOut, _) => Some("allow it longer with --timeout SECONDS"),
-        (ErrorKind::InvalidInput, _) => Some(
+        (ErrorKind::InvalidInput, Some(_)) => Some(
             "`clinch plugin inspect --json` shows the schema, and --no-validate skips the check",
         ),
-        (ErrorKind::NeedsApproval, _) => Some("approve it with --yes"),
         _ => None,
     }
 }

@@ -10,6 +10,7 @@ use std::{env, io};
 
 use tokio::runtime::Runtime;
 
+use super::approval::AtTerminal;
 use super::debug::DebugArgs;
 use super::grants::AllowArgs;
 use super::signals::Signals;
@@ -62,8 +63,13 @@ impl SessionArgs {
         let mut options = SessionOptions::new(own_binary()?)
             .workspace(&self.workspace)
             .approve_all(self.yes)
+            .built_in_tools(true)
+            .servers(true)
             .grant(&self.allow.grants())
             .on_event(move |event| report::event(&event, verbose));
+        if terminal::can_ask() {
+            options = options.user(Arc::new(AtTerminal::default()));
+        }
         for plugin in &self.plugins {
             options = options.plugin(plugin);
         }

@@ -125,6 +125,17 @@ pub fn can_ask() -> bool {
 
 /// The first letter of the answer to a question that has been made safe.
 pub fn ask(question: &str) -> Option<char> {
+    ask_line(question)?.to_lowercase().chars().next()
+}
+
+/// On a thread that nothing waits for, so that Ctrl-C still ends the program.
+pub async fn ask_meanwhile(question: String) -> Option<String> {
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(ask_line(&question)));
+    answer.await.ok()?
+}
+
+fn ask_line(question: &str) -> Option<String> {
     // What was typed before the question is no answer to it.
     // SAFETY: it takes no pointers.
     unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
@@ -133,7 +144,7 @@ pub fn ask(question: &str) -> Option<char> {
         .write_all(format!("{question} ").as_bytes())
         .ok()?;
     let answer = io::stdin().lines().next()?.ok()?;
-    answer.trim().to_lowercase().chars().next()
+    Some(answer.trim().to_owned())
 }
 
 fn fail(error: &dyn std::error::Error) -> ExitCode {

@@ -1,7 +1,6 @@
 //! `permissions.json`: what the user has decided about each plugin. `docs/store.md` has the format.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::trust::Trusted;
 use super::{Grants, Limits, ServerGrant};
 use crate::Error;
-use crate::store::files::{At, Replacement};
+use crate::store::files::Replacement;
 use crate::store::record::read_versioned;
-use crate::store::state::create_private;
+use crate::store::state;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -47,7 +46,7 @@ impl Ledger {
     pub fn read(cline: &Path) -> Result<Self, Error> {
         let remedy = "correct it, or delete it and grant again";
         Ok(
-            read_versioned(&path(cline), FORMAT_VERSION, remedy)?.unwrap_or(Self {
+            read_versioned(&Self::path(cline), FORMAT_VERSION, remedy)?.unwrap_or(Self {
                 version: FORMAT_VERSION,
                 plugins: BTreeMap::new(),
             }),
@@ -69,11 +68,7 @@ impl Ledger {
 
     /// Changes one plugin's entry, under a lock, and returns it. An empty one is not kept.
     pub fn edit(cline: &Path, key: &str, change: impl FnOnce(&mut Entry)) -> Result<Entry, Error> {
-        let folder = cline.join("clinch");
-        let lock = create_private(&folder)
-            .and_then(|()| File::open(&folder))
-            .at(&folder)?;
-        lock.lock().at(&folder)?;
+        let _lock = state::lock(cline)?;
         let mut ledger = Self::read(cline)?;
         let mut entry = ledger.get(key);
         change(&mut entry);
@@ -81,14 +76,14 @@ impl Ledger {
         if entry != ledger.get(key) {
             ledger.plugins.insert(key.to_owned(), entry.clone());
             ledger.plugins.retain(|_, entry| !is_default(entry));
-            Replacement::json(&path(cline), &ledger)?.commit()?;
+            Replacement::json(&Self::path(cline), &ledger)?.commit()?;
         }
         Ok(entry)
     }
-}
 
-fn path(cline: &Path) -> PathBuf {
-    cline.join("clinch/permissions.json")
+    pub fn path(cline: &Path) -> PathBuf {
+        cline.join("clinch/permissions.json")
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -15,6 +15,7 @@ mod policy;
 mod sandbox;
 mod servers;
 mod system;
+mod tools;
 pub mod trust;
 
 pub use self::environment::{is_harmless, verdict as variable_verdict};
@@ -26,3 +27,4 @@ pub use self::owner::Owner;
 pub use self::policy::{Access, Policy, Verdict};
 pub use self::sandbox::{Enclosure, Sandbox};
 pub use self::servers::{Needs, ServerGrant};
+pub use self::tools::{ToolPolicies, ToolPolicy};

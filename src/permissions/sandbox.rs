@@ -61,6 +61,11 @@ impl Sandbox {
         }
     }
 
+    /// Whether the workspace is one that plugins get by default.
+    pub fn has_workspace(&self) -> bool {
+        self.workspace.is_some()
+    }
+
     /// What a plugin may read of its own. `imports` are the files that `entry` seems to import.
     pub fn code(&self, owner: &Owner, entry: &Path, imports: &[PathBuf]) -> Vec<PathBuf> {
         let mut paths = owner.imported(entry, imports, &self.home);

@@ -1,12 +1,14 @@
 //! Slash commands.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Session;
+use super::{Plugin, Session};
 use crate::Error;
 use crate::error::Phase;
-use crate::protocol::Request;
+use crate::protocol::{Command, Request};
 
 /// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -22,16 +24,22 @@ pub struct CommandReply {
 }
 
 impl Session {
-    /// Runs the first command of that name. Case and leading slashes do not matter.
-    pub async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
-        let wanted = normalize(name);
+    /// Each command by its listed name. Of two with one name, the first is.
+    pub(crate) fn commands(&self) -> Vec<(String, &Plugin, &Command)> {
+        let mut names = HashSet::new();
         let commands = self.plugins.iter().flat_map(|plugin| {
             let commands = plugin.contributions.commands.iter();
-            commands.map(move |command| (normalize(&command.name), plugin, command))
+            commands.map(move |command| (normalize(&command.name), &**plugin, command))
         });
-        let commands: Vec<_> = commands
+        commands
             .filter(|(name, ..)| !name.is_empty() && !name.contains(char::is_whitespace))
-            .collect();
+            .filter(|(name, ..)| names.insert(name.clone()))
+            .collect()
+    }
+
+    /// Runs the first command of that name. Case and leading slashes do not matter.
+    pub async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
+        let (wanted, commands) = (normalize(name), self.commands());
         let Some((_, plugin, command)) = commands.iter().find(|(name, ..)| *name == wanted) else {
             let known = commands.iter().map(|(name, ..)| name.as_str());
             return Err(Error::not_found(

@@ -138,6 +138,20 @@ fn combine(
             value = merge_options(combined.get(&key).unwrap_or(&Value::Null), &value);
         }
         (Hook::BeforeTool, "input") => set(Some(payload), &key, value.clone()),
+        // A later hook cannot take back what an earlier one has demanded.
+        (Hook::BeforeTool, "policy") => {
+            let earlier = combined.get(&key).and_then(Value::as_object);
+            for (field, demand) in earlier
+                .into_iter()
+                .flatten()
+                .filter(|(_, it)| **it == false)
+            {
+                if !value.is_object() {
+                    value = Map::new().into();
+                }
+                value[field] = demand.clone();
+            }
+        }
         (Hook::AfterTool, "result") if value.is_object() => set(Some(payload), &key, value.clone()),
         (Hook::BeforeModel, "messages" | "tools" | "options") | (Hook::AfterTool, "result") => {
             return;

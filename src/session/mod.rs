@@ -1,43 +1,54 @@
 //! A set of running plugins, and everything that can be asked of them.
 
-pub(crate) mod built_in;
+mod approval;
 pub(crate) mod commands;
 pub(crate) mod description;
+mod execution;
 mod guards;
 mod hooks;
 mod input;
 mod options;
 mod plugin;
 mod prompt;
+mod renewal;
 mod selection;
 mod supervision;
 mod tool;
 mod tool_call;
+mod tool_set;
+mod upstream;
 pub(crate) mod workspace;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
+pub(crate) use self::approval::{Approval, Decision, User};
 pub use self::commands::CommandReply;
 pub use self::hooks::Hook;
 pub use self::options::SessionOptions;
 pub(crate) use self::plugin::Plugin;
 use self::plugin::Started;
+use self::renewal::Starts;
 use self::selection::Selection;
+pub(crate) use self::tool::Provider;
 pub use self::tool::Tool;
-pub(crate) use self::tool_call::Passage;
+pub(crate) use self::tool_call::{Caller, ToolCall, Turn};
+use self::upstream::Upstream;
 use crate::error::Phase;
+use crate::permissions::{ToolPolicies, ToolPolicy};
 use crate::protocol::Manifest;
+use crate::store::dirs::Dirs;
 use crate::store::discovery::Found;
 use crate::store::settings::Settings;
 use crate::supervisor::Supervisor;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Skill};
 
 /// Enough to hide plugins' waiting, and few enough that none runs out of time in the queue for
 /// the processor.
@@ -50,24 +61,41 @@ const CONCURRENT_STARTS: usize = 16;
 pub struct Session {
     id: String,
     options: SessionOptions,
+    dirs: Dirs,
     settings: Settings,
+    /// By tool. An approval for good adds to them.
+    policies: Mutex<BTreeMap<String, ToolPolicy>>,
     supervisor: Arc<Supervisor>,
     /// In load order.
-    plugins: Vec<Plugin>,
+    plugins: Vec<Arc<Plugin>>,
+    built_in: OnceLock<Vec<Tool>>,
+    skills: OnceLock<Vec<Skill>>,
+    upstream: Upstream,
+    /// Kept only by a session that may be renewed.
+    starts: Starts,
     failures: Vec<Error>,
     /// The answer to every call, if a failure may have cost the session a `beforeTool` hook.
     broken_guard: Option<Error>,
     not_targeted: Vec<(PathBuf, Manifest)>,
-    tool_calls: AtomicU64,
+    tool_calls: Arc<AtomicU64>,
 }
 
 impl Session {
     /// Finds the plugins, and loads and sets up all of them at once. One that fails does not fail
     /// the session: see [`failures`](Self::failures).
     pub async fn start(options: SessionOptions) -> Result<Self, Error> {
-        let settings = Settings::read(&options.dirs()?.global_settings)?;
-        let id = session_id();
+        Self::open(options, None).await
+    }
+
+    async fn open(options: SessionOptions, earlier: Option<&Self>) -> Result<Self, Error> {
+        let dirs = options.dirs()?;
+        let settings = Settings::read(&dirs.global_settings)?;
+        let id = earlier.map_or_else(session_id, |earlier| earlier.id.clone());
         let supervisor = options.supervisor(&id)?;
+        let policies = match options.trial {
+            Some(_) => BTreeMap::new(),
+            None => ToolPolicies::read(&dirs.cline)?.within(&supervisor.workspace),
+        };
         let (roots, ledger) = (&supervisor.roots, &supervisor.ledger);
         let Selection {
             found: Found { entries, failures },
@@ -79,15 +107,21 @@ impl Session {
         let mut session = Self {
             id,
             options,
+            dirs,
             settings,
+            policies: Mutex::new(policies),
             supervisor,
             plugins: Vec::new(),
+            built_in: OnceLock::new(),
+            skills: OnceLock::new(),
+            upstream: Upstream::default(),
+            starts: Starts::default(),
             failures,
             broken_guard: None,
             not_targeted: Vec::new(),
-            tool_calls: AtomicU64::new(0),
+            tool_calls: earlier.map(|it| it.tool_calls.clone()).unwrap_or_default(),
         };
-        session.load(entries).await;
+        session.load(entries, earlier).await;
         session.broken_guard = session
             .failures
             .iter()
@@ -103,10 +137,22 @@ impl Session {
 
     /// Runs the plugins' cleanups, and ends their processes and whatever those started.
     pub async fn close(self) {
-        join_all(self.plugins.iter().map(|plugin| plugin.worker.dispose())).await;
+        drop(self.starts);
+        // A session that has renewed this one holds the plugins that it kept.
+        let own = self.plugins.into_iter().filter_map(Arc::into_inner);
+        let plugins = join_all(own.map(async |plugin| plugin.worker.dispose().await));
+        tokio::join!(plugins, self.upstream.close());
     }
 
-    pub(crate) fn plugins(&self) -> &[Plugin] {
+    pub(crate) fn warn(&self, error: Error) {
+        self.supervisor.warn(error);
+    }
+
+    pub(crate) fn workspace(&self) -> &Path {
+        &self.supervisor.workspace
+    }
+
+    pub(crate) fn plugins(&self) -> &[Arc<Plugin>] {
         &self.plugins
     }
 
@@ -115,16 +161,16 @@ impl Session {
         &self.not_targeted
     }
 
-    async fn load(&mut self, entries: Vec<PathBuf>) {
+    async fn load(&mut self, entries: Vec<PathBuf>, earlier: Option<&Self>) {
         let slots = Semaphore::new(CONCURRENT_STARTS);
         let starts = entries.iter().map(|entry| async {
             let _slot = slots.acquire().await;
-            Plugin::start(&self.supervisor, &self.options, entry).await
+            self.start_plugin(entry, earlier).await
         });
-        let outcomes = join_all(starts).await;
-        for (entry, outcome) in entries.into_iter().zip(outcomes) {
-            match outcome {
-                Ok(Started::Ready(plugin)) => self.add(*plugin).await,
+        let starts = join_all(starts).await;
+        for (entry, start) in entries.into_iter().zip(starts) {
+            match self.starts.note(&entry, start) {
+                Ok(Started::Ready(plugin)) => self.add(plugin).await,
                 Ok(Started::NotTargeted(manifest)) => self.not_targeted.push((entry, manifest)),
                 Err(error) => self.failures.push(error),
             }
@@ -132,10 +178,10 @@ impl Session {
     }
 
     /// Of two plugins with one name, the later stays.
-    async fn add(&mut self, plugin: Plugin) {
-        let same_name = |other: &Plugin| other.manifest.name == plugin.manifest.name;
+    async fn add(&mut self, plugin: Arc<Plugin>) {
+        let same_name = |other: &Arc<Plugin>| other.manifest.name == plugin.manifest.name;
         if let Some(index) = self.plugins.iter().position(same_name) {
-            let loser = self.plugins.remove(index).worker;
+            let loser = self.plugins.remove(index).worker.clone();
             let cause = format!(
                 "{} replaces {}, which has the same name",
                 plugin.worker.entry().display(),

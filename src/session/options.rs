@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::User;
 use crate::Event;
 use crate::event::Listener;
 use crate::permissions::{Grants, Limits, Permission, Seconds};
@@ -25,6 +26,11 @@ pub struct SessionOptions {
     pub(super) grants: Vec<Result<Permission, String>>,
     pub(super) validate_input: bool,
     pub(super) approve_all: bool,
+    pub(super) user: Option<Arc<dyn User>>,
+    pub(super) has_built_in_tools: bool,
+    pub(super) has_servers: bool,
+    pub(super) on_tools_changed: Arc<dyn Fn() + Send + Sync>,
+    pub(super) is_renewable: bool,
     /// For one plugin each, by its key.
     pub(super) own_grants: Vec<(String, Grants)>,
     pub(super) trial: Option<Trial>,
@@ -48,6 +54,11 @@ impl SessionOptions {
             grants: Vec::new(),
             validate_input: true,
             approve_all: false,
+            user: None,
+            has_built_in_tools: false,
+            has_servers: false,
+            on_tools_changed: Arc::new(|| {}),
+            is_renewable: false,
             own_grants: Vec::new(),
             trial: None,
             observer: None,
@@ -172,6 +183,35 @@ impl SessionOptions {
     /// Whether a call that needs approval has it. By default it is refused.
     pub fn approve_all(mut self, approve: bool) -> Self {
         self.approve_all = approve;
+        self
+    }
+
+    /// Who is asked for approval, and by `ask_question`.
+    pub(crate) fn user(mut self, user: Arc<dyn User>) -> Self {
+        self.user = Some(user);
+        self
+    }
+
+    pub(crate) fn built_in_tools(mut self, included: bool) -> Self {
+        self.has_built_in_tools = included;
+        self
+    }
+
+    /// Whether the tools of MCP servers are in the set.
+    pub(crate) fn servers(mut self, included: bool) -> Self {
+        self.has_servers = included;
+        self
+    }
+
+    /// Hears when a server says that its tools have changed.
+    pub(crate) fn on_tools_changed(mut self, listener: impl Fn() + Send + Sync + 'static) -> Self {
+        self.on_tools_changed = Arc::new(listener);
+        self
+    }
+
+    /// Has the session note what its plugins were made of, for [`Session::renewed`](crate::Session::renewed).
+    pub(crate) fn renewable(mut self, is_renewable: bool) -> Self {
+        self.is_renewable = is_renewable;
         self
     }
 

@@ -11,7 +11,7 @@ use crate::store::skills::{self, Skill};
 use crate::supervisor::{Supervisor, Worker};
 
 pub(crate) struct Plugin {
-    pub worker: Worker,
+    pub worker: Arc<Worker>,
     pub manifest: Manifest,
     /// Its `tools` have been moved to the field below.
     pub contributions: Contributions,
@@ -19,8 +19,9 @@ pub(crate) struct Plugin {
     pub skills: Vec<Skill>,
 }
 
+#[derive(Clone)]
 pub(super) enum Started {
-    Ready(Box<Plugin>),
+    Ready(Arc<Plugin>),
     /// It is for other providers or models, and `setup` was not called.
     NotTargeted(Manifest),
 }
@@ -42,10 +43,12 @@ impl Plugin {
             return Ok(Started::NotTargeted(manifest));
         }
         let mut contributions = worker.set_up().await?;
-        let tools = contributions.tools.drain(..).map(Tool::new).collect();
+        let worker = Arc::new(worker);
+        let tools = contributions.tools.drain(..);
+        let tools = tools.map(|tool| Tool::of_plugin(tool, &worker)).collect();
         let skills = skills::of_plugin(entry).into_iter();
         let skills = skills.filter_map(|skill| skill.map_err(|error| supervisor.warn(error)).ok());
-        Ok(Started::Ready(Box::new(Self {
+        Ok(Started::Ready(Arc::new(Self {
             worker,
             manifest,
             contributions,

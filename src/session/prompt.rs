@@ -6,6 +6,8 @@ use super::Session;
 use crate::Skill;
 use crate::error::Phase;
 use crate::protocol::Request;
+use crate::store::files::real_path;
+use crate::store::skills;
 
 impl Session {
     /// The text of each rule as it is now, trimmed, in load order. One that is empty, that fails,
@@ -39,6 +41,15 @@ impl Session {
             }
         }
         skills
+    }
+
+    /// What the `skills` tool offers: the workspace's, the user's, and the plugins'.
+    pub(crate) fn all_skills(&self) -> &[Skill] {
+        self.skills.get_or_init(|| {
+            let own = skills::of_user(&real_path(self.workspace()), &self.dirs).into_iter();
+            let own = own.filter_map(|skill| skill.map_err(|error| self.warn(error)).ok());
+            own.chain(self.skills().into_iter().cloned()).collect()
+        })
     }
 
     /// Passes messages, in Cline's provider format, through each message builder in turn. One that

@@ -39,6 +39,7 @@ impl SessionOptions {
             grants: grants.map_err(|cause| Error::new(ErrorKind::Configuration, cause))?,
             limits: self.limits,
             trial: self.trial.clone(),
+            requires_trust: self.plugins.is_empty(),
             observer: self.observer.clone(),
             is_audited: self.is_audited,
             witness: Default::default(),

@@ -1,62 +1,62 @@
-//! The one path of a tool call: `beforeTool` hooks, policy, the input check, execution under a
-//! deadline, and `afterTool` hooks.
+//! The one path of a tool call: `beforeTool` hooks, policy and approval, the input check, execution
+//! under a deadline, and `afterTool` hooks.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 
+use super::approval::{Petition, User};
 use super::hooks::{Verdict, is_truthy};
-use super::{Hook, Plugin, Session, Tool, input, now_ms};
+use super::tool::Provider;
+use super::{Hook, Session, Tool, input, now_ms};
 use crate::error::Phase;
-use crate::protocol::Request;
-use crate::supervisor::CallOptions;
-use crate::{Error, ErrorKind, Event};
+use crate::supervisor::OnUpdate;
+use crate::tools::Prepared;
+use crate::{Error, ErrorKind};
 
-/// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
-const UPDATE_BACKLOG: usize = 1024;
+const AGENT_ID: &str = "clinch";
 
-const SLOW_HOOK: Duration = Duration::from_millis(500);
+pub(super) type Outcome = Result<Value, Error>;
 
-type Outcome = Result<Value, Error>;
+/// Who makes a call.
+#[derive(Clone, Default)]
+pub(crate) struct Caller {
+    /// For a call in an agent's run, whose loop then raises the `tool-*` events itself.
+    pub turn: Option<Turn>,
+    pub on_update: Option<OnUpdate>,
+    /// In place of the session's.
+    pub user: Option<Arc<dyn User>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Turn {
+    pub call_id: String,
+    /// The run as it is now. Its ids and its iteration are the tool's too.
+    pub snapshot: Value,
+}
 
 impl Session {
-    /// The tools that can be called. Of two with one name, the later is; disabled ones are not.
-    pub fn tools(&self) -> Vec<&Tool> {
-        let mut names = HashSet::new();
-        let tools = self.registered_tools().rev().map(|(_, tool)| tool);
-        let is_available = |tool: &&Tool| self.disabled_by(tool).is_none();
-        let mut tools: Vec<_> = tools
-            .filter(|tool| names.insert(tool.name()))
-            .filter(is_available)
-            .collect();
-        tools.reverse();
-        tools
-    }
-
     /// Calls a tool through every plugin's hooks, and returns its output.
     pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
-        let (plugin, tool) = self.find_tool(name)?;
-        let call = ToolCall::new(self, Some(plugin), tool, input);
-        call.run(async |input| call.execute(plugin, input).await)
-            .await
-            .outcome
+        let call = self.begin_call(name, input, Caller::default()).await;
+        call?.run().await
     }
 
-    /// Takes a call of a tool that is no plugin's along the same path. `outcome` stands in for
-    /// running it.
-    pub(crate) async fn pass_call(
+    pub(crate) async fn begin_call(
         &self,
-        tool: &Tool,
+        name: &str,
         input: Value,
-        outcome: Outcome,
-    ) -> Result<Passage, Error> {
+        caller: Caller,
+    ) -> Result<ToolCall<'_>, Error> {
+        let tool = self.callable_tool(name).await?;
+        Ok(ToolCall::new(self, tool, input, caller))
+    }
+
+    /// A call of a [`Provider::StandIn`].
+    pub(crate) fn rehearse(&self, tool: Tool, input: Value) -> Result<ToolCall<'_>, Error> {
         self.broken_guard.clone().map_or(Ok(()), Err)?;
-        let call = ToolCall::new(self, None, tool, input);
-        Ok(call.run(async |_| outcome).await)
+        Ok(ToolCall::new(self, tool, input, Caller::default()))
     }
 
     /// A call from outside any agent looks like the first of a run with no messages.
@@ -72,249 +72,146 @@ impl Session {
             "usage": { "inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0 },
         })
     }
-
-    fn registered_tools(&self) -> impl DoubleEndedIterator<Item = (&Plugin, &Tool)> {
-        self.plugins
-            .iter()
-            .flat_map(|plugin| plugin.tools.iter().map(move |tool| (plugin, tool)))
-    }
-
-    fn find_tool(&self, name: &str) -> Result<(&Plugin, &Tool), Error> {
-        let Some(found) = self
-            .registered_tools()
-            .rfind(|(_, tool)| tool.name() == name)
-        else {
-            let known = self.tools().into_iter().map(Tool::name);
-            return Err(Error::not_found(
-                format!("there is no tool {name:?}"),
-                name,
-                known,
-            ));
-        };
-        if let Some(disabled) = self.disabled_by(found.1) {
-            let cause = format!(
-                "the tool {name:?} is disabled; remove {disabled:?} from `disabledTools` in Cline's global settings"
-            );
-            return Err(Error::new(ErrorKind::Refused, cause));
-        }
-        self.broken_guard.clone().map_or(Ok(found), Err)
-    }
-
-    /// The item of `disabledTools` that names the tool, or one whose policy binds it.
-    fn disabled_by(&self, tool: &Tool) -> Option<&String> {
-        let dependencies = tool.definition()["policyDependencies"].as_array();
-        let is_bound =
-            |name: &str| dependencies.is_some_and(|names| names.iter().any(|other| other == name));
-        self.settings
-            .disabled_tools
-            .iter()
-            .find(|name| *name == tool.name() || is_bound(name))
-    }
 }
 
-/// What became of a call.
-pub(crate) struct Passage {
-    pub outcome: Outcome,
-    pub has_run: bool,
+/// [`run`](Self::run) takes it all the way. An agent admits all the calls of a turn before it
+/// executes and concludes any.
+pub(crate) struct ToolCall<'a> {
+    pub(super) session: &'a Session,
+    pub tool: Tool,
+    pub caller: Caller,
+    pub(super) id: String,
+    original_input: Value,
     /// What a hook has put in place of the input.
-    pub input: Option<Value>,
+    pub rewritten: Option<Value>,
     /// What hooks have added for the model, with `appendContext`.
     pub context: Vec<Value>,
+    /// A hook has answered `stop`.
+    pub stops_run: bool,
+    /// Until it is admitted, this is a refusal.
+    pub(super) permit: Result<Permit, Error>,
+    pub(super) started_at: u64,
 }
 
-struct ToolCall<'a> {
-    session: &'a Session,
-    plugin: Option<&'a Plugin>,
-    tool: &'a Tool,
-    id: String,
-    original_input: Value,
+#[derive(Default)]
+pub(super) struct Permit {
+    /// A built-in tool's work, as it was when it was allowed.
+    pub prepared: Option<Prepared>,
+    /// Nobody approved it, so it must still be harmless when it runs.
+    pub is_for_harmless_work: bool,
 }
 
 impl<'a> ToolCall<'a> {
-    fn new(
-        session: &'a Session,
-        plugin: Option<&'a Plugin>,
-        tool: &'a Tool,
-        mut input: Value,
-    ) -> Self {
-        input::repair(&mut input, tool.input_schema());
+    fn new(session: &'a Session, tool: Tool, input: Value, mut caller: Caller) -> Self {
         let count = session.tool_calls.fetch_add(1, Ordering::Relaxed) + 1;
+        let turn = caller.turn.as_ref();
+        let id = turn.map_or_else(|| format!("call_{count}"), |turn| turn.call_id.clone());
+        caller.user = caller.user.or_else(|| session.options.user.clone());
         Self {
             session,
-            plugin,
+            id,
+            original_input: tidy(&tool, input),
             tool,
-            id: format!("call_{count}"),
-            original_input: input,
+            caller,
+            rewritten: None,
+            context: Vec::new(),
+            stops_run: false,
+            permit: Err(Error::new(ErrorKind::Refused, "the call was not admitted")),
+            started_at: 0,
         }
     }
 
-    async fn run(&self, execute: impl AsyncFnOnce(Value) -> Outcome) -> Passage {
-        let (mut has_run, mut changed, mut context) = (false, None, Vec::new());
-        let outcome = async {
-            let name = self.tool.name();
-            let mut before = self
-                .ask(Hook::BeforeTool, || json!({ "input": self.original_input }))
-                .await?;
-            context.extend(before.result.remove("appendContext"));
-            let permission = match before.ended_by {
-                Some(_) if before.result.get("stop").is_some_and(is_truthy) => {
-                    return Err(refusal(&before, Hook::BeforeTool, "A hook stopped the run"));
-                }
-                Some(_) => {
-                    let reason = format!("Tool {name} was blocked by a runtime hook");
-                    Err(refusal(&before, Hook::BeforeTool, &reason))
-                }
-                None => self.check_policy(before.result.get("policy").unwrap_or(&Value::Null)),
-            };
-            changed = before.result.remove("input");
-            let input = changed.as_ref().unwrap_or(&self.original_input);
-
-            has_run = permission.is_ok();
-            let started_at = now_ms();
-            self.announce("tool-started", || json!({})).await;
-            let outcome = match permission {
-                Ok(()) => execute(input.clone()).await,
-                Err(error) => Err(error),
-            };
-            self.conclude(input, outcome, started_at, &mut context)
-                .await
-        }
-        .await;
-        Passage {
-            outcome,
-            has_run,
-            input: changed,
-            context,
-        }
+    pub async fn run(mut self) -> Outcome {
+        self.admit().await?;
+        let outcome = self.execute().await;
+        self.conclude(outcome).await
     }
 
-    async fn conclude(
-        &self,
-        input: &Value,
-        mut outcome: Outcome,
-        started_at: u64,
-        context: &mut Vec<Value>,
-    ) -> Outcome {
-        let ended_at = now_ms();
-        let payload = || {
+    pub fn input(&self) -> &Value {
+        self.rewritten.as_ref().unwrap_or(&self.original_input)
+    }
+
+    /// Why [`execute`](Self::execute) will not run the tool.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.permit.as_ref().err()
+    }
+
+    /// The `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
+    /// breaks down. A mere refusal is the call's outcome, which the `afterTool` hooks see.
+    pub async fn admit(&mut self) -> Result<(), Error> {
+        let fields = || json!({ "input": self.original_input });
+        let verdict = self.ask(Hook::BeforeTool, fields).await;
+        let mut verdict = verdict.inspect_err(|error| self.permit = Err(error.clone()))?;
+        self.context.extend(verdict.result.remove("appendContext"));
+        if verdict.result.get("stop").is_some_and(is_truthy) {
+            let stop = self.stop(&verdict, Hook::BeforeTool);
+            self.permit = Err(stop.clone());
+            return Err(stop);
+        }
+        let rewritten = verdict.result.remove("input");
+        self.rewritten = rewritten.map(|input| match self.tool.provider() {
+            Provider::BuiltIn(_) => tidy(&self.tool, input),
+            _ => input,
+        });
+        self.permit = if verdict.ended_by.is_some() {
+            let reason = format!("Tool {} was blocked by a runtime hook", self.tool.name());
+            Err(refusal(&verdict, Hook::BeforeTool, &reason))
+        } else {
+            let policy = verdict.result.get("policy").unwrap_or(&Value::Null);
+            self.seek_permit(policy).await
+        };
+        Ok(())
+    }
+
+    async fn seek_permit(&self, hook_policy: &Value) -> Result<Permit, Error> {
+        let prepared = self.prepare().await?;
+        let petition = Petition {
+            tool: &self.tool,
+            input: self.input(),
+            hook_policy,
+            is_rewritten: self.input() != &self.original_input,
+            prepared: prepared.as_ref(),
+            user: self.caller.user.as_ref(),
+        };
+        let is_for_harmless_work = self.session.permit(petition).await?;
+        Ok(Permit {
+            prepared,
+            is_for_harmless_work,
+        })
+    }
+
+    /// The `afterTool` hooks, which may put another outcome in place of this one.
+    pub async fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
+        let (started_at, ended_at) = (self.started_at, now_ms());
+        let fields = || {
             json!({
-                "input": input,
+                "input": self.input(),
                 "result": as_result(&outcome),
                 "startedAt": started_at,
                 "endedAt": ended_at,
                 "durationMs": ended_at.saturating_sub(started_at),
             })
         };
-        let mut after = self.ask(Hook::AfterTool, payload).await?;
-        context.extend(after.result.remove("appendContext"));
-        if after.ended_by.is_some() {
-            return Err(refusal(&after, Hook::AfterTool, "A hook stopped the run"));
+        let mut verdict = self.ask(Hook::AfterTool, fields).await?;
+        self.context.extend(verdict.result.remove("appendContext"));
+        if verdict.ended_by.is_some() {
+            return Err(self.stop(&verdict, Hook::AfterTool));
         }
-        if let Some(result) = after.result.remove("result") {
+        if let Some(result) = verdict.result.remove("result") {
             outcome = self.adopt(result, outcome);
         }
-        self.announce(
-            "tool-finished",
-            || json!({ "message": self.message(&outcome) }),
-        )
-        .await;
+        let fields = || json!({ "message": self.message(&outcome) });
+        self.announce("tool-finished", fields).await;
         outcome
     }
 
-    fn check_policy(&self, policy: &Value) -> Result<(), Error> {
-        let name = self.tool.name();
-        if policy["enabled"] == false {
-            Err(Error::new(
-                ErrorKind::Refused,
-                format!("a hook's policy disables the tool {name:?}"),
-            ))
-        } else if policy["autoApprove"] == false && !self.session.options.approve_all {
-            Err(Error::new(
-                ErrorKind::NeedsApproval,
-                format!("a hook's policy asks for approval of the tool {name:?}"),
-            ))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn check_input(&self, input: &mut Value) -> Result<(), Error> {
-        let warn = |fault| {
-            let cause = format!("its input is not checked, because its schema is invalid: {fault}");
-            self.session
-                .supervisor
-                .warn(self.error(ErrorKind::Configuration, cause));
-        };
-        let Some(validator) = self.tool.validator(warn) else {
-            return Ok(());
-        };
-        input::fill_required_defaults(input, self.tool.input_schema());
-        match input::issues(validator, input) {
-            Some(issues) => {
-                Err(self.error(ErrorKind::InvalidInput, format!("invalid input: {issues}")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    async fn execute(&self, plugin: &Plugin, mut input: Value) -> Outcome {
-        let session = self.session;
-        let validate = session.options.validate_input;
-        if validate {
-            self.check_input(&mut input)?;
-        }
-        let context = json!({
-            "sessionId": session.id,
-            "agentId": AGENT_ID,
-            "conversationId": session.id,
-            "runId": session.id,
-            "iteration": 1,
-            "toolCallId": self.id,
-            "snapshot": self.snapshot(),
-            "metadata": { "sessionId": session.id },
-            "cwd": session.supervisor.environment["cwd"],
-        });
-
-        let (backlog, mut updates) = mpsc::channel(UPDATE_BACKLOG);
-        let (listener, tool) = (
-            session.supervisor.listener.clone(),
-            self.tool.name().to_owned(),
-        );
-        let call_id = self.id.clone();
-        let on_update = move |update: Value| {
-            let _ = backlog.try_send(update.clone());
-            listener(Event::ToolUpdate {
-                tool: tool.clone(),
-                call_id: call_id.clone(),
-                update,
-            });
-        };
-        let options = CallOptions {
-            timeout: self.tool.timeout(),
-            on_update: Some(Arc::new(on_update)),
-        };
-        let request = Request::Tool {
-            name: self.tool.name(),
-            input: &input,
-            context: &context,
-            validate,
-        };
-        let running = plugin.worker.call_with(self.phase(), request, options);
-        // Ends with the call, which owns the sender.
-        let announcing = async {
-            while let Some(update) = updates.recv().await {
-                let start = Instant::now();
-                self.announce("tool-updated", || json!({ "update": update }))
-                    .await;
-                // A slow hook misses what has piled up, or it would hold the call for each of them.
-                while start.elapsed() > SLOW_HOOK && updates.try_recv().is_ok() {}
-            }
-        };
-        tokio::join!(running, announcing).0
+    fn stop(&mut self, verdict: &Verdict, hook: Hook) -> Error {
+        self.stops_run = true;
+        refusal(verdict, hook, "A hook stopped the run")
     }
 
     /// Runs one of the two tool hooks. The payload is built only if some plugin has it.
-    async fn ask(&self, hook: Hook, fields: impl FnOnce() -> Value) -> Result<Verdict<'_>, Error> {
+    async fn ask(&self, hook: Hook, fields: impl FnOnce() -> Value) -> Result<Verdict<'a>, Error> {
         if !self.session.has_hook(hook) {
             return Ok(Verdict::default());
         }
@@ -323,8 +220,12 @@ impl<'a> ToolCall<'a> {
         self.session.chain(hook, payload).await
     }
 
-    async fn announce(&self, event: &str, fields: impl FnOnce() -> Value) {
-        if self.session.has_hook(Hook::OnEvent) {
+    pub(super) fn is_announced(&self) -> bool {
+        self.caller.turn.is_none() && self.session.has_hook(Hook::OnEvent)
+    }
+
+    pub(super) async fn announce(&self, event: &str, fields: impl FnOnce() -> Value) {
+        if self.is_announced() {
             let mut payload = self.payload(fields());
             payload["type"] = event.into();
             payload["iteration"] = 1.into();
@@ -343,8 +244,11 @@ impl<'a> ToolCall<'a> {
         fields
     }
 
-    fn snapshot(&self) -> Value {
-        self.session.snapshot(&[&self.id])
+    pub(super) fn snapshot(&self) -> Value {
+        match &self.caller.turn {
+            Some(turn) => turn.snapshot.clone(),
+            None => self.session.snapshot(&[&self.id]),
+        }
     }
 
     fn message(&self, outcome: &Outcome) -> Value {
@@ -368,20 +272,27 @@ impl<'a> ToolCall<'a> {
         Err(original.unwrap_or_else(|| self.error(ErrorKind::Threw, text)))
     }
 
-    fn phase(&self) -> Phase {
+    pub(super) fn phase(&self) -> Phase {
         Phase::Tool(self.tool.name().to_owned())
     }
 
-    fn error(&self, kind: ErrorKind, cause: String) -> Error {
+    pub(super) fn error(&self, kind: ErrorKind, cause: String) -> Error {
         let error = Error::new(kind, cause);
-        match self.plugin {
-            Some(plugin) => error.with_origin(plugin.worker.origin(self.phase())),
-            None => error,
+        match self.tool.provider() {
+            Provider::Plugin(worker) => error.with_origin(worker.origin(self.phase())),
+            _ => error,
         }
     }
 }
 
-const AGENT_ID: &str = "clinch";
+/// A built-in tool takes several forms of input, and a guard should have to know only one.
+fn tidy(tool: &Tool, mut input: Value) -> Value {
+    input::repair(&mut input, tool.input_schema());
+    match tool.provider() {
+        Provider::BuiltIn(tool) => tool.normalize(input),
+        _ => input,
+    }
+}
 
 fn as_result(outcome: &Outcome) -> Value {
     match outcome {

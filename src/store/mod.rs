@@ -13,3 +13,4 @@ pub mod settings;
 pub mod skills;
 pub mod state;
 pub mod transaction;
+pub mod watch;

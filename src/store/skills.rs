@@ -48,15 +48,25 @@ pub(crate) fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>
     skills
 }
 
+/// The files that a plugin's skills are read from, whether they exist or not.
+pub(crate) fn files_of_plugin(entry: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = skills_folder(entry).into_iter().flat_map(candidates);
+    folders.map(|folder| folder.join("SKILL.md"))
+}
+
 fn in_folder(folder: PathBuf) -> Vec<Result<Skill, Error>> {
+    let folders = candidates(folder).into_iter();
+    folders
+        .filter_map(|folder| read(&folder).transpose())
+        .collect()
+}
+
+fn candidates(folder: PathBuf) -> Vec<PathBuf> {
     let children = fs::read_dir(&folder).into_iter().flatten().flatten();
     let mut folders: Vec<_> = children.map(|child| child.path()).collect();
     folders.push(folder);
     folders.sort();
     folders
-        .iter()
-        .filter_map(|folder| read(folder).transpose())
-        .collect()
 }
 
 /// Beside the nearest `package.json`, if that declares the entry or an install's wrapper does.

@@ -9,7 +9,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -132,6 +132,15 @@ impl State {
             serde_json::to_vec(grants).ok()?,
         ))))
     }
+}
+
+/// To be held while one of clinch's own files is read, changed and replaced.
+pub fn lock(cline: &Path) -> Result<File, Error> {
+    let path = cline.join("clinch");
+    let folder = create_private(&path).and_then(|()| File::open(&path));
+    folder
+        .and_then(|folder| folder.lock().map(|()| folder))
+        .at(&path)
 }
 
 pub fn remove_data(cline: &Path, key: &str) -> Result<(), Error> {

@@ -19,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+pub use self::calls::OnUpdate;
 pub use self::identity::Identity;
 pub use self::link::CallOptions;
 pub use self::probe::Probe;
@@ -47,6 +48,8 @@ pub struct Supervisor {
     /// For every plugin, in place of its own.
     pub limits: Limits,
     pub trial: Option<Trial>,
+    /// Whether a project's plugins run only as they were trusted. Naming plugins is consent enough.
+    pub requires_trust: bool,
     pub listener: Listener,
     pub observer: Option<Observer>,
     pub is_audited: bool,

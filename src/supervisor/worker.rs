@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -13,6 +13,7 @@ use super::link::{CallOptions, Link};
 use super::process::Process;
 use super::{Identity, Supervisor};
 use crate::error::{Origin, Phase};
+use crate::permissions::trust::{self, Trust};
 use crate::protocol::{Contributions, Manifest, Request};
 use crate::{Error, ErrorKind};
 
@@ -21,6 +22,7 @@ pub struct Worker {
     identity: Arc<Identity>,
     process: Mutex<Arc<Process>>,
     backoff: std::sync::Mutex<Backoff>,
+    last_used: std::sync::Mutex<Instant>,
 }
 
 impl Worker {
@@ -44,6 +46,7 @@ impl Worker {
                 identity,
                 process,
                 backoff: Default::default(),
+                last_used: Instant::now().into(),
             },
             manifest,
         ))
@@ -85,6 +88,7 @@ impl Worker {
                 .link()
                 .call(&process, &phase, &request, options.clone())
                 .await;
+            *self.last_used.lock().unwrap() = Instant::now();
             if !process.calls.is_dead() {
                 *self.backoff.lock().unwrap() = Backoff::default();
             }
@@ -103,10 +107,22 @@ impl Worker {
         self.link().dispose(&*self.process.lock().await).await;
     }
 
+    /// Disposes of a process that has had no call for that long. The next call starts another.
+    pub async fn stop_if_idle(&self, limit: Duration) {
+        let process = self.process.lock().await;
+        // Each running call holds the process, and no other can begin while it is locked.
+        let is_idle =
+            Arc::strong_count(&process) == 1 && self.last_used.lock().unwrap().elapsed() >= limit;
+        if is_idle && !process.calls.is_dead() {
+            self.link().dispose(&process).await;
+        }
+    }
+
     /// A process that is set up. The registrations of the first one stay in force.
     async fn running(&self, phase: &Phase) -> Result<Arc<Process>, Error> {
         let mut current = self.process.lock().await;
         if current.calls.is_dead() {
+            self.check_trust()?;
             self.backoff
                 .lock()
                 .unwrap()
@@ -123,6 +139,22 @@ impl Worker {
             *current = Arc::new(process);
         }
         Ok(current.clone())
+    }
+
+    /// A new process reads the files again, and a `git pull` may have changed them.
+    fn check_trust(&self) -> Result<(), Error> {
+        let Supervisor { roots, ledger, .. } = &*self.supervisor;
+        if !self.supervisor.requires_trust {
+            return Ok(());
+        }
+        let mut own = trust::in_project(roots).into_iter();
+        match own.find(|plugin| plugin.entries.contains(&self.identity.entry)) {
+            Some(plugin) if plugin.trust(ledger) != Trust::Trusted => {
+                let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
+                Err(Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load)))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn link(&self) -> Link<'_> {

@@ -16,10 +16,11 @@ use serde_json::{Value, json};
 use super::messages::{Operation, Request};
 use super::project::Project;
 use crate::event::Listener;
-use crate::session::{Passage, built_in};
+use crate::session::Provider;
 use crate::store::files::{At, real_path};
 use crate::supervisor::Trial;
-use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions};
+use crate::tools::{self, BuiltIn};
+use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions, Tool};
 
 /// At one time, for one file.
 const MAX_SESSIONS: usize = 32;
@@ -281,27 +282,35 @@ async fn pass(
     outcome: Result<Value, Error>,
     validate: bool,
 ) -> Result<Value, Error> {
-    let unknown = || {
-        Error::not_found(
-            format!("Cline has no tool {name:?}"),
-            name,
-            built_in::TOOLS.iter().map(|tool| tool.name()),
-        )
-    };
-    let tool = built_in::find(name).ok_or_else(unknown)?;
+    let definitions = BuiltIn::ALL.map(|tool| tool.definition(&[])).into_iter();
+    let known: Vec<_> = definitions
+        .chain([tools::submit_and_exit_definition()])
+        .map(|definition| Tool::new(definition, Provider::StandIn))
+        .collect();
+    let tool = known
+        .iter()
+        .find(|tool| tool.name() == name)
+        .ok_or_else(|| {
+            let cause = format!("Cline has no tool {name:?}");
+            Error::not_found(cause, name, known.iter().map(Tool::name))
+        })?;
     if let Some(issues) = tool.issues(&input).filter(|_| validate) {
         let cause = format!(
             "that is not the input of Cline's {name}: {issues}; for a looser form, pass `validate: false`"
         );
         return Err(Error::new(ErrorKind::InvalidInput, cause));
     }
-    let Passage {
-        outcome,
-        has_run,
-        input: changed,
-        context,
-    } = session.pass_call(tool, input.clone(), outcome).await?;
-    let mut passage = json!({ "allowed": has_run, "needsApproval": false, "input": changed.unwrap_or(input), "context": context });
+    let mut call = session.rehearse(tool.clone(), input)?;
+    let admission = call.admit().await;
+    let has_run = call.refusal().is_none();
+    let outcome = match admission {
+        Ok(()) => {
+            let outcome = call.execute().await.and(outcome);
+            call.conclude(outcome).await
+        }
+        Err(error) => Err(error),
+    };
+    let mut passage = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
     match outcome {
         Ok(output) => passage["output"] = output,
         // A guard that has broken down has not done what the test hopes to see.

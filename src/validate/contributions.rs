@@ -12,7 +12,8 @@ use crate::Hook;
 use crate::error::likeliest;
 use crate::mcp::registered::declaration;
 use crate::protocol::Location;
-use crate::session::{built_in, commands};
+use crate::session::commands;
+use crate::tools::BuiltIn;
 
 /// Each call, its capability, and whether Cline insists on that.
 const CAPABILITIES: [(&str, &str, bool); 7] = [
@@ -224,7 +225,7 @@ impl Contributions {
                 &format!("the tool {name:?} is registered again, and replaces the first"),
                 "give each a name of its own",
             );
-        } else if built_in::find(name).is_some() {
+        } else if name == "submit_and_exit" || BuiltIn::ALL.iter().any(|tool| tool.name() == name) {
             item.report(
                 Code::DuplicateTool,
                 &[],

@@ -100,7 +100,7 @@ fn each_verdict_reaches_the_command_line() {
     let asks = json!({ "verdict": { "policy": { "autoApprove": false } } });
     assert_contains(
         call(asks.clone(), &[]).exits(1).stderr,
-        "approve it with --yes",
+        "give it with --yes",
     );
     call(asks, &["--yes"]).success();
 

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary because each binary links V8.
 
+mod approval;
 mod authoring;
 mod cache;
 mod cli;
@@ -18,6 +19,7 @@ mod model;
 mod modules;
 mod node;
 mod peer;
+mod serve;
 mod support;
 mod terminal;
 mod testing;

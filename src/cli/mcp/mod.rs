@@ -2,6 +2,7 @@
 
 mod exec;
 mod list;
+mod restart;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ enum Command {
     List(CommonArgs),
     /// Run a stdio server that a plugin registers, confined, on these standard streams
     Exec(exec::Args),
+    /// Have each running `clinch serve` connect to a server again
+    Restart(restart::Args),
 }
 
 /// `--cwd` would be taken for a server's own folder, so the project is `--workspace`.
@@ -50,6 +53,7 @@ pub fn run(args: Args) -> ExitCode {
     match args.command {
         Command::List(args) => list::run(args),
         Command::Exec(args) => exec::run(args),
+        Command::Restart(args) => restart::run(args),
     }
 }
 

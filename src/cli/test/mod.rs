@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 
-use self::watch::Watcher;
 use super::debug::DebugArgs;
 use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
@@ -78,10 +77,10 @@ pub fn run(args: Args) -> ExitCode {
         if !args.watch {
             return run_once(&args, &bench).await;
         }
-        let mut watcher = Watcher::new(args.junit.as_deref())?;
+        let mut watcher = watch::watcher(args.junit.as_deref())?;
         loop {
             // Before the run, so that a change during it counts.
-            watcher.watch(&args.paths)?;
+            watch::add(&mut watcher, &args.paths)?;
             run_once(&args, &bench).await.unwrap_or_else(failed);
             terminal::eprint("Waiting for changes...");
             watcher.changed().await;

@@ -1,0 +1,56 @@
+//! `clinch mcp restart`
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::{CommonArgs, Context};
+use crate::cli::terminal::{self, line};
+use crate::cli::{report, session};
+use crate::serve::control::{self, Restart};
+use crate::{Error, ErrorKind};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's name
+    name: String,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    args.common.run(|context| restart(&args, context))
+}
+
+fn restart(Args { name, common }: &Args, context: &Context) -> Result<ExitCode, Error> {
+    let restarted = session::runtime()?.block_on(control::restart(&context.dirs.cline, name));
+    // A running `serve` may have it from another project's file.
+    if restarted.is_empty() {
+        let servers = context.read()?.servers;
+        if !servers.iter().any(|server| server.name == *name) {
+            let known = servers.iter().map(|server| server.name.as_str());
+            return Err(Error::not_found(
+                format!("there is no MCP server {name:?}"),
+                name,
+                known,
+            ));
+        }
+        report::note("no running `clinch serve` uses it, and every other command connects afresh");
+    }
+    let mut status = ExitCode::SUCCESS;
+    for Restart { pid, tools, error } in &restarted {
+        if let Some(error) = error {
+            let cause = format!("in process {pid}: {error}");
+            report::error(&Error::new(ErrorKind::Configuration, cause), false);
+            status = ExitCode::FAILURE;
+        } else if let Some(count) = tools.filter(|_| !common.json) {
+            terminal::print(&line(&format!(
+                "Restarted {name} in process {pid}, with {count} tools"
+            )));
+        }
+    }
+    if common.json {
+        terminal::print_json_line(&json!({ "name": name, "restarted": restarted }));
+    }
+    Ok(status)
+}

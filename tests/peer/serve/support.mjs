@@ -1,0 +1,101 @@
+// Starts `clinch serve`, and connects the official SDK's client to it. CLINCH_BINARY names clinch.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+
+export const clinch = process.env.CLINCH_BINARY;
+export const fixture = (path) => resolve(import.meta.dirname, "../../../fixtures", path);
+export const kitchen = ["--plugin", fixture("serve/kitchen")];
+
+export const read = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "");
+
+export function write(file, text) {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
+}
+
+/** The limit only ends a failing test. */
+export async function eventually(isSo) {
+  for (const start = Date.now(); !(await isSo()); await sleep(20)) {
+    if (Date.now() - start > 90_000) throw new Error(`never happened: ${isSo}`);
+  }
+}
+
+export async function listen(args, { address = "0", env } = {}) {
+  const child = spawn(clinch, ["serve", "--http", address, ...args], {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "inherit", "pipe"],
+  });
+  process.on("exit", () => child.kill("SIGKILL"));
+  const exit = once(child, "exit");
+  let log = "";
+  child.stderr.setEncoding("utf8").on("data", (text) => {
+    log = (log + text).slice(-100_000);
+  });
+  await eventually(() => /Listening on \S+\n/.test(log) || child.exitCode !== null);
+  if (child.exitCode !== null) throw new Error(log);
+  const stop = async () => {
+    child.kill("SIGTERM");
+    return (await exit)[0];
+  };
+  return { url: new URL(/Listening on (\S+)/.exec(log)[1]), pid: child.pid, log: () => log, stop };
+}
+
+/** With `elicit`, the client can be asked. `notices` has the notifications that it has been sent. */
+export async function connect(kind, args, { elicit } = {}) {
+  const capabilities = elicit ? { elicitation: {} } : {};
+  const client = new Client({ name: "test", version: "1" }, { capabilities });
+  if (elicit) client.setRequestHandler(ElicitRequestSchema, ({ params }) => elicit(params));
+  const notices = [];
+  client.fallbackNotificationHandler = async (notice) => notices.push(notice);
+
+  let server;
+  if (kind === "http") {
+    server = await listen(args);
+    // Notices that belong to no request go to a stream that the client opens in its own time.
+    let isListening = false;
+    const watching = async (url, init) => {
+      const response = await fetch(url, init);
+      isListening ||= init.method === "GET";
+      return response;
+    };
+    await client.connect(new StreamableHTTPClientTransport(server.url, { fetch: watching }));
+    await eventually(() => isListening);
+  } else {
+    const options = { command: clinch, args: ["serve", ...args], env: process.env, stderr: "pipe" };
+    const transport = new StdioClientTransport(options);
+    let log = "";
+    transport.stderr.on("data", (text) => {
+      log += text;
+    });
+    await client.connect(transport);
+    server = { log: () => log, stop() {} };
+  }
+  const call = (name, input, options) =>
+    client.callTool({ name, arguments: input }, undefined, options);
+  return {
+    client,
+    notices,
+    log: server.log,
+    call,
+    text: async (name, input) => (await call(name, input)).content[0].text,
+    names: async () => (await client.listTools()).tools.map((tool) => tool.name),
+    async close() {
+      await client.close();
+      await server.stop();
+    },
+  };
+}
+
+/** The JSON-RPC messages in a response's event stream. */
+export function messagesIn(stream) {
+  const lines = stream.split("\n").filter((line) => /^data: ?\{/.test(line));
+  return lines.map((line) => JSON.parse(line.slice("data:".length)));
+}
