@@ -23,4 +23,5 @@ mod serve;
 mod support;
 mod terminal;
 mod testing;
+mod tools;
 mod validate;

@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::process::{Child, Command, Stdio};
 use std::ptr::null_mut;
+
+use crate::support::eventually;
 
 pub struct Terminal {
     screen: File,
@@ -35,6 +37,27 @@ impl Terminal {
 
     /// Waits for the prompt, types the answer, and returns what had been shown.
     pub fn answer(&mut self, prompt: &str, answer: &str) -> String {
+        let shown = self.wait_for(prompt);
+        writeln!(self.screen, "{answer}").unwrap();
+        shown
+    }
+
+    /// As `answer`, but only once the echo is off, since turning it off drops what has been typed.
+    pub fn answer_hidden(&mut self, prompt: &str, answer: &str) -> String {
+        let shown = self.wait_for(prompt);
+        eventually("the echo going off", || {
+            // SAFETY: zero is a valid `termios`, and the call only fills it in.
+            unsafe {
+                let mut modes: libc::termios = std::mem::zeroed();
+                assert_eq!(libc::tcgetattr(self.screen.as_raw_fd(), &mut modes), 0);
+                modes.c_lflag & libc::ECHO == 0
+            }
+        });
+        writeln!(self.screen, "{answer}").unwrap();
+        shown
+    }
+
+    pub fn wait_for(&mut self, prompt: &str) -> String {
         let (mut shown, mut byte) = (Vec::new(), [0]);
         while !shown.ends_with(prompt.as_bytes()) {
             let read = self.screen.read_exact(&mut byte);
@@ -45,7 +68,6 @@ impl Terminal {
             );
             shown.extend(byte);
         }
-        writeln!(self.screen, "{answer}").unwrap();
         String::from_utf8(shown).unwrap()
     }
 

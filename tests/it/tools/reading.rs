@@ -1,0 +1,126 @@
+//! `read_files`, `search_codebase` and `skills`.
+
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{attempt, call, failure, result};
+use crate::support::{Sandbox, assert_contains};
+
+#[test]
+fn only_what_is_really_inside_the_workspace_is_read_unasked() {
+    let sandbox = Sandbox::new();
+    let outside = sandbox.write("home/notes.txt", "dummy secret\n");
+    sandbox.write("inside.txt", "no secret\n");
+    symlink(&outside, sandbox.at("link.txt")).unwrap();
+    symlink(&outside, sandbox.at("it’s.txt")).unwrap();
+    symlink(&sandbox.home, sandbox.at("folder")).unwrap();
+    symlink("inside.txt", sandbox.at("near.txt")).unwrap();
+    let unasked = |tool, text: &str| sandbox.clinch(&["call", tool, &json!(text).to_string()]);
+
+    let near = unasked("read_files", "near.txt").success().json();
+    assert_eq!(result(&near[0]), "1 | no secret");
+    for path in [
+        "link.txt",
+        "it's.txt",
+        "folder/notes.txt",
+        "gone/../link.txt",
+        "../home/notes.txt",
+    ] {
+        assert_contains(unasked("read_files", path).error(), "approval");
+    }
+    assert_eq!(
+        result(&call(&sandbox, "read_files", json!("link.txt"))[0]),
+        "1 | dummy secret"
+    );
+    assert_eq!(
+        result(&unasked("search", "secret").success().json()[0]),
+        "Found 1 result for pattern: secret\nSearched 1 files.\n\ninside.txt:1:4\n> 1: no secret\n"
+    );
+}
+
+#[test]
+fn odd_files_neither_hang_nor_spoil_a_batch() {
+    let sandbox = Sandbox::new();
+    let fifo = Command::new("mkfifo").arg(sandbox.at("pipe")).status();
+    assert!(fifo.unwrap().success());
+    symlink("loop", sandbox.at("loop")).unwrap();
+    let huge = std::fs::File::create(sandbox.at("huge.txt")).unwrap();
+    huge.set_len(100_000_001).unwrap();
+    sandbox.write("saved.txt", b"\xef\xbb\xbfword\r\ncaf\xe9 word\r\n");
+    sandbox.write("blob.bin", b"\0word");
+
+    let items = call(
+        &sandbox,
+        "read_file",
+        json!(["pipe", "/dev/zero", "loop", "huge.txt", "saved.txt"]),
+    );
+    for index in 0..3 {
+        assert_contains(failure(&items[index]), "not a regular file");
+    }
+    assert_contains(failure(&items[3]), "the limit is 100000000");
+    assert_eq!(result(&items[4]), "1 | word\n2 | caf\u{fffd} word");
+    let found = call(&sandbox, "search_codebase", json!(["^word$", "word$"]));
+    assert_contains(result(&found[0]), "saved.txt:1:1\n> 1: word\n");
+    assert_contains(result(&found[1]), "Found 2 results");
+    assert_contains(
+        attempt(&sandbox, "read_files", json!(vec!["a"; 257])).error(),
+        "at most 256",
+    );
+}
+
+#[test]
+fn in_a_repository_its_ignore_files_say_what_is_searched() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "*.log\n");
+    for path in [
+        ".github/ci.yml",
+        "a.log",
+        "node_modules/x.js",
+        "src/bin/main.rs",
+    ] {
+        sandbox.write(path, "needle\n");
+    }
+    let places = || {
+        let found = call(&sandbox, "search_files", json!({ "regex": "NEEDLE" }));
+        let places = result(&found[0])
+            .lines()
+            .filter_map(|line| line.strip_suffix(":1:1"));
+        places.collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(places(), ".github/ci.yml");
+    sandbox.write(".git/HEAD", "needle\n");
+    assert_eq!(places(), ".github/ci.yml src/bin/main.rs");
+}
+
+#[test]
+fn skills_come_from_the_workspace_and_the_user() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        ".cline/skills/a/SKILL.md",
+        "---\nname: Review\ndescription: Checks\n---\nLook.\n",
+    );
+    sandbox.write("home/.cline/skills/review/SKILL.md", "Overridden.");
+    sandbox.write("home/.agents/skills/mine/SKILL.md", "Mine.");
+    sandbox.write(".claude/skills/leak/other", "");
+    let secret = sandbox.write("home/key", "dummy secret");
+    symlink(secret, sandbox.at(".claude/skills/leak/SKILL.md")).unwrap();
+    assert_eq!(
+        call(
+            &sandbox,
+            "skills",
+            json!({ "skill": "/review", "args": " 12 " })
+        ),
+        "<command-name>Review</command-name>\n<command-args>12</command-args>\n\
+         <command-instructions>\nDescription: Checks\n\nLook.\n</command-instructions>"
+    );
+    assert_eq!(
+        call(&sandbox, "use_skill", json!({ "skill_name": "mine" })),
+        "<command-name>mine</command-name>\n<command-instructions>\nMine.\n</command-instructions>"
+    );
+    assert_contains(
+        attempt(&sandbox, "skills", json!("leak")).error(),
+        "there is no skill \"leak\"",
+    );
+}
