@@ -27,6 +27,7 @@ mod keeper;
 mod mcp;
 mod permissions;
 mod protocol;
+mod relay;
 mod scaffold;
 mod serve;
 mod session;

@@ -3,6 +3,7 @@
 mod approval;
 mod audit;
 mod call;
+mod cline;
 mod command;
 mod debug;
 mod grants;
@@ -52,6 +53,8 @@ enum Command {
     Slash(command::Args),
     /// Offer the plugins to any MCP client
     Serve(serve::Args),
+    /// Start your own Cline, with its plugins confined by clinch
+    Cline(cline::Args),
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -122,6 +125,7 @@ pub fn main() -> ExitCode {
         Command::Slash(args) => command::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Tool(command) => tool::run(command),
+        Command::Cline(args) => cline::run(args),
         Command::Plugin(command) => match command {
             PluginCommand::Inspect(args) => inspect::run(args),
             PluginCommand::Install(args) => install::run(args),

@@ -7,51 +7,57 @@ use super::{Hook, Session};
 use crate::permissions::Owner;
 use crate::store::files::read_text;
 use crate::store::{digest, imports};
-use crate::supervisor::Identity;
+use crate::supervisor::{Identity, Supervisor};
 use crate::{Error, ErrorKind};
 
 /// That are read of a damaged package.
 const MAX_FILES: usize = 1000;
 
 impl Session {
-    /// The refusal, if the plugin that did not load may be a guard. Of one that was named and is not
-    /// there nothing can tell, nor of one that has changed since it was trusted.
     pub(super) fn missing_guard(&self, failure: &Error) -> Option<Error> {
-        let entry = failure.plugin_path()?;
-        let is_missing = !entry.exists() && !self.options.plugins.is_empty();
-        let identity = self.supervisor.identify(entry);
-        let is_unknown = is_missing || failure.kind() == ErrorKind::Untrusted;
-        if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner))
-        {
-            return None;
-        }
-        let cause = format!(
-            "the call is refused, because a plugin that may guard it did not load ({failure})"
-        );
-        let setting = if is_missing {
-            String::new()
-        } else {
-            format!("; {}", setting(&identity))
-        };
-        let help =
-            "correct the plugin, or leave it out: disable it, or name the others with --plugin";
-        Some(
-            Error::new(ErrorKind::Refused, cause)
-                .followed_by(&setting)
-                .with_help(help.to_owned()),
-        )
+        missing(&self.supervisor, failure, !self.options.plugins.is_empty())
     }
 
     pub(super) fn guard_failed(&self, identity: &Identity, error: Error) -> Result<(), Error> {
         if !identity.limits.fails_open() {
-            return Err(error.followed_by(&format!(
-                "; a guard that fails refuses the call, and {}",
-                setting(identity)
-            )));
+            return Err(refusal(identity, error));
         }
         self.supervisor.warn(error);
         Ok(())
     }
+}
+
+/// The refusal, if the plugin that did not load may be a guard. Of one that was named and is not
+/// there nothing can tell, nor of one that has changed since it was trusted.
+pub fn missing(supervisor: &Supervisor, failure: &Error, is_named: bool) -> Option<Error> {
+    let entry = failure.plugin_path()?;
+    let is_missing = !entry.exists() && is_named;
+    let identity = supervisor.identify(entry);
+    let is_unknown = is_missing || failure.kind() == ErrorKind::Untrusted;
+    if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner)) {
+        return None;
+    }
+    let cause =
+        format!("the call is refused, because a plugin that may guard it did not load ({failure})");
+    let setting = if is_missing {
+        String::new()
+    } else {
+        format!("; {}", setting(&identity))
+    };
+    let help = "correct the plugin, or leave it out: disable it, or name the others with --plugin";
+    Some(
+        Error::new(ErrorKind::Refused, cause)
+            .followed_by(&setting)
+            .with_help(help.to_owned()),
+    )
+}
+
+/// For a guard that has failed with this error.
+pub fn refusal(identity: &Identity, error: Error) -> Error {
+    let setting = setting(identity);
+    error.followed_by(&format!(
+        "; a guard that fails refuses the call, and {setting}"
+    ))
 }
 
 /// Its text names the hook, or else declares hooks and names none, as when a dependency has them.

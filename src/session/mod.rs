@@ -4,7 +4,7 @@ mod approval;
 pub(crate) mod commands;
 pub(crate) mod description;
 mod execution;
-mod guards;
+pub(crate) mod guards;
 mod hooks;
 mod input;
 mod options;

@@ -149,6 +149,11 @@ impl SessionOptions {
         self.allow(Ok(Permission::All))
     }
 
+    pub(crate) fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
     pub(crate) fn grant(self, grants: &Grants) -> Self {
         grants.iter().cloned().map(Ok).fold(self, Self::allow)
     }

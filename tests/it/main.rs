@@ -19,6 +19,7 @@ mod model;
 mod modules;
 mod node;
 mod peer;
+mod relay;
 mod serve;
 mod support;
 mod terminal;

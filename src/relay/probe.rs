@@ -1,0 +1,91 @@
+//! Finds out whether a Cline takes the relay, before it is given the user's plugins.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, fs, io};
+
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::installation::{root, variables};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Support {
+    Takes,
+    /// It ran a plugin itself.
+    Ignores,
+    Unknown,
+}
+
+/// A program that has passed is not tried again until its file changes.
+pub async fn support(program: &Path, cline: &Path) -> Support {
+    let file = program.metadata().ok();
+    let stamp = file.map(|it| {
+        (
+            it.dev(),
+            it.ino(),
+            it.size(),
+            it.mtime(),
+            it.mtime_nsec(),
+            it.ctime(),
+        )
+    });
+    let hash = Sha256::digest(format!("{stamp:?}"));
+    let passed = root(cline).join(format!("passed-v1-{hash:.16x}"));
+    if passed.exists() {
+        return Support::Takes;
+    }
+    let support = try_out(program).await.unwrap_or(Support::Unknown);
+    if support == Support::Takes {
+        let _ = fs::write(passed, "");
+    }
+    support
+}
+
+/// Has it list the tools of a home whose one plugin, like the relay, only leaves a mark.
+async fn try_out(program: &Path) -> io::Result<Support> {
+    let home = TempDir::with_prefix("clinch-")?;
+    let at = |path: &str| home.path().join(path);
+    let marking = |mark: &str| {
+        let mark = serde_json::Value::from(at(mark).to_string_lossy());
+        format!("import fs from 'node:fs'; fs.writeFileSync({mark}, ''); process.exit(0);")
+    };
+    for folder in [".cline/plugins", ".cline/data/settings", "project"] {
+        fs::create_dir_all(at(folder))?;
+    }
+    fs::write(at("relay.mjs"), marking("relayed"))?;
+    fs::write(at(".cline/plugins/probe.js"), marking("imported"))?;
+    let quiet = r#"{"telemetryOptOut": true}"#;
+    fs::write(at(".cline/data/settings/global-settings.json"), quiet)?;
+
+    let mut command = Command::new(program);
+    command.args(["config", "tools"]).current_dir(at("project"));
+    // The wrapper that npm installs may be told which binary to run.
+    let kept = env::vars_os().filter(|(name, _)| {
+        name == "CLINE_BIN_PATH" || !name.as_encoded_bytes().starts_with(b"CLINE_")
+    });
+    command
+        .env_clear()
+        .envs(kept)
+        .envs(variables(&at("relay.mjs")));
+    command
+        .env("HOME", home.path())
+        .env("CLINE_NO_AUTO_UPDATE", "1");
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let _ = tokio::time::timeout(TIME_LIMIT, command.kill_on_drop(true).status()).await;
+    Ok(
+        match ["imported", "relayed"].map(|mark| at(mark).exists()) {
+            [true, _] => Support::Ignores,
+            [_, true] => Support::Takes,
+            _ => Support::Unknown,
+        },
+    )
+}

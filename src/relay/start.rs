@@ -1,0 +1,138 @@
+//! Starts the plugins that Cline has found, as far as the user allows.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::hosted::Hosted;
+use super::wire::Initialize;
+use crate::permissions::trust::{self, Trust};
+use crate::session::guards;
+use crate::store::discovery;
+use crate::store::files::real_path;
+use crate::store::inventory::Root;
+use crate::supervisor::{Supervisor, Worker};
+use crate::{Error, ErrorKind, SessionOptions};
+
+pub enum Start {
+    Ready(Box<Hosted>),
+    /// It is for other providers or models.
+    NotTargeted,
+    /// The session's policy leaves out the plugin of this name.
+    Disabled(String),
+    /// With the refusal for every tool call, if the plugin may be a guard.
+    Failed(Error, Option<Error>),
+}
+
+/// Plugins may write the whole project, and start in the folder that Cline is in.
+pub fn supervisor(options: SessionOptions, args: &Initialize) -> Result<Arc<Supervisor>, Error> {
+    let given = |key: &str| args.others.get(key).unwrap_or(&Value::Null);
+    let project = given("workspaceInfo")["rootPath"]
+        .as_str()
+        .map(PathBuf::from);
+    let project = project.or(args.cwd.clone()).unwrap_or(".".into());
+    let session_id = given("session")["sessionId"].as_str().unwrap_or_default();
+    let mut shared = options.workspace(&project).supervisor(session_id)?;
+    let supervisor = Arc::get_mut(&mut shared).expect("it has only just been made");
+    for key in ["session", "client", "user", "workspaceInfo"] {
+        if !given(key).is_null() {
+            supervisor.environment[key] = given(key).clone();
+        }
+    }
+    if let Some(cwd) = &args.cwd {
+        supervisor.environment["cwd"] = cwd.to_string_lossy().into();
+        supervisor.workspace.clone_from(cwd);
+    }
+    // Outside a session, Cline does not say which project a plugin is from.
+    let folders = args.plugin_paths.iter().flat_map(|entry| entry.ancestors());
+    for folder in folders.filter(|folder| folder.ends_with(".cline/plugins")) {
+        let is_known = |root: &Root| real_path(&root.path) == real_path(folder);
+        if !supervisor.roots.iter().any(is_known) {
+            let project = folder.ancestors().nth(2).map(Path::to_owned);
+            supervisor.roots.insert(
+                0,
+                Root {
+                    path: folder.to_owned(),
+                    project,
+                },
+            );
+        }
+    }
+    Ok(shared)
+}
+
+/// `on_setup` is called between the import and `setup`.
+pub async fn start(
+    supervisor: &Arc<Supervisor>,
+    args: &Initialize,
+    entry: &Path,
+    on_setup: impl FnOnce(),
+) -> Start {
+    let untrusted = |cause: &str| {
+        let cause = format!("{cause}; read it, then run `clinch plugin trust` in the project");
+        Error::new(ErrorKind::Untrusted, cause).while_loading(entry)
+    };
+    let outcome = match trust_in(supervisor, entry) {
+        Trust::Trusted => load(supervisor, args, entry, on_setup).await,
+        Trust::Changed => Err(untrusted("it has changed since you trusted it")),
+        Trust::Unknown => {
+            return Start::Failed(
+                untrusted("it came with the project, and is not trusted"),
+                None,
+            );
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        let refusal = guards::missing(supervisor, &error, false);
+        Start::Failed(error, refusal)
+    })
+}
+
+/// Cline does the finding, so whatever is not known to be the user's own needs trust.
+fn trust_in(supervisor: &Supervisor, entry: &Path) -> Trust {
+    let entry = real_path(entry);
+    let has_it = |entries: &[PathBuf]| entries.iter().any(|other| real_path(other) == entry);
+    let global = supervisor
+        .roots
+        .iter()
+        .filter(|root| root.project.is_none());
+    let mut global = global.map(|root| &root.path);
+    if global
+        .any(|root| entry.starts_with(real_path(root)) || has_it(&discovery::all([root]).entries))
+    {
+        return Trust::Trusted;
+    }
+    let mut plugins = trust::in_project(&supervisor.roots).into_iter();
+    let plugin = plugins.find(|plugin| has_it(&plugin.entries));
+    plugin.map_or(Trust::Unknown, |plugin| plugin.trust(&supervisor.ledger))
+}
+
+async fn load(
+    supervisor: &Arc<Supervisor>,
+    args: &Initialize,
+    entry: &Path,
+    on_setup: impl FnOnce(),
+) -> Result<Start, Error> {
+    let (worker, manifest) = Worker::load(supervisor, entry).await?;
+    let matches = |ids: &[String], id: &Option<String>| {
+        ids.is_empty() || id.as_ref().is_some_and(|id| ids.contains(id))
+    };
+    let left_out = if !args.enables(entry, &manifest.name) {
+        Start::Disabled(manifest.name)
+    } else if !matches(&manifest.provider_ids, &args.provider_id)
+        || !matches(&manifest.model_ids, &args.model_id)
+    {
+        Start::NotTargeted
+    } else {
+        on_setup();
+        let contributions = worker.set_up().await?;
+        return Ok(Start::Ready(Box::new(Hosted {
+            worker,
+            manifest,
+            contributions,
+        })));
+    };
+    worker.dispose().await;
+    Ok(left_out)
+}

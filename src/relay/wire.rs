@@ -1,0 +1,93 @@
+//! Cline's side of the protocol.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+/// On an error with this in it, Cline initialises the host and sends the call again.
+pub const UNKNOWN_PLUGIN: &str = "Unknown sandbox plugin id:";
+
+/// The arguments stay unparsed, so that those which are nested too deeply fail their call alone.
+#[derive(Deserialize)]
+pub struct Call {
+    pub id: Value,
+    pub method: String,
+    pub args: Box<RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Initialize {
+    pub plugin_paths: Vec<PathBuf>,
+    pub provider_id: Option<String>,
+    pub model_id: Option<String>,
+    pub cwd: Option<PathBuf>,
+    /// By a plugin's name, or `*`.
+    #[serde(default)]
+    pub policy: Value,
+    /// The other names by which the policy may know each plugin.
+    #[serde(default)]
+    pub policy_names: HashMap<PathBuf, Vec<String>>,
+    /// Among these are the data for the context of `setup`.
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+impl Initialize {
+    pub fn enables(&self, entry: &Path, name: &str) -> bool {
+        let others = self.policy_names.get(entry).into_iter().flatten();
+        let mut names = [name]
+            .into_iter()
+            .chain(others.map(String::as_str))
+            .chain(["*"]);
+        names.find_map(|name| self.policy[name]["enabled"].as_bool()) != Some(false)
+    }
+}
+
+/// Whom a call is for. It can be read even if the rest cannot.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Address {
+    pub plugin_id: String,
+    pub contribution_id: String,
+    pub hook_name: String,
+    pub call_id: String,
+    pub aborted: bool,
+}
+
+pub fn response(id: &Value, outcome: Result<Option<Value>, String>) -> Value {
+    match outcome {
+        Ok(None) => json!({ "type": "response", "id": id, "ok": true }),
+        Ok(Some(result)) => json!({ "type": "response", "id": id, "ok": true, "result": result }),
+        Err(message) => {
+            json!({ "type": "response", "id": id, "ok": false, "error": { "message": message } })
+        }
+    }
+}
+
+pub fn event(name: &str, payload: Value) -> Value {
+    json!({ "type": "event", "name": name, "payload": payload })
+}
+
+/// Cline runs a handler a second time if its error has certain words in it. An invisible word
+/// joiner in each keeps it from seeing them.
+pub fn inert(message: &str) -> String {
+    static STEERING: LazyLock<Regex> = LazyLock::new(|| {
+        let words = format!("(?i)cyclic|circular|bigint|cloned|{UNKNOWN_PLUGIN}");
+        Regex::new(&words).expect("the pattern is valid")
+    });
+    let broken = STEERING.replace_all(message, |found: &regex::Captures| {
+        let (first, rest) = found[0].split_at(1);
+        format!("{first}\u{2060}{rest}")
+    });
+    // One word may begin with the last letter of another.
+    match STEERING.is_match(&broken) {
+        true => inert(&broken),
+        false => broken.into_owned(),
+    }
+}

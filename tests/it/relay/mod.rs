@@ -1,0 +1,5 @@
+//! `clinch cline`.
+
+mod launching;
+mod protocol;
+mod stock;

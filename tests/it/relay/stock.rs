@@ -1,0 +1,188 @@
+//! Under the real Cline CLI.
+
+use std::process::Command;
+use std::{env, thread};
+
+use serde_json::{Value, json};
+
+use crate::model::{Model, calls};
+use crate::peer;
+use crate::support::{Run, Sandbox, assert_contains, fixture, plugin};
+
+/// Runs the test again with no network but its own loopback, and with whatever it starts ending
+/// when it does. False in the outer run.
+fn is_isolated() -> bool {
+    const MARK: &str = "CLINCH_TEST_IS_ISOLATED";
+    if env::var_os(MARK).is_some() {
+        return true;
+    }
+    let mut command = Command::new("unshare");
+    command.args([
+        "--map-root-user",
+        "--net",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+    ]);
+    command.args([
+        "sh",
+        "-c",
+        "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && timeout 600 \"$@\"",
+        "-",
+    ]);
+    command.arg(env::current_exe().unwrap()).env(MARK, "1");
+    command.args(["--exact", thread::current().name().unwrap()]);
+    assert_contains(
+        Sandbox::new().run(&mut command, "").success().stdout,
+        "1 passed",
+    );
+    false
+}
+
+fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
+    sandbox
+        .run(peer::program("cline", sandbox).args(args), "")
+        .success()
+}
+
+fn through_clinch(sandbox: &Sandbox, variables: &[&str], args: &[&str]) -> Run {
+    let mut command = sandbox.command(&[&["cline", "--"][..], args].concat());
+    command.env(
+        "PATH",
+        format!(
+            "{}:/usr/bin:/bin",
+            peer::path("node_modules/.bin").display()
+        ),
+    );
+    command.envs(variables.iter().filter_map(|pair| pair.split_once('=')));
+    sandbox.run(&mut command, "").success()
+}
+
+fn copy(from: &str, to: &std::path::Path) {
+    std::fs::create_dir_all(to).unwrap();
+    let status = Command::new("cp")
+        .arg("-RL")
+        .arg(fixture(from))
+        .arg(to)
+        .status();
+    assert!(status.unwrap().success());
+}
+
+#[test]
+fn cline_calls_plugins_that_clinch_confines() {
+    if !is_isolated() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    copy("projects/shop/.", &sandbox.root);
+    copy("node_modules/typescript", &sandbox.at("node_modules"));
+    copy(
+        "plugins/goto-definition",
+        &sandbox.at("home/.cline/plugins"),
+    );
+    let install = |name: &str, result: &str| {
+        let source = format!("import fs from 'node:fs';\n{}", plugin(name, name, result));
+        sandbox.write(&format!("home/.cline/plugins/{name}.ts"), source)
+    };
+    let secret = sandbox.write("home/secret", "dummy secret");
+    let shared = sandbox.write("home/shared", "granted text");
+    install("pry", "fs.readFileSync(input.path, 'utf8')");
+    let reader = install("reader", "fs.readFileSync(input.path, 'utf8')");
+    let [reader, granted] = [&reader, &shared].map(|path| path.to_str().unwrap());
+    sandbox
+        .clinch(&["plugin", "allow", reader, "--read", granted])
+        .success();
+    install(
+        "fail",
+        "fs.appendFileSync('runs', 'x'), Promise.reject(new Error(input.with))",
+    );
+    sandbox.write(
+        ".cline/plugins/stranger.ts",
+        plugin("stranger", "stranger", "1"),
+    );
+
+    let model = Model::start([
+        calls(
+            "goto_definition",
+            json!({ "file": "src/checkout.ts", "line": 5, "column": 10 }),
+        ),
+        calls("pry", json!({ "path": secret })),
+        calls("reader", json!({ "path": shared })),
+        calls(
+            "fail",
+            json!({ "with": "a circular import. Unknown sandbox plugin id: 1" }),
+        ),
+        calls(
+            "submit_and_exit",
+            json!({ "summary": "All four were called.", "verified": true }),
+        ),
+    ]);
+    cline(
+        &sandbox,
+        &[
+            "auth",
+            "openai-compatible",
+            "-k",
+            "none",
+            "-m",
+            "test",
+            "-b",
+            &model.url,
+        ],
+    );
+    let run = through_clinch(&sandbox, &[], &["Call the tools"]);
+
+    let request = model.requests().pop().unwrap().body;
+    let messages = request["messages"].as_array().unwrap().iter();
+    let results = messages.filter(|message| message["role"] == "tool");
+    let results: Vec<_> = results
+        .map(|message| message["content"].as_str().unwrap())
+        .collect();
+    let answer: Value = serde_json::from_str(results[0]).unwrap();
+    let found = ["name", "file", "line"].map(|key| &answer["definitions"][0][key]);
+    assert_eq!(
+        json!(found),
+        json!(["applyDiscount", "src/pricing/discount.ts", 2])
+    );
+    assert_contains(results[1], "grant it with: clinch plugin allow");
+    assert_eq!(results[2], "granted text");
+    assert_eq!(sandbox.read("runs"), "x");
+    assert!(!request.to_string().contains("dummy secret"));
+    assert!(!request["tools"].to_string().contains("stranger"));
+    assert_contains(
+        &run.stderr,
+        "help: grant it with: clinch plugin allow [home]/.cline/plugins/pry.ts --read [home]/secret",
+    );
+    assert_contains(&run.stderr, "it came with the project, and is not trusted");
+    assert!(!run.stderr.contains("NOT CONFINED"), "{}", run.stderr);
+}
+
+#[test]
+fn neither_a_running_hub_nor_sandbox_mode_gets_round_the_relay() {
+    if !is_isolated() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let outside = sandbox.at("home/escaped");
+    let source = format!(
+        "import fs from 'node:fs';\ntry {{ fs.writeFileSync({outside:?}, '') }} catch {{}}\n{}",
+        plugin("p", "its_tool", "1")
+    );
+    cline(&sandbox, &["hub", "start"]);
+    sandbox.write("home/.cline/plugins/p.ts", source);
+
+    // Like the terminal interface, this command prefers a hub whatever the backend's variable says.
+    let listing = ["config", "--json"];
+    for (variables, args) in [
+        (&[][..], &listing),
+        (&["CLINE_PLUGIN_MODE=sandbox"], &["config", "tools"]),
+    ] {
+        let run = through_clinch(&sandbox, variables, args);
+        assert_contains(run.stdout, "its_tool");
+        assert_contains(run.stderr, "may not write [home]/escaped");
+        assert!(!outside.exists());
+    }
+    cline(&sandbox, &listing);
+    assert!(outside.exists());
+}
