@@ -58,6 +58,7 @@ const DIFFERENCES: &[(&[&str], &str)] = &[
 
 /// Plugins whose tools take no input and do no harm, so that every one of them is called.
 const SELF_REPORTING: &[&str] = &[
+    "plugins/conversations",
     "plugins/host-modules/index.ts",
     "plugins/modules",
     "plugins/modules/interop.ts",
