@@ -1,6 +1,7 @@
 //! Builds V8's startup snapshot: Deno's runtime, with `runtime-js` evaluated on top of it.
 
 mod lazy_sources;
+#[expect(dead_code, reason = "only the binary implements its traits")]
 #[path = "../src/worker/ops.rs"]
 mod ops;
 mod runtime_js;

@@ -1,4 +1,4 @@
-// Everything that this folder takes from Rust and from Deno's runtime. See `src/worker/ops.rs`.
+// Everything that `runtime-js` takes from Rust and from Deno's runtime. See `src/worker/ops.rs`.
 
 declare module "ext:core/ops" {
   /** Where an import leads. */
@@ -41,6 +41,21 @@ declare module "ext:core/ops" {
   /** `Survey` in `src/validate/facts.rs`. `provided` are the host exports that are real. */
   export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;
+  /** Unlike an attempt to read, it warns nobody. */
+  export function op_clinch_may_read(path: string): boolean;
+  export function op_clinch_tool_definition(name: string): {
+    name: string;
+    description: string;
+    inputSchema: Record<string, unknown>;
+  };
+  /** Takes JSON, and gives it in the form of the tool's schema. Throws if it is invalid. */
+  export function op_clinch_tool_check(name: string, input: string): unknown;
+  /** Takes a `ToolCall` as JSON, and gives a resource. Closing that cancels the call. */
+  export function op_clinch_tool_start(call: string): number;
+  /** Null once the resource is closed. */
+  export function op_clinch_tool_next(
+    resource: number,
+  ): Promise<{ update: object } | { result: unknown } | null>;
   export function op_clinch_receive(): Promise<string>;
   /** Throws a RangeError if the message is too large. */
   export function op_clinch_send(line: string): void;
@@ -52,6 +67,7 @@ declare module "ext:core/mod.js" {
     evalContext(source: string, url: string): [value: unknown, error: { thrown: unknown } | null];
     isModuleNamespaceObject(value: unknown): boolean;
     isNativeError(value: unknown): value is Error;
+    tryClose(resource: number): void;
   };
   /** Reachable as `Deno[Deno.internal]`. */
   export const internals: {

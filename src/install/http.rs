@@ -29,7 +29,11 @@ pub struct Network {
     pub proxy: Option<String>,
     pub no_proxy: Option<String>,
     pub accept_any_certificate: bool,
+    /// A rule beyond the usual ones, which `.npmrc` never sets.
+    pub check_redirect: Option<UrlCheck>,
 }
+
+type UrlCheck = fn(&Url) -> std::result::Result<(), String>;
 
 impl Network {
     pub fn ca_files(&self) -> impl Iterator<Item = PathBuf> {
@@ -44,10 +48,13 @@ impl Network {
     pub fn client(&self, builder: ClientBuilder) -> Result<Client> {
         let invalid =
             |what: &str, error: reqwest::Error| failure(format!("{what}: {}", describe(error)));
+        let check = self.check_redirect;
         let mut builder = builder
             .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
             .referer(false)
-            .redirect(redirect::Policy::custom(follow))
+            .redirect(redirect::Policy::custom(move |attempt| {
+                follow(attempt, check)
+            }))
             .tls_danger_accept_invalid_certs(self.accept_any_certificate);
         for file in self.ca_files() {
             let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
@@ -172,12 +179,14 @@ impl Http {
     }
 }
 
-fn follow(attempt: redirect::Attempt) -> redirect::Action {
+fn follow(attempt: redirect::Attempt, check: Option<UrlCheck>) -> redirect::Action {
     let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
     if was_secure && attempt.url().scheme() != "https" {
         attempt.error("it redirects from https to plain http")
     } else if attempt.previous().len() > 10 {
         attempt.error("it redirects more than 10 times")
+    } else if let Some(Err(cause)) = check.map(|check| check(attempt.url())) {
+        attempt.error(cause)
     } else {
         attempt.follow()
     }

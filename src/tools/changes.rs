@@ -11,6 +11,7 @@ use serde_json::Value;
 use similar::TextDiff;
 use tempfile::{Builder, TempPath};
 
+use super::gate::{self, Step};
 use super::outcome;
 use super::paths::{self, blame};
 use crate::store::files::real_path;
@@ -89,6 +90,7 @@ impl State {
 impl Change {
     /// Reads the file. The change removes it, unless it is given something to write.
     pub fn of(path: PathBuf) -> Result<Self, String> {
+        may_change(&path).map_err(blame(&path))?;
         let before = State::read(&path).map_err(blame(&path))?;
         let like = path.symlink_metadata().ok();
         Ok(Self {
@@ -208,6 +210,14 @@ impl Change {
             format!("{cause}; what it held is in {}", failure.path.display())
         })
     }
+}
+
+fn may_change(path: &Path) -> io::Result<()> {
+    gate::pass(Step::Replace(path))?;
+    // New contents are staged beside the file.
+    gate::pass(Step::Replace(&path.with_file_name(".clinch-")))?;
+    let mut new_folders = path.ancestors().skip(1).filter(|folder| !folder.exists());
+    new_folders.try_for_each(|folder| gate::pass(Step::MakeFolder(folder)))
 }
 
 fn commit(changes: &[Change]) -> Result<(), String> {

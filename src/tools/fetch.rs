@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
+use super::gate::{self, Step};
 use super::{
     CONCURRENCY, Checked, TIME_LIMIT, blocking, check_batch, ensure, outcome, text, within,
 };
@@ -38,11 +39,20 @@ impl Checked for Input {
 }
 
 pub async fn run(input: Input) -> Result<Value, Error> {
-    let client = blocking(|| Network::default().client(Client::builder())).await?;
+    let network = Network {
+        check_redirect: Some(may_reach),
+        ..Default::default()
+    };
+    let client = blocking(move || network.client(Client::builder())).await?;
     let requests = input.requests.into_iter();
     let results: Vec<_> = requests.map(|request| fetch(&client, request)).collect();
     let results = stream::iter(results).buffered(CONCURRENCY);
     Ok(Value::Array(results.collect().await))
+}
+
+fn may_reach(url: &Url) -> Result<(), String> {
+    let origin = url.origin().ascii_serialization();
+    gate::pass(Step::Reach(url)).map_err(|error| format!("{origin}: {error}"))
 }
 
 async fn fetch(client: &Client, request: Request) -> Value {
@@ -61,6 +71,7 @@ async fn download(client: &Client, address: &str) -> Result<(String, Vec<u8>), S
         let scheme = url.scheme();
         return Err(format!("Invalid protocol: {scheme}: is not http or https"));
     }
+    may_reach(&url)?;
     let request = client.get(url).header(ACCEPT, "text/html, */*;q=0.8");
     let mut response = request.send().await.map_err(describe)?;
     let status = response.status();

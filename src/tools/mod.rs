@@ -8,6 +8,7 @@ mod document;
 mod editor;
 mod fetch;
 mod forms;
+pub mod gate;
 mod patch;
 mod paths;
 mod question;
@@ -24,6 +25,7 @@ use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+pub use self::command::Shell;
 pub use self::definitions::submit_and_exit as submit_and_exit_definition;
 use crate::{Error, ErrorKind, Skill};
 
@@ -127,6 +129,28 @@ impl BuiltIn {
         forms::normalize(self, &input).unwrap_or(input)
     }
 
+    /// The input in the schema's form, for a call that something else is going to run.
+    pub fn check(self, input: Value) -> Result<Value, Error> {
+        let input = self.normalize(input);
+        let copy = input.clone();
+        let checked = match self {
+            Self::ReadFiles => parse::<read::Input>(copy).map(drop),
+            Self::SearchCodebase => parse::<search::Input>(copy).map(drop),
+            Self::RunCommands => parse::<command::Input>(copy).map(drop),
+            Self::FetchWebContent => parse::<fetch::Input>(copy).map(drop),
+            Self::Editor => parse::<editor::Input>(copy).map(drop),
+            Self::ApplyPatch => parse::<patch::Input>(copy).map(drop),
+            Self::AskQuestion => parse::<question::Input>(copy).map(drop),
+            Self::Skills => parse::<skills::Input>(copy).map(drop),
+        };
+        checked.map(|()| input).map_err(|cause| self.invalid(cause))
+    }
+
+    fn invalid(self, cause: String) -> Error {
+        let cause = format!("invalid input for tool {:?}: {cause}", self.name());
+        Error::new(ErrorKind::InvalidInput, cause)
+    }
+
     pub async fn prepare(self, input: Value, context: &Context) -> Result<Prepared, Error> {
         let workspace = context.workspace.clone();
         let prepare = move || {
@@ -145,14 +169,18 @@ impl BuiltIn {
         blocking(prepare)
             .await
             .map(Prepared)
-            .map_err(|cause: String| {
-                let cause = format!("invalid input for tool {:?}: {cause}", self.name());
-                Error::new(ErrorKind::InvalidInput, cause)
-            })
+            .map_err(|cause| self.invalid(cause))
     }
 }
 
 impl Prepared {
+    pub fn with_shell(mut self, shell: Shell) -> Self {
+        if let Work::Commands(input) = &mut self.0 {
+            input.shell = shell;
+        }
+        self
+    }
+
     /// It changes nothing, and sees nothing outside the workspace.
     pub fn is_harmless(&self) -> bool {
         match &self.0 {

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, openat};
 
+use super::gate::{self, Step};
 use crate::store::files::real_path;
 
 /// For a text file.
@@ -52,6 +53,7 @@ pub fn open(real: &Path, limit: u64) -> io::Result<File> {
     };
     // Merely opening a device can have effects.
     check(real.symlink_metadata()?)?;
+    gate::pass(Step::Read(real))?;
     let mut components = real.components().peekable();
     let mut opened = None::<File>;
     while let Some(component) = components.next() {

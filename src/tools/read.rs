@@ -10,6 +10,7 @@ use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::gate::{self, Step};
 use super::text::{self, MAX_LINE, MAX_OUTPUT};
 use super::{CONCURRENCY, Checked, blocking, check_batch, outcome, paths, within};
 use crate::store::files::{children, name_of, real_path};
@@ -58,6 +59,7 @@ pub fn prepare(input: Input, workspace: &Path) -> Reads {
 /// The file that a missing name means, such as a screenshot's with its narrow space.
 fn look_alike(path: &Path) -> Option<PathBuf> {
     let folder = path.parent().filter(|_| !path.exists())?;
+    gate::pass(Step::Read(&real_path(folder))).ok()?;
     let name = name_of(path);
     let mut others = children(folder).into_iter();
     others.find(|other| text::plain(&name_of(other)) == text::plain(&name))

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::gate::{self, Step};
 use super::text::{self, MAX_LINE};
 use super::{CONCURRENCY, Checked, TIME_LIMIT, blocking, check_batch, outcome, paths, within};
 
@@ -52,6 +53,7 @@ pub async fn run(input: Input, workspace: &Path) -> Value {
 }
 
 fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result<String, String> {
+    gate::pass(Step::Read(workspace)).map_err(paths::blame(workspace))?;
     let regex = RegexBuilder::new(query).case_insensitive(true).build();
     let regex = regex.map_err(|error| format!("Invalid regex pattern: {query}. {error}"))?;
     let pattern = Pattern { regex, cancelled };

@@ -103,9 +103,7 @@ pub fn module(path: &Path) -> io::Result<()> {
 }
 
 pub fn note_program(program: &str) {
-    if let Some(guard) =
-        get().filter(|guard| guard.has_kernel || guard.policy.grants.covers(&Permission::Run))
-    {
+    if let Some(guard) = get().filter(|guard| guard.may_run()) {
         let verdict = if guard.has_kernel {
             Verdict::Allowed
         } else {
@@ -119,6 +117,10 @@ pub fn note_program(program: &str) {
 }
 
 impl Guard {
+    pub fn may_run(&self) -> bool {
+        self.has_kernel || self.policy.grants.covers(&Permission::Run)
+    }
+
     /// Whether attempts count, even those that find nothing.
     fn is_examining(&self) -> bool {
         self.is_audited && self.policy.scratch_home.is_some()

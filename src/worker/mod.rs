@@ -21,6 +21,7 @@ mod runtime;
 mod sources;
 mod survey;
 mod tls;
+mod tools;
 mod trace;
 
 use std::io;

@@ -1,21 +1,24 @@
 //! What `runtime-js/host` can ask of Rust; `native.d.ts` there is the other side.
 //!
 //! The build script includes this file to put the ops in the snapshot. So it names nothing else
-//! in the crate, and the work is done behind two traits.
+//! in the crate, and the work is done behind traits.
 
 use std::cell::RefCell;
-use std::future::Future;
+use std::collections::BTreeMap;
+use std::future::{Future, poll_fn};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::rc::Rc;
+use std::task::Poll;
 
+use deno_core::futures::stream::{LocalBoxStream, StreamExt};
 use deno_core::url::Url;
-use deno_core::{OpState, op2, serde_json, v8};
+use deno_core::{CancelFuture, CancelHandle, OpState, Resource, ResourceId, op2, serde_json, v8};
 use deno_error::JsErrorBox;
 use deno_runtime::deno_fs::FileSystemRc;
 use deno_runtime::deno_permissions::CheckedPath;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Where an import leads.
 #[derive(Serialize)]
@@ -58,6 +61,45 @@ pub trait Channel {
     fn send(&self, message: &str) -> Result<(), JsErrorBox>;
 }
 
+/// A call of a built-in tool. The last three are for `run_commands`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub name: String,
+    pub input: serde_json::Value,
+    pub cwd: PathBuf,
+    pub shell: Option<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub timeout_ms: Option<u64>,
+}
+
+/// Any number of `{update}`, and then `{result}`. Dropping it cancels the call.
+type ToolProgress = LocalBoxStream<'static, Result<serde_json::Value, JsErrorBox>>;
+
+/// What the agents that a plugin starts need.
+pub trait Tools {
+    fn definition(&self, name: &str) -> serde_json::Value;
+    /// The input, in the form of the tool's schema.
+    fn check(&self, name: &str, input: serde_json::Value) -> Result<serde_json::Value, JsErrorBox>;
+    fn run(&self, call: ToolCall) -> ToolProgress;
+    /// Unlike an attempt to read, it warns nobody.
+    fn may_read(&self, path: &Path) -> bool;
+}
+
+struct RunningTool {
+    progress: RefCell<Option<ToolProgress>>,
+    closed: Rc<CancelHandle>,
+}
+
+impl Resource for RunningTool {
+    /// Kills a command at once, since an exiting process polls nothing again.
+    fn close(self: Rc<Self>) {
+        self.progress.take();
+        self.closed.cancel();
+    }
+}
+
 /// The value of `process.execPath`.
 pub struct ExecPath(pub String);
 
@@ -71,12 +113,17 @@ deno_core::extension!(
         op_clinch_compile_commonjs,
         op_clinch_is_lenient,
         op_clinch_locate,
+        op_clinch_may_read,
         op_clinch_note_spawn,
         op_clinch_receive,
         op_clinch_resolve,
         op_clinch_save_bytecode,
         op_clinch_send,
         op_clinch_survey,
+        op_clinch_tool_check,
+        op_clinch_tool_definition,
+        op_clinch_tool_next,
+        op_clinch_tool_start,
     ],
     middleware = |op| match op.name {
         "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
@@ -88,6 +135,10 @@ deno_core::extension!(
 
 fn modules(state: &OpState) -> Rc<dyn Modules> {
     state.borrow::<Rc<dyn Modules>>().clone()
+}
+
+fn tools(state: &OpState) -> Rc<dyn Tools> {
+    state.borrow::<Rc<dyn Tools>>().clone()
 }
 
 fn channel(state: &OpState) -> Result<Rc<dyn Channel>, JsErrorBox> {
@@ -177,6 +228,61 @@ async fn op_clinch_receive(state: Rc<RefCell<OpState>>) -> Result<String, JsErro
 #[op2(fast)]
 fn op_clinch_send(state: &mut OpState, #[string] message: &str) -> Result<(), JsErrorBox> {
     channel(state)?.send(message)
+}
+
+#[op2(fast)]
+fn op_clinch_may_read(state: &mut OpState, #[string] path: &str) -> bool {
+    tools(state).may_read(Path::new(path))
+}
+
+#[op2]
+#[serde]
+fn op_clinch_tool_definition(state: &mut OpState, #[string] name: &str) -> serde_json::Value {
+    tools(state).definition(name)
+}
+
+/// JSON goes as text, so that no getter of a plugin's runs inside an op.
+#[op2]
+#[serde]
+fn op_clinch_tool_check(
+    state: &mut OpState,
+    #[string] name: &str,
+    #[string] input: &str,
+) -> Result<serde_json::Value, JsErrorBox> {
+    let input = serde_json::from_str(input).map_err(JsErrorBox::from_err)?;
+    tools(state).check(name, input)
+}
+
+#[op2(fast)]
+#[smi]
+fn op_clinch_tool_start(
+    state: &mut OpState,
+    #[string] call: &str,
+) -> Result<ResourceId, JsErrorBox> {
+    let call = serde_json::from_str(call).map_err(JsErrorBox::from_err)?;
+    let running = RunningTool {
+        progress: RefCell::new(Some(tools(state).run(call))),
+        closed: CancelHandle::new_rc(),
+    };
+    Ok(state.resource_table.add(running))
+}
+
+/// Null once the resource is closed.
+#[op2]
+#[serde]
+async fn op_clinch_tool_next(
+    state: Rc<RefCell<OpState>>,
+    #[smi] id: ResourceId,
+) -> Result<serde_json::Value, JsErrorBox> {
+    let Ok(running) = state.borrow().resource_table.get::<RunningTool>(id) else {
+        return Ok(serde_json::Value::Null);
+    };
+    let next = poll_fn(|context| match running.progress.borrow_mut().as_mut() {
+        Some(progress) => progress.poll_next_unpin(context),
+        None => Poll::Ready(None),
+    });
+    let next = next.or_cancel(running.closed.clone()).await;
+    next.ok().flatten().unwrap_or(Ok(serde_json::Value::Null))
 }
 
 #[op2]

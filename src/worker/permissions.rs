@@ -28,7 +28,7 @@ pub fn container() -> PermissionsContainer {
     set_prompter(Box::new(Prompter(guard)));
     // An empty list means everything. The environment holds only what the plugin may see.
     let open_if = |is_open: bool| is_open.then(Vec::new);
-    let may_run = guard.has_kernel || guard.policy.grants.covers(&Permission::Run);
+    let may_run = guard.may_run();
     let options = PermissionsOptions {
         allow_env: open_if(true),
         allow_sys: open_if(true),
@@ -64,7 +64,7 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
 }
 
 /// `target` is a host, a URL, or `unix:` and a path.
-fn network(guard: &Guard, target: &str) -> bool {
+pub fn network(guard: &Guard, target: &str) -> bool {
     let access = if let Some(path) = target.strip_prefix("unix:") {
         let socket = real_path(Path::new(path));
         Access::new(

@@ -22,10 +22,11 @@ use url::Url;
 use super::guarded_fs::GuardedFs;
 use super::loader::Loader;
 use super::modules::LenientModules;
-use super::ops::{self, ExecPath, Modules, OnSpawn};
+use super::ops::{self, ExecPath, Modules, OnSpawn, Tools};
 use super::resolve::{InNpm, Npm};
 use super::sources::Sources;
 use super::tls::Roots;
+use super::tools::GuardedTools;
 use super::{guard, permissions};
 use crate::protocol::OUT_OF_MEMORY;
 
@@ -198,6 +199,7 @@ impl Runtime {
         let mut extension = ops::clinch::init();
         extension.op_state_fn = Some(Box::new(move |state| {
             state.put::<Rc<dyn Modules>>(modules);
+            state.put::<Rc<dyn Tools>>(Rc::new(GuardedTools::new()));
             state.put(exec_path);
             state.put(OnSpawn(guard::note_program));
         }));

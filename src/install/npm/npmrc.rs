@@ -69,6 +69,7 @@ impl Npmrc {
 
     pub fn network(&self) -> Network {
         Network {
+            check_redirect: None,
             ca_file: self
                 .get("cafile")
                 .map(|path| match Path::new(&path).strip_prefix("~") {

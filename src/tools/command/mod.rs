@@ -2,6 +2,7 @@
 
 mod output;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -16,6 +17,7 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use self::output::Output;
+use super::gate::{self, Step};
 use super::{Checked, Context, check_batch, ensure, outcome, text};
 
 const MAX_QUERY: usize = 200;
@@ -25,6 +27,17 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Deserialize)]
 pub struct Input {
     commands: Vec<String>,
+    #[serde(skip)]
+    pub(super) shell: Shell,
+}
+
+/// What a plugin may choose for the commands of its agents.
+#[derive(Default)]
+pub struct Shell {
+    pub program: Option<String>,
+    /// Added to those of this process.
+    pub variables: BTreeMap<String, String>,
+    pub limit: Option<Duration>,
 }
 
 impl Checked for Input {
@@ -35,7 +48,8 @@ impl Checked for Input {
 }
 
 pub async fn run(input: Input, context: &Context, limit: Duration) -> Value {
-    let mut results = Vec::new();
+    let (shell, mut results) = (&input.shell, Vec::new());
+    let limit = shell.limit.unwrap_or(limit);
     for (index, command) in input.commands.iter().enumerate() {
         let query = abbreviate(command);
         let report = |stream: &str, chunk: &str| {
@@ -45,7 +59,7 @@ pub async fn run(input: Input, context: &Context, limit: Duration) -> Value {
                 );
             }
         };
-        let ended = execute(command, &context.workspace, limit, &report).await;
+        let ended = execute(shell, command, &context.workspace, limit, &report).await;
         results.push(match ended {
             Ok((output, None)) => outcome(&query, Ok(output)),
             Ok((output, Some(error))) => {
@@ -69,12 +83,13 @@ fn abbreviate(command: &str) -> String {
 
 /// The output, and what went wrong.
 async fn execute(
+    shell: &Shell,
     command: &str,
     workspace: &Path,
     limit: Duration,
     report: &(dyn Fn(&str, &str) + Sync),
 ) -> io::Result<(String, Option<String>)> {
-    let mut child = spawn(command, workspace)?;
+    let mut child = spawn(shell, command, workspace)?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let pipes = child.stdout.take().zip(child.stderr.take());
@@ -108,9 +123,13 @@ async fn execute(
     Ok((output, failure))
 }
 
-fn spawn(command: &str, workspace: &Path) -> io::Result<Child> {
+fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<Child> {
     let has_bash = Path::new("/bin/bash").exists();
-    let mut shell = Command::new(if has_bash { "/bin/bash" } else { "/bin/sh" });
+    let usual = if has_bash { "/bin/bash" } else { "/bin/sh" };
+    let program = chosen.program.as_deref().unwrap_or(usual);
+    gate::pass(Step::Run(program))?;
+    let mut shell = Command::new(program);
+    shell.envs(&chosen.variables);
     shell.args(["-c", "--", command]).current_dir(workspace);
     shell.stdin(Stdio::null());
     shell.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -168,6 +187,11 @@ mod tests {
 
     use super::*;
 
+    fn input(commands: Vec<String>) -> Input {
+        let shell = Shell::default();
+        Input { commands, shell }
+    }
+
     fn context(workspace: &Path, started: &Arc<Notify>) -> Context {
         let started = started.clone();
         Context {
@@ -182,7 +206,7 @@ mod tests {
     async fn a_timeout_keeps_the_output_and_the_batch_goes_on() {
         let context = context(Path::new("/"), &Arc::default());
         let commands = vec!["echo so far; sleep 600".to_owned(), "echo next".to_owned()];
-        let results = run(Input { commands }, &context, Duration::from_secs(5)).await;
+        let results = run(input(commands), &context, Duration::from_secs(5)).await;
         let expected = "[Command timed out after 5000ms]\nso far\n";
         assert_eq!(results[0]["result"], expected);
         assert_eq!(results[1]["result"], "next\n");
@@ -194,7 +218,7 @@ mod tests {
         let context = context(folder.path(), &started);
         let commands = vec!["exec 9>lock; flock 9; sleep 600 & echo started; wait".to_owned()];
         tokio::select! {
-            results = run(Input { commands }, &context, Duration::from_secs(600)) => panic!("{results}"),
+            results = run(input(commands), &context, Duration::from_secs(600)) => panic!("{results}"),
             () = started.notified() => {}
         }
         // The lock is free once every process that inherited it has gone.
