@@ -1,19 +1,25 @@
 // Every `@cline/*` function, class and object that is real. A name listed here appears in each
 // module that `exports.json` gives it to, so one line here serves all of them.
 
-export { AgentRuntimeAbortError } from "./agents/errors.ts";
+export { AgentRuntimeAbortError, messageOf as getErrorMessage } from "./agents/errors.ts";
+export { mergeOptions as mergeModelOptions } from "./agents/request.ts";
 export {
   AgentRuntime,
   AgentRuntime as Agent,
   createAgentRuntime,
   createAgentRuntime as createAgent,
 } from "./agents/runtime.ts";
-
+export { ClineCore } from "./core/core.ts";
+export {
+  buildClineSystemPrompt,
+  buildClineSystemPrompt as getClineDefaultSystemPrompt,
+} from "./core/prompt.ts";
+export { isSessionNotFoundError, SessionNotFoundError } from "./core/session.ts";
 export { noopBasicLogger } from "./internal/logger.ts";
 export { normalizePluginManifest } from "./internal/manifest.ts";
 export { ContributionRegistry, createContributionRegistry } from "./internal/registry.ts";
-export { resolveClineDataDir, resolveClineDir } from "./internal/storage.ts";
 export {
+  estimateRequestInputTokens,
   estimateTokens,
   safeJsonParse,
   safeJsonStringify,
@@ -52,3 +58,16 @@ export {
   unregisterProvider,
 } from "./llms/registry.ts";
 export { validateWithZod } from "./schema/validate.ts";
+export * from "./shared/helpers.ts";
+export * from "./shared/storage.ts";
+export * from "./shared/user-input.ts";
+export { createShellTool } from "./tools/definitions.ts";
+export {
+  CommandExitError,
+  createApplyPatchExecutor,
+  createDefaultExecutors,
+  createEditorExecutor,
+  createShellExecutor,
+  createShellExecutor as createDefaultShellExecutor,
+} from "./tools/executors.ts";
+export * from "./tools/sets.ts";

@@ -62,6 +62,8 @@ const SELF_REPORTING: &[&str] = &[
     "plugins/host-modules/index.ts",
     "plugins/modules",
     "plugins/modules/interop.ts",
+    "plugins/sessions",
+    "plugins/shared-helpers.ts",
 ];
 
 /// What both hosts print about a plugin, apart from the lists in `ITEM_FIELDS`.

@@ -21,6 +21,7 @@ mod node;
 mod peer;
 mod relay;
 mod serve;
+mod sub_agents;
 mod support;
 mod terminal;
 mod testing;

@@ -1,6 +1,6 @@
 // Decides whether a tool call may run: hooks, then policy, then approval.
 
-import { normalizeJsonLikeStringsForSchema } from "../internal/repair.ts";
+import { repairInput } from "../internal/repair.ts";
 import { trimNonEmpty } from "../internal/text.ts";
 import { isRecord } from "../internal/values.ts";
 import type { AgentTool } from "../types.ts";
@@ -27,7 +27,7 @@ export async function admit(run: RunState, call: ToolCallPart): Promise<Admissio
     return { toolCall: call, tool, refusal: flaw ?? `Unknown tool: ${call.toolName}` };
   }
 
-  let input = normalizeJsonLikeStringsForSchema(call.input, tool.inputSchema);
+  let input = repairInput(call.input, tool.inputSchema);
   const decide = (refusal?: string) => ({ toolCall: { ...call, input }, tool, refusal });
   let policy = policyOf(tool, options.toolPolicies);
   for (const hook of conversation.hooks("beforeTool")) {

@@ -47,6 +47,7 @@ export async function prepareRequest(run: RunState, shrink = false): Promise<Age
 
 /** Shallow, but for `metadata`. */
 export function mergeOptions(base: Options, over: Options): Options {
+  if (!base && !over) return undefined;
   const merged = { ...base, ...over };
   if (isRecord(base?.metadata) && isRecord(over?.metadata)) {
     merged.metadata = { ...base.metadata, ...over.metadata };

@@ -1,22 +1,23 @@
 // `Agent`, as plugins see it.
 
+import { createAgentModel } from "../llms/index.ts";
 import type { AgentTool } from "../types.ts";
 import { AgentRuntimeAbortError } from "./errors.ts";
 import { runAgent } from "./loop.ts";
 import { newId } from "./messages.ts";
 import { Conversation, type Equipment, RunState } from "./state.ts";
 import type {
+  AgentConfig,
   AgentEvent,
   AgentHooks,
   AgentMessage,
   AgentModel,
   AgentOptions,
+  ProviderChoice,
   RunInput,
   RunResult,
   Snapshot,
 } from "./types.ts";
-
-type AgentConfig = AgentOptions & { model: AgentModel };
 
 export class AgentRuntime {
   readonly #agent: Equipment;
@@ -25,7 +26,7 @@ export class AgentRuntime {
   #run: RunState | undefined;
 
   constructor(config: AgentConfig) {
-    const options = { ...config, agentId: config.agentId ?? newId("agent") };
+    const options = { ...withModel(config), agentId: config.agentId ?? newId("agent") };
     this.#agent = { options, tools: new Map(), hooks: [], listeners: new Set() };
     this.#conversation = new Conversation(this.#agent, config.initialMessages ?? []);
   }
@@ -92,6 +93,25 @@ export class AgentRuntime {
       take(await plugin.setup?.({ agentId, agentRole, systemPrompt }));
     }
   }
+}
+
+function withModel(config: AgentConfig): AgentOptions & { model: AgentModel } {
+  if ("model" in config && config.model !== undefined) return config;
+  const { providerId, modelId, apiKey, baseUrl, headers, options } = config as ProviderChoice;
+  if (typeof providerId !== "string") {
+    throw new TypeError("an agent needs a `model`, or else a `providerId` and a `modelId`");
+  }
+  const { logger, messageModelInfo = { id: modelId, provider: providerId } } = config;
+  const model = createAgentModel({
+    providerId,
+    modelId,
+    apiKey,
+    baseUrl,
+    headers,
+    options,
+    logger,
+  });
+  return { ...config, model, messageModelInfo };
 }
 
 export function createAgentRuntime(config: AgentConfig): AgentRuntime {

@@ -4,19 +4,16 @@ import { safeJsonParse } from "./text.ts";
 import { isRecord } from "./values.ts";
 
 /** Parses such strings wherever `schema` admits what they hold. `value` is left as it was. */
-export function normalizeJsonLikeStringsForSchema(value: unknown, schema: unknown): unknown {
+export function repairInput(value: unknown, schema: unknown): unknown {
   if (!isRecord(schema)) return value;
   const parsed = typeof value === "string" ? parseIfAdmitted(value, schema) : value;
   if (Array.isArray(parsed)) {
-    return parsed.map((item) => normalizeJsonLikeStringsForSchema(item, schema.items));
+    return parsed.map((item) => repairInput(item, schema.items));
   }
   const { properties } = schema;
   if (!isRecord(parsed) || !isRecord(properties)) return parsed;
   return Object.fromEntries(
-    Object.entries(parsed).map(([name, field]) => [
-      name,
-      normalizeJsonLikeStringsForSchema(field, properties[name]),
-    ]),
+    Object.entries(parsed).map(([name, field]) => [name, repairInput(field, properties[name])]),
   );
 }
 

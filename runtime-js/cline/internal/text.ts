@@ -45,3 +45,20 @@ export function safeJsonStringify(value: unknown): string {
     return String(value);
   }
 }
+
+/** Counts an image as so many tokens, whatever its size. */
+export function estimateRequestInputTokens(request: {
+  systemPrompt?: string;
+  messages: unknown;
+  tools?: unknown;
+}): number {
+  const { systemPrompt, messages, tools } = request;
+  let images = 0;
+  const json = JSON.stringify({ systemPrompt, messages, tools }, (_, value) => {
+    const field = value?.type === "image" && ["data", "image"].find((name) => name in value);
+    if (!field) return typeof value === "bigint" ? String(value) : value;
+    images += 1;
+    return { ...value, [field]: "" };
+  });
+  return estimateTokens(json.length) + images * constants.ESTIMATED_TOKENS_PER_IMAGE;
+}

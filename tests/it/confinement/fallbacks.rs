@@ -7,7 +7,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use super::{CALL, write_tool};
 use crate::support::{Run, Sandbox, assert_contains};
 
-fn call_without(sandbox: &Sandbox, system_call: i64, tool: &str, flags: &[&str]) -> Run {
+pub fn call_without(sandbox: &Sandbox, system_call: i64, tool: &str, flags: &[&str]) -> Run {
     let filter = SeccompFilter::new(
         [(system_call, Vec::new())].into(),
         SeccompAction::Allow,

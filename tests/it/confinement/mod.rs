@@ -9,6 +9,7 @@ mod limits;
 mod misbehaving;
 mod ordinary;
 mod scene;
+mod sub_agents;
 mod trust;
 
 use crate::support::{Run, Sandbox, plugin};

@@ -1,0 +1,62 @@
+// A session's messages, as they are stored and as the model is shown them.
+
+import { newMessage } from "../agents/messages.ts";
+import type { AgentMessage, MessagePart } from "../agents/types.ts";
+import { isRecord } from "../internal/values.ts";
+import { fromProviderMessages, isImageBlock, toProviderMessages } from "../llms/index.ts";
+import { formatUserInputBlock } from "../shared/user-input.ts";
+import type { Prompt, StoredMessage } from "./types.ts";
+
+const MAX_RESULT_CHARS = 8000;
+const WRAPPED = /^<user_input mode="\w+">(.*)<\/user_input>$/s;
+
+export function promptMessage({ prompt, mode, userImages, userFiles }: Prompt, cwd: string) {
+  const { readFileSync } = process.getBuiltinModule("node:fs");
+  const { resolve } = process.getBuiltinModule("node:path");
+  const files = (userFiles ?? []).map((file) => resolve(cwd, file));
+  return newMessage("user", [
+    { type: "text", text: formatUserInputBlock(prompt, mode) },
+    ...(userImages ?? []).map((image) => ({ type: "image", image }) as const),
+    ...files.map((path) => ({ type: "file", path, content: readFileSync(path, "utf8") }) as const),
+  ]);
+}
+
+export function toStored(messages: readonly AgentMessage[]): StoredMessage[] {
+  return messages.flatMap((message) => {
+    const { id, createdAt: ts, metadata, modelInfo, metrics } = message;
+    const labels = { id, ts, metadata, modelInfo, metrics };
+    return toProviderMessages([message]).map((stored) => ({ ...stored, ...labels }));
+  });
+}
+
+export function fromStored(messages: readonly StoredMessage[]): AgentMessage[] {
+  return messages.flatMap(({ id, ts, metadata, modelInfo, metrics, ...message }) =>
+    fromProviderMessages([message]).map(({ role, content }, index) => ({
+      ...newMessage(role, content, metadata),
+      ...(id && index === 0 && { id }),
+      ...(ts && { createdAt: ts }),
+      modelInfo,
+      metrics,
+    })),
+  );
+}
+
+/** Prompts lose their wrapper, and long results their middle. */
+export function forModel(messages: readonly AgentMessage[]): AgentMessage[] {
+  const shown = (part: MessagePart): MessagePart => {
+    if (part.type === "text") return { ...part, text: WRAPPED.exec(part.text)?.[1] ?? part.text };
+    return part.type === "tool-result" ? { ...part, output: shorten(part.output) } : part;
+  };
+  return messages.map((message) => ({ ...message, content: message.content.map(shown) }));
+}
+
+function shorten(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(shorten);
+  if (isRecord(value) && !isImageBlock(value) && !("toJSON" in value)) {
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, shorten(item)]));
+  }
+  if (typeof value !== "string" || value.length <= MAX_RESULT_CHARS) return value;
+  const half = MAX_RESULT_CHARS / 2;
+  const notice = `[${value.length - MAX_RESULT_CHARS} characters are left out; ask for less at once]`;
+  return `${value.slice(0, half)}\n${notice}\n${value.slice(-half)}`;
+}
