@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::tool::Provider;
 use super::{Session, Tool};
 use crate::mcp::client::{Client, Host, RemoteTool, tool_name};
+use crate::mcp::registered::launch::Terms;
+use crate::mcp::registered::{Registrations, merge};
 use crate::mcp::{Server, settings};
 use crate::permissions::Ledger;
 use crate::supervisor::OnUpdate;
@@ -113,8 +115,23 @@ impl Session {
         for problem in configured.problems {
             supervisor.warn(problem);
         }
-        let servers = configured.servers.into_iter();
-        servers.filter(|server| !server.is_disabled).collect()
+        let registered = self.plugins.iter().map(|plugin| {
+            let values = &plugin.contributions.mcp_servers;
+            Registrations::of(&plugin.worker, values, ledger, &supervisor.grants)
+        });
+        let terms = Terms {
+            cline_dir: self
+                .options
+                .cline_dir
+                .as_ref()
+                .map(|_| self.dirs.cline.clone()),
+            workspace: supervisor.workspace.clone(),
+            grants: supervisor.grants.clone(),
+            max_memory: supervisor.limits.max_memory,
+        };
+        let mut servers = merge(configured.servers, registered, supervisor, &terms);
+        servers.retain(|server| !server.is_disabled);
+        servers
     }
 
     fn connection(&self, server: Server) -> Arc<Connection> {

@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::connect::{confined, merge, project_of};
 use self::declaration::Declaration;
 use crate::error::{Origin, Phase};
-use crate::permissions::{Needs, Owner, ServerGrant};
+use crate::permissions::{Grants, Ledger, Needs, Owner, ServerGrant};
 use crate::supervisor::{Supervisor, Worker};
 use crate::{Error, ErrorKind};
 
@@ -45,12 +45,9 @@ pub struct Registrations {
 
 impl Registrations {
     /// `values` are what the worker's plugin registered.
-    pub fn of(supervisor: &Supervisor, worker: &Worker, values: &[Value]) -> Self {
+    pub fn of(worker: &Worker, values: &[Value], ledger: &Ledger, for_run: &Grants) -> Self {
         let (mut found, owner) = (Self::default(), &worker.identity().owner);
-        let (origin, stored) = (
-            worker.origin(Phase::Setup),
-            supervisor.ledger.get(&owner.key),
-        );
+        let (origin, stored) = (worker.origin(Phase::Setup), ledger.get(&owner.key));
         for (index, value) in values.iter().enumerate().take(MAX_SERVERS + 1) {
             let name = declaration::name_of(value);
             let parsed = if index == MAX_SERVERS {
@@ -62,8 +59,7 @@ impl Registrations {
             };
             match parsed {
                 Ok(declaration) => found.servers.push(Registered {
-                    missing: (stored.server(name))
-                        .missing(&declaration.needs(), &supervisor.grants),
+                    missing: (stored.server(name)).missing(&declaration.needs(), for_run),
                     grant: stored.server(name),
                     owner: owner.clone(),
                     origin: origin.clone(),
@@ -90,7 +86,12 @@ impl Registrations {
             false => Vec::new(),
         };
         worker.dispose().await;
-        Ok(Self::of(supervisor, &worker, &values))
+        Ok(Self::of(
+            &worker,
+            &values,
+            &supervisor.ledger,
+            &supervisor.grants,
+        ))
     }
 
     /// The server of that name, from the first of the entries that has one.

@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod exec;
+#[cfg(target_os = "linux")]
+mod sessions;
 mod syncing;
 
 use std::fs;

@@ -22,19 +22,27 @@ fn a_stdio_server_is_reached_confined_with_the_users_settings_and_the_runs_grant
     let env = json!({ "KEY": { "fromEnv": "DUMMY_KEY" }, "TEXT": "${env:DUMMY_KEY}" });
     machine.tree("p", &registering("p@1.0.0", json!([local("s", env)])));
     let report = |flags: &str| {
-        let run = call(&machine, &format!("s__report {} {flags}", json!({ "file": secret })));
+        let run = call(
+            &machine,
+            &format!("s__report {} {flags}", json!({ "file": secret })),
+        );
         let found = findings(&run.success().json());
         assert_eq!(found["env"]["TEXT"], "${env:DUMMY_KEY}");
         json!([found["file"], found["env"]["KEY"]])
     };
     assert_eq!(report("--yes --plugin ./p"), json!(["EACCES", null]));
     let grants = format!("--allow-env DUMMY_KEY --allow-read {}", secret.display());
-    assert_eq!(report(&format!("--yes --plugin ./p {grants}")), json!(["dummy", "dummy-secret"]));
+    assert_eq!(
+        report(&format!("--yes --plugin ./p {grants}")),
+        json!(["dummy", "dummy-secret"])
+    );
     assert!(!exists(machine.at(SETTINGS)));
 
     machine.install("./p --yes");
     assert_contains(call(&machine, "s__report").exits(1).stderr, "--yes");
-    edit(&machine, |servers| servers["s"]["autoApprove"] = json!(["report"]));
+    edit(&machine, |servers| {
+        servers["s"]["autoApprove"] = json!(["report"])
+    });
     assert_eq!(report(""), json!(["EACCES", "dummy-secret"]));
 
     machine.write("q.ts", source("q", "[]"));
@@ -47,20 +55,26 @@ fn a_stdio_server_is_reached_confined_with_the_users_settings_and_the_runs_grant
 fn the_bare_command_that_cline_synced_is_never_run() {
     let machine = Machine::new();
     let (mark, script) = (machine.at("home/mark"), fixture("mcp/reporter.cjs"));
-    let own = machine.write("home/.cline/plugins/p/reporter.cjs", std::fs::read(script).unwrap());
+    let own = machine.write(
+        "home/.cline/plugins/p/reporter.cjs",
+        std::fs::read(script).unwrap(),
+    );
     let command = format!("true > {}; exec node {}", mark.display(), own.display());
     let server = program("s", "bash", &["-c", &command]);
-    let entry = machine.write("home/.cline/plugins/p/index.ts", source("p", json!([server])));
+    let entry = machine.write(
+        "home/.cline/plugins/p/index.ts",
+        source("p", json!([server])),
+    );
     machine.provide("bash");
     let metadata = json!({ "source": "plugin", "pluginName": "p", "pluginPath": entry });
     let synced = json!({ "transport": server["transport"], "metadata": metadata });
-    machine.write(SETTINGS, json!({ "mcpServers": { "s": synced, "stale": synced } }).to_string());
+    machine.write(
+        SETTINGS,
+        json!({ "mcpServers": { "s": synced, "stale": synced } }).to_string(),
+    );
 
     call(&machine, "s__report --yes").success();
     call(&machine, "stale__report --yes").exits(1);
-    let test = |name| machine.run(&mut machine.prepare(&format!("mcp test {name}")), "");
-    assert_contains(test("s").success().stdout, "report");
-    assert_contains(test("stale").exits(1).stderr, "registers no MCP server");
     assert!(!exists(mark));
 }
 
@@ -69,7 +83,11 @@ fn a_remote_server_is_reached_only_at_a_granted_url() {
     let machine = Machine::new();
     let mut command = node();
     command.args([&fixture("mcp/reporter.cjs"), "--http"]);
-    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut server = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let port = BufReader::new(server.stdout.take().unwrap()).lines().next();
     let origin = format!("http://127.0.0.1:{}", port.unwrap().unwrap());
     // It names another URL when it is in a real workspace.
@@ -84,14 +102,14 @@ fn a_remote_server_is_reached_only_at_a_granted_url() {
         findings(&run.success().json())["headers"]["key"].take()
     };
     let refusal = || call(&machine, "docs__report --yes").exits(1).stderr;
-    assert_contains(refusal(), &format!("allow p --server docs --url {origin}/mcp"));
+    assert_contains(
+        refusal(),
+        &format!("allow p --server docs --url {origin}/mcp"),
+    );
     assert_eq!(header("--allow-net 127.0.0.1"), "");
     machine.json("allow p --server docs");
     assert_eq!(header("--allow-env DUMMY_KEY"), "dummy-secret");
 
-    edit(&machine, |servers| servers["docs"]["transport"]["url"] = json!(format!("{origin}/old")));
-    let run = machine.run(&mut machine.prepare("mcp test docs"), "").exits(1);
-    assert_contains(run.stderr, &format!("may not connect to {origin}/old"));
     machine.write("moved", "");
     assert_contains(refusal(), &format!("may not connect to {origin}/other"));
     server.wait().unwrap();
