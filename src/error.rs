@@ -83,6 +83,7 @@ pub(crate) enum Phase {
     MessageBuilder(String),
     /// An MCP server that it registers.
     Server(String),
+    Provider(String),
     /// No call was running.
     Idle,
     Dispose,
@@ -281,6 +282,7 @@ impl fmt::Display for Phase {
             Self::Rule(id) => write!(f, "rule {id:?}"),
             Self::MessageBuilder(name) => write!(f, "message builder {name:?}"),
             Self::Server(name) => write!(f, "MCP server {name:?}"),
+            Self::Provider(id) => write!(f, "provider {id:?}"),
             Self::Idle => f.write_str("between calls"),
             Self::Dispose => f.write_str("dispose"),
         }

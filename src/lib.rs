@@ -18,6 +18,7 @@
 
 #![warn(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
+mod agent;
 mod cli;
 mod error;
 mod event;

@@ -131,6 +131,11 @@ pub enum Request<'a> {
         index: usize,
         messages: &'a [Value],
     },
+    /// Answered with the next event from a model that the plugin provides, or null at the end.
+    Model {
+        /// `{choice, request}`, to begin a reply.
+        start: Option<&'a Value>,
+    },
     /// Answered with the messages of the cleanups that threw.
     Dispose,
     /// Fires a call's `AbortSignal`. Not answered.
@@ -157,7 +162,14 @@ pub enum Request<'a> {
         entry: &'a Path,
         filters: &'a [String],
     },
-    /// Answered when the test file has something to say or to ask.
+
+    // In place of the above, for `crate::agent`.
+    StartRun {
+        plan: &'a Value,
+    },
+
+    // For both.
+    /// Answered when the test file or the agent has something to say or to ask.
     NextMessage,
     Answer {
         question: u64,
@@ -291,6 +303,7 @@ pub struct Contributions {
     pub rules: Vec<Rule>,
     pub message_builders: Vec<MessageBuilder>,
     pub providers: Vec<Value>,
+    pub model_providers: Vec<ModelProvider>,
     pub automation_event_types: Vec<Value>,
     pub mcp_servers: Vec<Value>,
 }
@@ -328,4 +341,14 @@ pub struct Rule {
 pub struct MessageBuilder {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+}
+
+/// From `Llms.registerProvider` or `Llms.registerHandler`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelProvider {
+    pub id: String,
+    pub default_model_id: String,
+    /// The variables that may hold its key.
+    pub env: Vec<String>,
 }

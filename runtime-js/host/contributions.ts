@@ -15,6 +15,7 @@ import {
   type ToolSchema,
   toolSchema,
 } from "../cline/index.ts";
+import { modelProviders } from "./provider.ts";
 
 interface RegisteredTool {
   tool: AgentTool;
@@ -90,6 +91,7 @@ export class Contributions {
         description,
         metadata,
       })),
+      modelProviders: modelProviders(),
       automationEventTypes: this.#eventTypes,
       mcpServers: this.#servers.map((server) => ({
         ...server,

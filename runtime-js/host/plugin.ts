@@ -13,6 +13,7 @@ import { createSetupContext, type Environment } from "./context.ts";
 import { Contributions } from "./contributions.ts";
 import { reviveHookPayload } from "./hooks.ts";
 import { importPlugin, type LoadParams, selectExport } from "./import.ts";
+import { type ModelCall, ProvidedReply } from "./provider.ts";
 import type { CallContext } from "./serve.ts";
 import { emitEvent, messageOf, Refusal } from "./wire.ts";
 
@@ -20,6 +21,7 @@ export class HostedPlugin {
   #environment!: Environment;
   #plugin!: AgentPlugin;
   #contributions!: Contributions;
+  readonly #reply = new ProvidedReply();
   readonly #cleanups: (() => unknown)[] = [];
 
   async load(params: LoadParams & { variables: Record<string, string> }): Promise<object> {
@@ -81,6 +83,10 @@ export class HostedPlugin {
 
   buildMessages({ index, messages }: { index: number; messages: unknown[] }): unknown {
     return this.#contributions.messageBuilder(index).build(messages);
+  }
+
+  model(params: ModelCall, call: CallContext): Promise<unknown> {
+    return this.#reply.next(params, call.signal);
   }
 
   /** Runs the cleanups, last first, and returns the messages of those that threw. */

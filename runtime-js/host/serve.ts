@@ -1,6 +1,8 @@
 // Answers the supervisor's calls. They overlap, and are answered as they finish.
 
+import { HostedAgent } from "./agent/agent.ts";
 import { Examiner } from "./examine.ts";
+import { mailbox } from "./mailbox.ts";
 import { hideBrowserGlobals } from "./node.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
@@ -19,7 +21,13 @@ const controllers = new Map<number, AbortController>();
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
   // A process has one of these roles; the calls that it is sent decide which.
-  const roles: object[] = [new HostedPlugin(), new Examiner(), new TestFile()];
+  const roles: object[] = [
+    new HostedPlugin(),
+    new Examiner(),
+    new TestFile(),
+    new HostedAgent(),
+    mailbox,
+  ];
   for (;;) {
     const call = await receive();
     if (call.method === "abort") {

@@ -48,6 +48,11 @@ declare module "clinch:test" {
     buildMessages(messages: Message[]): Promise<Message[]>;
     /** The text of each rule. */
     rules(): Promise<string[]>;
+    /**
+     * Runs the agent loop of `clinch run`, with a script or a recording in place of a model. Only
+     * the plugins' tools really run. Rejects if the script runs out or the run leaves the recording.
+     */
+    run(prompt: string, options: RunOptions): Promise<RunResult>;
 
     /** All that the plugin has passed to `emitEvent`, its telemetry and its automation. */
     events(): Promise<PluginEvent[]>;
@@ -112,6 +117,35 @@ declare module "clinch:test" {
     output?: unknown;
     /** What hooks added with `appendContext`. */
     context: string[];
+  }
+
+  export interface RunOptions {
+    /** What the model answers to each request in turn. */
+    replies?: (string | ScriptedReply)[];
+    /** A file from `clinch run --record`: a URL, or a path from the package's folder. */
+    recording?: string | URL;
+    /** 100 by default. */
+    maxIterations?: number;
+  }
+
+  export interface ScriptedReply {
+    text?: string;
+    /** `output` or `error` is what one of Cline's own tools is to have given. */
+    toolCalls?: { name: string; input?: unknown; output?: unknown; error?: string }[];
+  }
+
+  export interface RunResult {
+    status: "completed" | "aborted" | "failed";
+    /** The model's last words. */
+    text: string;
+    /** Why it was aborted, or failed. */
+    reason?: string;
+    /** The history, in the form that hooks see. */
+    messages: { role: "user" | "assistant" | "tool"; content: Record<string, unknown>[] }[];
+    /** What the model was asked, after the hooks and the message builders. */
+    requests: { systemPrompt: string; messages: Message[]; tools: ToolDefinition[] }[];
+    /** As `clinch run --json` prints them. */
+    events: { type: string; [field: string]: unknown }[];
   }
 
   export type HookName =

@@ -16,6 +16,7 @@ mod mcp;
 mod new;
 mod permissions;
 mod report;
+mod run;
 mod serve;
 mod servers;
 mod session;
@@ -51,6 +52,8 @@ enum Command {
     /// Run a plugin's slash command, and print its reply
     #[command(name = "command")]
     Slash(command::Args),
+    /// Have a model carry out a prompt, with the plugins and all the tools
+    Run(run::Args),
     /// Offer the plugins to any MCP client
     Serve(serve::Args),
     /// Start your own Cline, with its plugins confined by clinch
@@ -123,6 +126,7 @@ pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),
+        Command::Run(args) => run::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Tool(command) => tool::run(command),
         Command::Cline(args) => cline::run(args),

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::{env, io};
 
 use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
 
 use super::approval::AtTerminal;
 use super::debug::DebugArgs;
@@ -26,7 +28,7 @@ pub struct SessionArgs {
     pub plugins: Vec<PathBuf>,
     /// The folder that plugins work in
     #[arg(long, value_name = "DIR", default_value = ".")]
-    workspace: PathBuf,
+    pub workspace: PathBuf,
     /// The time limit for each of import, setup and every call, in place of the defaults
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<Seconds>,
@@ -35,10 +37,10 @@ pub struct SessionArgs {
     max_memory: Option<u32>,
     /// The provider that a plugin's `providerIds` are matched against
     #[arg(long, value_name = "ID")]
-    provider: Option<String>,
+    pub provider: Option<String>,
     /// The model that a plugin's `modelIds` are matched against
     #[arg(long, value_name = "ID")]
-    model: Option<String>,
+    pub model: Option<String>,
     /// Report what plugins touch, and the smallest grant that covers it
     #[arg(long)]
     audit: bool,
@@ -163,6 +165,43 @@ pub fn run<T>(
             }
             return interruption.map_or(outcome, Ok);
         }
+    })
+}
+
+/// As [`run`], for work that must not be repeated, so nothing is offered to be granted. A signal
+/// only tells the work to wind up; a second one cancels it.
+pub fn run_once(
+    args: &SessionArgs,
+    options: SessionOptions,
+    work: impl AsyncFnOnce(&Session, CancellationToken) -> Result<ExitCode, Error>,
+) -> Result<ExitCode, Error> {
+    let sightings = Arc::new(Mutex::new(Vec::new()));
+    let seen = sightings.clone();
+    let options = options.observe(args.audit, move |sighting| {
+        seen.lock().unwrap().push(sighting)
+    });
+    runtime()?.block_on(async {
+        let (mut signals, interruption) = (Signals::listen()?, CancellationToken::new());
+        let session = match signals.unless(Session::start(options)).await {
+            Ok(session) => session?,
+            Err(status) => return Ok(status),
+        };
+        let outcome = {
+            let mut work = pin!(work(&session, interruption.clone()));
+            match signals.unless(&mut work).await {
+                Ok(outcome) => outcome,
+                Err(status) => {
+                    interruption.cancel();
+                    let _ = signals.unless(work).await;
+                    Ok(status)
+                }
+            }
+        };
+        let late = signals.unless(session.close()).await.err();
+        if args.audit {
+            audit::print(&sightings.lock().unwrap());
+        }
+        late.map_or(outcome, Ok)
     })
 }
 

@@ -39,6 +39,17 @@ pub fn lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\t', '\n'])
 }
 
+/// The end of a text that more text could make into something that [`lines`] changes.
+pub fn undecided_end(text: &str) -> &'static str {
+    let starts = ["##vso", "##vs", "##v", "##", "#", "\r"];
+    let found = starts.into_iter().find(|start| text.ends_with(start));
+    found.unwrap_or_default()
+}
+
+pub fn json_line(value: &serde_json::Value) -> String {
+    escape(&value.to_string(), &[])
+}
+
 pub fn json(value: &serde_json::Value) -> String {
     escape(&format!("{value:#}"), &['\n'])
 }
@@ -111,6 +122,14 @@ pub fn print(text: &str) -> ExitCode {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&error),
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// Prints a piece of text that has been made safe. Returns whether that could be done.
+pub fn write(text: &str) -> bool {
+    clear_status();
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(text.as_bytes());
+    written.and_then(|()| stdout.flush()).is_ok()
 }
 
 /// As `print`, to standard error.

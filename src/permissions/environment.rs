@@ -61,7 +61,7 @@ const REPLACED: [&str; 6] = [
     "XDG_CACHE_HOME",
 ];
 
-const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
+pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
 
 /// Whether it takes no grant, whatever its value.
 pub fn is_harmless(name: &str) -> bool {

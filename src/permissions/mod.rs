@@ -18,7 +18,7 @@ mod system;
 mod tools;
 pub mod trust;
 
-pub use self::environment::{is_harmless, verdict as variable_verdict};
+pub use self::environment::{PROXIES, is_harmless, verdict as variable_verdict};
 pub use self::grants::{Grants, Permission};
 pub use self::host::Host;
 pub use self::ledger::{Entry, Ledger};

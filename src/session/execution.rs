@@ -27,7 +27,8 @@ impl ToolCall<'_> {
     pub async fn execute(&mut self) -> Outcome {
         let permit = self.start().await?;
         let (backlog, mut updates) = mpsc::channel(UPDATE_BACKLOG);
-        let on_update = self.update_listener(self.is_announced().then(|| backlog.downgrade()));
+        let is_announced = self.is_announced("tool-updated");
+        let on_update = self.update_listener(is_announced.then(|| backlog.downgrade()));
         let running = async {
             let _open = backlog;
             match self.tool.provider() {

@@ -67,7 +67,7 @@ impl Session {
         Ok(self.chain(hook, payload).await?.result.into())
     }
 
-    pub(super) fn has_hook(&self, hook: Hook) -> bool {
+    pub(crate) fn has_hook(&self, hook: Hook) -> bool {
         self.plugins
             .iter()
             .any(|plugin| plugin.has_hook(hook.name()))

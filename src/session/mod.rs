@@ -148,6 +148,28 @@ impl Session {
         self.supervisor.warn(error);
     }
 
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The provider and the model that plugins were matched against.
+    pub(crate) fn target(&self) -> [&str; 2] {
+        [&self.options.provider, &self.options.model].map(|id| id.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn has_user(&self) -> bool {
+        self.options.user.is_some()
+    }
+
+    /// For a worker of clinch's own: the session's binary, folder and listener, and no grant.
+    pub(crate) fn bare_options(&self) -> SessionOptions {
+        SessionOptions {
+            cline_dir: self.options.cline_dir.clone(),
+            listener: self.options.listener(),
+            ..SessionOptions::new(&self.options.worker_binary)
+        }
+    }
+
     pub(crate) fn workspace(&self) -> &Path {
         &self.supervisor.workspace
     }

@@ -231,6 +231,10 @@ impl SessionOptions {
         self
     }
 
+    pub(crate) fn listener(&self) -> Listener {
+        self.listener.clone()
+    }
+
     /// Receives every [`Event`]. It is called on the session's tasks, so it must not block.
     pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         self.listener = Arc::new(listener);

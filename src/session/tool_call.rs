@@ -22,7 +22,7 @@ pub(super) type Outcome = Result<Value, Error>;
 /// Who makes a call.
 #[derive(Clone, Default)]
 pub(crate) struct Caller {
-    /// For a call in an agent's run, whose loop then raises the `tool-*` events itself.
+    /// For a call in an agent's run, whose loop then raises `tool-started` and `tool-finished`.
     pub turn: Option<Turn>,
     pub on_update: Option<OnUpdate>,
     /// In place of the session's.
@@ -54,9 +54,14 @@ impl Session {
     }
 
     /// A call of a [`Provider::StandIn`].
-    pub(crate) fn rehearse(&self, tool: Tool, input: Value) -> Result<ToolCall<'_>, Error> {
+    pub(crate) fn rehearse(
+        &self,
+        tool: Tool,
+        input: Value,
+        caller: Caller,
+    ) -> Result<ToolCall<'_>, Error> {
         self.broken_guard.clone().map_or(Ok(()), Err)?;
-        Ok(ToolCall::new(self, tool, input, Caller::default()))
+        Ok(ToolCall::new(self, tool, input, caller))
     }
 
     /// A call from outside any agent looks like the first of a run with no messages.
@@ -117,7 +122,7 @@ impl<'a> ToolCall<'a> {
             context: Vec::new(),
             stops_run: false,
             permit: Err(Error::new(ErrorKind::Refused, "the call was not admitted")),
-            started_at: 0,
+            started_at: now_ms(),
         }
     }
 
@@ -220,15 +225,16 @@ impl<'a> ToolCall<'a> {
         self.session.chain(hook, payload).await
     }
 
-    pub(super) fn is_announced(&self) -> bool {
-        self.caller.turn.is_none() && self.session.has_hook(Hook::OnEvent)
+    pub(super) fn is_announced(&self, event: &str) -> bool {
+        (self.caller.turn.is_none() || event == "tool-updated")
+            && self.session.has_hook(Hook::OnEvent)
     }
 
     pub(super) async fn announce(&self, event: &str, fields: impl FnOnce() -> Value) {
-        if self.is_announced() {
+        if self.is_announced(event) {
             let mut payload = self.payload(fields());
             payload["type"] = event.into();
-            payload["iteration"] = 1.into();
+            payload["iteration"] = payload["snapshot"]["iteration"].clone();
             let _ = self.session.chain(Hook::OnEvent, payload).await;
         }
     }

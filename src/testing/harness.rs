@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 
 use super::messages::{Operation, Request};
 use super::project::Project;
+use crate::agent::Inbox;
 use crate::event::Listener;
-use crate::session::Provider;
+use crate::session::{Caller, Provider};
 use crate::store::files::{At, real_path};
 use crate::supervisor::Trial;
 use crate::tools::{self, BuiltIn};
@@ -39,6 +40,9 @@ pub struct Harness<'a> {
 struct Slot {
     session: Option<Rc<Session>>,
     heard: Arc<Mutex<Heard>>,
+    inbox: Arc<Inbox>,
+    /// Held by the agent, which is a process more.
+    turn: Rc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default, Serialize)]
@@ -192,6 +196,11 @@ impl<'a> Harness<'a> {
                 session()?.build_messages(messages).await.into()
             }
             Operation::Rules => session()?.rules().await.into(),
+            Operation::Run(request) => {
+                let Slot { inbox, turn, .. } = self.slot(id)?;
+                let _turn = turn.lock().await;
+                super::agent::run(&*session()?, &inbox, request).await?
+            }
             Operation::Heard => json!(*self.slot(id)?.heard.lock().unwrap()),
             Operation::Close => {
                 let session = self.slots.borrow_mut()[id].session.take();
@@ -226,7 +235,7 @@ impl<'a> Harness<'a> {
                 heard.lock().unwrap().note(&event);
                 listener(event);
             });
-        let session = Session::start(options).await?;
+        let session = Session::start(self.slot(id)?.inbox.attach(options)).await?;
         if let Some(failure) = session.failures().first() {
             return Err(failure.clone());
         }
@@ -300,7 +309,7 @@ async fn pass(
         );
         return Err(Error::new(ErrorKind::InvalidInput, cause));
     }
-    let mut call = session.rehearse(tool.clone(), input)?;
+    let mut call = session.rehearse(tool.clone(), input, Caller::default())?;
     let admission = call.admit().await;
     let has_run = call.refusal().is_none();
     let outcome = match admission {
@@ -328,6 +337,6 @@ async fn pass(
     Ok(passage)
 }
 
-fn misuse(cause: impl Into<String>) -> Error {
+pub(super) fn misuse(cause: impl Into<String>) -> Error {
     Error::new(ErrorKind::Configuration, cause)
 }

@@ -78,6 +78,7 @@ pub enum Operation {
         messages: Vec<Value>,
     },
     Rules,
+    Run(super::agent::Request),
     /// The session's events, logs and updates so far.
     Heard,
     Close,

@@ -1,5 +1,6 @@
 //! `plugin test`: runs each test file in a confined worker, and hosts the sessions that it starts.
 
+mod agent;
 mod harness;
 mod messages;
 pub mod project;

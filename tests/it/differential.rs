@@ -60,6 +60,7 @@ const DIFFERENCES: &[(&[&str], &str)] = &[
 const SELF_REPORTING: &[&str] = &[
     "plugins/conversations",
     "plugins/host-modules/index.ts",
+    "plugins/llms.ts",
     "plugins/modules",
     "plugins/modules/interop.ts",
     "plugins/sessions",

@@ -80,7 +80,7 @@ export async function getModelsForProvider(
 }
 
 export async function getModelOverridesForProvider(id: string): Promise<Models> {
-  return overlayOf(id);
+  return { ...providers.get(id)?.models, ...overlayOf(id) };
 }
 
 export const MODEL_COLLECTIONS_BY_PROVIDER_ID: Record<string, ModelCollection> = new Proxy(

@@ -230,7 +230,9 @@ function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
 
 function rootCause(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  return error.cause instanceof Error ? error.cause.message : error.message;
+  const { message } = error.cause instanceof Error ? error.cause : error;
+  // The runtime quotes the whole URL, whose query may hold a key.
+  return message.replace(/^error sending request.*?\): (client error \(\w+\): )?/, "");
 }
 
 /** The process has no grant for the host, which waiting will not change. */

@@ -1,9 +1,9 @@
 // One test file's life in `plugin test`. Each public method is a call in the protocol.
 
 import { importEntry } from "../import.ts";
+import { tell } from "../mailbox.ts";
 import { testModules } from "../modules/builtins.ts";
 import { loadPlugin } from "./harness.ts";
-import { deliver, nextMessage, tell } from "./mailbox.ts";
 import { createNodeTest } from "./node-test.ts";
 import { Run } from "./run.ts";
 
@@ -15,13 +15,5 @@ export class TestFile {
     process.on("uncaughtException", (error) => run.interrupt(error));
     process.on("unhandledRejection", (error) => run.interrupt(error));
     void run.root.runFile(() => importEntry(entry)).then(() => tell({ type: "done" }));
-  }
-
-  nextMessage(): Promise<object> {
-    return nextMessage();
-  }
-
-  answer({ question, answer }: { question: number; answer: object }): void {
-    deliver(question, answer);
   }
 }

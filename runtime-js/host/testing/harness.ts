@@ -1,8 +1,8 @@
 // `clinch:test`. The sessions are the runner's, in `src/testing/harness.rs`; this only asks.
 
 import type * as Api from "clinch:test";
+import { ask } from "../mailbox.ts";
 import { nodeModule } from "../modules/builtins.ts";
-import { ask } from "./mailbox.ts";
 import type { Run } from "./run.ts";
 
 interface Heard {
@@ -76,6 +76,13 @@ class Session implements Api.PluginSession {
 
   rules(): Promise<string[]> {
     return this.#ask("rules");
+  }
+
+  run(prompt: string, { recording, ...options }: Api.RunOptions = {}): Promise<Api.RunResult> {
+    if (recording === undefined) return this.#ask("run", { ...options, prompt });
+    // Read here, where the test's confinement decides whether it may be.
+    const text = nodeModule<typeof import("node:fs")>("node:fs").readFileSync(recording, "utf8");
+    return this.#ask("run", { ...options, prompt, recording: { name: String(recording), text } });
   }
 
   async events(): Promise<Heard["events"]> {

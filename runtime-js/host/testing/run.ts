@@ -3,9 +3,9 @@
 // Deno's `node:test` needs Deno's own runner behind it, and passes a test whose `after` hook throws.
 
 import type { AsyncLocalStorage } from "node:async_hooks";
+import { hasOpenQuestions, tell } from "../mailbox.ts";
 import { nodeModule } from "../modules/builtins.ts";
 import { callSite, failureOf } from "../wire.ts";
-import { hasOpenQuestions, tell } from "./mailbox.ts";
 
 export type Body = (context: object, done?: (error?: unknown) => void) => unknown;
 export type HookKind = "before" | "after" | "beforeEach" | "afterEach";

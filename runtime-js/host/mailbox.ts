@@ -1,5 +1,5 @@
-// What a test file has to say to the runner, which fetches one message after another.
-// `src/testing/messages.rs` describes them.
+// What a test file or an agent has to say to its runner, which fetches one message after another.
+// `messages.rs` in `src/testing` and in `src/agent` describes them.
 
 interface Answer {
   value?: unknown;
@@ -20,7 +20,7 @@ export function tell(message: object): Promise<void> {
   });
 }
 
-export async function nextMessage(): Promise<object> {
+async function nextMessage(): Promise<object> {
   // That the runner asks again shows that it has the last one.
   onReceived?.();
   for (;;) {
@@ -48,10 +48,14 @@ export async function ask<Value>(request: object): Promise<Value> {
   throw Object.assign(failure, error);
 }
 
-export function deliver(question: number, answer: Answer): void {
-  questions.get(question)?.(answer);
-  questions.delete(question);
-}
+/** The runner's calls in the protocol. */
+export const mailbox = {
+  nextMessage,
+  answer({ question, answer }: { question: number; answer: Answer }): void {
+    questions.get(question)?.(answer);
+    questions.delete(question);
+  },
+};
 
 export function hasOpenQuestions(): boolean {
   return questions.size > 0;

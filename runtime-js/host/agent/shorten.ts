@@ -1,0 +1,37 @@
+// Keeps one tool's output from filling the model's context. The history keeps all of it.
+
+import type { AgentMessage } from "../../cline/agents/types.ts";
+import { isImageBlock } from "../../cline/llms/index.ts";
+
+/** A result may be a batch of texts, each of which gets the whole limit. */
+const TEXTS_PER_RESULT = 8;
+
+export function shorten(messages: readonly AgentMessage[], limit: number): AgentMessage[] {
+  return messages.map((message) => ({
+    ...message,
+    content: message.content.map((part) =>
+      part.type === "tool-result" ? { ...part, output: shortOutput(part.output, limit) } : part,
+    ),
+  }));
+}
+
+function shortOutput(output: unknown, limit: number): unknown {
+  const images: unknown[] = [];
+  const json = JSON.stringify(output ?? null, (_, value) => {
+    if (isImageBlock(value)) return { "clinch:image": images.push(value) - 1 };
+    return typeof value === "string" ? withoutMiddle(value, limit) : value;
+  });
+  const total = limit * TEXTS_PER_RESULT;
+  if (json.length <= total) {
+    return JSON.parse(json, (_, value) => images[value?.["clinch:image"]] ?? value);
+  }
+  const text = withoutMiddle(json, total);
+  return images.length > 0 ? [text, ...images] : text;
+}
+
+function withoutMiddle(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const half = Math.ceil(limit / 2);
+  const notice = `\n[${text.length - 2 * half} characters left out]\n`;
+  return text.slice(0, half) + notice + text.slice(-half);
+}

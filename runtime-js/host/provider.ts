@@ -1,0 +1,50 @@
+// A model that a plugin provides to `clinch run`. The request is made here, in the plugin's own
+// process, so that its address and its key are bound by the plugin's grants and by nothing wider.
+
+import type { AgentModelEvent, AgentModelRequest, ProviderChoice } from "../cline/agents/types.ts";
+import {
+  createAgentModel,
+  getProviderCollectionSync,
+  registeredHandlerIds,
+  registeredProviderIds,
+} from "../cline/llms/index.ts";
+
+export interface ModelCall {
+  /** Starts a reply. Without it, the last one is read on. */
+  start?: { choice: ProviderChoice; request: AgentModelRequest } | null;
+}
+
+/** `ModelProvider` in `src/protocol.rs`. */
+export function modelProviders(): object[] {
+  const ids = new Set([...registeredProviderIds(), ...registeredHandlerIds()]);
+  return Array.from(ids, (id) => {
+    const { defaultModelId, env } = getProviderCollectionSync(id)?.provider ?? {};
+    return {
+      id: String(id),
+      defaultModelId: String(defaultModelId ?? ""),
+      env: [env ?? []].flat().map(String),
+    };
+  });
+}
+
+export class ProvidedReply {
+  #controller: AbortController | undefined;
+  #events: AsyncIterator<AgentModelEvent> | undefined;
+
+  /** Nothing, at the reply's end. */
+  async next({ start }: ModelCall, signal: AbortSignal): Promise<AgentModelEvent | undefined> {
+    if (start) {
+      this.#controller?.abort();
+      this.#controller = new AbortController();
+    }
+    const controller = this.#controller;
+    signal.addEventListener("abort", () => controller?.abort(signal.reason));
+    if (start) {
+      const request = { ...start.request, signal: controller?.signal };
+      const events = await createAgentModel(start.choice).stream(request);
+      if (controller?.signal.aborted) return undefined;
+      this.#events = events[Symbol.asyncIterator]();
+    }
+    return (await this.#events?.next())?.value;
+  }
+}

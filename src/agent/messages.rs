@@ -1,0 +1,107 @@
+//! What the agent's worker says. `runtime-js/host/agent` is the other side.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Message {
+    Question {
+        question: u64,
+        request: Question,
+    },
+    Done {
+        ending: Ending,
+        /// Steering that came too late for the run.
+        unread: Vec<String>,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "camelCase")]
+pub enum Question {
+    /// Answered when there is steering or an interruption, which every answer brings.
+    Wait,
+    Hook {
+        name: String,
+        payload: Value,
+    },
+    Event {
+        event: Value,
+        /// For `onEvent`, if a plugin has it.
+        payload: Option<Value>,
+    },
+    Admit {
+        call: Call,
+        snapshot: Value,
+    },
+    Execute {
+        id: String,
+        snapshot: Value,
+    },
+    Conclude {
+        call: Call,
+        snapshot: Value,
+        /// `{error}`, for a call that the loop refused without asking to admit it.
+        #[serde(default)]
+        flaw: Value,
+    },
+    BuildMessages {
+        messages: Vec<Value>,
+    },
+    /// The next event of the reply, which a request starts.
+    PluginModel {
+        request: Option<Value>,
+    },
+    Playback {
+        request: Value,
+    },
+    Record {
+        messages: Vec<Value>,
+        reply: Vec<Value>,
+    },
+}
+
+#[derive(Deserialize)]
+pub struct Call {
+    #[serde(rename = "toolCallId")]
+    pub id: String,
+    #[serde(rename = "toolName")]
+    pub name: String,
+    #[serde(default)]
+    pub input: Value,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub status: Status,
+    pub text: String,
+    pub messages: Vec<Value>,
+    /// Why it did not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing)]
+    pub error_class: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Status {
+    Completed,
+    Aborted,
+    Failed,
+}
+
+impl Ending {
+    /// For a slash command that left the model nothing to do.
+    pub(super) fn of_command(reply: Option<String>) -> Self {
+        Self {
+            status: Status::Completed,
+            text: reply.unwrap_or_default(),
+            messages: Vec::new(),
+            reason: None,
+            error_class: None,
+        }
+    }
+}

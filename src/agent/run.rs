@@ -1,0 +1,191 @@
+//! One prompt's run: starts the loop in the agent's worker, and answers it until it is done.
+
+use std::env;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::calls::Calls;
+use super::messages::{Ending, Message, Question};
+use super::model::Source;
+use super::{Agent, INTERRUPTED, prompt};
+use crate::error::Phase;
+use crate::permissions::Seconds;
+use crate::protocol::Request;
+use crate::supervisor::Probe;
+use crate::{Error, Hook, Tool};
+
+/// Whatever the loop waits for has a limit of its own, or is the user.
+const NO_LIMIT: Duration = Seconds::MAX.0;
+
+/// Of each text in a tool's result, as the model gets it.
+const MAX_RESULT_CHARS: usize = 8000;
+
+pub struct Run<'a> {
+    agent: &'a Agent<'a>,
+    worker: &'a Probe,
+    rules: Vec<String>,
+    calls: Calls<'a>,
+}
+
+impl<'a> Run<'a> {
+    pub async fn prepare(agent: &'a Agent<'a>, worker: &'a Probe) -> Result<Self, Error> {
+        Ok(Self {
+            agent,
+            worker,
+            rules: agent.session.rules().await,
+            calls: Calls::new(agent),
+        })
+    }
+
+    pub async fn complete(&self, prompt: &str) -> Result<Ending, Error> {
+        let plan = &self.plan(prompt);
+        self.call::<()>(Request::StartRun { plan }).await?;
+        let mut answering = FuturesUnordered::new();
+        loop {
+            let mut next = pin!(self.call(Request::NextMessage));
+            let message = loop {
+                tokio::select! {
+                    message = &mut next => break message?,
+                    Some(sent) = answering.next() => sent?,
+                }
+            };
+            match message {
+                Message::Question { question, request } => {
+                    answering.push(self.answer(question, request));
+                }
+                Message::Done { ending, unread } => {
+                    self.agent.inbox.give_back(unread);
+                    return Ok(ending);
+                }
+            }
+        }
+    }
+
+    /// `Plan` in `runtime-js/host/agent`.
+    fn plan(&self, prompt: &str) -> Value {
+        let Agent { session, model, .. } = self.agent;
+        let mut tools = prompt::tools(session, &model.choice.model_id);
+        tools.extend(
+            model
+                .playback()
+                .into_iter()
+                .flat_map(|it| it.stand_ins(session)),
+        );
+        let hooks = Hook::ALL.into_iter().filter(|hook| session.has_hook(*hook));
+        let mut plugins = session.plugins().iter();
+        let limit = env::var("CLINE_MESSAGE_BUILDER_MAX_TOOL_RESULT_CHARS").ok();
+        let limit = limit
+            .and_then(|limit| limit.parse().ok())
+            .filter(|limit| *limit > 0);
+        json!({
+            "prompt": prompt,
+            "systemPrompt": prompt::system(session, &self.rules),
+            "sessionId": session.id(),
+            "tools": tools.iter().map(Tool::definition).collect::<Vec<_>>(),
+            "hooks": hooks.map(Hook::name).collect::<Vec<_>>(),
+            "maxIterations": self.agent.max_iterations,
+            "source": match model.source {
+                Source::Network => "network",
+                Source::Plugin(..) => "plugin",
+                Source::Playback(_) => "playback",
+            },
+            "choice": model.choice,
+            "hasBuilders": plugins.any(|plugin| !plugin.contributions.message_builders.is_empty()),
+            "isRecorded": self.agent.recorder.is_some(),
+            "maxResultChars": limit.unwrap_or(MAX_RESULT_CHARS),
+        })
+    }
+
+    async fn answer(&self, question: u64, request: Question) -> Result<(), Error> {
+        let mut news = match self.value(request).await {
+            Ok(value) => json!({ "value": value }),
+            Err(error) => json!({ "error": error.message() }),
+        };
+        news["steering"] = self.agent.inbox.take_steering().into();
+        if self.agent.interruption.is_cancelled() {
+            news["interruption"] = INTERRUPTED.into();
+        }
+        let answer = &json!({ "value": news });
+        self.call(Request::Answer { question, answer }).await
+    }
+
+    async fn value(&self, question: Question) -> Result<Value, Error> {
+        let Agent { session, model, .. } = self.agent;
+        Ok(match question {
+            Question::Wait => tokio::select! {
+                () = self.agent.inbox.steered() => Value::Null,
+                () = self.agent.interruption.cancelled() => Value::Null,
+            },
+            Question::Hook { name, payload } => match Hook::named(&name) {
+                Some(hook) => well_typed(session.run_hook(hook, payload).await?),
+                None => Value::Null,
+            },
+            Question::Event { event, payload } => {
+                (self.agent.on_event)(event);
+                match payload {
+                    Some(payload) => session.run_hook(Hook::OnEvent, payload).await?,
+                    None => Value::Null,
+                }
+            }
+            Question::Admit { call, snapshot } => self.calls.admit(call, snapshot).await,
+            Question::Execute { id, snapshot } => self.calls.execute(id, snapshot).await?,
+            Question::Conclude {
+                call,
+                snapshot,
+                flaw,
+            } => self.calls.conclude(call, snapshot, &flaw).await,
+            Question::BuildMessages { messages } => {
+                let building = async { Ok(session.build_messages(messages).await) };
+                self.agent.unless_interrupted(building).await?.into()
+            }
+            Question::PluginModel { request } => {
+                self.agent.unless_interrupted(model.read(request)).await?
+            }
+            Question::Playback { request } => match model.playback() {
+                Some(playback) => playback.reply(&self.rules, request)?.into(),
+                None => Value::Null,
+            },
+            Question::Record { messages, reply } => {
+                if let Some(recorder) = self.agent.recorder {
+                    recorder.note_turn(&self.rules, messages, reply);
+                }
+                Value::Null
+            }
+        })
+    }
+
+    async fn call<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
+        let outcome = self.worker.call(Phase::Idle, request, NO_LIMIT).await;
+        // It is no plugin, whatever the supervisor takes it for.
+        outcome.map_err(|error| {
+            let cause = format!("the agent failed: {}", error.details().cause);
+            Error::new(error.kind(), cause)
+        })
+    }
+}
+
+/// Leaves out of a hook's result what the loop would trip over, as it does for a hook that throws.
+fn well_typed(mut result: Value) -> Value {
+    let all = |list: &Value, is_sound: fn(&Value) -> bool| {
+        list.as_array()
+            .is_some_and(|list| list.iter().all(is_sound))
+    };
+    let is_message = |message: &Value| {
+        let parts = message["content"].as_array();
+        parts.is_some_and(|parts| parts.iter().all(|part| part["type"].is_string()))
+    };
+    if let Some(fields) = result.as_object_mut() {
+        fields.retain(|key, value| match key.as_str() {
+            "messages" => all(value, is_message),
+            "tools" => all(value, |tool| tool["name"].is_string()),
+            "appendContext" | "reason" => value.is_string(),
+            _ => true,
+        });
+    }
+    result
+}
