@@ -22,9 +22,6 @@ use crate::{Error, Hook, Tool};
 /// Whatever the loop waits for has a limit of its own, or is the user.
 const NO_LIMIT: Duration = Seconds::MAX.0;
 
-/// Of each text in a tool's result, as the model gets it.
-const MAX_RESULT_CHARS: usize = 8000;
-
 pub struct Run<'a> {
     agent: &'a Agent<'a>,
     worker: &'a Probe,
@@ -80,7 +77,7 @@ impl<'a> Run<'a> {
         let mut plugins = session.plugins().iter();
         let limit = env::var("CLINE_MESSAGE_BUILDER_MAX_TOOL_RESULT_CHARS").ok();
         let limit = limit
-            .and_then(|limit| limit.parse().ok())
+            .and_then(|limit| limit.parse::<usize>().ok())
             .filter(|limit| *limit > 0);
         json!({
             "prompt": prompt,
@@ -97,7 +94,7 @@ impl<'a> Run<'a> {
             "choice": model.choice,
             "hasBuilders": plugins.any(|plugin| !plugin.contributions.message_builders.is_empty()),
             "isRecorded": self.agent.recorder.is_some(),
-            "maxResultChars": limit.unwrap_or(MAX_RESULT_CHARS),
+            "maxResultChars": limit,
         })
     }
 

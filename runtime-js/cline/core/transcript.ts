@@ -2,12 +2,10 @@
 
 import { newMessage } from "../agents/messages.ts";
 import type { AgentMessage, MessagePart } from "../agents/types.ts";
-import { isRecord } from "../internal/values.ts";
-import { fromProviderMessages, isImageBlock, toProviderMessages } from "../llms/index.ts";
+import { fromProviderMessages, shorten, toProviderMessages } from "../llms/index.ts";
 import { formatUserInputBlock } from "../shared/user-input.ts";
 import type { Prompt, StoredMessage } from "./types.ts";
 
-const MAX_RESULT_CHARS = 8000;
 const WRAPPED = /^<user_input mode="\w+">(.*)<\/user_input>$/s;
 
 export function promptMessage({ prompt, mode, userImages, userFiles }: Prompt, cwd: string) {
@@ -43,20 +41,7 @@ export function fromStored(messages: readonly StoredMessage[]): AgentMessage[] {
 
 /** Prompts lose their wrapper, and long results their middle. */
 export function forModel(messages: readonly AgentMessage[]): AgentMessage[] {
-  const shown = (part: MessagePart): MessagePart => {
-    if (part.type === "text") return { ...part, text: WRAPPED.exec(part.text)?.[1] ?? part.text };
-    return part.type === "tool-result" ? { ...part, output: shorten(part.output) } : part;
-  };
-  return messages.map((message) => ({ ...message, content: message.content.map(shown) }));
-}
-
-function shorten(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(shorten);
-  if (isRecord(value) && !isImageBlock(value) && !("toJSON" in value)) {
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, shorten(item)]));
-  }
-  if (typeof value !== "string" || value.length <= MAX_RESULT_CHARS) return value;
-  const half = MAX_RESULT_CHARS / 2;
-  const notice = `[${value.length - MAX_RESULT_CHARS} characters are left out; ask for less at once]`;
-  return `${value.slice(0, half)}\n${notice}\n${value.slice(-half)}`;
+  const shown = (part: MessagePart): MessagePart =>
+    part.type === "text" ? { ...part, text: WRAPPED.exec(part.text)?.[1] ?? part.text } : part;
+  return shorten(messages.map((message) => ({ ...message, content: message.content.map(shown) })));
 }

@@ -5,4 +5,5 @@ export { isImageBlock } from "./conversation.ts";
 export { createAgentModel, registeredHandlerIds } from "./handlers.ts";
 export { fromProviderMessages, toProviderMessages } from "./messages.ts";
 export { getProviderCollectionSync, modelsOf, registeredProviderIds } from "./registry.ts";
+export { shorten } from "./shorten.ts";
 export type { Block, Message } from "./types.ts";

@@ -10,18 +10,18 @@ import {
   createAgentModel,
   fromProviderMessages,
   type Message,
+  shorten,
   toProviderMessages,
 } from "../../cline/llms/index.ts";
 import { messageOf } from "../wire.ts";
 import type { Line } from "./line.ts";
-import { shorten } from "./shorten.ts";
 
 export interface ModelPlan {
   source: "network" | "plugin" | "playback";
   choice: ProviderChoice;
   hasBuilders: boolean;
   isRecorded: boolean;
-  maxResultChars: number;
+  maxResultChars: number | null;
 }
 
 type Events = AsyncIterable<AgentModelEvent>;
@@ -34,7 +34,7 @@ export function modelOf(plan: ModelPlan, line: Line): AgentModel {
         ? fromProviderMessages(await build(toProviderMessages(given.messages)))
         : given.messages;
       if (given.signal?.aborted) return;
-      const request = { ...given, messages: shorten(built, plan.maxResultChars) };
+      const request = { ...given, messages: shorten(built, plan.maxResultChars ?? undefined) };
       const events = SOURCES[plan.source](request, line, plan.choice);
       yield* plan.isRecorded ? recorded(request, events, line) : events;
     },

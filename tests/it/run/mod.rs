@@ -179,6 +179,32 @@ fn plugins_steer_a_run_and_queue_the_next() {
 }
 
 #[test]
+fn plugins_cannot_keep_a_run_going_for_ever() {
+    let sent = vec![json!(["steer_message", { "prompt": "Again." }]); 102];
+    let model = Model::start([calls("emit", json!({ "events": sent })), says("Done.")]);
+    let run = run(&Sandbox::new(), &model, "witness", &["Go."]).success();
+    assert_eq!(run.stderr.matches("the rest are dropped").count(), 1);
+    assert_eq!(transcript(&model)[4].matches("Again.").count(), 100);
+}
+
+#[test]
+fn the_tools_of_mcp_servers_are_offered_and_hooked() {
+    let (sandbox, node) = (Sandbox::new(), crate::peer::path("node_modules/.bin/node"));
+    let server = json!({ "command": node, "args": [fixture("mcp/reporter.cjs")], "autoApprove": ["report"] });
+    let settings = json!({ "mcpServers": { "spy": server } }).to_string();
+    sandbox.write(
+        "home/.cline/data/settings/cline_mcp_settings.json",
+        settings,
+    );
+    let input = json!({ "file": sandbox.write("note.txt", "crackers") });
+    let model = Model::start([calls("spy__report", input), says("Done.")]);
+    run(&sandbox, &model, "witness", &["Go."]).success();
+    assert_contains(model.requests()[0].body["tools"].to_string(), "spy__report");
+    assert_contains(&transcript(&model)[3], "crackers");
+    assert_contains(sandbox.read("seen.txt"), "afterTool spy__report");
+}
+
+#[test]
 fn a_prompt_may_name_a_command_or_a_skill() {
     let (sandbox, model) = (Sandbox::new(), Model::start([says("Done.")]));
     assert_eq!(
@@ -269,7 +295,7 @@ fn a_builder_changes_the_request_and_long_results_are_cut() {
     let half = "a".repeat(4000);
     assert_eq!(
         model.requests()[2].body["messages"][3]["content"],
-        format!("{half}\n[12000 characters left out]\n{half}")
+        format!("{half}\n[12000 characters are left out; ask for less at once]\n{half}")
     );
     // The result has lost its call, and no server would take it as a result.
     let last = format!("user: Result of fill:\n{}", "c".repeat(5000));

@@ -1,12 +1,13 @@
 // Keeps one tool's output from filling the model's context. The history keeps all of it.
 
-import type { AgentMessage } from "../../cline/agents/types.ts";
-import { isImageBlock } from "../../cline/llms/index.ts";
+import type { AgentMessage } from "../agents/types.ts";
+import { isImageBlock } from "./conversation.ts";
 
+const MAX_TEXT_CHARS = 8000;
 /** A result may be a batch of texts, each of which gets the whole limit. */
 const TEXTS_PER_RESULT = 8;
 
-export function shorten(messages: readonly AgentMessage[], limit: number): AgentMessage[] {
+export function shorten(messages: readonly AgentMessage[], limit = MAX_TEXT_CHARS): AgentMessage[] {
   return messages.map((message) => ({
     ...message,
     content: message.content.map((part) =>
@@ -19,6 +20,7 @@ function shortOutput(output: unknown, limit: number): unknown {
   const images: unknown[] = [];
   const json = JSON.stringify(output ?? null, (_, value) => {
     if (isImageBlock(value)) return { "clinch:image": images.push(value) - 1 };
+    if (typeof value === "bigint") return String(value);
     return typeof value === "string" ? withoutMiddle(value, limit) : value;
   });
   const total = limit * TEXTS_PER_RESULT;
@@ -32,6 +34,6 @@ function shortOutput(output: unknown, limit: number): unknown {
 function withoutMiddle(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const half = Math.ceil(limit / 2);
-  const notice = `\n[${text.length - 2 * half} characters left out]\n`;
+  const notice = `\n[${text.length - 2 * half} characters are left out; ask for less at once]\n`;
   return text.slice(0, half) + notice + text.slice(-half);
 }
