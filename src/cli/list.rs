@@ -1,4 +1,4 @@
-//! `clinch plugin list` and `clinch config plugins`
+//! `clinch plugin list`
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -51,35 +51,6 @@ pub fn run(args: StoreArgs) -> ExitCode {
         });
         damage.for_each(|text| report::note(&text));
         Ok(status)
-    })
-}
-
-/// A line for each entry file, in Cline's form.
-pub fn run_as_cline(args: StoreArgs) -> ExitCode {
-    args.run(&FetchArgs::default(), async |installer| {
-        let mut entries = Vec::new();
-        for plugin in installer.list() {
-            let named = plugin
-                .entries
-                .iter()
-                .map(|entry| (plugin.display_name(entry), entry.display().to_string()));
-            entries.extend(named);
-        }
-        entries.sort_by_cached_key(|(name, _)| name.to_lowercase());
-        let entries = entries.into_iter();
-        if args.json {
-            let items: Value = entries
-                .map(|(name, path)| json!({ "name": name, "path": path }))
-                .collect();
-            return Ok(terminal::print_json_line(&items));
-        }
-        let lines: Vec<_> = entries
-            .map(|(name, path)| terminal::line(&format!("  {name} ({path})")))
-            .collect();
-        Ok(match lines.is_empty() {
-            true => terminal::print("No plugins found."),
-            false => terminal::print(&format!("Discovered plugins:\n{}", lines.join("\n"))),
-        })
     })
 }
 

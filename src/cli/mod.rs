@@ -5,6 +5,7 @@ mod audit;
 mod call;
 mod cline;
 mod command;
+mod config;
 mod debug;
 mod grants;
 mod inspect;
@@ -61,14 +62,13 @@ enum Command {
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
-    /// Work with MCP servers
+    /// Work with MCP servers; alone, it is a wizard
     Mcp(mcp::Args),
     /// List tools, and choose which of them need approval
     #[command(subcommand)]
     Tool(tool::Command),
     /// Show what is configured, as Cline does
-    #[command(subcommand)]
-    Config(ConfigCommand),
+    Config(config::Args),
 }
 
 #[derive(Subcommand)]
@@ -103,7 +103,7 @@ enum PluginCommand {
     Revoke(permissions::RevokeArgs),
     /// Set a plugin's memory and time limits, and how its guard fails
     Limit(permissions::LimitArgs),
-    /// Let a project's own plugins run, until they change
+    /// Let a project's own plugins and MCP servers run, until they change
     Trust(trust::Args),
     /// Write a plugin package to start from
     New(new::Args),
@@ -111,12 +111,6 @@ enum PluginCommand {
     Validate(validate::Args),
     /// Run a plugin's *.test.ts files
     Test(test::Args),
-}
-
-#[derive(Subcommand)]
-enum ConfigCommand {
-    /// List the entry files that discovery finds
-    Plugins(StoreArgs),
 }
 
 /// The status for wrong usage; clap uses the same.
@@ -151,6 +145,6 @@ pub fn main() -> ExitCode {
             PluginCommand::Test(args) => test::run(args),
         },
         Command::Mcp(args) => mcp::run(args),
-        Command::Config(ConfigCommand::Plugins(args)) => list::run_as_cline(args),
+        Command::Config(args) => config::run(args),
     }
 }

@@ -35,7 +35,7 @@ pub use self::assemble::Assembly;
 pub use self::cline_made::provenance;
 pub use self::consent::Request;
 pub use self::npm::npmrc::Npmrc;
-pub use self::redact::redact;
+pub use self::redact::{is_secret_name, redact};
 pub use self::servers::{Server, Servers};
 pub use self::source::{Kind, Source};
 use self::stage::Staged;

@@ -21,6 +21,14 @@ pub fn redact(text: &str) -> String {
         .collect()
 }
 
+/// Of a parameter, a flag or a variable.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    words.any(|word| SECRET_WORDS.contains(&word))
+        || SECRET_PARTS.iter().any(|part| name.contains(part))
+}
+
 fn redact_word(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else {
         return without_bare_password(word);
@@ -38,16 +46,8 @@ fn redact_word(word: &str) -> String {
     let Some((path, query)) = address.split_once('?') else {
         return format!("{scheme}://{authority}{rest}");
     };
-    let is_secret = |parameter: &str| {
-        let name = parameter
-            .split('=')
-            .next()
-            .unwrap_or_default()
-            .to_lowercase();
-        let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-        words.any(|word| SECRET_WORDS.contains(&word))
-            || SECRET_PARTS.iter().any(|part| name.contains(part))
-    };
+    let is_secret =
+        |parameter: &str| is_secret_name(parameter.split('=').next().unwrap_or_default());
     let kept: Vec<_> = query
         .split('&')
         .filter(|parameter| !is_secret(parameter))

@@ -1,9 +1,12 @@
 //! The Model Context Protocol: the servers that are configured, and clients for them.
 
 pub mod client;
+mod masking;
 pub mod registered;
 mod server;
 pub mod settings;
 mod variables;
 
-pub use self::server::{OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport};
+pub use self::server::{
+    OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport, is_address,
+};

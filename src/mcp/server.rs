@@ -138,7 +138,7 @@ impl Transport {
     }
 
     /// The texts in which variables are expanded.
-    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+    fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Stdio(stdio) => [&mut stdio.command]
                 .into_iter()
@@ -164,6 +164,6 @@ impl Source {
     }
 }
 
-pub(super) fn is_address(text: &str) -> bool {
+pub fn is_address(text: &str) -> bool {
     url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::policy::is_planting;
 use super::{Access, Grants, Permission, Verdict};
 use crate::store::dirs::Dirs;
-use crate::store::files::real_path;
+use crate::store::files::{name_of, real_path};
 use crate::{Error, ErrorKind};
 
 pub struct Advisor {
@@ -14,6 +14,8 @@ pub struct Advisor {
     settings: Vec<PathBuf>,
     /// What Cline or clinch would run.
     code: Vec<PathBuf>,
+    /// They name commands that run unconfined.
+    pub(super) mcp_files: [PathBuf; 2],
     /// The workspace, if it contains the home folder or Cline's.
     pub(super) unfit_workspace: Option<PathBuf>,
 }
@@ -24,12 +26,16 @@ impl Advisor {
         let data = real_path(&dirs.data);
         let mut settings = vec![
             cline.join("clinch"),
-            cline.join("mcp.json"),
             data.join("settings"),
             data.join("secrets.json"),
         ];
-        let files = [&dirs.global_settings, &dirs.mcp_settings, &dirs.user_mcp()];
-        settings.extend(files.map(|file| real_path(file)));
+        settings.push(real_path(&dirs.global_settings));
+        let mcp_files = [dirs.mcp_settings.clone(), dirs.user_mcp()];
+        for file in &mcp_files {
+            // Both ends of a link, since either could be replaced.
+            let link = real_path(file.parent().unwrap_or(file)).join(name_of(file));
+            settings.extend([link, real_path(file)]);
+        }
         let mut code: Vec<_> = dirs
             .global_plugins
             .iter()
@@ -41,6 +47,7 @@ impl Advisor {
             cline,
             settings,
             code,
+            mcp_files,
             unfit_workspace: None,
         }
     }

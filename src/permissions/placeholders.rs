@@ -2,10 +2,14 @@
 //! mounted read-only. The sticky bit marks them, and the last session to hold one removes it.
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, open};
+
+use super::policy::is_within;
+use crate::store::files::real_path;
 
 const STICKY: u32 = 0o1000;
 
@@ -41,6 +45,25 @@ impl Placeholders {
                 .filter_map(|path| Some((path.clone(), hold(&path)?)))
                 .collect(),
         )
+    }
+}
+
+/// A missing file of MCP servers that a plugin's child could write is made, with no servers in it,
+/// so that there is something to mount. It stays, as Cline or the user may have come to use it.
+pub fn fill_mcp_settings(file: &Path, writable: &[&PathBuf], protected: &[PathBuf]) {
+    let file = real_path(file);
+    if is_within(&file, writable)
+        && !is_within(&file, protected.iter().filter(|path| path.exists()))
+    {
+        let _ = fs::create_dir_all(file.parent().unwrap_or(&file))
+            .and_then(|()| {
+                File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(&file)
+            })
+            .and_then(|mut file| file.write_all(b"{\n  \"mcpServers\": {}\n}\n"));
     }
 }
 

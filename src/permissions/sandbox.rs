@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::advice::Advisor;
 use super::gitconfig::GitConfig;
-use super::placeholders::Placeholders;
+use super::placeholders::{self, Placeholders};
 use super::policy::is_within;
 use super::{Grants, Owner, Permission, Policy, environment, system};
 use crate::store::dirs::Dirs;
@@ -173,6 +173,9 @@ impl Sandbox {
         system.push(self.binary.clone());
         let mut protected: Vec<_> = shared.iter().flat_map(|folder| plantable(folder)).collect();
         protected.extend(self.advisor.protected().cloned());
+        for file in &self.advisor.mcp_files {
+            placeholders::fill_mcp_settings(file, &shared, &protected);
+        }
         // Every plugin of the session reads it, and a grant of /tmp would take it in.
         protected.extend(scratch.map(|(_, git)| real_path(&git.folder)));
         private.extend(temporary.into_iter().chain(data));

@@ -1,8 +1,11 @@
 //! `clinch mcp`
 
 mod exec;
-mod list;
+mod fields;
+pub mod list;
+mod manage;
 mod restart;
+mod wizard;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,21 +14,38 @@ use serde_json::json;
 
 use super::{report, terminal};
 use crate::Error;
+use crate::mcp::Source;
 use crate::mcp::settings::{self, Configured};
 use crate::permissions::Ledger;
 use crate::session::workspace;
 use crate::store::dirs::Dirs;
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    /// The project whose .cline/mcp.json is meant
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the configured servers, without starting them
     List(CommonArgs),
+    /// Add a server
+    #[command(visible_alias = "install")]
+    Add(manage::AddArgs),
+    /// Change a server, and keep the rest of its entry
+    Edit(manage::EditArgs),
+    /// Remove a server
+    #[command(visible_alias = "uninstall")]
+    Remove(manage::Args),
+    /// Let a disabled server be used again
+    Enable(manage::Args),
+    /// Keep a server from being used
+    Disable(manage::Args),
     /// Run a stdio server that a plugin registers, confined, on these standard streams
     Exec(exec::Args),
     /// Have each running `clinch serve` connect to a server again
@@ -43,6 +63,16 @@ pub struct CommonArgs {
     pub json: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Scope {
+    /// Cline's settings file, the only one that Cline reads
+    Cline,
+    /// ~/.cline/mcp.json
+    User,
+    /// The project's .cline/mcp.json
+    Project,
+}
+
 /// Where the settings are.
 pub struct Context {
     pub dirs: Dirs,
@@ -50,8 +80,20 @@ pub struct Context {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    match args.command {
+    let Some(command) = args.command else {
+        let common = CommonArgs {
+            workspace: args.workspace,
+            json: false,
+        };
+        return common.run(wizard::run);
+    };
+    match command {
         Command::List(args) => list::run(args),
+        Command::Add(args) => manage::add(args),
+        Command::Edit(args) => manage::edit(args),
+        Command::Remove(args) => manage::remove(args),
+        Command::Enable(args) => manage::set_disabled(args, false),
+        Command::Disable(args) => manage::set_disabled(args, true),
         Command::Exec(args) => exec::run(args),
         Command::Restart(args) => restart::run(args),
     }
@@ -79,5 +121,32 @@ impl Context {
     pub fn read(&self) -> Result<Configured, Error> {
         let ledger = Ledger::read(&self.dirs.cline)?;
         Ok(settings::read(&self.dirs, &self.workspace, &ledger))
+    }
+}
+
+impl Scope {
+    fn of(source: &Source) -> Self {
+        match source {
+            Source::Cline(_) | Source::Plugin(_) => Self::Cline,
+            Source::User(_) => Self::User,
+            Source::Project(_) => Self::Project,
+        }
+    }
+
+    fn source(self, context: &Context) -> Source {
+        let wanted = match self {
+            Self::Cline => Source::Cline(context.dirs.mcp_settings.clone()),
+            Self::User => Source::User(context.dirs.user_mcp()),
+            Self::Project => Source::Project(settings::project::path(&context.workspace)),
+        };
+        settings::first_name_for(wanted, &context.dirs)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cline => "cline",
+            Self::User => "user",
+            Self::Project => "project",
+        }
     }
 }

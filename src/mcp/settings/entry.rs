@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -158,12 +159,16 @@ fn without_bridge(transport: Transport) -> Transport {
     let Transport::Stdio(stdio) = &transport else {
         return transport;
     };
-    let args: Vec<_> = stdio.args.iter().map(String::as_str).collect();
+    let args = stdio.args.iter().map(String::as_str);
+    let args: Vec<_> = args
+        .skip_while(|arg| matches!(*arg, "-y" | "--yes"))
+        .collect();
     match args[..] {
-        [package, url] | ["-y" | "--yes", package, url]
-            if stdio.command == "npx"
+        [package, url]
+            if Path::new(&stdio.command).ends_with("npx")
                 && stdio.env.is_empty()
                 && package.split('@').next() == Some("mcp-remote")
+                && !package.contains('/')
                 && is_address(url) =>
         {
             Transport::StreamableHttp(Remote {
@@ -187,6 +192,14 @@ pub fn seconds(value: &Value) -> Option<f64> {
     let seconds: f64 = scalar(value)?.trim().parse().ok()?;
     let (least, most) = TIMEOUT_SECONDS.into_inner();
     seconds.is_finite().then(|| seconds.clamp(least, most))
+}
+
+/// A whole number is written without a fraction.
+pub fn seconds_json(seconds: f64) -> Value {
+    match seconds.fract() {
+        0.0 => json!(seconds as u64),
+        _ => json!(seconds),
+    }
 }
 
 fn scalar(value: &Value) -> Option<String> {

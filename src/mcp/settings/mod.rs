@@ -1,21 +1,26 @@
 //! The files that configure MCP servers. `docs/mcp.md` has their format and precedence.
 
+mod change;
 mod cline;
 mod document;
 mod entry;
 mod lock;
+mod manage;
+mod notes;
 mod outline;
-mod project;
+pub mod project;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::change::Change;
 pub use self::document::edit;
 use self::document::{Document, SERVERS};
-pub use self::entry::transport_json;
-use super::{Server, Source};
+pub use self::entry::{Kind, TIMEOUT_SECONDS, seconds_json, transport_json};
+pub use self::manage::Target;
+use super::{Server, Source, Transport};
 use crate::permissions::Ledger;
 use crate::store::dirs::Dirs;
 use crate::store::files::real_path;
@@ -65,11 +70,7 @@ pub fn read(dirs: &Dirs, workspace: &Path, ledger: &Ledger) -> Configured {
         let Some(file) = File::read(source) else {
             continue;
         };
-        // In the home folder, for one, the project's file is the user's.
-        if files
-            .iter()
-            .any(|other| real_path(&other.path) == real_path(&file.path))
-        {
+        if first_name_for(file.source.clone(), dirs) != file.source {
             continue;
         }
         match file.source {
@@ -111,6 +112,18 @@ pub fn read(dirs: &Dirs, workspace: &Path, ledger: &Ledger) -> Configured {
     }
     configured.files = files;
     configured
+}
+
+/// One file may go by two names: in the home folder, for one, the project's is the user's.
+pub fn first_name_for(source: Source, dirs: &Dirs) -> Source {
+    let real = source.path().map(real_path);
+    let own = [
+        Source::Cline(dirs.mcp_settings.clone()),
+        Source::User(dirs.user_mcp()),
+    ];
+    own.into_iter()
+        .find(|other| other.path().map(real_path) == real)
+        .unwrap_or(source)
 }
 
 impl Configured {
@@ -186,6 +199,11 @@ impl File {
 
     pub fn is_project(&self) -> bool {
         matches!(self.source, Source::Project(_))
+    }
+
+    /// Not as it is reached, if it goes through the `mcp-remote` bridge.
+    pub fn written_transport(&self, entry: &Entry) -> Option<Transport> {
+        entry::transport(self.raw(entry)).ok()
     }
 
     /// An entry as it is written.

@@ -192,3 +192,46 @@ impl Reader<'_> {
         self.newlines.partition_point(|newline| *newline < offset) + 1
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::json;
+
+    #[test]
+    fn no_comment_is_lost_wherever_it_is_and_whatever_changes() {
+        let tokens = r#"{ "a" : { "b" : [ 1 , { } , "//" , ] , "c" : null } , "d" : [ ] }"#;
+        let changed = [
+            json!({ "a": { "b": [1, {}, "//"], "c": null }, "d": [] }),
+            json!({ "d": [1], "a": { "b": [2], "new": {} } }),
+            json!({ "a": 1 }),
+            json!({}),
+        ];
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..300 {
+            let (mut text, mut comments) = (String::new(), Vec::new());
+            for (index, token) in tokens.split(' ').chain([""]).enumerate() {
+                let gaps = [
+                    " ",
+                    "\n",
+                    "// #N#\n",
+                    "/* #N#\n*/",
+                    "/* #N# */",
+                    "\n// #N#\r\n",
+                ];
+                let gap = rng.choice(gaps).unwrap();
+                comments.extend(gap.contains('#').then(|| format!("#{index}#")));
+                text.extend([&*gap.replace('N', &index.to_string()), token]);
+            }
+            for value in &changed {
+                let printed = Outline::of(&text).print(value);
+                assert_eq!(json::parse(&printed).as_ref(), Ok(value), "{printed}");
+                let is_kept = |comment: &String| printed.matches(comment).count() == 1;
+                assert!(comments.iter().all(is_kept), "{text}\n{printed}");
+                assert_eq!(Outline::default().print(value), format!("{value:#}\n"));
+            }
+        }
+    }
+}

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::document::Entries;
-use super::{File, Standing};
+use super::document::{Entries, edit_freely};
+use super::{Configured, File, Standing};
 use crate::permissions::Ledger;
+use crate::permissions::trust::Trusted;
 use crate::store::files::real_path;
 use crate::{Error, ErrorKind};
 
-pub const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";
+pub(super) const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";
 
 pub fn path(workspace: &Path) -> PathBuf {
     workspace.join(".cline/mcp.json")
@@ -27,7 +28,7 @@ fn content(entries: &Entries) -> String {
 }
 
 /// Marks the entries that the user has not agreed to, and says why.
-pub fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<Error> {
+pub(super) fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<Error> {
     let untrusted = |cause: &str| {
         Error::new(
             ErrorKind::Untrusted,
@@ -59,6 +60,58 @@ pub fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<Error> {
         .iter_mut()
         .for_each(|entry| entry.standing = Standing::Untrusted);
     vec![problem]
+}
+
+impl Configured {
+    /// The project's file, if it has one.
+    pub fn project(&self) -> Option<&File> {
+        self.files.first().filter(|file| file.is_project())
+    }
+
+    /// The names of the user's own servers that the project's file has too.
+    pub fn contested(&self) -> Vec<String> {
+        let entries = self.project().into_iter().flat_map(|file| &file.entries);
+        let names = entries.map(|entry| entry.name.clone());
+        names
+            .filter(|name| is_taken(name, &self.files[1..]))
+            .collect()
+    }
+
+    /// Trusts the project's file as it was read, or takes the trust back.
+    pub fn set_trust(&self, cline: &Path, is_trusted: bool) -> Result<(), Error> {
+        let Some(file) = self.project() else {
+            return Ok(());
+        };
+        let trusted = Trusted::text(&content(&file.document.entries), self.contested());
+        Ledger::edit(cline, &key(&file.path), |entry| {
+            entry.trusted = is_trusted.then_some(trusted)
+        })
+        .map(drop)
+    }
+}
+
+/// The user's own change to a file that was trusted, or had no servers, leaves it trusted.
+pub(super) fn edit<T>(
+    cline: &Path,
+    path: &Path,
+    change: impl FnOnce(&mut Entries) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let (was_empty, before, outcome, after) = edit_freely(path, |entries| {
+        Ok((
+            entries.is_empty(),
+            content(entries),
+            change(entries)?,
+            content(entries),
+        ))
+    })?;
+    Ledger::edit(cline, &key(path), |entry| {
+        match entry.trusted.take_if(|trusted| trusted.is_of(&before)) {
+            Some(trusted) => entry.trusted = Some(Trusted::text(&after, trusted.replaces)),
+            None if was_empty => entry.trusted = Some(Trusted::text(&after, Vec::new())),
+            None => {}
+        }
+    })?;
+    Ok(outcome)
 }
 
 fn is_taken(name: &str, own: &[File]) -> bool {

@@ -1,3 +1,4 @@
 //! MCP servers.
 
 mod registered;
+mod settings;

@@ -1,0 +1,84 @@
+//! Adds, changes and removes servers, in any of the three files.
+
+use serde_json::{Value, json};
+
+use super::change::{Change, respell_for_cline};
+use super::document::{Entries, edit, edit_freely};
+use super::{entry, project};
+use crate::mcp::{Server, Source};
+use crate::store::dirs::Dirs;
+use crate::{Error, ErrorKind};
+
+/// A name in a file.
+pub struct Target<'a> {
+    pub dirs: &'a Dirs,
+    pub source: Source,
+    pub name: &'a str,
+}
+
+impl Target<'_> {
+    pub fn add(&self, change: &Change, may_replace: bool) -> Result<(), Error> {
+        let mut entry = json!({ "transport": {} });
+        change
+            .apply(&mut entry)
+            .map_err(|cause| self.refusal(&cause))?;
+        self.parse(&entry)?;
+        self.edit(|entries| {
+            if entries.contains_key(self.name) && !may_replace {
+                return Err(self.refusal("it exists already; change it with `clinch mcp edit`, or replace it with --force"));
+            }
+            entries.insert(self.name.to_owned(), entry);
+            Ok(())
+        })
+    }
+
+    pub fn change(&self, change: &Change) -> Result<(), Error> {
+        self.edit(|entries| {
+            let entry = entries.get_mut(self.name).ok_or_else(|| self.missing())?;
+            let was_sound = self.parse(entry).is_ok();
+            change.apply(entry).map_err(|cause| self.refusal(&cause))?;
+            if let Source::Cline(_) = self.source {
+                respell_for_cline(entry);
+            }
+            // A bad entry can still be disabled, or mended a step at a time.
+            self.parse(entry)
+                .err()
+                .filter(|_| was_sound)
+                .map_or(Ok(()), Err)
+        })
+    }
+
+    pub fn remove(&self) -> Result<(), Error> {
+        self.edit(|entries| {
+            entries
+                .shift_remove(self.name)
+                .map(drop)
+                .ok_or_else(|| self.missing())
+        })
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> Result<T, Error>) -> Result<T, Error> {
+        match &self.source {
+            Source::Cline(path) => edit(path, change),
+            Source::User(path) => edit_freely(path, change),
+            Source::Project(path) => project::edit(&self.dirs.cline, path, change),
+            Source::Plugin(_) => Err(self.refusal("a plugin declares it, and no file")),
+        }
+    }
+
+    fn parse(&self, entry: &Value) -> Result<Server, Error> {
+        entry::parse(self.name, entry, &self.source).map_err(|fault| self.refusal(&fault.cause))
+    }
+
+    fn missing(&self) -> Error {
+        self.refusal("it is not in this file")
+    }
+
+    fn refusal(&self, cause: &str) -> Error {
+        let cause = format!("MCP server {:?}: {cause}", self.name);
+        match self.source.path() {
+            Some(path) => Error::file(path, cause),
+            None => Error::new(ErrorKind::Configuration, cause),
+        }
+    }
+}
