@@ -264,7 +264,10 @@ fn read_manifest(package: &Path, source: &Source) -> Result<Value> {
         )
     };
     match json::read_file(&path).map_err(relocate)? {
-        None | Some(Value::Null) => Ok(json!({})),
+        None => Ok(json!({})),
+        Some(Value::Null) => Err(failure(format!(
+            "{own_path} is empty; restore or delete it"
+        ))),
         Some(manifest @ Value::Object(_)) => Ok(manifest),
         Some(_) => Err(failure(format!("{own_path} must hold a JSON object"))),
     }

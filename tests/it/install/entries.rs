@@ -87,6 +87,8 @@ fn a_wrong_manifest_is_an_error_and_not_a_reason_to_guess() {
     }
     machine.write("p/package.json", "{ \"cline\": }");
     machine.refuses("./p --no-check", "package.json");
+    machine.write("p/package.json", "");
+    machine.refuses("./p --no-check", "package.json is empty");
     machine.tree("p", &json!({ "README.md": "" }));
     machine.refuses("./p --no-check", ".ts");
 }
