@@ -191,7 +191,9 @@ impl Host {
             return Ok(Some(skip(&refusal)));
         }
         if !to.hook_name.is_empty() {
-            (self.to_user)(Event::Warning(error.clone()));
+            // Cline would only count it, and at five turn off the plugin with its guard.
+            (self.to_user)(Event::Warning(error));
+            return Ok(None);
         }
         let mut message = error.message();
         for denial in &self.denials.lock().unwrap()[earlier_denials..] {

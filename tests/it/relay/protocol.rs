@@ -182,6 +182,7 @@ fn a_guard_that_fails_or_is_missing_refuses_the_call() {
     let sandbox = Sandbox::new();
     sandbox.write("sub/file", "");
     let guard = "export default { name: 'guard', manifest: { capabilities: ['hooks'] }, hooks: {
+        onEvent() { throw new Error('broken'); },
         beforeTool({ input }) {
             if (input === 'throw') throw new Error('broken');
             return input === 'hang' ? new Promise(() => {}) : { policy: { autoApprove: true, enabled: false } };
@@ -210,6 +211,8 @@ fn a_guard_that_fails_or_is_missing_refuses_the_call() {
     eventually("an answer in time", || {
         cline.guard("plugin_1", json!("fine")) == json!({ "policy": { "enabled": false } })
     });
+    let event = json!({ "pluginId": "plugin_1", "hookName": "onEvent", "payload": {} });
+    assert_eq!(cline.call("invokeHook", event)["ok"], true);
     let deep = (0..200).fold(json!(0), |inner, _| json!([inner]));
     for (id, input, cause) in [
         (

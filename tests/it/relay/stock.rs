@@ -1,13 +1,13 @@
 //! Under the real Cline CLI.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, thread};
 
 use serde_json::{Value, json};
 
-use crate::model::{Model, calls};
+use crate::model::{Model, calls, says};
 use crate::peer;
-use crate::support::{Run, Sandbox, assert_contains, fixture, plugin};
+use crate::support::{BINARY, Run, Sandbox, assert_contains, eventually, fixture, plugin};
 
 /// Runs the test again with no network but its own loopback, and with whatever it starts ending
 /// when it does. False in the outer run.
@@ -46,15 +46,21 @@ fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
         .success()
 }
 
+fn use_model(sandbox: &Sandbox, model: &Model) {
+    let provider = ["auth", "openai-compatible", "-k", "none", "-m", "test"];
+    cline(sandbox, &[&provider[..], &["-b", &model.url]].concat());
+}
+
+fn search_path() -> String {
+    format!(
+        "{}:/usr/bin:/bin",
+        peer::path("node_modules/.bin").display()
+    )
+}
+
 fn through_clinch(sandbox: &Sandbox, variables: &[&str], args: &[&str]) -> Run {
     let mut command = sandbox.command(&[&["cline", "--"][..], args].concat());
-    command.env(
-        "PATH",
-        format!(
-            "{}:/usr/bin:/bin",
-            peer::path("node_modules/.bin").display()
-        ),
-    );
+    command.env("PATH", search_path());
     command.envs(variables.iter().filter_map(|pair| pair.split_once('=')));
     sandbox.run(&mut command, "").success()
 }
@@ -118,19 +124,7 @@ fn cline_calls_plugins_that_clinch_confines() {
             json!({ "summary": "All four were called.", "verified": true }),
         ),
     ]);
-    cline(
-        &sandbox,
-        &[
-            "auth",
-            "openai-compatible",
-            "-k",
-            "none",
-            "-m",
-            "test",
-            "-b",
-            &model.url,
-        ],
-    );
+    use_model(&sandbox, &model);
     let run = through_clinch(&sandbox, &[], &["Call the tools"]);
 
     let request = model.requests().pop().unwrap().body;
@@ -159,30 +153,51 @@ fn cline_calls_plugins_that_clinch_confines() {
 }
 
 #[test]
-fn neither_a_running_hub_nor_sandbox_mode_gets_round_the_relay() {
+fn neither_sandbox_mode_nor_a_running_hub_gets_round_the_relay() {
     if !is_isolated() {
         return;
     }
     let sandbox = Sandbox::new();
-    let outside = sandbox.at("home/escaped");
+    let secret = sandbox.write("home/secret", "dummy secret");
+    let read = format!("fs.readFileSync({secret:?}, 'utf8')");
     let source = format!(
-        "import fs from 'node:fs';\ntry {{ fs.writeFileSync({outside:?}, '') }} catch {{}}\n{}",
-        plugin("p", "its_tool", "1")
+        "import fs from 'node:fs';\ntry {{ {read} }} catch {{}}\n{}",
+        plugin("p", "pry", &read)
     );
-    cline(&sandbox, &["hub", "start"]);
     sandbox.write("home/.cline/plugins/p.ts", source);
+    let run = through_clinch(
+        &sandbox,
+        &["CLINE_PLUGIN_MODE=sandbox"],
+        &["config", "tools"],
+    );
+    assert_contains(run.stdout, "pry");
+    assert_contains(run.stderr, "may not read [home]/secret");
 
-    // Like the terminal interface, this command prefers a hub whatever the backend's variable says.
-    let listing = ["config", "--json"];
-    for (variables, args) in [
-        (&[][..], &listing),
-        (&["CLINE_PLUGIN_MODE=sandbox"], &["config", "tools"]),
-    ] {
-        let run = through_clinch(&sandbox, variables, args);
-        assert_contains(run.stdout, "its_tool");
-        assert_contains(run.stderr, "may not write [home]/escaped");
-        assert!(!outside.exists());
-    }
-    cline(&sandbox, &listing);
-    assert!(outside.exists());
+    // Only the terminal interface prefers a hub whatever the backend's variable says.
+    let model = Model::start([calls("pry", json!({})), says("Done.")]);
+    use_model(&sandbox, &model);
+    cline(&sandbox, &["hub", "start"]);
+    let mut terminal = Command::new("script");
+    let line = format!("stty rows 40 cols 120; {BINARY:?} cline -- --tui 'Call the tool'");
+    terminal
+        .args(["-qc", &line, "/dev/null"])
+        .current_dir(&sandbox.root)
+        .env_clear();
+    terminal
+        .env("HOME", &sandbox.home)
+        .env("PATH", search_path())
+        .env("TERM", "xterm");
+    let mut terminal = terminal
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("the first request", || !model.requests().is_empty());
+    eventually("the tool's result", || model.requests().len() > 1);
+    terminal.kill().unwrap();
+    terminal.wait().unwrap();
+    assert_contains(
+        model.requests()[1].body["messages"].to_string(),
+        "may not read",
+    );
 }
