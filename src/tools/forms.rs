@@ -44,12 +44,12 @@ pub fn normalize(tool: BuiltIn, input: &Value) -> Option<Value> {
     })
 }
 
-fn field<'a>(input: &'a Value, names: Names) -> Option<&'a Value> {
+fn field(input: &Value, names: Names) -> Option<&Value> {
     names.iter().find_map(|name| input.get(name))
 }
 
 /// A batch, under one of its names or bare, as a list or as its only item.
-fn items<'a>(input: &'a Value, names: Names) -> &'a [Value] {
+fn items(input: &Value, names: Names) -> &[Value] {
     match field(input, names).unwrap_or(input) {
         Value::Array(items) => items,
         item => slice::from_ref(item),
