@@ -31,8 +31,8 @@ pub struct Host {
     to_user: Listener,
     /// By id, once Cline has initialised it.
     plugins: OnceCell<HashMap<String, Plugin>>,
-    /// What the plugins have been refused, each with its remedy.
-    denials: Arc<Mutex<Vec<String>>>,
+    /// What the plugins have been refused. Each thing is reported only the first time.
+    denials: Arc<Mutex<Vec<Error>>>,
     /// By Cline's id for the call.
     running_tools: RefCell<HashMap<String, CancellationToken>>,
 }
@@ -54,11 +54,7 @@ impl Host {
                     send(wire::event(name, payload.clone()));
                 }
                 Event::Warning(error) if error.kind() == ErrorKind::Denied => {
-                    let help = error.help().map(|help| format!("; {help}"));
-                    denied
-                        .lock()
-                        .unwrap()
-                        .push(format!("{error}{}", help.unwrap_or_default()));
+                    denied.lock().unwrap().push(error.clone());
                 }
                 _ => {}
             }
@@ -195,9 +191,13 @@ impl Host {
             (self.to_user)(Event::Warning(error));
             return Ok(None);
         }
-        let mut message = error.message();
-        for denial in &self.denials.lock().unwrap()[earlier_denials..] {
-            message.extend(["\nclinch: ", denial]);
+        let (said, denials) = (error.message(), self.denials.lock().unwrap());
+        let (earlier, new) = denials.split_at(earlier_denials);
+        let repeated = earlier.iter().filter(|denial| is_about(&said, denial));
+        let mut message = said.clone();
+        for denial in repeated.chain(new) {
+            message.extend(["\nclinch: ", &denial.to_string()]);
+            message.extend(denial.help().into_iter().flat_map(|help| ["; ", help]));
         }
         Err(wire::inert(&message))
     }
@@ -254,6 +254,12 @@ impl Host {
             json!({ "plugins": descriptors, "failures": failures, "warnings": [], "disabledByPolicy": disabled }),
         )
     }
+}
+
+/// Whether a message names the path or the host with which a denial ends.
+fn is_about(message: &str, denial: &Error) -> bool {
+    let target = denial.details().cause.rsplit(' ').next();
+    target.is_some_and(|target| target.contains(['/', '.', ':']) && message.contains(target))
 }
 
 fn skip(refusal: &Error) -> Value {
