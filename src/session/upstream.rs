@@ -138,6 +138,7 @@ impl Session {
         let listener = self.supervisor.listener.clone();
         let host = Host {
             workspace: self.supervisor.workspace.clone(),
+            cline_dir: self.dirs.cline.clone(),
             warn: Arc::new(move |error| listener(Event::Warning(error))),
             on_tools_changed: self.options.on_tools_changed.clone(),
         };

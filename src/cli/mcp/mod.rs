@@ -3,8 +3,10 @@
 mod exec;
 mod fields;
 pub mod list;
+mod login;
 mod manage;
 mod restart;
+mod test;
 mod wizard;
 
 use std::path::PathBuf;
@@ -50,6 +52,10 @@ enum Command {
     Exec(exec::Args),
     /// Have each running `clinch serve` connect to a server again
     Restart(restart::Args),
+    /// Connect to a server, or to each, and list its tools
+    Test(test::Args),
+    /// Log in to a remote server, with OAuth
+    Login(login::Args),
 }
 
 /// `--cwd` would be taken for a server's own folder, so the project is `--workspace`.
@@ -96,6 +102,8 @@ pub fn run(args: Args) -> ExitCode {
         Command::Disable(args) => manage::set_disabled(args, true),
         Command::Exec(args) => exec::run(args),
         Command::Restart(args) => restart::run(args),
+        Command::Test(args) => test::run(args),
+        Command::Login(args) => login::run(args),
     }
 }
 

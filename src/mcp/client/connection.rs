@@ -42,8 +42,13 @@ impl Connection {
     pub async fn open(server: &Arc<Server>, host: &Host) -> Result<Self, Error> {
         let transport = server.expanded()?;
         let link = Link::new(server, host);
-        let opening = Self::start(&link, &transport, ClientLifecycleMode::Initialize);
-        let mut fault = match announcing_delay(&link, opening).await {
+        let outcome = announcing_delay(&link, Self::negotiate(&link, &transport)).await;
+        outcome.map_err(|fault| link.error(Stage::Connecting, fault))
+    }
+
+    /// `transport` is expanded.
+    pub async fn negotiate(link: &Arc<Link>, transport: &Transport) -> Result<Self, Fault> {
+        let mut fault = match Self::start(link, transport, ClientLifecycleMode::Initialize).await {
             Ok(connection) => return Ok(connection),
             Err(fault) => fault,
         };
@@ -53,21 +58,21 @@ impl Connection {
         if let Fault::Rpc(_) = fault {
             let preferred_versions = vec![ProtocolVersion::LATEST];
             let mode = ClientLifecycleMode::Discover { preferred_versions };
-            match Self::start(&Link::new(server, host), &transport, mode).await {
+            match Self::start(&link.afresh(), transport, mode).await {
                 Ok(connection) => return Ok(connection),
                 Err(other @ Fault::Protocol(_)) => fault = other,
                 Err(_) => {}
             }
         }
 
-        if let Some(other) = alternative(&transport, &fault) {
-            let link = Link::new(server, host);
+        if let Some(other) = alternative(transport, &fault) {
+            let link = link.afresh();
             if let Ok(probe) = Self::start(&link, &other, ClientLifecycleMode::Initialize).await {
                 probe.close().await;
                 fault = Fault::WrongTransport;
             }
         }
-        Err(link.error(Stage::Connecting, fault))
+        Err(fault)
     }
 
     async fn start(

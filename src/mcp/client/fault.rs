@@ -8,6 +8,7 @@ use http::StatusCode;
 use rmcp::ErrorData;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
+use rmcp::transport::auth::WWWAuthenticateParams;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::link::{Link, MAX_MESSAGE_MIB};
@@ -32,6 +33,10 @@ pub enum Fault {
     TimedOut(Duration),
     /// 401 or 403, with its `WWW-Authenticate`.
     Unauthorized(StatusCode, Option<String>),
+    /// OAuth failed.
+    Login(String),
+    /// Where logins are kept cannot be used.
+    File(Error),
     /// Any other failure in HTTP, with the start of its body.
     Status(StatusCode, String),
     /// It answers, but not as this transport has it.
@@ -48,6 +53,7 @@ pub enum Fault {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage<'a> {
     Connecting,
+    LoggingIn,
     Listing,
     Calling(&'a str),
     Idle,
@@ -61,9 +67,9 @@ impl Fault {
 
     fn kind(&self, stage: Stage) -> ErrorKind {
         match self {
-            Self::Settings(_) => ErrorKind::Configuration,
+            Self::Settings(_) | Self::File(_) => ErrorKind::Configuration,
             Self::TimedOut(_) => ErrorKind::TimedOut,
-            Self::Unauthorized(..) => ErrorKind::Unauthorized,
+            Self::Unauthorized(..) | Self::Login(_) => ErrorKind::Unauthorized,
             Self::Protocol(_) | Self::TooLarge => ErrorKind::Protocol,
             Self::Rpc(_) if matches!(stage, Stage::Calling(_)) => ErrorKind::Threw,
             Self::Rpc(_) => ErrorKind::Protocol,
@@ -83,7 +89,14 @@ impl Fault {
             Self::Unauthorized(..) if has_authorization(server) => {
                 format!("check its Authorization header {}", place(server))
             }
-            Self::Unauthorized(..) => format!("run `{}`", command("login", server, "")),
+            Self::Unauthorized(_, challenge) => {
+                let options = challenge.as_deref().and_then(scope_option);
+                let login = command("login", server, &options.unwrap_or_default());
+                format!("run `{login}`")
+            }
+            Self::Login(_) if stage != Stage::LoggingIn => {
+                format!("run `{}`", command("login", server, ""))
+            }
             Self::Elsewhere(_) => {
                 format!(
                     "if you trust that address, make it the url {}",
@@ -118,6 +131,7 @@ impl Link {
                 Stage::Connecting,
                 Transport::Sse { remote, .. } | Transport::StreamableHttp(remote),
             ) => format!(": cannot connect to {}", redact(&remote.url)),
+            (Stage::LoggingIn, _) => ": cannot log in".to_owned(),
             (Stage::Listing, _) => ": cannot list its tools".to_owned(),
             (Stage::Calling(tool), _) => format!(", tool {tool:?}"),
             (Stage::Idle, _) => String::new(),
@@ -147,6 +161,15 @@ pub fn has_authorization(server: &Server) -> bool {
         .any(|name| name.eq_ignore_ascii_case("authorization"))
 }
 
+/// For a challenge which says that the login does not cover the request.
+fn scope_option(challenge: &str) -> Option<String> {
+    // Only the metadata's address, which is not wanted here, is read against the base.
+    let params = WWWAuthenticateParams::parse(challenge, &"http://localhost".parse().ok()?);
+    let is_lacking = params.is_insufficient_scope();
+    let scope = params.scope.filter(|_| is_lacking)?;
+    Some(format!("--scope={}", shlex::try_quote(&scope).ok()?))
+}
+
 fn place(server: &Server) -> String {
     match &server.source {
         Source::Cline(path) | Source::User(path) | Source::Project(path) => {
@@ -164,7 +187,7 @@ fn remedy(server: &Server, options: &str) -> String {
 }
 
 /// One that can be pasted into a shell, whatever the server is called.
-fn command(verb: &str, server: &Server, options: &str) -> String {
+pub fn command(verb: &str, server: &Server, options: &str) -> String {
     let name = shlex::try_quote(&server.name).unwrap_or("NAME".into());
     let words = match server.name.starts_with('-') {
         true => [verb, options, "--", &name],
@@ -180,7 +203,9 @@ impl fmt::Display for Fault {
             Self::Settings(cause)
             | Self::Unreachable(cause)
             | Self::Foreign(cause)
+            | Self::Login(cause)
             | Self::Protocol(cause) => f.write_str(cause),
+            Self::File(error) => error.fmt(f),
             Self::Expired => f.write_str("it has ended the session"),
             Self::Lost => f.write_str("the connection was lost"),
             Self::Exited(status) => write!(f, "its process ended ({status})"),

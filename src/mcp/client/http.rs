@@ -8,12 +8,13 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::{Certificate, RequestBuilder, Response, redirect};
+use reqwest::{Certificate, ClientBuilder, RequestBuilder, Response, redirect};
 use sse_stream::{Sse, SseStream};
 use url::{Host, Url};
 
-use super::fault::Fault;
+use super::fault::{Fault, has_authorization};
 use super::link::{Link, MAX_MESSAGE_BYTES};
+use super::oauth::Bearer;
 use crate::install::http::{Network, describe};
 use crate::mcp::Remote;
 
@@ -30,27 +31,19 @@ pub struct Http {
     pub url: Url,
     pub link: Arc<Link>,
     client: reqwest::Client,
+    bearer: Option<Arc<Bearer>>,
 }
 
 impl Http {
     pub fn new(remote: &Remote, link: &Arc<Link>) -> Result<Self, Fault> {
         let url = Url::parse(&remote.url).map_err(|error| Fault::Settings(error.to_string()))?;
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers(remote)?)
-            .pool_idle_timeout(KEEP_ALIVE)
-            .referer(false)
-            .redirect(redirect::Policy::custom(follow));
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
-        for file in Network::default().ca_files() {
-            let unreadable = |cause| Fault::Unreachable(format!("{}: {cause}", file.display()));
-            let pem = fs::read(&file).map_err(|error| unreadable(error.to_string()))?;
-            let bundle = Certificate::from_pem_bundle(&pem);
-            builder = builder.tls_certs_merge(bundle.map_err(|error| unreadable(describe(error)))?);
-        }
+        let builder = client_builder(&url)?.default_headers(headers(remote)?);
+        let bearer = match link.is_anonymous || has_authorization(&link.server) {
+            true => None,
+            false => Some(Arc::new(Bearer::load(link, &url)?)),
+        };
         Ok(Self {
+            bearer,
             url,
             link: link.clone(),
             client: builder.build()?,
@@ -64,7 +57,7 @@ impl Http {
 
     /// Fails for a refusal or a redirect. Any other status is the caller's to judge.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
-        let response = request.send().await?;
+        let response = self.send_logged_in(request).await?;
         let status = response.status();
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(Fault::Unauthorized(status, challenge(&response)));
@@ -74,6 +67,24 @@ impl Http {
             Some(target) => Err(elsewhere(&target)),
             None => Ok(response),
         }
+    }
+
+    /// A request that got 401 was not acted on, so it is sent again with a new token.
+    async fn send_logged_in(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        let (Some(bearer), Some(copy)) = (&self.bearer, request.try_clone()) else {
+            return Ok(request.send().await?);
+        };
+        let send = |request, token: Option<String>| {
+            (token.into_iter().fold(request, RequestBuilder::bearer_auth)).send()
+        };
+        let token = bearer.token();
+        let response = send(request, token.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && bearer.clone().renew(token, challenge(&response)).await?
+        {
+            return Ok(send(copy, bearer.token()).await?);
+        }
+        Ok(response)
     }
 
     /// The link sees each message on the way.
@@ -120,6 +131,24 @@ impl Meter {
 
 pub fn is_message(event: &Sse) -> bool {
     matches!(event.event.as_deref(), None | Some("" | "message"))
+}
+
+pub fn client_builder(url: &Url) -> Result<ClientBuilder, Fault> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
+        .pool_idle_timeout(KEEP_ALIVE)
+        .referer(false)
+        .redirect(redirect::Policy::custom(follow));
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    for file in Network::default().ca_files() {
+        let unreadable = |cause| Fault::Unreachable(format!("{}: {cause}", file.display()));
+        let pem = fs::read(&file).map_err(|error| unreadable(error.to_string()))?;
+        let bundle = Certificate::from_pem_bundle(&pem);
+        builder = builder.tls_certs_merge(bundle.map_err(|error| unreadable(describe(error)))?);
+    }
+    Ok(builder)
 }
 
 fn headers(remote: &Remote) -> Result<HeaderMap, Fault> {

@@ -30,6 +30,8 @@ pub struct Link {
     pub server: Arc<Server>,
     pub host: Host,
     pub secrets: Secrets,
+    /// Whether a stored login is left unused.
+    pub is_anonymous: bool,
     /// By request id.
     waiters: Mutex<HashMap<String, Waiter>>,
     list_changes: AtomicU64,
@@ -58,7 +60,21 @@ struct Envelope<'a> {
 
 impl Link {
     pub fn new(server: &Arc<Server>, host: &Host) -> Arc<Self> {
+        Self::with(server, host, false)
+    }
+
+    pub fn anonymous(server: &Arc<Server>, host: &Host) -> Arc<Self> {
+        Self::with(server, host, true)
+    }
+
+    /// For another attempt at the same server.
+    pub fn afresh(&self) -> Arc<Self> {
+        Self::with(&self.server, &self.host, self.is_anonymous)
+    }
+
+    fn with(server: &Arc<Server>, host: &Host, is_anonymous: bool) -> Arc<Self> {
         Arc::new(Self {
+            is_anonymous,
             server: server.clone(),
             host: host.clone(),
             secrets: Secrets::of(server),

@@ -6,6 +6,7 @@ mod handler;
 mod http;
 mod link;
 mod name;
+mod oauth;
 mod requests;
 mod secrets;
 mod sse;
@@ -24,6 +25,7 @@ use serde_json::{Map, Value};
 use self::connection::Connection;
 use self::fault::{Fault, Stage};
 pub use self::name::tool_name;
+pub use self::oauth::login::log_in;
 use super::Server;
 use crate::supervisor::backoff::Backoff;
 use crate::{Error, ErrorKind};
@@ -39,6 +41,8 @@ pub struct Client {
 pub struct Host {
     /// The server's one root, and where a local one runs.
     pub workspace: PathBuf,
+    /// Logins that Cline does not share are kept under it.
+    pub cline_dir: PathBuf,
     pub warn: Arc<dyn Fn(Error) + Send + Sync>,
     /// The server has said that its tools changed, or has been connected to anew.
     pub on_tools_changed: Arc<dyn Fn() + Send + Sync>,

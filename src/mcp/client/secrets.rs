@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::env;
 use std::sync::Mutex;
 
+use regex::{Regex, escape};
 use serde_json::Value;
-use url::form_urlencoded::byte_serialize;
 
 use crate::mcp::{Server, Transport};
 
+const MASK: &str = "***";
 /// To hide anything shorter would only garble a message.
 const MIN_LENGTH: usize = 4;
 /// In the name of a variable whose value is written out in the settings.
@@ -43,39 +44,53 @@ impl Secrets {
         secrets
     }
 
-    /// Line by line, and also as JSON and as a URL would spell it.
+    /// Line by line, since that is how it may be printed.
     pub fn add(&self, secret: &str) {
         let lines = secret.lines().map(str::trim);
-        for line in lines.filter(|line| line.len() >= MIN_LENGTH) {
-            let json = Value::from(line).to_string();
-            let encoded: String = byte_serialize(line.as_bytes()).collect();
-            self.0.lock().unwrap().extend([
-                line.to_owned(),
-                json[1..json.len() - 1].to_owned(),
-                encoded.replace('+', "%20"),
-                encoded,
-            ]);
-        }
+        let lines = lines.filter(|line| line.len() >= MIN_LENGTH);
+        self.0.lock().unwrap().extend(lines.map(str::to_owned));
     }
 
     pub fn mask(&self, text: &str) -> String {
         // Marked first and replaced after, since one secret may overlap another.
         let mut is_hidden = vec![false; text.len()];
         for secret in self.0.lock().unwrap().iter() {
-            for (start, _) in text.match_indices(secret) {
-                is_hidden[start..start + secret.len()].fill(true);
-            }
+            let pattern: String = secret.chars().map(spellings).collect();
+            let Ok(pattern) = Regex::new(&pattern) else {
+                // Too long a secret to search for.
+                return MASK.to_owned();
+            };
+            (pattern.find_iter(text)).for_each(|found| is_hidden[found.range()].fill(true));
         }
         let mut masked = String::new();
         for (index, character) in text.char_indices() {
             if !is_hidden[index] {
                 masked.push(character);
             } else if index == 0 || !is_hidden[index - 1] {
-                masked.push_str("***");
+                masked.push_str(MASK);
             }
         }
         masked
     }
+}
+
+/// A pattern for the character as it is, in JSON and in a URL. No two encoders escape the same set.
+fn spellings(character: char) -> String {
+    let plain = character.to_string();
+    if character.is_ascii_alphanumeric() {
+        return plain;
+    }
+    let json = Value::from(plain.as_str()).to_string();
+    let json = escape(&json[1..json.len() - 1]);
+    let bytes: String = plain.bytes().map(|byte| format!("%{byte:02x}")).collect();
+    let units = plain.encode_utf16().map(|unit| format!(r"\\u{unit:04x}"));
+    let units: String = units.collect();
+    let other = match character {
+        ' ' => r"|\+",
+        '/' => r"|\\/",
+        _ => "",
+    };
+    format!("(?:(?i:{bytes}|{units})|{json}|{}{other})", escape(&plain))
 }
 
 #[cfg(test)]
@@ -92,5 +107,6 @@ mod tests {
             secrets.mask(r#"on abcdef, "p\"ä s/s", ?k=p%22%C3%A4%20s%2Fs, second"#),
             r#"on ***, "***", ?k=***, ***"#
         );
+        assert_eq!(secrets.mask(r#"p%22%c3%a4+s/s p\"\u00E4 s\/s"#), "*** ***");
     }
 }

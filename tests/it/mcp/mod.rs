@@ -1,4 +1,5 @@
 //! MCP servers.
 
+mod client;
 mod registered;
 mod settings;

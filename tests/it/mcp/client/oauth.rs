@@ -1,0 +1,165 @@
+//! Logging in, and staying logged in.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Mutex;
+
+use super::lasting::Served;
+use super::*;
+use crate::support::{assert_contains, eventually, walk};
+
+/// There are only three ports for the callback, and other tests log in too.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+/// Consents as a browser would, at the page that clinch has the desktop open.
+fn log_in(sandbox: &Sandbox, args: &[&str]) -> Run {
+    let _turn = ONE_AT_A_TIME.lock();
+    sandbox.write("page", "");
+    let opener = sandbox.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" >page\n");
+    fs::set_permissions(&opener, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = sandbox.command(&[&["mcp", "login"], args].concat());
+    command.env("PATH", sandbox.at("bin"));
+    command.env("CLIENT_SECRET", "known-secret");
+    std::thread::scope(|scope| {
+        let login = scope.spawn(|| sandbox.run(&mut command, ""));
+        eventually("the browser", || {
+            login.is_finished() || sandbox.read("page").ends_with('\n')
+        });
+        if !login.is_finished() {
+            let consent = get(sandbox.read("page").trim());
+            let back = consent.lines().find_map(|it| it.strip_prefix("location: "));
+            let (callback, _) = back.unwrap().split_once('?').unwrap();
+            let stray = get(&format!("{callback}?code=other&state=other"));
+            assert_contains(stray, "400 Bad Request");
+            assert_contains(get(back.unwrap()), "You can close this page");
+        }
+        login.join().unwrap()
+    })
+}
+
+fn stored(sandbox: &Sandbox) -> Value {
+    let settings: Value = serde_json::from_str(&sandbox.read(SETTINGS)).unwrap();
+    settings["mcpServers"]["s"]["oauth"].clone()
+}
+
+fn refreshes(sandbox: &Sandbox, client: &str) -> usize {
+    logged(sandbox, &format!("granted refresh_token to {client}"))
+}
+
+#[test]
+fn a_login_is_shared_with_cline_refreshed_and_widened() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    let fields = json!({
+        "headers": { "X-Key": "the-key" },
+        "oauth": { "authorizationRequired": true, "lastError": "401" },
+    });
+    let entry = with(hosts.http("oauth+keyed"), fields);
+    configure(&sandbox, json!({ "s": entry }));
+
+    let run = log_in(&sandbox, &["s"]).success();
+    assert_eq!(run.stdout, "Logged in to \"s\", which has 12 tools\n");
+    let login = stored(&sandbox);
+    assert_eq!(login["clientInformation"]["client_id"], "registered");
+    assert_eq!(login["tokens"]["scope"], "read");
+    assert_eq!(login.get("authorizationRequired"), None);
+    assert_eq!(logged(&sandbox, "reached elsewhere"), 0);
+
+    // Cline refreshes what clinch stored, and then the other way round.
+    hosts.forget("accessTokens");
+    let mut cline = peer::program("node", &sandbox);
+    cline.arg(peer::path("mcp-cline.mjs"));
+    let listed = sandbox.run(cline.arg(sandbox.at(SETTINGS)).arg("s"), "");
+    assert_eq!(listed.success().json()[0], "echo");
+    let mut sessions = [(); 2].map(|()| Served::start(&sandbox));
+    for served in &mut sessions {
+        assert_eq!(served.call("s__echo"), "{}");
+    }
+    assert_eq!(refreshes(&sandbox, "registered"), 1);
+
+    // A refresh token is good once, however many calls and processes need it.
+    hosts.forget("accessTokens");
+    let calls = [0, 1, 0, 1].map(|at| (at, sessions[at].begin("s__echo", json!({}))));
+    for (at, id) in calls {
+        assert_eq!(sessions[at].finish(id), "{}");
+    }
+    assert_eq!(refreshes(&sandbox, "registered"), 2);
+
+    let run = call(&sandbox, "s__pid", json!({})).exits(1);
+    assert_contains(run.stderr, "run `clinch mcp login s --scope=write`");
+    let run = log_in(&sandbox, &["s", "--scope=admin"]).exits(1);
+    assert_contains(run.stderr, "it was refused (access_denied)");
+    call(&sandbox, "s__echo", json!({})).success();
+    log_in(&sandbox, &["s", "--scope=write"]).success();
+    assert_eq!(stored(&sandbox)["tokens"]["scope"], "read write");
+    call(&sandbox, "s__pid", json!({})).success();
+
+    hosts.forget("accessTokens");
+    let saved = sandbox.read(SETTINGS);
+    let issuer = login["tokens"]["issuer"].as_str().unwrap();
+    sandbox.write(SETTINGS, saved.replace(issuer, &hosts.origin));
+    let run = sandbox.clinch(&["mcp", "test"]).exits(1);
+    assert_contains(run.stderr, "it names another authorisation server");
+
+    sandbox.write(SETTINGS, saved);
+    hosts.forget("refreshTokens");
+    let run = sandbox.clinch(&["mcp", "test", "--json"]).exits(1);
+    assert_eq!(results(&run)["s"]["error"]["kind"], "authentication");
+    assert_contains(&run.stderr, "its login has expired");
+    assert_contains(&run.stderr, "run `clinch mcp login s`");
+}
+
+#[test]
+fn a_projects_login_stays_out_of_the_project_and_with_its_url() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    let client = json!({ "clientId": "known", "clientSecret": "${env:CLIENT_SECRET}" });
+    let configure = |entry, client: &Value| {
+        let entry = with(entry, json!({ "oauthClient": client }));
+        let file = json!({ "mcpServers": { "s": entry } }).to_string();
+        sandbox.write(".cline/mcp.json", &file);
+        sandbox.trust();
+        file
+    };
+    let test = || {
+        let mut command = sandbox.command(&["mcp", "test"]);
+        sandbox.run(command.env("CLIENT_SECRET", "known-secret"), "")
+    };
+    let file = configure(hosts.sse("oauth"), &client);
+    let run = log_in(&sandbox, &["s", "--json"]).success();
+    assert_eq!(run.json()["status"], "authorized");
+    hosts.forget("accessTokens");
+    test().success();
+    assert_eq!(refreshes(&sandbox, "known"), 1);
+
+    assert_eq!(sandbox.read(".cline/mcp.json"), file);
+    let mut kept = walk(&sandbox.at("home/.cline/clinch/logins"));
+    kept.retain(|path| path.extension().unwrap() == "json");
+    assert_eq!(kept.len(), 1);
+    assert_eq!(
+        kept[0].metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    let kept = fs::read_to_string(&kept[0]).unwrap();
+    assert_contains(&kept, "\"version\": 1");
+    assert!(!kept.contains("known-secret"));
+
+    configure(hosts.sse("oauth+moved"), &client);
+    assert_contains(test().exits(1).stderr, "it needs authorisation");
+    configure(hosts.sse("oauth"), &json!({ "clientId": "another" }));
+    assert_contains(test().exits(1).stderr, "it needs authorisation");
+}
+
+#[test]
+fn a_server_that_takes_no_login_says_why() {
+    let sandbox = Sandbox::new();
+    let remote = json!({ "url": "http://127.0.0.1:0/", "headers": { "Authorization": "x" } });
+    configure(&sandbox, json!({ "local": local(&[]), "remote": remote }));
+    for (name, cause) in [
+        ("local", "it is a local one"),
+        ("remote", "Authorization header"),
+    ] {
+        let run = sandbox.clinch(&["mcp", "login", "--no-browser", name]);
+        assert_contains(run.exits(1).stderr, cause);
+    }
+}
