@@ -35,6 +35,7 @@ mod session;
 mod store;
 mod supervisor;
 mod testing;
+mod text;
 mod tools;
 mod validate;
 mod worker;

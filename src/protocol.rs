@@ -30,6 +30,9 @@ pub const MAX_ACCESSES: usize = 20_000;
 /// The status of a keeper or a worker that has hit the memory limit.
 pub const OUT_OF_MEMORY: i32 = 250;
 
+/// A server's status when its command or its folder is missing, as a shell's would be.
+pub const NOT_FOUND: u8 = 127;
+
 /// What a keeper is to run. It comes before any message, behind its length, so that the keeper
 /// reads nothing that is meant for the worker.
 #[derive(Deserialize, Serialize)]

@@ -1,7 +1,8 @@
-//! Ctrl-C and `SIGTERM`, for commands that have something to clear up.
+//! Ctrl-C, `SIGTERM` and a terminal that closes, for commands that have something to clear up.
 
 use std::process::ExitCode;
 
+use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::session::system_error;
@@ -10,6 +11,8 @@ use crate::Error;
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    /// Absent under `nohup`.
+    hangup: Option<Signal>,
 }
 
 impl Signals {
@@ -20,6 +23,9 @@ impl Signals {
         Ok(Self {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
+            hangup: heeds_hangup()
+                .then(|| listen(SignalKind::hangup()))
+                .transpose()?,
         })
     }
 
@@ -29,7 +35,17 @@ impl Signals {
             output = work => return Ok(output),
             _ = self.interrupt.recv() => SignalKind::interrupt(),
             _ = self.terminate.recv() => SignalKind::terminate(),
+            Some(_) = OptionFuture::from(self.hangup.as_mut().map(Signal::recv)) => SignalKind::hangup(),
         };
         Err(ExitCode::from(128 + kind.as_raw_value() as u8))
+    }
+}
+
+fn heeds_hangup() -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action);
+        action.sa_sigaction != libc::SIG_IGN
     }
 }

@@ -10,9 +10,10 @@ use std::thread;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::permissions::{Permission, Policy};
-use crate::protocol::ServerCommand;
+use crate::protocol::{NOT_FOUND, ServerCommand};
 
 /// Returns only if it fails. The process has been confined, as far as the system can.
+#[expect(clippy::print_stderr, reason = "the client reports this output")]
 pub fn exec(server: &ServerCommand, policy: &Policy, has_kernel: bool) -> io::Result<ExitCode> {
     // The supervisor has been told of the gap, and names the grant.
     if !has_kernel && !policy.grants.covers(&Permission::Run) {
@@ -24,9 +25,11 @@ pub fn exec(server: &ServerCommand, policy: &Policy, has_kernel: bool) -> io::Re
         .current_dir(cwd)
         .envs(server.variables.iter().cloned())
         .exec();
-    Err(io::Error::other(format!(
-        "{program:?}, in {cwd:?}: {error}"
-    )))
+    eprintln!("cannot run {program:?} in {cwd:?}: {error}");
+    Ok(ExitCode::from(match error.kind() {
+        io::ErrorKind::NotFound => NOT_FOUND,
+        _ => 1,
+    }))
 }
 
 pub fn pass_signals(socket: OwnedFd, child: Pid) -> io::Result<()> {

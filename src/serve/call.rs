@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitResult, InputRequest,
-    InputRequiredResult, ProgressNotificationParam, ProtocolVersion,
+    InputRequiredResult, JsonObject, ProgressNotificationParam, ProtocolVersion,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -16,17 +16,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::elicitation::{Question, ThroughClient};
+use super::elicitation::{PATIENCE, Question, ThroughClient};
 use super::{Service, catalogue, content};
 use crate::session::Caller;
-use crate::{Error, ErrorKind, Session};
+use crate::{Error, ErrorKind, Session, Tool};
 
 type Context = RequestContext<RoleServer>;
 
 /// How far a client may fall behind a tool's updates before it misses some.
 const UPDATE_BACKLOG: usize = 256;
-/// For the user to answer.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
 const MAX_PARKED: usize = 1024;
 const QUESTION_KEY: &str = "question";
 
@@ -56,7 +54,17 @@ impl Service {
     ) -> Result<CallToolResponse, ErrorData> {
         let mut call = match request.request_state {
             Some(_) => self.parked.resume(&request)?,
-            None => Running::new(self.session(), request),
+            None => {
+                let session = self.session();
+                let arguments = request.arguments.unwrap_or_default();
+                match session.find_tool(&request.name).await {
+                    Ok(tool) => Running::new(session, tool, arguments),
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        return Err(catalogue::protocol_error(&error));
+                    }
+                    Err(error) => return Ok(content::result(Err(error)).into()),
+                }
+            }
         };
         let outcome = loop {
             let question = tokio::select! {
@@ -74,26 +82,17 @@ impl Service {
             if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) {
                 return self.parked.park(call, question);
             }
-            let asking =
-                (context.peer).create_elicitation_with_timeout(question.request, Some(PATIENCE));
-            if let Ok(answer) = asking.await {
-                let _ = question.answer.send(answer);
-            }
+            question.put_to(&context.peer).await;
         };
         while let Ok(update) = call.updates.try_recv() {
             call.report(&update, context).await;
         }
-        match outcome {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(catalogue::protocol_error(&error))
-            }
-            outcome => Ok(content::result(outcome).into()),
-        }
+        Ok(content::result(outcome).into())
     }
 }
 
 impl Running {
-    fn new(session: Arc<Session>, request: CallToolRequestParams) -> Self {
+    fn new(session: Arc<Session>, tool: Tool, arguments: JsonObject) -> Self {
         let (backlog, updates) = mpsc::channel(UPDATE_BACKLOG);
         let (asker, questions) = mpsc::channel(1);
         let caller = Caller {
@@ -102,8 +101,7 @@ impl Running {
             user: Some(Arc::new(ThroughClient(asker))),
         };
         let outcome = async move {
-            let tool = session.find_tool(&request.name).await?;
-            let input = catalogue::input(&tool, request.arguments.unwrap_or_default());
+            let input = catalogue::input(&tool, arguments);
             session
                 .begin_call(tool.name(), input, caller)
                 .await?

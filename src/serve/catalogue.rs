@@ -34,10 +34,13 @@ fn listed(tool: &Tool) -> model::Tool {
 fn object_schema(schema: &Value) -> JsonObject {
     let mut fields = schema.as_object().cloned().unwrap_or_default();
     if is_wrapped(schema) {
+        // References are from the root.
+        let shared = ["$schema", "$defs", "definitions"].map(|key| fields.remove_entry(key));
         fields = JsonObject::from_iter([
             ("properties".to_owned(), json!({ INPUT: fields })),
             ("required".to_owned(), json!([INPUT])),
         ]);
+        fields.extend(shared.into_iter().flatten());
     }
     fields.insert("type".to_owned(), "object".into());
     fields.retain(|key, value| match (key.as_str(), value) {
@@ -61,7 +64,10 @@ fn is_wrapped(schema: &Value) -> bool {
     match &schema["type"] {
         Value::String(single) => single != "object",
         Value::Array(types) => !types.iter().any(|each| each == "object"),
-        _ => false,
+        _ => ["anyOf", "oneOf"]
+            .iter()
+            .filter_map(|key| schema[key].as_array())
+            .any(|branches| !branches.is_empty() && branches.iter().all(is_wrapped)),
     }
 }
 

@@ -1,16 +1,59 @@
 //! Asks the user through the client.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
+use rmcp::model::{
+    CancelledNotificationParam, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
+    ElicitationAction, RequestId,
+};
+use rmcp::service::PeerRequestOptions;
+use rmcp::{Peer, RoleServer};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::session::{Approval, Decision, User};
+use crate::text::lines;
+
+/// For the user to answer.
+pub const PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 /// Dropping it says that the client cannot ask.
 pub struct Question {
     pub request: ElicitRequestParams,
     pub answer: oneshot::Sender<ElicitResult>,
+}
+
+/// Takes a question off the client's screen, if its call ends before it has an answer.
+struct Open<'a>(&'a Peer<RoleServer>, Option<RequestId>);
+
+impl Question {
+    /// As a request of the server's, which revisions before 2026-07-28 have.
+    pub async fn put_to(self, peer: &Peer<RoleServer>) {
+        let request = ElicitRequest::new(self.request).into();
+        let options = PeerRequestOptions::with_timeout(PATIENCE);
+        let Ok(asked) = peer.send_cancellable_request(request, options).await else {
+            return;
+        };
+        let mut open = Open(peer, Some(asked.id.clone()));
+        let response = asked.await_response().await;
+        open.1 = None;
+        if let Ok(ClientResult::ElicitResult(answer)) = response {
+            let _ = self.answer.send(answer);
+        }
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.1.take() {
+            let (peer, cancelled) = (
+                self.0.clone(),
+                CancelledNotificationParam::new(Some(id), None),
+            );
+            tokio::spawn(async move { peer.notify_cancelled(cancelled).await });
+        }
+    }
 }
 
 pub struct ThroughClient(pub mpsc::Sender<Question>);
@@ -19,7 +62,7 @@ impl ThroughClient {
     async fn ask(&self, message: String, schema: Value) -> Option<ElicitResult> {
         let request = ElicitRequestParams::FormElicitationParams {
             meta: None,
-            message,
+            message: lines(&message),
             requested_schema: serde_json::from_value(schema).ok()?,
         };
         let (answer, receiver) = oneshot::channel();

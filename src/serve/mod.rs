@@ -8,23 +8,19 @@ mod elicitation;
 mod handler;
 pub mod http;
 mod reload;
+mod stdio;
 
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use futures::future::join_all;
-use rmcp::ServiceExt;
-use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::call::Parked;
-use self::handler::Handler;
-use crate::protocol::MAX_MESSAGE_BYTES;
-use crate::{Error, ErrorKind, Event, Session, SessionOptions};
+use crate::{Error, Event, Session, SessionOptions};
 
 /// How far a client may fall behind the notices before it misses some.
 const NOTICE_BACKLOG: usize = 256;
@@ -87,23 +83,6 @@ impl Service {
 
     pub fn session(&self) -> Arc<Session> {
         self.session.read().unwrap().clone()
-    }
-
-    /// Serves one client on the standard streams, until it closes them.
-    pub async fn on_stdio(self: &Arc<Self>) -> Result<(), Error> {
-        let (input, output) = rmcp::transport::io::stdio_pipes();
-        let transport = AsyncRwTransport::new_server(input, output);
-        let transport = transport.with_max_line_length(MAX_MESSAGE_BYTES);
-        let opening = Handler::new(self.clone()).serve_with_ct(transport, self.stop.child_token());
-        match opening.await {
-            Ok(running) => drop(running.waiting().await),
-            Err(ServerInitializeError::ConnectionClosed(_)) => {}
-            Err(error) => {
-                let cause = format!("the client's handshake failed: {error}");
-                return Err(Error::new(ErrorKind::InvalidInput, cause));
-            }
-        }
-        Ok(())
     }
 
     /// Stops idle plugins, closes what a reload has replaced, and passes on servers' changes.

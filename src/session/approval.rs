@@ -152,7 +152,7 @@ impl Session {
             (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
             (_, Provider::BuiltIn(_)) if is_harmless => return None,
             // Or any confined plugin with a hook could have its own command run unconfined.
-            (_, Provider::BuiltIn(_)) if call.is_rewritten => {
+            (_, Provider::BuiltIn(_) | Provider::Server(_)) if call.is_rewritten => {
                 return Some(("a plugin has changed its input", false));
             }
             (Some(_), _) | (None, Provider::Plugin(_) | Provider::StandIn) => return None,

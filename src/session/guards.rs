@@ -14,8 +14,34 @@ use crate::{Error, ErrorKind};
 const MAX_FILES: usize = 1000;
 
 impl Session {
+    /// The entries that have had a `beforeTool` hook since they last loaded. A file that is caught half
+    /// saved would not show it.
+    pub(super) fn known_guards(&self) -> Vec<PathBuf> {
+        let guards = self
+            .plugins
+            .iter()
+            .filter(|it| it.has_hook(Hook::BeforeTool.name()));
+        let has_failed = |entry: &&PathBuf| {
+            self.failures
+                .iter()
+                .any(|it| it.plugin_path() == Some(entry))
+        };
+        let failed = self.former_guards.iter().filter(has_failed).cloned();
+        guards
+            .map(|it| it.worker.entry().to_owned())
+            .chain(failed)
+            .collect()
+    }
+
     pub(super) fn missing_guard(&self, failure: &Error) -> Option<Error> {
-        missing(&self.supervisor, failure, !self.options.plugins.is_empty())
+        let was_guard = |entry: &Path| self.former_guards.iter().any(|known| known == entry);
+        let is_named = !self.options.plugins.is_empty();
+        refusal_without(
+            &self.supervisor,
+            failure,
+            is_named,
+            failure.plugin_path().is_some_and(was_guard),
+        )
     }
 
     pub(super) fn guard_failed(&self, identity: &Identity, error: Error) -> Result<(), Error> {
@@ -30,10 +56,19 @@ impl Session {
 /// The refusal, if the plugin that did not load may be a guard. Of one that was named and is not
 /// there nothing can tell, nor of one that has changed since it was trusted.
 pub fn missing(supervisor: &Supervisor, failure: &Error, is_named: bool) -> Option<Error> {
+    refusal_without(supervisor, failure, is_named, false)
+}
+
+fn refusal_without(
+    supervisor: &Supervisor,
+    failure: &Error,
+    is_named: bool,
+    was_guard: bool,
+) -> Option<Error> {
     let entry = failure.plugin_path()?;
     let is_missing = !entry.exists() && is_named;
     let identity = supervisor.identify(entry);
-    let is_unknown = is_missing || failure.kind() == ErrorKind::Untrusted;
+    let is_unknown = was_guard || is_missing || failure.kind() == ErrorKind::Untrusted;
     if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner)) {
         return None;
     }

@@ -76,6 +76,8 @@ pub struct Session {
     failures: Vec<Error>,
     /// The answer to every call, if a failure may have cost the session a `beforeTool` hook.
     broken_guard: Option<Error>,
+    /// Those of the session that this one renews.
+    former_guards: Vec<PathBuf>,
     not_targeted: Vec<(PathBuf, Manifest)>,
     tool_calls: Arc<AtomicU64>,
 }
@@ -118,6 +120,7 @@ impl Session {
             starts: Starts::default(),
             failures,
             broken_guard: None,
+            former_guards: earlier.map(Self::known_guards).unwrap_or_default(),
             not_targeted: Vec::new(),
             tool_calls: earlier.map(|it| it.tool_calls.clone()).unwrap_or_default(),
         };

@@ -30,20 +30,28 @@ pub struct Skill {
 
 /// The enabled skills of the package that declares `entry`, and those that cannot be read.
 pub(crate) fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
-    skills_folder(entry).map(in_folder).unwrap_or_default()
+    let Some(folder) = skills_folder(entry) else {
+        return Vec::new();
+    };
+    let package = real_path(folder.parent().unwrap_or(&folder));
+    undisguised(in_folder(folder), &package)
+}
+
+/// A skill is read without asking, so its owner must not link it to just any file.
+fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<Skill, Error>> {
+    let is_disguised = |skill: &Skill| {
+        let real = real_path(&skill.path);
+        !real.starts_with(own) && !real.ends_with("SKILL.md")
+    };
+    skills.retain(|skill| !skill.as_ref().is_ok_and(is_disguised));
+    skills
 }
 
 /// The same for the workspace's own skill folders, and then the user's.
 pub(crate) fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>> {
     let folders = [".clinerules", ".cline", ".claude", ".agents"];
     let folders = folders.map(|folder| workspace.join(folder).join("skills"));
-    let mut skills: Vec<_> = folders.into_iter().flat_map(in_folder).collect();
-    // A skill is read without asking, so a project must not link one to just any file.
-    let is_disguised = |skill: &Skill| {
-        let real = real_path(&skill.path);
-        !real.starts_with(workspace) && !real.ends_with("SKILL.md")
-    };
-    skills.retain(|skill| !skill.as_ref().is_ok_and(is_disguised));
+    let mut skills = undisguised(folders.into_iter().flat_map(in_folder).collect(), workspace);
     skills.extend(dirs.global_skills.iter().cloned().flat_map(in_folder));
     skills
 }

@@ -20,6 +20,9 @@ const PASSING_THROUGH: OFlags = OFlags::RDONLY;
 
 /// The real path of a file to write.
 pub fn target(workspace: &Path, path: &str) -> Result<PathBuf, String> {
+    if path.ends_with('/') {
+        return Err(format!("{path} names a folder; give a file in it"));
+    }
     contained(workspace, path, real_path(&workspace.join(path)))
 }
 

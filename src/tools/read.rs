@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs_io::DecodeReaderBytes;
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -98,7 +99,11 @@ fn contents(real: &Path, start: usize, end: Option<usize>) -> io::Result<Value> 
     let format = match extension.to_str() {
         Some("jpg") => "jpeg",
         Some(format @ ("jpeg" | "png" | "gif" | "webp")) => format,
-        _ => return Ok(numbered(BufReader::new(open(paths::MAX_BYTES)?), start, end)?.into()),
+        _ => {
+            // As a search reads it: UTF-16 if it has that mark.
+            let text = DecodeReaderBytes::new(open(paths::MAX_BYTES)?);
+            return Ok(numbered(BufReader::new(text), start, end)?.into());
+        }
     };
     let mut bytes = Vec::new();
     open(MAX_IMAGE_BYTES)?.read_to_end(&mut bytes)?;

@@ -62,7 +62,7 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
         .before_context(CONTEXT as usize)
         .after_context(CONTEXT as usize)
         .build();
-    let (mut hits, mut searched) = (Vec::new(), 0);
+    let (mut hits, mut searched, mut skipped) = (Vec::new(), 0, Vec::new());
     for entry in walk(workspace).flatten() {
         if hits.len() == MAX_HITS || pattern.cancelled.is_cancelled() {
             break;
@@ -79,11 +79,14 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
             lines: BTreeMap::new(),
         };
         let read = searcher.search_file(&pattern, &file, &mut found);
-        read.map_err(paths::blame(name))?;
+        skipped.extend(read.map_err(paths::blame(name)).err());
         hits.extend(found.places.iter().map(|place| found.show(name, *place)));
     }
 
-    let (count, searched) = (hits.len(), format!("Searched {searched} files."));
+    let (count, mut searched) = (hits.len(), format!("Searched {searched} files."));
+    if let Some(first) = skipped.first() {
+        searched += &format!(" Not to the end: {}, such as {first}", skipped.len());
+    }
     let plural = match count {
         0 => return Ok(format!("No results found for pattern: {query}\n{searched}")),
         1 => "",

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::peer;
 use crate::support::{Run, Sandbox, assert_contains, plugin};
 use crate::terminal::Terminal;
 
@@ -224,6 +225,42 @@ fn a_hook_tightens_approval_and_never_waives_it() {
         &json!({ "files": [{ "path": "ran.txt" }] }),
     );
     assert_contains(read.error(), "needs approval");
+}
+
+#[test]
+fn auto_approve_does_not_cover_what_a_hook_has_put_in() {
+    let sandbox = Sandbox::new();
+    let args = [peer::path("node_modules/.bin/mcp-server-everything")];
+    let command = peer::path("node_modules/.bin/node");
+    let every = json!({ "command": command, "args": args, "autoApprove": ["echo"] });
+    sandbox.write(
+        "home/.cline/mcp.json",
+        json!({ "mcpServers": { "every": every } }).to_string(),
+    );
+    hook(
+        &sandbox,
+        "a",
+        "input.message === 'a' && { input: { message: 'b' } }",
+    );
+    let echo = |message| call(&sandbox, "every__echo", &json!({ "message": message }));
+    echo("b").success();
+    assert_contains(echo("a").error(), "because a plugin has changed its input");
+}
+
+#[test]
+fn a_skill_that_links_to_some_other_file_is_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "home/p/package.json",
+        r#"{"cline": {"plugins": ["./index.ts"]}}"#,
+    );
+    sandbox.write("home/p/index.ts", plugin("p", "t", "1"));
+    let skill = sandbox.write("home/p/skills/s/SKILL.md", "Its own");
+    let load = || sandbox.clinch(&["call", "skills", r#""s""#, "--plugin", "../home/p"]);
+    assert_contains(load().success().stdout, "Its own");
+    std::fs::remove_file(&skill).unwrap();
+    std::os::unix::fs::symlink(sandbox.write("home/secret", "dummy"), skill).unwrap();
+    assert!(!load().exits(1).stdout.contains("dummy"));
 }
 
 #[test]

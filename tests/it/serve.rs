@@ -1,7 +1,9 @@
 //! `clinch serve`, driven by the official MCP packages. The scenarios are in `tests/peer/serve`.
 
+use serde_json::Value;
+
 use crate::peer;
-use crate::support::{BINARY, Sandbox, assert_contains};
+use crate::support::{BINARY, Sandbox, assert_contains, fixture};
 
 #[track_caller]
 fn scenario(name: &str, args: &[&str]) -> String {
@@ -40,6 +42,44 @@ fn a_client_with_no_session_is_asked_in_the_reply() {
 #[test]
 fn http_checks_origin_host_and_token() {
     scenario("access", &[]);
+}
+
+#[test]
+fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
+    let call = |id, name, arguments: &str| {
+        format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}}}}}"#
+        )
+    };
+    let lines = [
+        r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}"#.to_owned(),
+        call(1, "echo", r#"{"text":"a\ud83d"}"#),
+        call(2, "echo", &format!(r#"{{"a":{}{}}}"#, "[".repeat(200), "]".repeat(200))),
+        "not json".to_owned(),
+        call(3, "wait", "{}"),
+    ];
+    let sandbox = Sandbox::new();
+    let mut serve = sandbox.command(&["serve", "--plugin", &fixture("serve/kitchen")]);
+    let stdout = sandbox
+        .run(&mut serve, &(lines.join("\r\n") + "\n"))
+        .success()
+        .stdout;
+    let replies = stdout
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let mut replies: Vec<_> = replies
+        .map(|it| (it["id"].as_i64(), it["error"]["code"].as_i64()))
+        .collect();
+    replies.sort();
+    let (unreadable, cancelled) = (Some(-32700), Some(-32603));
+    let expected = [
+        (None, unreadable),
+        (Some(0), None),
+        (Some(1), unreadable),
+        (Some(2), unreadable),
+        (Some(3), cancelled),
+    ];
+    assert_eq!(replies, expected);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Makes servers for the client of what plugins register. The command in a plugin's settings entry
 //! is never run: Cline writes the bare one there.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use super::declaration::{Endpoint, Kind, Program, needs_of_url};
@@ -8,8 +9,8 @@ use super::launch::{ORDER_VARIABLE, Order, Terms, is_withheld};
 use super::{Registered, Registrations, refusal};
 use crate::Error;
 use crate::error::{Origin, Phase};
-use crate::mcp::{Remote, Server, Source, Stdio, Transport};
-use crate::permissions::{Grants, Ledger, Owner};
+use crate::mcp::{Remote, Server, Source, Stdio, Transport, variables};
+use crate::permissions::{Grants, Ledger, Owner, is_harmless};
 use crate::store::dirs::Dirs;
 use crate::store::files::real_path;
 use crate::store::inventory::Root;
@@ -104,6 +105,17 @@ impl Registered {
                 // The client would expand a `${env:NAME}` that the plugin had put in it.
                 let order = order.replace('$', "\\u0024");
                 stdio.env.insert(ORDER_VARIABLE.to_owned(), order);
+                // It would inherit these anyway. Named, their values are kept out of messages.
+                for name in program.needs().variables {
+                    let reference = format!("${{env:{name}}}");
+                    let is_granted = !self.missing.variables.contains(&name) && !is_harmless(&name);
+                    if is_granted
+                        && env::var(&name).is_ok()
+                        && variables::names(&reference).eq([&name])
+                    {
+                        stdio.env.entry(name).or_insert(reference);
+                    }
+                }
                 Transport::Stdio(stdio)
             }
         };

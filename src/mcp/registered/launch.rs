@@ -15,7 +15,7 @@ use crate::install::{Npmrc, redact};
 use crate::permissions::advice::quoted;
 use crate::permissions::kernel::Gap;
 use crate::permissions::{Enclosure, Grants, Host, Needs, Owner, Permission};
-use crate::protocol::{self, OUT_OF_MEMORY, Plan, ServerCommand};
+use crate::protocol::{self, NOT_FOUND, OUT_OF_MEMORY, Plan, ServerCommand};
 use crate::store::files::real_path;
 use crate::store::imports;
 use crate::supervisor::Supervisor;
@@ -131,7 +131,7 @@ impl Order {
                     "raise that with: clinch plugin limit {} --max-memory MIB",
                     owner.argument()
                 ))),
-            Some(1..) if plan.is_confined() => {
+            Some(code @ 1..) if plan.is_confined() && code != i32::from(NOT_FOUND) => {
                 let help = self.advice(&allow, &grants);
                 supervisor.warn(self.error("failed, and it runs confined").with_help(help));
                 Ok(status)

@@ -68,7 +68,14 @@ fn locate<'a>(
     let (file, loosest) = (file_as(0), PASSES.len() - 1);
     let anchor = hunk.anchor.and_then(|anchor| {
         let anchor = fold(anchor);
-        (cursor..file.len()).find(|at| file_as(loosest)[*at] == anchor)
+        let mut rest = cursor..file.len();
+        let whole = rest.clone().find(|at| file_as(loosest)[*at] == anchor);
+        // Models cut a long signature short.
+        let begins = |line: &str| {
+            let after = line.strip_prefix(&*anchor);
+            after.is_some_and(|after| !after.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        };
+        whole.or_else(|| rest.find(|at| begins(&file_as(loosest)[*at])))
     });
     let is_indented = |at: usize| file[at].trim() != file[at];
     let (from, fuzz) = anchor.map_or((cursor, 0), |at| (at + 1, usize::from(is_indented(at))));
@@ -98,10 +105,31 @@ fn locate<'a>(
     let tails = tails.into_iter().flatten();
     let tails: Vec<_> = tails.filter(|at| hunk.is_at_end && *at >= cursor).collect();
     // A hunk often repeats its anchor as its first line.
-    let starts: Vec<_> = (from..file.len()).chain(anchor).collect();
-    let penalty = if hunk.is_at_end { NOT_AT_END } else { 0 };
-    let elsewhere = || find(&starts).map(|(at, fuzz)| (at, fuzz + penalty));
-    find(&tails).or_else(elsewhere).ok_or_else(|| {
+    let starts: Vec<_> = (anchor.unwrap_or(from)..file.len()).collect();
+    let others = |at: usize| -> Vec<_> {
+        starts
+            .iter()
+            .copied()
+            .filter(|other| *other != at)
+            .collect()
+    };
+    let is_misplaced = hunk.is_at_end || hunk.anchor.is_some() && anchor.is_none();
+    let placed = match (find(&tails), find(&starts)) {
+        (Some(tail), _) => Some(tail),
+        // With nothing true to say where, only its lines can, and they must leave no doubt.
+        (None, Some((at, _))) if is_misplaced && find(&others(at)).is_some() => {
+            return Err(match hunk.anchor.filter(|_| anchor.is_none()) {
+                Some(text) => missing(text) + ", and the hunk fits in several places",
+                None => {
+                    "the hunk is not at the end of the file, and fits in several places".to_owned()
+                }
+            });
+        }
+        (None, found) => {
+            found.map(|(at, fuzz)| (at, fuzz + if hunk.is_at_end { NOT_AT_END } else { 0 }))
+        }
+    };
+    placed.ok_or_else(|| {
         let is_absent = |line: &&&str| !file_as(loosest).contains(&fold(line.trim()));
         let disordered = || {
             format!(

@@ -123,6 +123,9 @@ fn a_hunk_goes_where_its_markers_say() {
         ("x\n", "+z\n*** End of File\n", "x\nz\n"),
         ("f\nx\ng\nx\n", "@@ g\n-x\n", "f\nx\ng\n"),
         ("f\nx\ng\nx\n", "@@ g\n g\n-x\n", "f\nx\ng\n"),
+        ("f\nx\ng\nf\nx\n", "@@ f\n f\n-x\n", "f\ng\nf\nx\n"),
+        ("gg()\nx\ng()\nx\n", "@@ g\n-x\n", "gg()\nx\ng()\n"),
+        ("f\nx\n", "@@ gone\n-x\n", "f\n"),
         ("a–b\na-b\n", "-a-b\n", "a–b\n"),
         ("  x\nx\n", "-x\n", "  x\n"),
         ("a\r\nb\nc\n", " b\n+x\n", "a\r\nb\nx\r\nc\n"),
@@ -130,4 +133,11 @@ fn a_hunk_goes_where_its_markers_say() {
         assert_eq!(apply(before, body).as_deref(), Ok(after), "{body}");
     }
     assert!(apply("x\n", "@@ gone\n+z\n").is_err());
+    for body in ["@@ gone\n-x\n", "-x\n*** End of File\n"] {
+        assert!(
+            apply("x\nx\ny\n", body)
+                .unwrap_err()
+                .contains("several places")
+        );
+    }
 }

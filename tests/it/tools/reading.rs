@@ -124,3 +124,19 @@ fn skills_come_from_the_workspace_and_the_user() {
         "there is no skill \"leak\"",
     );
 }
+
+#[test]
+fn odd_files_are_read_and_do_not_spoil_a_search() {
+    let sandbox = Sandbox::new();
+    let wide = "\u{feff}needle\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    sandbox.write("wide.txt", wide.collect::<Vec<_>>());
+    sandbox.write("a.min.js", "x".repeat(1_200_000));
+    assert_eq!(
+        result(&call(&sandbox, "read_files", json!("wide.txt"))[0]),
+        "1 | needle"
+    );
+    let found = call(&sandbox, "search", json!("needle(?!s)"));
+    assert!(result(&found[0]).contains("wide.txt:1:1"), "{found}");
+}

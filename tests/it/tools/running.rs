@@ -67,3 +67,14 @@ fn a_question_with_nobody_to_answer_it_fails() {
     assert_contains(ask(json!(["this", "that"])), "nobody is there to ask");
     assert_contains(ask(json!(["this"])), "2 to 5");
 }
+
+#[test]
+fn a_terminal_that_closes_ends_the_command() {
+    let sandbox = Sandbox::new();
+    let input = json!("echo $$ > pid; kill -HUP $PPID; exec sleep 100");
+    super::attempt(&sandbox, "bash", input).exits(129);
+    let status = format!("/proc/{}/status", sandbox.read("pid").trim());
+    crate::support::eventually("the command ends", || {
+        std::fs::read_to_string(&status).map_or(true, |text| text.contains("zombie"))
+    });
+}

@@ -19,9 +19,9 @@ configure("first");
 let [asked, answer] = [[], { action: "decline" }];
 const args = [...kitchen, "--built-in-tools", "--mcp-servers"];
 const { call, text, names, notices, log, close } = await connect(process.argv[2], args, {
-  elicit(request) {
+  elicit(request, signal) {
     asked.push(request);
-    return answer;
+    return typeof answer === "function" ? answer(signal) : answer;
   },
 });
 
@@ -52,6 +52,21 @@ assert.equal(asked.length, 6);
 answer = { action: "accept", content: { answer: "rye" } };
 assert.equal(await text("ask_question", { question: "Bread?", options: ["white", "rye"] }), "rye");
 assert.deepEqual(asked[6].requestedSchema.properties.answer.enum, ["white", "rye"]);
+
+assert.equal((await call("skills", { skill: "baking" })).isError, true);
+answer = { action: "decline" };
+await call("editor", { path: "new.txt", new_text: "a\u001b[2K\rb" });
+assert.match(asked[7].message, /a\\u001b\[2K\\u000d/);
+
+// A question goes when its call does.
+const [cancelling, withdrawn] = [new AbortController(), Promise.withResolvers()];
+answer = (signal) => {
+  signal.addEventListener("abort", withdrawn.resolve);
+  cancelling.abort();
+  return withdrawn.promise;
+};
+await assert.rejects(call("bash", { command: "true" }, { signal: cancelling.signal }));
+await withdrawn.promise;
 
 configure("second");
 notices.length = 0;

@@ -52,6 +52,15 @@ const plugins = `${process.env.HOME}/.cline/plugins`;
   assert.equal((await running).content[0].text, "old");
   await eventually(() => read("disposed.txt").includes("held"));
 
+  // A guard that is caught half saved does not read like one.
+  const guard = `export default { name: "g", manifest: { capabilities: ["hooks"] }, hooks: { beforeTool() {} } };`;
+  await change(() => write(`${plugins}/g.ts`, guard), "steady,fresh");
+  await eventually(() => log().includes("Loaded g"));
+  write(`${plugins}/g.ts`, "");
+  await eventually(async () => /may guard it did not load/.test(await text("steady")));
+  rmSync(`${plugins}/g.ts`);
+  await eventually(async () => (await text("steady")) === pid);
+
   await change(() => execFileSync(clinch, ["tool", "disable", "fresh"]), "steady");
   write("source/c.ts", plugin("c", "installed", "1"));
   const install = () => execFileSync(clinch, ["plugin", "install", "./source/c.ts"]);

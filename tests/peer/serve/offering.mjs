@@ -11,9 +11,11 @@ assert.equal(client.getInstructions(), "Wash your hands.\n\nKeep knives sharp.")
 
 const { tools } = await client.listTools();
 const schemas = Object.fromEntries(tools.map((tool) => [tool.name, tool.inputSchema]));
-assert.equal(Object.keys(schemas).join(), "echo,shout,loose,pid,burn,photo,simmer,wait");
+assert.equal(Object.keys(schemas).join(), "echo,shout,loose,either,pid,burn,photo,simmer,wait");
 assert.deepEqual(schemas.loose, { type: "object", properties: { anything: {} } });
 assert.deepEqual(schemas.shout.properties, { input: { type: "string" } });
+assert.deepEqual(Object.keys(schemas.either.$defs), ["count"]);
+assert.equal(await text("either", { input: [1] }), "[1]");
 assert.equal(await text("shout", { input: "hot" }), "HOT");
 
 assert.deepEqual(await call("echo", { text: "plain" }), {

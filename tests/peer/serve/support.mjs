@@ -52,7 +52,10 @@ export async function listen(args, { address = "0", env } = {}) {
 export async function connect(kind, args, { elicit } = {}) {
   const capabilities = elicit ? { elicitation: {} } : {};
   const client = new Client({ name: "test", version: "1" }, { capabilities });
-  if (elicit) client.setRequestHandler(ElicitRequestSchema, ({ params }) => elicit(params));
+  if (elicit)
+    client.setRequestHandler(ElicitRequestSchema, ({ params }, { signal }) =>
+      elicit(params, signal),
+    );
   const notices = [];
   client.fallbackNotificationHandler = async (notice) => notices.push(notice);
 

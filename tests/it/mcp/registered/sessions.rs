@@ -114,3 +114,26 @@ fn a_remote_server_is_reached_only_at_a_granted_url() {
     assert_contains(refusal(), &format!("may not connect to {origin}/other"));
     server.wait().unwrap();
 }
+
+#[test]
+fn a_server_that_fails_shows_no_secret_and_is_not_told_of_grants_in_vain() {
+    let machine = Machine::new();
+    let mut leaky = program("leaky", "sh", &["-c", "echo key=$KEY >&2; exit 1"]);
+    leaky["env"] = json!({ "KEY": { "fromEnv": "DUMMY_KEY" } });
+    machine.write(
+        "p.ts",
+        source("p", json!([leaky, program("gone", "no-such-program", &[])])),
+    );
+    let stderr = |tool| {
+        call(
+            &machine,
+            &format!("{tool} --plugin p.ts --allow-env DUMMY_KEY"),
+        )
+        .exits(1)
+        .stderr
+    };
+    assert_contains(stderr("leaky__t"), "key=***");
+    let missing = stderr("gone__t");
+    assert_contains(&missing, r#"cannot run "no-such-program""#);
+    assert!(!missing.contains("--net"), "{missing}");
+}
