@@ -123,6 +123,13 @@ pub enum Request<'a> {
         name: &'a str,
         payload: &'a Value,
     },
+    /// `onEvent`, with a payload whose snapshot lacks its messages. Without `history` it is answered
+    /// `false` by a worker that has not kept that `version` of them.
+    Event {
+        payload: &'a Value,
+        version: u64,
+        history: Option<&'a Value>,
+    },
     Command {
         name: &'a str,
         input: &'a str,

@@ -39,7 +39,3 @@ pub fn undecided_end(text: &str) -> &'static str {
     let found = starts.into_iter().find(|start| text.ends_with(start));
     found.unwrap_or_default()
 }
-
-pub fn json_line(value: &serde_json::Value) -> String {
-    escape(&value.to_string(), &[])
-}

@@ -21,6 +21,7 @@ export class HostedPlugin {
   #environment!: Environment;
   #plugin!: AgentPlugin;
   #contributions!: Contributions;
+  #history: { version: number; messages: unknown[] } | undefined;
   readonly #reply = new ProvidedReply();
   readonly #cleanups: (() => unknown)[] = [];
 
@@ -70,6 +71,18 @@ export class HostedPlugin {
     return name === "afterRun" || name === "onEvent"
       ? Promise.resolve(result).then(() => {})
       : result;
+  }
+
+  async event(
+    params: { payload: { snapshot: object }; version: number; history: unknown[] | null },
+    call: CallContext,
+  ): Promise<boolean> {
+    const { payload, version, history } = params;
+    if (history) this.#history = { version, messages: history };
+    if (this.#history?.version !== version) return false;
+    Object.assign(payload.snapshot, { messages: [...this.#history.messages] });
+    await this.hook({ name: "onEvent", payload }, call);
+    return true;
   }
 
   command({ name, input }: { name: string; input: string }): unknown {

@@ -30,6 +30,8 @@ pub enum Question {
         event: Value,
         /// For `onEvent`, if a plugin has it.
         payload: Option<Value>,
+        /// The messages of the payload's snapshot, unless they are those of the event before.
+        history: Option<Value>,
     },
     Admit {
         call: Call,

@@ -74,11 +74,10 @@ impl Recording {
             );
             return Err(Error::file(path, cause));
         }
-        replace(
-            &mut value,
-            WORKSPACE,
-            &real_path(workspace).to_string_lossy(),
-        );
+        let workspace = real_path(workspace);
+        rewrite(&mut value, &|text| {
+            text.replace(WORKSPACE, &workspace.to_string_lossy())
+        });
         serde_json::from_value(value).map_err(|error| invalid(error.to_string()))
     }
 }
@@ -146,28 +145,68 @@ impl Recorder {
             prompt: prompt.to_owned(),
             turns,
         });
-        for key in model.keys() {
-            replace(&mut value, &key, "***");
-        }
+        mask(&mut value, model);
         let workspace = real_path(workspace);
         if workspace.parent().is_some() {
-            replace(&mut value, &workspace.to_string_lossy(), WORKSPACE);
+            let path = workspace.to_string_lossy();
+            rewrite(&mut value, &|text| replace_path(text, &path));
         }
         Replacement::json(path, &value)?.commit()
     }
 }
 
-fn replace(value: &mut Value, from: &str, to: &str) {
+/// Hides the providers' keys: in what is saved, and in what is compared with that.
+pub(super) fn mask(value: &mut Value, model: &Model) {
+    for key in model.keys() {
+        rewrite(value, &|text| text.replace(&key, "***"));
+    }
+}
+
+/// `/app` is no part of `/application`, nor of `src/app`.
+fn replace_path(text: &str, path: &str) -> String {
+    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
+    let (mut replaced, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(path) {
+        let (before, after) = (&text[..start], &text[start + path.len()..]);
+        // In JSON inside a text, a line starts after `\n`.
+        let is_continued = before.ends_with(|c| is_name(c) || c == '.') && !before.ends_with("\\n");
+        if !is_continued
+            && !after
+                .strip_prefix('.')
+                .unwrap_or(after)
+                .starts_with(is_name)
+        {
+            replaced.extend([&text[copied..start], WORKSPACE]);
+            copied = start + path.len();
+        }
+    }
+    replaced + &text[copied..]
+}
+
+fn rewrite(value: &mut Value, change: &dyn Fn(&str) -> String) {
     match value {
-        Value::String(text) if text.contains(from) => *text = text.replace(from, to),
-        Value::Array(items) => items.iter_mut().for_each(|item| replace(item, from, to)),
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
         Value::Object(fields) => {
-            let replaced = std::mem::take(fields).into_iter().map(|(key, mut field)| {
-                replace(&mut field, from, to);
-                (key.replace(from, to), field)
+            let changed = std::mem::take(fields).into_iter().map(|(key, mut field)| {
+                rewrite(&mut field, change);
+                (change(&key), field)
             });
-            *fields = replaced.collect();
+            *fields = changed.collect();
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_workspace_is_replaced_only_as_a_whole_path() {
+        let others = "/application src/app/x ./app /app.old /app-2";
+        assert_eq!(replace_path(others, "/app"), others);
+        let replaced = replace_path(r"/app/x, file:///app\n/app.", "/app");
+        assert_eq!(replaced.replace(WORKSPACE, "W"), r"W/x, file://W\nW.");
     }
 }

@@ -1,32 +1,41 @@
 //! One prompt's run: starts the loop in the agent's worker, and answers it until it is done.
 
+use std::cell::{OnceCell, RefCell};
 use std::env;
 use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
 
 use super::calls::Calls;
 use super::messages::{Ending, Message, Question};
 use super::model::Source;
-use super::{Agent, INTERRUPTED, prompt};
+use super::{Agent, INTERRUPTED, prompt, recording};
 use crate::error::Phase;
 use crate::permissions::Seconds;
 use crate::protocol::Request;
+use crate::session::History;
 use crate::supervisor::Probe;
-use crate::{Error, Hook, Tool};
+use crate::{Error, ErrorKind, Hook, Tool};
 
 /// Whatever the loop waits for has a limit of its own, or is the user.
 const NO_LIMIT: Duration = Seconds::MAX.0;
+
+/// For all the hooks that still run after an interruption.
+const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Run<'a> {
     agent: &'a Agent<'a>,
     worker: &'a Probe,
     rules: Vec<String>,
     calls: Calls<'a>,
+    history: RefCell<Rc<History>>,
+    deadline: OnceCell<Instant>,
 }
 
 impl<'a> Run<'a> {
@@ -36,6 +45,8 @@ impl<'a> Run<'a> {
             worker,
             rules: agent.session.rules().await,
             calls: Calls::new(agent),
+            history: Rc::new(History::new(json!([]))).into(),
+            deadline: OnceCell::new(),
         })
     }
 
@@ -119,15 +130,27 @@ impl<'a> Run<'a> {
                 () = self.agent.interruption.cancelled() => Value::Null,
             },
             Question::Hook { name, payload } => match Hook::named(&name) {
-                Some(hook) => well_typed(session.run_hook(hook, payload).await?),
+                Some(hook) => match self.in_time(session.run_hook(hook, payload)).await {
+                    Some(result) => self.well_typed(hook, result?),
+                    None => Value::Null,
+                },
                 None => Value::Null,
             },
-            Question::Event { event, payload } => {
+            Question::Event {
+                event,
+                payload,
+                history,
+            } => {
                 (self.agent.on_event)(event);
-                match payload {
-                    Some(payload) => session.run_hook(Hook::OnEvent, payload).await?,
-                    None => Value::Null,
+                let is_new = history
+                    .map(|it| self.history.replace(Rc::new(History::new(it))))
+                    .is_some();
+                let history = self.history.borrow().clone();
+                if let Some(payload) = payload {
+                    self.in_time(session.raise_event(&payload, &history, is_new))
+                        .await;
                 }
+                Value::Null
             }
             Question::Admit { call, snapshot } => self.calls.admit(call, snapshot).await,
             Question::Execute { id, snapshot } => self.calls.execute(id, snapshot).await?,
@@ -135,7 +158,13 @@ impl<'a> Run<'a> {
                 call,
                 snapshot,
                 flaw,
-            } => self.calls.conclude(call, snapshot, &flaw).await,
+            } => {
+                let concluding = self.in_time(self.calls.conclude(call, snapshot, &flaw));
+                // A hook that was cut short may have been about to redact the output.
+                let withheld =
+                    || json!({ "result": { "output": { "error": INTERRUPTED }, "isError": true } });
+                concluding.await.unwrap_or_else(withheld)
+            }
             Question::BuildMessages { messages } => {
                 let building = async { Ok(session.build_messages(messages).await) };
                 self.agent.unless_interrupted(building).await?.into()
@@ -143,8 +172,11 @@ impl<'a> Run<'a> {
             Question::PluginModel { request } => {
                 self.agent.unless_interrupted(model.read(request)).await?
             }
-            Question::Playback { request } => match model.playback() {
-                Some(playback) => playback.reply(&self.rules, request)?.into(),
+            Question::Playback { mut request } => match model.playback() {
+                Some(playback) => {
+                    recording::mask(&mut request, model);
+                    playback.reply(&self.rules, request)?.into()
+                }
                 None => Value::Null,
             },
             Question::Record { messages, reply } => {
@@ -154,6 +186,46 @@ impl<'a> Run<'a> {
                 Value::Null
             }
         })
+    }
+
+    /// `None` if the run has been interrupted, and its grace is over.
+    async fn in_time<T>(&self, hooks: impl Future<Output = T>) -> Option<T> {
+        let overdue = async {
+            self.agent.interruption.cancelled().await;
+            sleep_until(*self.deadline.get_or_init(|| Instant::now() + GRACE)).await;
+        };
+        tokio::select! {
+            biased;
+            output = hooks => Some(output),
+            () = overdue => None,
+        }
+    }
+
+    /// Leaves out of a hook's result what the loop would trip over, as it does for a hook that throws.
+    fn well_typed(&self, hook: Hook, mut result: Value) -> Value {
+        let session = self.agent.session;
+        let keep = |key: &String, value: &mut Value| {
+            let is_kept = is_sound(key, value);
+            if !is_kept && !value.is_null() {
+                let plugins = session
+                    .plugins()
+                    .iter()
+                    .filter(|it| it.has_hook(hook.name()));
+                let names: Vec<_> = plugins
+                    .map(|it| format!("{:?}", it.manifest.name))
+                    .collect();
+                let (names, hook) = (names.join(" or "), hook.name());
+                let cause = format!(
+                    "plugin {names}, hook {hook}: its `{key}` is malformed, and is ignored"
+                );
+                session.warn(Error::new(ErrorKind::Threw, cause));
+            }
+            is_kept
+        };
+        if let Some(fields) = result.as_object_mut() {
+            fields.retain(keep);
+        }
+        result
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
@@ -166,23 +238,27 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Leaves out of a hook's result what the loop would trip over, as it does for a hook that throws.
-fn well_typed(mut result: Value) -> Value {
-    let all = |list: &Value, is_sound: fn(&Value) -> bool| {
+fn is_sound(key: &str, value: &Value) -> bool {
+    fn all(list: &Value, is_sound: fn(&Value) -> bool) -> bool {
         list.as_array()
             .is_some_and(|list| list.iter().all(is_sound))
-    };
-    let is_message = |message: &Value| {
-        let parts = message["content"].as_array();
-        parts.is_some_and(|parts| parts.iter().all(|part| part["type"].is_string()))
-    };
-    if let Some(fields) = result.as_object_mut() {
-        fields.retain(|key, value| match key.as_str() {
-            "messages" => all(value, is_message),
-            "tools" => all(value, |tool| tool["name"].is_string()),
-            "appendContext" | "reason" => value.is_string(),
-            _ => true,
-        });
     }
-    result
+    let is_part = |part: &Value| {
+        let texts: &[&str] = match part["type"].as_str() {
+            Some("text" | "reasoning") => &["text"],
+            Some("file") => &["path", "content"],
+            Some("image") => &["image"],
+            Some("tool-call" | "tool-result") => &["toolCallId"],
+            _ => &["type"],
+        };
+        texts.iter().all(|field| part[field].is_string())
+    };
+    match key {
+        "messages" => value
+            .as_array()
+            .is_some_and(|list| list.iter().all(|it| all(&it["content"], is_part))),
+        "tools" => all(value, |tool| tool["name"].is_string()),
+        "appendContext" | "reason" => value.is_string(),
+        _ => true,
+    }
 }

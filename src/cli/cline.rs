@@ -30,7 +30,10 @@ use crate::{Error, ErrorKind, Event};
 const MAX_WARNINGS: usize = 100;
 
 /// With one of these first, Cline has no need to load a plugin.
-const WITHOUT_SESSION: &str = "auth config doctor h history hook hub mcp plugin skill update version -h --help -V --version --update";
+const WITHOUT_SESSION: &str =
+    "auth config doctor h history hook hub mcp plugin schedule skill update version";
+/// Nor with one of these anywhere.
+const INFORMATIVE: [&str; 5] = ["-h", "--help", "-V", "--version", "--update"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -133,6 +136,10 @@ impl Args {
     fn starts_session(&self) -> bool {
         let first = self.args.first().and_then(|arg| arg.to_str());
         !WITHOUT_SESSION.split(' ').any(|word| first == Some(word))
+            && !self
+                .args
+                .iter()
+                .any(|arg| INFORMATIVE.iter().any(|flag| arg == flag))
     }
 }
 

@@ -7,7 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use crate::text::escape;
-pub use crate::text::{line, lines};
+pub use crate::text::{line, lines, undecided_end};
+
+pub fn json_line(value: &serde_json::Value) -> String {
+    escape(&value.to_string(), &[])
+}
 
 pub fn json(value: &serde_json::Value) -> String {
     escape(&format!("{value:#}"), &['\n'])

@@ -1,5 +1,7 @@
 //! Runs a hook in each plugin in turn, and combines the results as Cline does.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde_json::{Map, Value};
 
 use super::{Plugin, Session};
@@ -49,6 +51,20 @@ impl Hook {
     }
 }
 
+/// A run's messages at one time.
+pub(crate) struct History {
+    version: u64,
+    messages: Value,
+}
+
+impl History {
+    pub fn new(messages: Value) -> Self {
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        let version = VERSIONS.fetch_add(1, Ordering::Relaxed);
+        Self { version, messages }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Verdict<'a> {
     pub result: Map<String, Value>,
@@ -65,6 +81,28 @@ impl Session {
     /// unless the user has set that plugin's guard to fail open. Any other is a warning, and the chain goes on.
     pub async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
         Ok(self.chain(hook, payload).await?.result.into())
+    }
+
+    /// `onEvent` in an agent's run. A plugin is sent each history once, however many events have it.
+    pub(crate) async fn raise_event(&self, payload: &Value, history: &History, is_new: bool) {
+        let name = Hook::OnEvent.name();
+        for plugin in self.plugins.iter().filter(|plugin| plugin.has_hook(name)) {
+            let send = |is_sent: bool| {
+                let request = Request::Event {
+                    payload,
+                    version: history.version,
+                    history: is_sent.then_some(&history.messages),
+                };
+                plugin.worker.call::<bool>(Phase::Hook(name), request)
+            };
+            let outcome = match send(is_new).await {
+                Ok(false) => send(true).await,
+                outcome => outcome,
+            };
+            if let Err(error) = outcome {
+                self.supervisor.warn(error);
+            }
+        }
     }
 
     pub(crate) fn has_hook(&self, hook: Hook) -> bool {

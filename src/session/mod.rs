@@ -31,6 +31,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::approval::{Approval, Decision, User};
 pub use self::commands::CommandReply;
+pub(crate) use self::hooks::History;
 pub use self::hooks::Hook;
 pub use self::options::SessionOptions;
 pub(crate) use self::plugin::Plugin;

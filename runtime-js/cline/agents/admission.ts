@@ -77,7 +77,7 @@ async function seekApproval(
 ): Promise<string | undefined> {
   const { requestToolApproval, agentId } = options;
   if (!requestToolApproval) {
-    return `Tool "${toolName}" requires approval but no approval callback is configured`;
+    return `Tool "${toolName}" needs approval, and the agent has no \`requestToolApproval\``;
   }
   const conversationId = trimNonEmpty(options.conversationId) ?? conversation.runId ?? agentId;
   const sessionId = trimNonEmpty(options.sessionId) ?? conversationId;

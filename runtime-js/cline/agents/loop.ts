@@ -101,7 +101,7 @@ async function takeTurn(run: RunState, recovery: Recovery): Promise<Answer> {
     case "error":
       throw run.failed("Model stream failed");
     case "unknown":
-      throw new Error("Model ended without a recognized finish reason");
+      throw new Error("The reply stopped for no known reason");
     case "max-tokens":
       await recovery.askForBrevity();
       await endTurn(run, 0);
@@ -132,7 +132,7 @@ async function useTools(run: RunState, reply: Reply, calls: ToolCallPart[]): Pro
 
   const successes = outcomes.filter(({ result }) => !result.isError);
   if (reply.reason === "unknown" && successes.length === 0) {
-    throw new Error("Model ended without a recognized finish reason or successful tool work");
+    throw new Error("The reply stopped for no known reason, and no tool call succeeded");
   }
   await deliverContext(run);
   await endTurn(run, calls.length);

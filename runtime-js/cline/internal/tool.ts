@@ -76,7 +76,7 @@ function asToolInput({ $schema: _, ...schema }: JsonSchema): JsonSchema {
       return { ...schema, type: "object" };
     }
     throw new Error(
-      `a tool's \`inputSchema\` must describe an object at the top level, but its \`${keyword}\` ` +
+      `a tool takes an object, but its \`inputSchema\`'s \`${keyword}\` ` +
         "admits other values; move it into a property of an object",
     );
   }

@@ -1,6 +1,7 @@
 // OpenAI's chat completions, and the many servers that imitate them.
 
 import type { AgentModelEvent, AgentUsage, FinishReason } from "../agents/types.ts";
+import { safeJsonParse } from "../internal/text.ts";
 import { type Content, isLink, proofOf, type Turn, turnsOf } from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";
@@ -125,6 +126,8 @@ async function* read(
   let ending: string | undefined;
   let usage: Usage | undefined;
   let hasRefused = false;
+  // A delta may end between the two halves of an emoji.
+  let halfPair = "";
   for await (const data of events) {
     if (data === "[DONE]") {
       ending ??= "";
@@ -139,7 +142,9 @@ async function* read(
     if (thought) yield { type: "reasoning-delta", text: thought };
     const refusal = typeof delta.refusal === "string" ? delta.refusal : "";
     hasRefused ||= refusal !== "";
-    const text = textOf(delta.content) + refusal;
+    const whole = halfPair + textOf(delta.content) + refusal;
+    halfPair = /[\ud800-\udbff]$/.exec(whole.slice(-1))?.[0] ?? "";
+    const text = whole.slice(0, whole.length - halfPair.length);
     if (text) yield { type: "text-delta", text };
     for (const detail of delta.reasoning_details ?? []) addDetail(details, detail);
     for (const fragment of delta.tool_calls ?? []) addFragment(calls, fragment);
@@ -163,7 +168,9 @@ function addFragment(
   { index, id, function: part, extra_content }: CallFragment,
 ): void {
   let call = calls.findLast((each) => typeof index !== "number" || each.index === index);
-  if (!call || (id && call.id && id !== call.id && part?.name)) {
+  const isAnother = (last: PendingCall) =>
+    id && last.id && id !== last.id ? true : !!part?.arguments && !!safeJsonParse(last.text);
+  if (!call || (part?.name && isAnother(call))) {
     call = { index, id: "", name: "", text: "" };
     calls.push(call);
   }

@@ -16,11 +16,15 @@ export interface PendingCall {
  * that starts with a brace for a fresh start, and would run a call that was cut off.
  */
 export function* callEvents(calls: PendingCall[], reason: FinishReason): Generator<ToolCallDelta> {
+  // The loop would join calls that have one id, as some servers give them.
+  const taken = new Set([""]);
   for (const { id, name, text, signature } of calls) {
     if (reason === "max-tokens" && text === "") continue;
+    const toolCallId = taken.has(id) ? `call_${crypto.randomUUID().slice(0, 8)}` : id;
+    taken.add(toolCallId);
     yield {
       type: "tool-call-delta",
-      toolCallId: id || `call_${crypto.randomUUID().slice(0, 8)}`,
+      toolCallId,
       toolName: name,
       input: text.trim() === "" ? {} : safeJsonParse(text),
       inputText: text,

@@ -206,6 +206,12 @@ async function keyOf({ config, provider }: StreamContext, url: URL): Promise<str
     const message = `provider "${provider.id}" needs a key in ${variables.join(" or ")}`;
     throw new ProviderError(message, { status: 401 });
   }
+  if (key && /[^ -~]/.test(key)) {
+    const source =
+      variables.find((name) => process.env[name]?.trim() === key) ?? "the configuration";
+    const message = `the key in ${source} has a character that no key has; copy it again`;
+    throw new ProviderError(message, { status: 401 });
+  }
   return key || undefined;
 }
 

@@ -83,8 +83,12 @@ function hooksOf(wanted: string[], line: Line): AgentHooks {
     afterTool: ({ toolCall, result, snapshot }) =>
       line.ask("conclude", { call: toolCall, snapshot, flaw: result.isError && result.output }),
     onEvent: (event) => {
-      const payload = wanted.includes("onEvent") ? sendable(event) : undefined;
-      return line.ask("event", { event: shown(event), payload });
+      if (!wanted.includes("onEvent")) return line.ask("event", { event: shown(event) });
+      // A delta leaves the history as it was, and there may be thousands of them.
+      const { messages, ...snapshot } = event.snapshot;
+      const history = event.type.endsWith("-delta") ? undefined : messages;
+      const payload = sendable({ ...event, snapshot });
+      return line.ask("event", { event: shown(event), payload, history });
     },
   };
 }

@@ -380,3 +380,79 @@ fn an_interruption_ends_commands_and_streams_and_lets_plugins_finish() {
         }
     }
 }
+
+#[test]
+fn odd_streams_lose_no_call_and_no_character() {
+    let sandbox = Sandbox::new();
+    let call =
+        |a: u8| json!({ "function": { "name": "add", "arguments": format!("{{\"a\":{a}}}") } });
+    let reply = |calls: Value| {
+        let choice = json!({ "delta": { "tool_calls": calls }, "finish_reason": "tool_calls" });
+        json!({ "events": [{ "choices": [choice] }] })
+    };
+    let mut same_id = [call(3), call(5)];
+    for (index, call) in same_id.iter_mut().enumerate() {
+        (call["id"], call["index"]) = ("call_0".into(), index.into());
+    }
+    let halves = [r"a\ud83d", r"\ude00b"]
+        .map(|half| format!(r#"{{"choices":[{{"delta":{{"content":"{half}"}}}}]}}"#));
+    let last =
+        json!({ "events": [halves[0], halves[1], { "choices": [{ "finish_reason": "stop" }] }] });
+    let model = Model::start([
+        reply(json!(same_id)),
+        reply(json!([call(7), call(9)])),
+        last,
+    ]);
+    assert_eq!(
+        run(&sandbox, &model, "witness", &["Go."]).success().stdout,
+        "a😀b\n"
+    );
+    let mut results = transcript(&model);
+    results.retain(|line| line.starts_with("tool"));
+    assert_eq!(results, ["tool: 4", "tool: 6", "tool: 8", "tool: 10"]);
+}
+
+#[test]
+fn deltas_have_the_history_and_faulty_hooks_neither_spoil_nor_hold_a_run() {
+    let sandbox = Sandbox::new();
+    let source = "export default { name: 'odd', manifest: { capabilities: ['hooks'] }, hooks: {
+        beforeModel: () => ({ messages: [{ role: 'user', content: [{ type: 'text' }] }] }),
+        onEvent({ type, snapshot }) {
+          if (type !== 'assistant-text-delta') return;
+          require('fs').writeFileSync('seen.txt', snapshot.messages[0].content[0].text);
+          return new Promise(() => {});
+        } } };";
+    sandbox.write("odd.ts", source);
+    let model = Model::start([json!({ "text": "So", "then": "stall" })]);
+    let args = [
+        "run",
+        "Go.",
+        "--base-url",
+        &model.url,
+        "--plugin=odd.ts",
+        "--timeout=3600",
+    ];
+    let child = sandbox
+        .command(&args)
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("a delta is seen", || sandbox.read("seen.txt") == "Go.");
+    // SAFETY: it takes no pointers.
+    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    let warning = r#"plugin "odd", hook beforeModel: its `messages` is malformed"#;
+    assert_contains(String::from_utf8_lossy(&output.stderr), warning);
+}
+
+#[test]
+fn a_key_that_was_pasted_badly_is_named() {
+    let (sandbox, model) = (Sandbox::new(), Model::start([]));
+    let mut command = sandbox.command(&["run", "Go.", "--provider=groq", "--base-url", &model.url]);
+    let run = sandbox
+        .run(command.env("GROQ_API_KEY", "gsk…"), "")
+        .exits(1);
+    assert_contains(run.stderr, "the key in GROQ_API_KEY has a character");
+}

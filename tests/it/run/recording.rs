@@ -141,3 +141,12 @@ test("recording", async () => {
         "2 passed",
     );
 }
+
+#[test]
+fn a_run_whose_tool_shows_the_key_replays_without_showing_it() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "sk-not-for-files");
+    let mut replay = sandbox.command(&["run", "--replay=run.json", "--plugin=index.ts"]);
+    let run = sandbox.run(replay.env("ANTHROPIC_API_KEY", "sk-not-for-files"), "");
+    assert_eq!(run.success().stdout, "Buy some milk.\n");
+}
