@@ -19,6 +19,12 @@ fn main() -> Result<()> {
     // `.node` addons look up the napi_* symbols in the executable.
     deno_runtime::deno_napi::print_linker_flags("clinch");
 
+    // Relocating a binary of this size is a fifth of a call, and 3 MiB of each process's memory.
+    // Plugins are held by the kernel, which does not depend on where the code lies.
+    if env::var("TARGET")?.ends_with("linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut extension = ops::clinch::init();
     extension.esm_files = runtime_js::modules()?.into();

@@ -31,6 +31,9 @@ function refuseByStatus(handle: Record<string, (...args: unknown[]) => number>):
   }
 }
 
+// Nearly every plugin imports one of these, whose 700 names are quicker to restore than to make.
+for (const specifier of ["@cline/core", "@cline/sdk"]) requireHostModule(specifier);
+
 internals.clinch = {
   compileCommonJs,
   evalScript,

@@ -17,6 +17,23 @@ import { type ModelCall, ProvidedReply } from "./provider.ts";
 import type { CallContext } from "./serve.ts";
 import { emitEvent, messageOf, Refusal } from "./wire.ts";
 
+/** Completes the supervisor's data. `signal` passes for a plain property, and is made on demand. */
+function toolContext(data: ToolContext, call: CallContext): ToolContext {
+  let own: AbortSignal | undefined;
+  return Object.defineProperty(
+    Object.assign(data, { emitUpdate: call.emitUpdate, emitEvent }),
+    "signal",
+    {
+      configurable: true,
+      enumerable: true,
+      get: () => own ?? call.signal,
+      set: (signal) => {
+        own = signal;
+      },
+    },
+  );
+}
+
 export class HostedPlugin {
   #environment!: Environment;
   #plugin!: AgentPlugin;
@@ -61,8 +78,7 @@ export class HostedPlugin {
     }
     if (typeof tool.execute !== "function")
       throw new TypeError("the tool has no `execute` function");
-    const { signal, emitUpdate } = call;
-    return tool.execute(input, { ...params.context, signal, emitUpdate, emitEvent });
+    return tool.execute(input, toolContext(params.context, call));
   }
 
   hook({ name, payload }: { name: HookName; payload: object }, call: CallContext): unknown {

@@ -16,7 +16,26 @@ export interface CallContext {
 
 type Method = (params: never, call: CallContext) => unknown;
 
-const controllers = new Map<number, AbortController>();
+/** Most calls never look at their signal, and making one costs more than the rest of a call. */
+class RunningCall implements CallContext {
+  readonly emitUpdate: CallContext["emitUpdate"];
+  #controller: AbortController | undefined;
+
+  constructor(id: number) {
+    this.emitUpdate = (update) => notify("update", id, update);
+  }
+
+  get controller(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+}
+
+const running = new Map<number, RunningCall>();
 
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
@@ -32,7 +51,7 @@ export async function serve(): Promise<never> {
     const call = await receive();
     if (call.method === "abort") {
       const { id, reason } = call.params as { id: number; reason: string };
-      controllers.get(id)?.abort(new Error(reason));
+      running.get(id)?.controller.abort(new Error(reason));
     } else {
       const role = roles.find((each) => call.method in each) as object;
       void answer(call, Reflect.get(role, call.method).bind(role));
@@ -41,20 +60,14 @@ export async function serve(): Promise<never> {
 }
 
 async function answer({ id, params }: Call, method: Method): Promise<void> {
-  const controller = new AbortController();
-  controllers.set(id, controller);
+  const call = new RunningCall(id);
+  running.set(id, call);
   try {
-    const result = await method(params as never, {
-      get signal() {
-        return controller.signal;
-      },
-      emitUpdate: (update) => notify("update", id, update),
-    });
-    sendResult(id, result);
+    sendResult(id, await method(params as never, call));
   } catch (error) {
     sendFailure(id, error);
   } finally {
-    controllers.delete(id);
+    running.delete(id);
   }
 }
 

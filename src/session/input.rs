@@ -67,6 +67,11 @@ pub fn validator(schema: &Value) -> Result<Validator, String> {
     })
 }
 
+/// The first validator of a process takes 3 ms, most of it for the schema that checks schemas.
+pub fn warm_up() {
+    let _ = validator(&json!({ "type": "object", "properties": { "a": { "type": "string" } } }));
+}
+
 /// Honours OpenAPI's `nullable`, and drops any pattern that only JavaScript can read.
 fn adapt(schema: &mut Value) {
     match schema {

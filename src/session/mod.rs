@@ -193,7 +193,14 @@ impl Session {
             let _slot = slots.acquire().await;
             self.start_plugin(entry, earlier).await
         });
-        let starts = join_all(starts).await;
+        // The first poll has started the workers, and this process would only wait for them.
+        let meanwhile = async {
+            tokio::task::yield_now().await;
+            if self.options.validate_input && !entries.is_empty() {
+                input::warm_up();
+            }
+        };
+        let (starts, ()) = tokio::join!(join_all(starts), meanwhile);
         for (entry, start) in entries.into_iter().zip(starts) {
             match self.starts.note(&entry, start) {
                 Ok(Started::Ready(plugin)) => self.add(plugin).await,

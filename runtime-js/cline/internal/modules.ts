@@ -1,4 +1,4 @@
-// Assembles the `@cline/*` module objects. None is built until a plugin asks for it.
+// Assembles the `@cline/*` module objects.
 
 import constants from "../constants.json";
 import table from "../exports.json";
