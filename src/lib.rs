@@ -15,11 +15,15 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! `examples/embed.rs` is a whole program that lists a plugin's tools and calls one. What these
+//! pages leave out is public only for the tests, and may change.
 
 #![warn(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
 mod agent;
 mod cli;
+mod doctor;
 mod error;
 mod event;
 mod install;
@@ -45,7 +49,10 @@ use std::process::ExitCode;
 
 pub use error::{Error, ErrorKind};
 pub use event::Event;
-pub use session::{CommandReply, Hook, Session, SessionOptions, Tool};
+#[doc(hidden)]
+pub use session::{CommandReply, Hook};
+pub use session::{Session, SessionOptions, Tool};
+#[doc(hidden)]
 pub use store::skills::Skill;
 
 /// The whole `clinch` program. The name that it was started under decides what it is: a plugin's

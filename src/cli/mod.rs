@@ -2,11 +2,14 @@
 
 mod approval;
 mod audit;
+mod cache;
 mod call;
 mod cline;
 mod command;
 mod config;
 mod debug;
+mod doctor;
+mod generate;
 mod grants;
 mod inspect;
 mod install;
@@ -69,6 +72,14 @@ enum Command {
     Tool(tool::Command),
     /// Show what is configured, as Cline does
     Config(config::Args),
+    /// Show where things are kept, how well plugins are confined, and what is damaged
+    Doctor(doctor::Args),
+    /// Work with the cache of compiled code and downloads
+    #[command(subcommand)]
+    Cache(cache::Command),
+    /// Write shell completions or manual pages
+    #[command(subcommand)]
+    Generate(generate::Command),
 }
 
 #[derive(Subcommand)]
@@ -122,6 +133,9 @@ pub fn main() -> ExitCode {
         Command::Slash(args) => command::run(args),
         Command::Run(args) => run::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Cache(command) => cache::run(command),
+        Command::Generate(command) => generate::run(command),
         Command::Tool(command) => tool::run(command),
         Command::Cline(args) => cline::run(args),
         Command::Plugin(command) => match command {

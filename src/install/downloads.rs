@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use crate::store::cache::{self, Cache};
 use crate::store::checked_file;
 use crate::store::files::children;
 
@@ -21,7 +22,9 @@ pub struct Downloads {
 
 impl Downloads {
     pub fn open(cline: &Path) -> Self {
-        let folder = cline.join("clinch/cache/downloads-v1");
+        let cache = Cache::of(cline);
+        cache.trim();
+        let folder = cache.downloads();
         let partial = folder.join("partial");
         // Private, since it may hold private packages.
         let _ = DirBuilder::new()
@@ -41,7 +44,8 @@ impl Downloads {
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
-        checked_file::read(&self.path(key), 0)
+        let path = self.path(key);
+        checked_file::read(&path, 0).inspect(|_| cache::touch(&path))
     }
 
     /// Best effort: a cache that cannot be written only costs time.

@@ -38,6 +38,7 @@ impl Session {
     }
 
     /// Runs the first command of that name. Case and leading slashes do not matter.
+    #[doc(hidden)]
     pub async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
         let (wanted, commands) = (normalize(name), self.commands());
         let Some((_, plugin, command)) = commands.iter().find(|(name, ..)| *name == wanted) else {

@@ -79,6 +79,7 @@ impl Session {
     ///
     /// A `beforeTool` hook that fails is an error, so that a broken guard lets nothing through,
     /// unless the user has set that plugin's guard to fail open. Any other is a warning, and the chain goes on.
+    #[doc(hidden)]
     pub async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
         Ok(self.chain(hook, payload).await?.result.into())
     }

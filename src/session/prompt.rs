@@ -12,6 +12,7 @@ use crate::store::skills;
 impl Session {
     /// The text of each rule as it is now, trimmed, in load order. One that is empty, that fails,
     /// or whose `whenToolAvailable` names no available tool, is left out.
+    #[doc(hidden)]
     pub async fn rules(&self) -> Vec<String> {
         let tools = self.tools();
         let is_available = |name: &String| tools.iter().any(|tool| tool.name() == name);
@@ -32,6 +33,7 @@ impl Session {
     }
 
     /// The skills in the plugins' packages, in load order.
+    #[doc(hidden)]
     pub fn skills(&self) -> Vec<&Skill> {
         let mut skills: Vec<&Skill> = Vec::new();
         // A package with several plugins has one set of skills.
@@ -54,6 +56,7 @@ impl Session {
 
     /// Passes messages, in Cline's provider format, through each message builder in turn. One that
     /// fails, or that returns something other than messages, changes nothing.
+    #[doc(hidden)]
     pub async fn build_messages(&self, mut messages: Vec<Value>) -> Vec<Value> {
         let is_message =
             |value: &Value| value.get("role").is_some() && value.get("content").is_some();

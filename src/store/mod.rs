@@ -1,5 +1,6 @@
 //! What lies on disk: Cline's folders and settings, the plugins in them, and clinch's own state.
 
+pub mod cache;
 pub mod checked_file;
 pub mod digest;
 pub mod dirs;

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bin/<binary>/node                        a link to the worker binary: `process.execPath`
-//! cache/v1/<plugin>/<contents>/<grants>/   compiled source and bytecode
+//! cache/                                   compiled code, and downloads
 //! data/<plugin>/                           whatever the plugin keeps
 //! data/<plugin>.servers/<server>/          the same for its MCP servers, and their npm caches
 //! ```
@@ -13,11 +13,13 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::cache::{self, Cache};
 use super::files::{self, At};
 use crate::Error;
 
@@ -26,26 +28,15 @@ const SERVERS: &str = "servers";
 pub struct State {
     root: PathBuf,
     node_link: PathBuf,
-    /// Tells builds apart without reading the binary.
     build: String,
+    has_added_to_cache: AtomicBool,
     _temporary: Option<TempDir>,
 }
 
 impl State {
     /// Uses a temporary folder if Cline's cannot be written, as in a read-only container.
     pub fn open(cline: &Path, binary: &Path) -> Result<Self, Error> {
-        let metadata = binary.metadata().map_err(|error| {
-            Error::file(
-                binary,
-                format!("{error}; the worker must be a clinch binary"),
-            )
-        })?;
-        let build = format!(
-            "{} {} {}",
-            metadata.size(),
-            metadata.mtime(),
-            metadata.mtime_nsec()
-        );
+        let build = build_of(binary)?;
         let mut root = cline.join("clinch");
         let mut temporary = None;
         let node_link = link_node(&root, binary).or_else(|_| {
@@ -63,6 +54,7 @@ impl State {
             root,
             node_link,
             build,
+            has_added_to_cache: AtomicBool::new(false),
             _temporary: temporary,
         })
     }
@@ -103,7 +95,7 @@ impl State {
         contents: &impl Serialize,
         grants: &impl Serialize,
     ) -> Option<PathBuf> {
-        let plugin = self.root.join("cache/v1").join(name_for(owner));
+        let plugin = Cache::within(&self.root).compiled().join(name_for(owner));
         let mut hasher = Sha256::new_with_prefix(&self.build);
         let package = entry
             .ancestors()
@@ -127,11 +119,41 @@ impl State {
             {
                 let _ = fs::remove_dir_all(path);
             }
+            create_private(&folder).ok()?;
+            cache::note_origin(&plugin, &self.build, owner);
+            self.has_added_to_cache.store(true, Ordering::Relaxed);
         }
+        cache::touch(&plugin);
         real_folder(&folder.join(short(Sha256::new_with_prefix(
             serde_json::to_vec(grants).ok()?,
         ))))
     }
+}
+
+impl Drop for State {
+    /// Now, when the plugins have written their bytecode and nobody waits for a result.
+    fn drop(&mut self) {
+        if *self.has_added_to_cache.get_mut() {
+            Cache::within(&self.root).trim();
+        }
+    }
+}
+
+/// Tells builds apart without reading the binary.
+pub fn build_of(binary: &Path) -> Result<String, Error> {
+    let unusable = |error| {
+        Error::file(
+            binary,
+            format!("{error}; the worker must be a clinch binary"),
+        )
+    };
+    let file = binary.metadata().map_err(unusable)?;
+    Ok(format!(
+        "{} {} {}",
+        file.size(),
+        file.mtime(),
+        file.mtime_nsec()
+    ))
 }
 
 /// To be held while one of clinch's own files is read, changed and replaced.

@@ -28,4 +28,5 @@ mod support;
 mod terminal;
 mod testing;
 mod tools;
+mod upkeep;
 mod validate;

@@ -68,6 +68,16 @@ pub fn confine(_: &Policy) -> io::Result<Vec<Gap>> {
     Ok(vec![Gap::Confinement])
 }
 
+/// The version of Landlock that the kernel has, if it has one.
+pub fn landlock_abi() -> Option<u32> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: with the flag that asks for the version, it reads no memory.
+    return u32::try_from(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) })
+        .ok();
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
 /// With them, root reads other processes' environments whatever Landlock says. `no_new_privs`
 /// keeps `exec` from giving them back.
 #[cfg(target_os = "linux")]

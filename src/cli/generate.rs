@@ -1,0 +1,42 @@
+//! `clinch generate`: what a shell and `man` need, from the definition of the command line.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::{Cli, report, terminal};
+use crate::store::files::At;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a shell's completion script
+    Completions { shell: Shell },
+    /// Write a manual page for each command into a folder
+    Man { folder: PathBuf },
+}
+
+pub fn run(command: Command) -> ExitCode {
+    match command {
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "clinch", &mut script);
+            terminal::print(String::from_utf8_lossy(&script).trim_end())
+        }
+        Command::Man { folder } => {
+            let pages = || clap_mangen::generate_to(Cli::command(), &folder);
+            match fs::create_dir_all(&folder)
+                .and_then(|()| pages())
+                .at(&folder)
+            {
+                Ok(()) => ExitCode::SUCCESS,
+                Err(error) => {
+                    report::error(&error, false);
+                    ExitCode::FAILURE
+                }
+            }
+        }
+    }
+}
