@@ -3,7 +3,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -13,12 +13,23 @@ export const root = resolve(import.meta.dirname, "..");
 const RUNS = Number(process.env.CLINCH_BENCH_RUNS || 9);
 if (RUNS % 2 !== 1) throw new Error("CLINCH_BENCH_RUNS must be a positive odd number");
 
-function buildRelease() {
-  execFileSync("cargo", ["build", "--locked", "--release"], { cwd: root, stdio: "inherit" });
-  return resolve(root, process.env.CARGO_TARGET_DIR || "target", "release/clinch");
+/** The path of one of the crate's programs, built for release. */
+export function build(name, ...options) {
+  const args = ["build", "--locked", "--release", "--message-format=json-render-diagnostics"];
+  const stdio = ["ignore", "pipe", "inherit"];
+  const log = execFileSync("cargo", [...args, ...options], {
+    cwd: root,
+    stdio,
+    maxBuffer: 1 << 28,
+  });
+  const messages = String(log)
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  return messages.findLast((it) => it.executable && it.target.name === name).executable;
 }
 
-export const binary = resolve(process.env.CLINCH_BINARY || buildRelease());
+export const binary = resolve(process.env.CLINCH_BINARY || build("clinch"));
 
 const scratch = mkdtempSync(join(tmpdir(), "clinch-bench-"));
 process.on("exit", () => remove(scratch));
@@ -33,18 +44,38 @@ export function remove(path) {
   rmSync(path, { recursive: true, force: true });
 }
 
-/** Runs a program that must succeed, and gives the milliseconds to its first output and its end. */
-export async function time(program, args, { cwd, home, env }) {
+/** The proportional set size, in MiB, of a process and of all below it. */
+export function memoryOf(pid) {
+  const read = (path) => readFileSync(`/proc/${pid}/${path}`, "utf8");
+  const own = Number(/^Pss: +(\d+)/m.exec(read("smaps_rollup"))[1]) / 1024;
+  const threads = readdirSync(`/proc/${pid}/task`);
+  const children = threads.flatMap((thread) => read(`task/${thread}/children`).split(" "));
+  return children.filter(Boolean).reduce((sum, child) => sum + memoryOf(child), own);
+}
+
+/**
+ * Runs a program that must succeed, and gives the milliseconds to its first output and its end.
+ * With `holds`, the program waits after that output until its input ends, and gives its `mib` too.
+ */
+export async function time(program, args, { cwd, home, env, holds, input = "" }) {
   // clinch and npm keep caches under HOME, and Cline's loader and Node under TMPDIR.
   const options = { cwd, env: { PATH: process.env.PATH, HOME: home, TMPDIR: home, ...env } };
   const start = performance.now();
-  const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
-  let toOutput;
+  const child = spawn(program, args, {
+    ...options,
+    stdio: [holds ? "pipe" : "ignore", "pipe", "pipe"],
+  });
+  child.stdin?.write(input);
+  let [toOutput, mib] = [];
   let stdout = "";
   let stderr = "";
   child.stdout.setEncoding("utf8").on("data", (text) => {
     toOutput ??= performance.now() - start;
     stdout += text;
+    if (holds?.(stdout) && mib === undefined) {
+      mib = memoryOf(child.pid);
+      child.stdin.end();
+    }
   });
   child.stderr.setEncoding("utf8").on("data", (text) => {
     stderr += text;
@@ -52,10 +83,10 @@ export async function time(program, args, { cwd, home, env }) {
   const [code, signal] = await once(child, "close");
   const toEnd = performance.now() - start;
   if (code !== 0) throw new Error(`${program} ended with ${signal ?? code}\n${stdout}${stderr}`);
-  return { toOutput, toEnd, stdout };
+  return { toOutput, toEnd, stdout, mib };
 }
 
-function printRow(label, ...cells) {
+export function printRow(label, ...cells) {
   console.log(label.padEnd(30) + cells.map((cell) => cell.padStart(12)).join(""));
 }
 
@@ -67,7 +98,7 @@ export function printHeading(title, peer) {
   printRow("", "clinch", peer, "ratio");
 }
 
-const median = (times) => times.toSorted((a, b) => a - b)[times.length >> 1];
+export const median = (times) => times.toSorted((a, b) => a - b)[times.length >> 1];
 
 /** Prints how much longer the first of two runs takes, and fails if that is `limitMs` or more. */
 export async function overhead({ label, limitMs }, runBoth) {
@@ -77,26 +108,32 @@ export async function overhead({ label, limitMs }, runBoth) {
   const [extra, base] = [0, 1].map((index) => median(runs.map((run) => run[index])));
   const [added, times] = [extra - base, `${extra.toFixed(1)} ms, against ${base.toFixed(1)} ms`];
   console.log(`\n${label} adds ${added.toFixed(1)} ms: ${times}, median of ${runs.length} runs`);
-  if (added >= limitMs) {
-    console.error(`error: ${label}: the target is under ${limitMs} ms`);
-    process.exitCode = 1;
-  }
+  if (added >= limitMs) miss(`${label}: the target is under ${limitMs} ms`);
 }
 
-/**
- * Prints one row of medians, and fails the benchmark if their ratio is under `target`. `runBoth`
- * times the two hosts back to back, so that a change in the machine's load falls on both.
- */
-export async function compare({ label, target }, runBoth) {
-  // Not counted: it fills the kernel's caches, and those of the hosts' that the case keeps.
-  await runBoth();
+/** Each run's figures, by name. The first run is not counted: it fills the caches that are kept. */
+export async function repeat(run, count = RUNS) {
+  await run();
   const runs = [];
-  while (runs.length < RUNS) runs.push(await runBoth());
+  while (runs.length < Math.min(count, RUNS)) runs.push(await run());
+  return runs;
+}
+
+export function miss(text) {
+  console.error(`error: ${text}`);
+  process.exitCode = 1;
+}
+
+/** Prints one row of medians, and fails the benchmark if their ratio is under `target`. */
+export function report({ label, target, unit = "ms" }, runs) {
   const [clinch, cline] = ["clinch", "cline"].map((host) => median(runs.map((run) => run[host])));
   const ratio = cline / clinch;
-  printRow(label, `${clinch.toFixed(1)} ms`, `${cline.toFixed(1)} ms`, `${ratio.toFixed(1)}x`);
-  if (target && ratio < target) {
-    console.error(`error: ${label}: the target is ${target}x`);
-    process.exitCode = 1;
-  }
+  const cells = [clinch, cline].map((figure) => `${figure.toFixed(1)} ${unit}`);
+  printRow(label, ...cells, `${ratio.toFixed(1)}x`);
+  if (target && ratio < target) miss(`${label}: the target is ${target}x`);
+}
+
+/** `runBoth` times the two hosts back to back, so that a change in the machine's load falls on both. */
+export async function compare(scenario, runBoth) {
+  report(scenario, await repeat(runBoth));
 }

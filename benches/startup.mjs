@@ -2,27 +2,53 @@
 // Run by `make bench`; common.mjs has the options.
 
 import { deepStrictEqual } from "node:assert";
+import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { binary, compare, newFolder, overhead, printHeading, root, time } from "./common.mjs";
+import {
+  binary,
+  compare,
+  median,
+  miss,
+  newFolder,
+  overhead,
+  printHeading,
+  printRow,
+  repeat,
+  root,
+  time,
+} from "./common.mjs";
 
-const workspace = join(root, "fixtures/projects/shop");
+/** A project of rxjs's source alone, with the compiler that the plugin expects to find in it. */
+function rxjsProject() {
+  const project = newFolder();
+  for (const part of ["src", "tsconfig.json"]) {
+    cpSync(join(root, "benches/node_modules/rxjs", part), join(project, part), { recursive: true });
+  }
+  const compiler = "node_modules/typescript";
+  cpSync(join(root, "fixtures", compiler), join(project, compiler), { recursive: true });
+  return project;
+}
+
 const small = {
+  workspace: join(root, "fixtures/projects/shop"),
   plugin: join(root, "benches/word-count.ts"),
   tool: "count_words",
   input: { text: "to be or not to be" },
 };
 const cases = [
-  { label: "small plugin, warm caches", ...small, target: 40 },
-  { label: "small plugin, empty caches", ...small, cold: true },
+  { label: "small plugin, warm caches", ...small, target: 75 },
+  { label: "small plugin, empty caches", ...small, cold: true, target: 30 },
   {
-    label: "goto_definition, warm caches",
+    label: "goto_definition in rxjs 7",
+    workspace: rxjsProject(),
+    target: 3.5,
     plugin: join(root, "fixtures/plugins/goto-definition"),
     tool: "goto_definition",
-    input: { file: "src/checkout.ts", line: 5, column: 10 },
+    input: { file: "src/internal/operators/map.ts", line: 48, column: 10 },
   },
 ];
 
-async function runBoth({ plugin, tool, input }, home) {
+async function runBoth({ workspace, plugin, tool, input }, home) {
   const job = { plugins: [plugin], workspace, calls: [{ tool, input }] };
   const driver = join(root, "tests/peer/driver.mjs");
   const place = { cwd: workspace, home };
@@ -43,9 +69,37 @@ for (const scenario of cases) {
   await compare(scenario, () => runBoth(scenario, scenario.cold ? newFolder() : home));
 }
 
-const place = { cwd: workspace, home: newFolder() };
+const place = { cwd: small.workspace, home: newFolder() };
 const call = ["call", small.tool, JSON.stringify(small.input), "--plugin", small.plugin];
 await overhead({ label: "Confinement", limitMs: 3 }, async () => [
   (await time(binary, call, place)).toOutput,
   (await time(binary, [...call, "--allow-all"], place)).toOutput,
 ]);
+
+/** The one binary that npm has installed for this system. */
+function runtime(scope, path) {
+  const folder = join(root, "benches/node_modules", scope);
+  return join(folder, readdirSync(folder)[0], path);
+}
+
+const script = join(newFolder(), "floor.ts");
+writeFileSync(script, "const one: number = 1;\nconsole.log(one);\n");
+const floors = {
+  clinch: [binary, call],
+  Deno: [runtime("@deno", "deno"), ["run", "--no-config", script]],
+  Bun: [runtime("@oven", "bin/bun"), [script]],
+};
+const quiet = { ...place, env: { DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" } };
+const runs = await repeat(async () => {
+  const times = {};
+  for (const [name, command] of Object.entries(floors)) {
+    times[name] = (await time(...command, quiet)).toOutput;
+  }
+  return times;
+});
+console.log("\nThe small plugin, beside runtimes that print one number");
+const floorOf = (name) => median(runs.map((run) => run[name]));
+for (const name of Object.keys(floors)) {
+  printRow(name, `${floorOf(name).toFixed(1)} ms`);
+  if (floorOf(name) < floorOf("clinch")) miss(`the target is to be ahead of ${name}`);
+}

@@ -3,11 +3,13 @@
 //   node driver.mjs '[{"plugins": [PATH], "workspace": PATH, "calls": [{"tool": NAME, "input": {}}]}]'
 //
 // Jobs come in a batch because importing the SDK takes seconds. Each is answered with a line of JSON,
-// `{results}`, where a result is `{output}` or `{error}`. Three fields of a job change that:
+// `{results}`, where a result is `{output}` or `{error}`. Other fields of a job change that:
 //
 //   "inspect": true   adds `{plugins, failures}`, as `clinch plugin inspect --json` prints them
 //   "session": true   has a scripted model make the calls in a whole session, so that hooks run
 //   "timed": true     holds import and setup to Cline's own time limits
+//   "repeat": N       makes each call N more times, and adds `{p50, p99}` in microseconds
+//   "hold": true      keeps the plugins running after the answer, until standard input ends
 
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -87,6 +89,17 @@ async function describe({ extension, ...registered }) {
   };
 }
 
+async function latency(call, count) {
+  const times = [];
+  while (times.length < 100 + count) {
+    const start = performance.now();
+    await call();
+    times.push((performance.now() - start) * 1000);
+  }
+  const sorted = times.slice(100).sort((a, b) => a - b);
+  return { p50: sorted[Math.ceil(count * 0.5) - 1], p99: sorted[Math.ceil(count * 0.99) - 1] };
+}
+
 async function runDirectly(job) {
   const { plugins, failures, shutdown } = await load(job);
   const context = { sessionId: "peer", agentId: "peer", iteration: 1, cwd: job.workspace };
@@ -101,12 +114,15 @@ async function runDirectly(job) {
       const tool = tools.findLast((tool) => tool.name === name);
       if (!tool) throw new Error(`there is no tool ${name}: ${JSON.stringify(failures)}`);
       answer.results.push({ output: await tool.execute(input, context) });
+      if (job.repeat)
+        Object.assign(answer, await latency(() => tool.execute(input, context), job.repeat));
     } catch ({ message }) {
       answer.results.push({ error: message });
     }
   }
   // Before the shutdown, which the benchmark must not count.
   await print(answer);
+  if (job.hold) await process.stdin.toArray();
   await shutdown?.();
 }
 
