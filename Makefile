@@ -1,4 +1,4 @@
-.PHONY: demo test bench soak bootstrap test-tools
+.PHONY: demo test bench soak dist bootstrap test-tools
 
 demo: bootstrap
 	@scripts/demo
@@ -8,12 +8,16 @@ test: test-tools
 
 # A target missed in one benchmark does not keep the others from running.
 bench: test-tools
-	@status=0; for name in startup install validate; do \
+	@bash -c 'source scripts/test-tools && npm_install benches'
+	@status=0; for name in startup sessions scale install validate; do \
 		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
 	done; exit $$status
 
 soak: test-tools
 	@tests/peer/node_modules/.bin/node benches/soak.mjs
+
+dist: bootstrap
+	@scripts/dist
 
 bootstrap:
 	@scripts/bootstrap

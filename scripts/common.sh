@@ -41,3 +41,18 @@ conda_install() {
   fi
   PATH=$prefix/bin:$PATH
 }
+
+have_node() {
+  have npm && node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null
+}
+
+# npm_install FOLDER: installs what its lock file pins, unless that is already done. The record is
+# written last, so that neither an interrupted install nor the demo's lone package passes for one.
+npm_install() {
+  local lock=$root/$1/package-lock.json record=$root/$1/node_modules/.installed-lock.json
+  if cmp -s "$lock" "$record"; then return; fi
+  say "Installing the npm packages of $1"
+  rm -f "$record"
+  (cd "$root/$1" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
+  cp "$lock" "$record"
+}
