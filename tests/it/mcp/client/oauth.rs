@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use super::lasting::Served;
 use super::*;
 use crate::support::{assert_contains, eventually, walk};
+use crate::terminal::Terminal;
 
 /// There are only three ports for the callback, and other tests log in too.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -162,4 +163,40 @@ fn a_server_that_takes_no_login_says_why() {
         let run = sandbox.clinch(&["mcp", "login", "--no-browser", name]);
         assert_contains(run.exits(1).stderr, cause);
     }
+}
+
+#[test]
+fn the_wizard_logs_in_to_a_server_that_it_adds_and_again_on_request() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    let _turn = ONE_AT_A_TIME.lock();
+    let mut command = sandbox.command(&["mcp"]);
+    // So that it finds no browser.
+    command.env("PATH", sandbox.at("bin"));
+    let mut terminal = Terminal::start(command);
+    let url = format!("{}/http/oauth", hosts.origin);
+    let add = [
+        ("Name: ", "s"),
+        ("Save in [1]: ", ""),
+        ("Type: ", "http"),
+        ("URL: ", &url),
+        ("Authentication [1]: ", "oauth"),
+        ("at login): ", ""),
+    ];
+    let mut tokens = Vec::new();
+    terminal.answer("Action: ", "add");
+    for (answers, next) in [(&add[..], "authorise"), (&[("Server: ", "s")], "quit")] {
+        for (prompt, answer) in answers {
+            terminal.answer(prompt, answer);
+        }
+        terminal.wait_for("open this address:\r\n");
+        let consent = get(terminal.wait_for("\n").trim());
+        let back = consent.lines().find_map(|it| it.strip_prefix("location: "));
+        get(back.unwrap());
+        terminal.answer("Action: ", next);
+        tokens.push(stored(&sandbox)["tokens"]["access_token"].clone());
+    }
+    assert_eq!(terminal.status(), Some(0));
+    assert!(tokens.iter().all(Value::is_string));
+    assert_ne!(tokens[0], tokens[1]);
 }
