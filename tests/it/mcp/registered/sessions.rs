@@ -75,6 +75,9 @@ fn the_bare_command_that_cline_synced_is_never_run() {
 
     call(&machine, "s__report --yes").success();
     call(&machine, "stale__report --yes").exits(1);
+    let test = |name| machine.run(&mut machine.prepare(&format!("mcp test {name}")), "");
+    assert_contains(test("s").success().stdout, "report");
+    assert_contains(test("stale").exits(1).stderr, "registers no MCP server");
     assert!(!exists(mark));
 }
 
@@ -110,6 +113,13 @@ fn a_remote_server_is_reached_only_at_a_granted_url() {
     machine.json("allow p --server docs");
     assert_eq!(header("--allow-env DUMMY_KEY"), "dummy-secret");
 
+    edit(&machine, |servers| {
+        servers["docs"]["transport"]["url"] = json!(format!("{origin}/old"))
+    });
+    let run = machine
+        .run(&mut machine.prepare("mcp test docs"), "")
+        .exits(1);
+    assert_contains(run.stderr, &format!("may not connect to {origin}/old"));
     machine.write("moved", "");
     assert_contains(refusal(), &format!("may not connect to {origin}/other"));
     server.wait().unwrap();
