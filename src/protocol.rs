@@ -116,6 +116,7 @@ pub enum Request<'a> {
     Tool {
         name: &'a str,
         input: &'a Value,
+        /// The context's data, or only the id of a call from outside any agent.
         context: &'a Value,
         validate: bool,
     },

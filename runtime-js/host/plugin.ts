@@ -7,7 +7,6 @@ import {
   checkManifest,
   type HookName,
   normalizePluginManifest,
-  type ToolContext,
 } from "../cline/index.ts";
 import { createSetupContext, type Environment } from "./context.ts";
 import { Contributions } from "./contributions.ts";
@@ -15,24 +14,8 @@ import { reviveHookPayload } from "./hooks.ts";
 import { importPlugin, type LoadParams, selectExport } from "./import.ts";
 import { type ModelCall, ProvidedReply } from "./provider.ts";
 import type { CallContext } from "./serve.ts";
-import { emitEvent, messageOf, Refusal } from "./wire.ts";
-
-/** Completes the supervisor's data. `signal` passes for a plain property, and is made on demand. */
-function toolContext(data: ToolContext, call: CallContext): ToolContext {
-  let own: AbortSignal | undefined;
-  return Object.defineProperty(
-    Object.assign(data, { emitUpdate: call.emitUpdate, emitEvent }),
-    "signal",
-    {
-      configurable: true,
-      enumerable: true,
-      get: () => own ?? call.signal,
-      set: (signal) => {
-        own = signal;
-      },
-    },
-  );
-}
+import { toolContext } from "./tool-context.ts";
+import { messageOf, Refusal } from "./wire.ts";
 
 export class HostedPlugin {
   #environment!: Environment;
@@ -61,7 +44,7 @@ export class HostedPlugin {
   }
 
   async tool(
-    params: { name: string; input: unknown; context: ToolContext; validate: boolean },
+    params: { name: string; input: unknown; context: object | string; validate: boolean },
     call: CallContext,
   ): Promise<unknown> {
     const { tool, schema } = this.#contributions.tool(params.name);
@@ -78,7 +61,7 @@ export class HostedPlugin {
     }
     if (typeof tool.execute !== "function")
       throw new TypeError("the tool has no `execute` function");
-    return tool.execute(input, toolContext(params.context, call));
+    return tool.execute(input, toolContext(params.context, this.#environment, call));
   }
 
   hook({ name, payload }: { name: HookName; payload: object }, call: CallContext): unknown {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::tool::Provider;
-use super::tool_call::{Outcome, Permit, ToolCall};
+use super::tool_call::{Outcome, Permit, ToolCall, Turn};
 use super::{input, now_ms};
 use crate::protocol::Request;
 use crate::store::files::real_path;
@@ -31,12 +31,15 @@ impl ToolCall<'_> {
         let on_update = self.update_listener(is_announced.then(|| backlog.downgrade()));
         let running = async {
             let _open = backlog;
+            // What a call may not need is boxed, here and in hooks, or each would move it all about.
             match self.tool.provider() {
                 Provider::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
-                Provider::BuiltIn(tool) => self.run_built_in(*tool, permit, on_update).await,
+                Provider::BuiltIn(tool) => {
+                    Box::pin(self.run_built_in(*tool, permit, on_update)).await
+                }
                 Provider::Server(remote) => {
                     let call = remote.call(self.input().clone(), on_update);
-                    self.within_limit(call).await
+                    Box::pin(self.within_limit(call)).await
                 }
                 Provider::StandIn => Ok(Value::Null),
             }
@@ -91,18 +94,7 @@ impl ToolCall<'_> {
         if validate {
             self.check_input(&mut input)?;
         }
-        let snapshot = self.snapshot();
-        let mut context = json!({
-            "sessionId": session.id,
-            "agentId": snapshot["agentId"],
-            "conversationId": snapshot["conversationId"],
-            "runId": snapshot["runId"],
-            "iteration": snapshot["iteration"],
-            "toolCallId": self.id,
-            "metadata": { "sessionId": session.id },
-            "cwd": session.supervisor.environment["cwd"],
-        });
-        context["snapshot"] = snapshot;
+        let context = self.plugin_context();
         let options = CallOptions {
             timeout: self.tool.timeout(),
             on_update: Some(on_update),
@@ -114,6 +106,25 @@ impl ToolCall<'_> {
             validate,
         };
         worker.call_with(self.phase(), request, options).await
+    }
+
+    /// For a call from outside any agent, the worker makes all of it from the id.
+    fn plugin_context(&self) -> Value {
+        let Some(Turn { snapshot, .. }) = &self.caller.turn else {
+            return self.id.as_str().into();
+        };
+        let session = self.session;
+        json!({
+            "sessionId": session.id,
+            "agentId": snapshot["agentId"],
+            "conversationId": snapshot["conversationId"],
+            "runId": snapshot["runId"],
+            "iteration": snapshot["iteration"],
+            "toolCallId": self.id,
+            "metadata": { "sessionId": session.id },
+            "cwd": session.supervisor.environment["cwd"],
+            "snapshot": snapshot,
+        })
     }
 
     fn check_input(&self, input: &mut Value) -> Result<(), Error> {
@@ -141,7 +152,9 @@ impl ToolCall<'_> {
             return Ok(None);
         };
         let context = self.tool_context(None);
-        tool.prepare(self.input().clone(), &context).await.map(Some)
+        Box::pin(tool.prepare(self.input().clone(), &context))
+            .await
+            .map(Some)
     }
 
     async fn run_built_in(&self, tool: BuiltIn, permit: Permit, on_update: OnUpdate) -> Outcome {

@@ -222,7 +222,7 @@ impl<'a> ToolCall<'a> {
         }
         let mut payload = self.payload(fields());
         payload["tool"] = self.tool.definition().clone();
-        self.session.chain(hook, payload).await
+        Box::pin(self.session.chain(hook, payload)).await
     }
 
     pub(super) fn is_announced(&self, event: &str) -> bool {
@@ -235,7 +235,7 @@ impl<'a> ToolCall<'a> {
             let mut payload = self.payload(fields());
             payload["type"] = event.into();
             payload["iteration"] = payload["snapshot"]["iteration"].clone();
-            let _ = self.session.chain(Hook::OnEvent, payload).await;
+            let _ = Box::pin(self.session.chain(Hook::OnEvent, payload)).await;
         }
     }
 
@@ -250,7 +250,7 @@ impl<'a> ToolCall<'a> {
         fields
     }
 
-    pub(super) fn snapshot(&self) -> Value {
+    fn snapshot(&self) -> Value {
         match &self.caller.turn {
             Some(turn) => turn.snapshot.clone(),
             None => self.session.snapshot(&[&self.id]),

@@ -73,7 +73,7 @@ impl Session {
                 Provider::Server(remote) => tool.name() == name || remote.spelling() == name,
                 _ => false,
             };
-            match connection.refresh().await {
+            match Box::pin(connection.refresh()).await {
                 Ok(tools) => match tools.into_iter().find(is_meant) {
                     Some(tool) => return Ok(Some(tool)),
                     None => continue,

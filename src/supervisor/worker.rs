@@ -134,8 +134,9 @@ impl Worker {
                     );
                     Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
                 })?;
-            let (process, _) = self.link().load().await?;
-            self.link().set_up(&process).await?;
+            // Boxed, or every call's future would have room for them.
+            let (process, _) = Box::pin(self.link().load()).await?;
+            Box::pin(self.link().set_up(&process)).await?;
             *current = Arc::new(process);
         }
         Ok(current.clone())
