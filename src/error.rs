@@ -24,7 +24,7 @@ pub enum ErrorKind {
     InvalidInput,
     /// A hook, a policy or the settings refused the call.
     Refused,
-    /// A hook asked that the user approve the call.
+    /// The call needs the user's approval, and nobody could be asked.
     NeedsApproval,
     /// The plugin threw, or is not well formed.
     Threw,

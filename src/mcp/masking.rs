@@ -14,8 +14,9 @@ impl Transport {
         let mut masked = self.clone();
         match &mut masked {
             Self::Stdio(stdio) => {
-                stdio.command = mask_words(std::slice::from_ref(&stdio.command)).concat();
-                stdio.args = mask_words(&stdio.args);
+                stdio.command =
+                    mask_words(std::slice::from_ref(&stdio.command), &mut Vec::new()).concat();
+                stdio.args = mask_words(&stdio.args, &mut Vec::new());
                 mask_values(&mut stdio.env);
             }
             Self::Sse { remote, .. } | Self::StreamableHttp(remote) => {
@@ -24,6 +25,16 @@ impl Transport {
             }
         }
         masked
+    }
+
+    /// What [`masked`](Self::masked) takes out of the command and its arguments.
+    pub fn secret_arguments(&self) -> Vec<String> {
+        let mut hidden = Vec::new();
+        if let Self::Stdio(stdio) = self {
+            mask_words(std::slice::from_ref(&stdio.command), &mut hidden);
+            mask_words(&stdio.args, &mut hidden);
+        }
+        hidden
     }
 }
 
@@ -38,19 +49,43 @@ fn mask(value: &str) -> String {
     if is_reference { value } else { MASK }.to_owned()
 }
 
+/// Only as far as a shell would take for the value: the rest may be a command that the user is about
+/// to trust.
+fn mask_start(text: &str, more_ends: &str, hidden: &mut Vec<String>) -> String {
+    let end = text.find(|c| ";|&()<>`\n".contains(c) || more_ends.contains(c));
+    let (value, rest) = text.split_at(end.unwrap_or(text.len()));
+    hidden.push(value.to_owned());
+    let words: Vec<_> = rest.split(' ').map(str::to_owned).collect();
+    let rest = if rest.is_empty() {
+        words
+    } else {
+        mask_words(&words, hidden)
+    };
+    mask(value) + rest.join(" ").as_str()
+}
+
 /// Finds `--token X`, `--token=X`, `TOKEN=X` and `Authorization: X`, also within a shell's script.
-fn mask_words(words: &[String]) -> Vec<String> {
+fn mask_words(words: &[String], hidden: &mut Vec<String>) -> Vec<String> {
     let mut is_value = false;
     let masked = words.iter().map(|word| {
         let follows_flag = std::mem::replace(&mut is_value, false);
         let name = word.split(['=', ':']).next().unwrap_or_default();
         let is_secret = !name.contains([' ', '/', '@']) && is_secret_name(name);
         match word[name.len()..].split_at_checked(1) {
-            _ if follows_flag && !word.starts_with("--") => mask(word),
-            Some((separator, value)) if is_secret => format!("{name}{separator}{}", mask(value)),
-            _ if word.contains(' ') => {
-                mask_words(&word.split(' ').map(str::to_owned).collect::<Vec<_>>()).join(" ")
+            _ if follows_flag && !word.starts_with("--") => mask_start(word, "", hidden),
+            Some((separator, value)) if is_secret => {
+                let ends = if separator == "=" && !name.starts_with('-') {
+                    " \t"
+                } else {
+                    ""
+                };
+                format!("{name}{separator}{}", mask_start(value, ends, hidden))
             }
+            _ if word.contains(' ') => mask_words(
+                &word.split(' ').map(str::to_owned).collect::<Vec<_>>(),
+                hidden,
+            )
+            .join(" "),
             _ => {
                 is_value = is_secret && word.starts_with('-') || word == "Bearer";
                 redact(word)
@@ -87,8 +122,15 @@ mod tests {
                 "postgres://u:s@h/db -c 'run --password s now'",
                 "postgres://h/db -c run --password *** now",
             ),
+            (
+                "'TOKEN=s; touch a' 'API_KEY=s node b' TOKEN=s|c",
+                "TOKEN=***; touch a API_KEY=*** node b TOKEN=***|c",
+            ),
         ] {
-            assert_eq!(mask_words(&shlex::split(line).unwrap()).join(" "), expected);
+            assert_eq!(
+                mask_words(&shlex::split(line).unwrap(), &mut Vec::new()).join(" "),
+                expected
+            );
         }
     }
 }

@@ -100,6 +100,16 @@ impl Server {
         })
     }
 
+    /// The names in the `${env:NAME}` of its OAuth client.
+    pub fn login_variables(&self) -> BTreeSet<String> {
+        let clients = self.oauth_client.iter();
+        let texts = clients.flat_map(|it| it.client_secret.iter().chain([&it.client_id]));
+        texts
+            .flat_map(|text| variables::names(text))
+            .map(str::to_owned)
+            .collect()
+    }
+
     fn misconfigured(&self, cause: &str) -> Error {
         let cause = format!("MCP server {:?}: {cause}", self.name);
         match self.source.path() {

@@ -10,9 +10,12 @@ use crate::store::dirs::absolute;
 /// What `add` and `edit` both take.
 #[derive(clap::Args)]
 pub struct FieldArgs {
-    /// The server's URL, or after `--` its command and arguments
-    #[arg(value_name = "URL | COMMAND")]
+    /// The server's URL
+    #[arg(value_name = "URL")]
     target: Vec<String>,
+    /// The server's command and arguments
+    #[arg(last = true, conflicts_with = "url")]
+    command: Vec<String>,
     /// stdio, sse, or http (also spelled streamable-http and streamableHttp)
     #[arg(long, value_name = "TYPE", value_parser = kind)]
     transport: Option<Kind>,
@@ -43,6 +46,15 @@ pub struct FieldArgs {
 }
 
 impl FieldArgs {
+    /// In an edit, a stray word must not pass for a command, which would take the place of the server's.
+    pub fn edit(&self) -> Result<Change, String> {
+        let change = self.change()?;
+        match change.command.is_some() && !self.target.is_empty() {
+            true => Err("an argument is neither a flag's value nor an http or https URL; put a command after `--`, and commas between tools".to_owned()),
+            false => Ok(change),
+        }
+    }
+
     pub fn change(&self) -> Result<Change, String> {
         let mut change = Change {
             kind: self.transport,
@@ -54,7 +66,10 @@ impl FieldArgs {
                 .map(|id| oauth_client(id, self.client_secret.as_deref().unwrap_or_default())),
             ..Change::default()
         };
-        match (&self.target[..], self.transport) {
+        match (
+            &[&self.target[..], &self.command].concat()[..],
+            self.transport,
+        ) {
             ([], _) => {}
             ([url], Some(Kind::Sse | Kind::StreamableHttp)) => change.url = Some(url.clone()),
             ([url], None) if is_address(url) => change.url = Some(url.clone()),

@@ -94,6 +94,10 @@ fn entry_lines(file: &File, entry: &Entry) -> Vec<String> {
 
 pub fn server_details(server: &Server) -> Vec<String> {
     let mut details = details(&server.transport);
+    details.extend(labelled(
+        "logs in with the value of",
+        &server.login_variables(),
+    ));
     details.extend(
         server
             .timeout

@@ -86,7 +86,7 @@ pub fn add(args: AddArgs) -> ExitCode {
 }
 
 pub fn edit(args: EditArgs) -> ExitCode {
-    let mut change = match args.fields.change() {
+    let mut change = match args.fields.edit() {
         Ok(change) => change,
         Err(cause) => return misuse(cause),
     };

@@ -123,7 +123,7 @@ impl Link {
             other => other,
         };
         let server = &*self.server;
-        let context = match (stage, &server.transport) {
+        let context = match (stage, &server.transport.masked()) {
             (Stage::Connecting, Transport::Stdio(stdio)) => {
                 format!(": cannot start {:?}", stdio.command)
             }

@@ -39,6 +39,7 @@ impl Secrets {
                 }
             }
         }
+        (server.transport.secret_arguments().iter()).for_each(|value| secrets.add(value));
         let variables = server.transport.variables();
         (variables.iter().flat_map(env::var)).for_each(|value| secrets.add(&value));
         secrets

@@ -31,7 +31,13 @@ type Fields = Map<String, Value>;
 
 impl Change {
     pub(super) fn apply(&self, entry: &mut Value) -> Result<(), String> {
-        let old = entry::transport(entry).map_err(|fault| fault.cause);
+        let old = entry::transport(entry).or_else(|fault| entry::salvage(entry).ok_or(fault.cause));
+        let old = old.map(|old| {
+            match self.is_for_remote() || self.kind.is_some_and(|kind| kind != Kind::Stdio) {
+                true => entry::without_bridge(old),
+                false => old,
+            }
+        });
         let new = self
             .concerns_transport()
             .then(|| self.transport(old.clone()))
@@ -65,7 +71,13 @@ impl Change {
                 (!approved.is_empty()).then(|| approved.into()),
             );
         }
-        if let Some(client) = &self.oauth_client {
+        let is_same_id = |client: &Option<OAuthClient>| {
+            let stored = fields.get("oauthClient").map(|it| &it["clientId"]);
+            client.as_ref().is_some_and(|it| {
+                it.client_secret.is_none() && stored.is_some_and(|id| *id == *it.client_id)
+            })
+        };
+        if let Some(client) = self.oauth_client.as_ref().filter(|it| !is_same_id(it)) {
             let client = client.as_ref().map(|client| match &client.client_secret {
                 Some(secret) => json!({ "clientId": client.client_id, "clientSecret": secret }),
                 None => json!({ "clientId": client.client_id }),
@@ -135,8 +147,8 @@ impl Change {
         let (command, args) = self
             .command
             .clone()
-            .or(command)
-            .ok_or("a stdio server needs a command")?;
+            .or(command.filter(|(program, _)| !program.is_empty()))
+            .ok_or("a stdio server needs a command; give it after `--`")?;
         update(&mut env, &self.env, str::eq, "variable")?;
         Ok(Stdio {
             command,

@@ -103,6 +103,59 @@ pub fn transport(entry: &Value) -> Result<Transport, Fault> {
     }
 }
 
+/// What can be kept of a faulty transport, so that mending one field loses no other. A command that
+/// cannot be read whole is empty.
+pub fn salvage(entry: &Value) -> Option<Transport> {
+    let fields = entry
+        .get("transport")
+        .filter(|it| it.is_object())
+        .unwrap_or(entry);
+    let texts = |key: &str| {
+        let pairs = fields[key].as_object().into_iter().flatten();
+        let text = |value: &Value| scalar(value).unwrap_or_else(|| value.to_string());
+        let set = pairs.filter(|(_, value)| !value.is_null());
+        set.map(|(name, value)| (name.clone(), text(value)))
+            .collect()
+    };
+    let stated = TYPE_KEYS
+        .into_iter()
+        .find_map(|key| Kind::parse(fields[key].as_str()?));
+    let url = URL_KEYS.into_iter().find_map(|key| fields[key].as_str());
+    let is_stdio = stated.map_or(url.is_none() || !fields["command"].is_null(), |it| {
+        it == Kind::Stdio
+    });
+    if is_stdio {
+        let whole = fields["command"].as_str().zip(list(fields, "args").ok());
+        let (command, args) = whole.unwrap_or_default();
+        let stdio = Stdio {
+            command: command.to_owned(),
+            args,
+            cwd: fields["cwd"].as_str().map(str::to_owned),
+            env: texts("env"),
+        };
+        let is_empty = ["command", "cwd", "env"]
+            .iter()
+            .all(|key| fields[key].is_null());
+        return (!is_empty).then_some(Transport::Stdio(stdio));
+    }
+    let remote = Remote {
+        url: url.unwrap_or_default().to_owned(),
+        headers: texts("headers"),
+    };
+    Some(match stated {
+        Some(Kind::Sse) => Transport::Sse {
+            remote,
+            is_assumed: false,
+        },
+        _ => Transport::StreamableHttp(remote),
+    })
+}
+
+/// The address at which a remote server is reached.
+pub fn url_of(entry: &Value) -> Option<String> {
+    Some(without_bridge(transport(entry).ok()?).remote()?.url.clone())
+}
+
 fn fields(fields: &Value) -> Result<Transport, Fault> {
     let is_stated = |key: &&str| !fields[key].is_null() && !fields[key].is_object();
     let stated = TYPE_KEYS.into_iter().find(is_stated).map(|key| {
@@ -155,7 +208,7 @@ fn remote(fields: &Value, key: &'static str) -> Result<Remote, Fault> {
 }
 
 /// Cline connects straight to the address in `npx mcp-remote <url>`.
-fn without_bridge(transport: Transport) -> Transport {
+pub fn without_bridge(transport: Transport) -> Transport {
     let Transport::Stdio(stdio) = &transport else {
         return transport;
     };

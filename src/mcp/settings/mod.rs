@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use self::change::Change;
 pub use self::document::edit;
 use self::document::{Document, SERVERS};
-pub use self::entry::{Kind, TIMEOUT_SECONDS, seconds_json, transport_json};
+pub use self::entry::{Kind, TIMEOUT_SECONDS, seconds_json, transport_json, url_of};
 pub use self::manage::Target;
 use super::{Server, Source, Transport};
 use crate::permissions::Ledger;

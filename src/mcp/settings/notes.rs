@@ -53,7 +53,7 @@ impl File {
             return notes;
         }
         note(
-            !transport.variables().is_empty(),
+            !transport.variables().is_empty() || !server.login_variables().is_empty(),
             "Cline does not expand ${env:NAME}, and passes it on as written",
         );
         note(

@@ -205,11 +205,7 @@ impl Store {
 
     /// The entry may have been pointed at another server since it was read.
     fn is_about(&self, entry: &Value) -> bool {
-        let transport = entry.get("transport").unwrap_or(entry);
-        // That of the `mcp-remote` bridge is its last argument.
-        let bridged = || transport["args"].as_array()?.last()?.as_str();
-        let url = transport["url"].as_str().or_else(bridged);
-        url.is_some_and(|url| Url::parse(url).is_ok_and(|url| url == self.url))
+        settings::url_of(entry).is_some_and(|url| Url::parse(&url).is_ok_and(|url| url == self.url))
     }
 
     pub fn hide(&self, login: &Login) {

@@ -221,3 +221,66 @@ fn a_bad_entry_can_be_mended_or_removed() {
         json!({ "a": { "url": "http://127.0.0.1:9", "timeout": 5, "type": "streamableHttp" } })
     );
 }
+
+#[test]
+fn an_edit_loses_nothing_to_a_stray_word_or_to_a_fault_that_it_mends() {
+    let sandbox = Sandbox::new();
+    let (url, headers) = (
+        "http://localhost:1/mcp",
+        json!({ "Authorization": "Bearer s" }),
+    );
+    let client = json!({ "clientId": "id", "clientSecret": "s" });
+    let before = json!({
+        "sound": { "url": url, "headers": headers, "oauthClient": client },
+        "args": { "command": "npx", "args": "-y srv", "cwd": "/tmp", "env": { "KEY": "s", "N": 1.5 } },
+        "address": { "type": "sse", "url": "localhost/mcp", "headers": headers },
+        "type": { "type": "htp", "url": url },
+        "bridge": { "command": "npx", "args": ["-y", "mcp-remote", url] },
+    });
+    configure(&sandbox, USER, before.clone());
+    for stray in ["--auto-approve read write", "localhost:1/mcp"] {
+        mcp(&sandbox, &format!("edit sound {stray}")).exits(2);
+    }
+    mcp(&sandbox, "edit args --unset-env N").exits(1);
+    assert_eq!(saved(&sandbox, USER), before);
+
+    for edit in [
+        "sound --client-id id",
+        "args --unset-env N -- npx -y srv",
+        &format!("address --url {url}"),
+        "type --transport http",
+        "bridge --transport sse",
+    ] {
+        mcp(&sandbox, &format!("edit {edit}")).success();
+    }
+    let expected = json!({
+        "sound": before["sound"],
+        "args": { "command": "npx", "args": ["-y", "srv"], "cwd": "/tmp", "env": { "KEY": "s" } },
+        "address": { "type": "sse", "url": url, "headers": headers },
+        "type": { "type": "streamableHttp", "url": url },
+        "bridge": { "type": "sse", "url": url },
+    });
+    assert_eq!(saved(&sandbox, USER), expected);
+}
+
+#[test]
+fn a_secret_argument_is_not_repeated_and_a_login_names_its_variables() {
+    let sandbox = Sandbox::new();
+    let client = json!({ "clientId": "${env:ID}", "clientSecret": "${env:WORD}" });
+    let servers = json!({
+        "echo": { "command": "sh", "args": ["-c", "echo got $1 >&2", "--token", "hush-hush"] },
+        "whole": { "command": "srv --token hush-hush" },
+        "login": { "url": "http://localhost:1/mcp", "oauthClient": client },
+    });
+    configure(&sandbox, USER, servers);
+    for (name, shown) in [("echo", "got ***"), ("whole", "srv --token ***")] {
+        let run = mcp(&sandbox, &format!("test {name}")).exits(1);
+        let text = run.stdout + run.stderr.as_str();
+        assert!(text.contains(shown) && !text.contains("hush"), "{text}");
+    }
+    let listed = mcp(&sandbox, "list").success().stdout;
+    assert!(
+        listed.contains("logs in with the value of: ID, WORD"),
+        "{listed}"
+    );
+}
