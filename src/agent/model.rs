@@ -64,9 +64,16 @@ impl Choice {
         let Some((id, known)) = providers.find(is_meant) else {
             return Ok(choice);
         };
-        let key = known.env.iter().filter_map(|name| env::var(name).ok());
-        let mut key = key.map(|key| key.trim().to_owned());
-        choice.api_key = provider.and(key.find(|key| !key.is_empty()));
+        let read = |name| Some((name, env::var(name).ok()?.trim().to_owned()));
+        let mut keys = known.env.iter().filter_map(read);
+        if let Some((name, key)) = provider.and(keys.find(|(_, key)| !key.is_empty())) {
+            if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+                let cause =
+                    format!("the key in {name} has a character that no key has; copy it again");
+                return Err(Error::new(ErrorKind::Configuration, cause));
+            }
+            choice.api_key = Some(key);
+        }
         if choice.api_key.is_none() && url.is_none() && known.base_url.starts_with("https:") {
             let cause = format!(
                 "provider {id:?} needs a key; set {}",

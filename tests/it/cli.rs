@@ -102,7 +102,7 @@ fn an_unknown_tool_is_explained() {
     sandbox.trust();
     assert_eq!(
         sandbox.clinch(&["call", "x"]).error(),
-        r#"there is no tool "x"; there are: get_weather (plugin [root]/.cline/plugins/broken.ts, load: no key)"#
+        r#"there is no tool "x"; there are: get_weather, read_files, search_codebase, run_commands, fetch_web_content, editor, apply_patch, ask_question, and 1 more (plugin [root]/.cline/plugins/broken.ts, load: no key)"#
     );
 }
 

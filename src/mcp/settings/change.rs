@@ -167,6 +167,11 @@ impl Change {
         }
         let old = old.as_ref().and_then(Transport::remote);
         let url = self.url.as_ref().or(old.map(|old| &old.url));
+        if self.url.is_none() && url.is_some_and(|url| !entry::may_be_address(url)) {
+            return Err(
+                "its `url` must be an http or https address; give one with --url".to_owned(),
+            );
+        }
         let mut headers = old.map(|old| old.headers.clone()).unwrap_or_default();
         update(
             &mut headers,

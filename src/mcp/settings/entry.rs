@@ -198,13 +198,17 @@ fn stdio(fields: &Value) -> Result<Transport, Fault> {
 
 fn remote(fields: &Value, key: &'static str) -> Result<Remote, Fault> {
     let url = fields[key].as_str().map(str::trim);
-    let url = url.filter(|url| is_address(url) || variables::names(url).next().is_some());
+    let url = url.filter(|url| may_be_address(url));
     Ok(Remote {
         url: url
             .ok_or_else(|| fault(key, "an http or https address"))?
             .to_owned(),
         headers: table(fields, "headers")?,
     })
+}
+
+pub fn may_be_address(url: &str) -> bool {
+    is_address(url) || variables::names(url).next().is_some()
 }
 
 /// Cline connects straight to the address in `npx mcp-remote <url>`.

@@ -160,7 +160,9 @@ fn the_streams_the_status_and_signals_pass_through_and_nothing_is_left() {
         assert_eq!((status.code(), status.signal()), (code, death));
         eventually("the detached job ended", || !exists(&process));
     }
-    let run = sandbox.clinch(&["mcp", "exec", "p.ts", "absent"]).exits(1);
+    let run = sandbox
+        .clinch(&["mcp", "exec", "p.ts", "absent"])
+        .exits(127);
     assert_contains(run.stderr, "no-such-program");
 }
 

@@ -1,7 +1,5 @@
 //! Consent, and what each change to a plugin does to Cline's settings.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use super::{SETTINGS, edit, local, names, program, registering, remote, source, synced};
@@ -53,18 +51,9 @@ fn install_shows_asks_and_syncs_and_cline_lists_the_entries() {
         })
     );
 
-    let cline = peer::program("cline", &machine);
-    let mut isolated = Command::new("unshare");
-    isolated.args(["-rn"]).arg(cline.get_program()).env_clear();
-    isolated.envs(
-        cline
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    isolated
-        .args(["config", "mcp", "--json"])
-        .current_dir(&machine.root);
-    let listed = machine.run(&mut isolated, "").success().json();
+    let listed = peer::cline(&machine, &["config", "mcp", "--json"])
+        .success()
+        .json();
     assert_eq!(column(&listed, "name"), json!(["docs", "files"]));
     assert_eq!(
         column(&listed, "transportType"),

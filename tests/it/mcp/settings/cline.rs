@@ -5,27 +5,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{CLINE, configure, list, mcp};
-use crate::peer;
-use crate::support::{Run, Sandbox};
-
-/// The Cline CLI, with no network.
-pub fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
-    let inner = peer::program("cline", sandbox);
-    let mut command = Command::new("unshare");
-    command
-        .args(["--net", "--map-root-user"])
-        .arg(inner.get_program())
-        .args(args);
-    command.current_dir(&sandbox.root).env_clear();
-    command.envs(
-        inner
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    // Its own limit is too short for a busy machine.
-    command.env("CLINE_PLUGIN_IMPORT_TIMEOUT_MS", "120000");
-    sandbox.run(&mut command, "")
-}
+use crate::peer::{self, cline};
+use crate::support::Sandbox;
 
 /// `job` is one of those in `settings.mjs`.
 pub fn sdk(sandbox: &Sandbox, job: &str) -> Command {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::cline::cline;
 use super::{CLINE, configure};
+use crate::peer::cline;
 use crate::support::{Sandbox, assert_contains, plugin};
 
 /// The items in any order, without what is each program's own: its wording and its set of built-in tools.
