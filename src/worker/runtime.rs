@@ -115,13 +115,15 @@ impl Runtime {
         let limit = self.memory_mib.map(|mib| (mib as usize) << 20);
         let share =
             |bytes: usize, part: usize| limit.map_or(bytes, |limit| bytes.min(limit / part));
-        // Little of what loading allocates is garbage, so collecting it early is wasted.
+        // Little of what loading allocates is garbage, so collecting it early is wasted. Left to
+        // itself, V8 would keep doubling the young generation of a plugin that is served for long.
+        let young = share(48 << 20, 8);
         let params = v8::CreateParams::default()
-            .set_initial_young_generation_size_in_bytes(share(24 << 20, 16))
+            .set_initial_young_generation_size_in_bytes(young)
             .set_initial_old_generation_size_in_bytes(share(96 << 20, 4));
         match limit {
             Some(limit) => params
-                .set_max_young_generation_size_in_bytes(share(96 << 20, 8))
+                .set_max_young_generation_size_in_bytes(young)
                 .set_max_old_generation_size_in_bytes(limit / 8 * 7),
             None => params,
         }
