@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
+use crate::files::At;
 use crate::mcp::settings;
 use crate::permissions::advice::quoted;
 use crate::permissions::{Ledger, ToolPolicies};
 use crate::store::digest;
 use crate::store::dirs::Dirs;
-use crate::store::files::At;
 use crate::store::inventory::Installed;
 use crate::store::settings::Settings;
 use crate::{Error, ErrorKind, Event, Session, SessionOptions};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::protocol::{Failure, Location};
+use crate::failure::{Failure, Location};
 
 /// Why something failed. Its `Display` is one sentence that names the plugin and the phase.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use jsonc_parser::common::Ranged;
 use serde_json::Value;
 
 use crate::Error;
-use crate::store::files::read_text;
+use crate::files::read_text;
 
 /// Null for a text with no value in it.
 pub fn parse(text: &str) -> Result<Value, String> {

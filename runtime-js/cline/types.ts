@@ -177,5 +177,5 @@ export interface ToolSchema {
   flaw?: SchemaFlaw;
 }
 
-/** `Flaw` in `src/validate/facts.rs` says what each means. */
+/** `Flaw` in `src/protocol/facts.rs` says what each means. */
 export type SchemaFlaw = "library" | "unwrapped" | "unrepresentable";

@@ -38,7 +38,7 @@ declare module "ext:core/ops" {
   export function op_clinch_save_bytecode(): void;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
-  /** `Survey` in `src/validate/facts.rs`. `provided` are the host exports that are real. */
+  /** `Survey` in `src/protocol/facts.rs`. `provided` are the host exports that are real. */
   export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;
   /** Unlike an attempt to read, it warns nobody. */

@@ -23,8 +23,8 @@ pub use self::model::{Choice, Model};
 pub use self::playback::{Playback, ScriptedReply};
 pub use self::recording::{Recorder, Recording};
 use self::run::Run;
+use crate::files::At;
 use crate::permissions::{Owner, PROXIES};
-use crate::store::files::At;
 use crate::supervisor::{OnUpdate, Probe, Trial};
 use crate::{Error, ErrorKind, Session, SessionOptions};
 

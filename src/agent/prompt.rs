@@ -4,9 +4,9 @@ use std::env::consts::OS;
 
 use serde_json::json;
 
+use crate::files::real_path;
 use crate::session::Provider;
 use crate::session::commands::normalize;
-use crate::store::files::real_path;
 use crate::tools::BuiltIn;
 use crate::{CommandReply, Error, Session, Tool};
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Model;
-use crate::store::files::{Replacement, real_path};
+use crate::files::{Replacement, real_path};
 use crate::{Error, ErrorKind};
 
 const VERSION: u64 = 1;

@@ -18,12 +18,12 @@ use tokio::sync::mpsc;
 use super::grants::AllowArgs;
 use super::session::{memory, own_binary, runtime, system_error};
 use super::{report, terminal};
+use crate::files::At;
 use crate::permissions::Ledger;
 use crate::permissions::advice::quoted;
 use crate::relay::{self, Host, Installation, Settings, Support};
 use crate::store::dirs::{Dirs, absolute};
 use crate::store::discovery;
-use crate::store::files::At;
 use crate::{Error, ErrorKind, Event};
 
 /// Of one host. A plugin may fail in a hook for every event of a long session.

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Cli, report, terminal};
-use crate::store::files::At;
+use crate::files::At;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

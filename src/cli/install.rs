@@ -9,8 +9,9 @@ use super::store::{FetchArgs, StoreArgs, note_skipped_scripts};
 use super::terminal::{self, line};
 use super::{inspect, list, report, servers};
 use crate::Error;
-use crate::install::{Kind, Source, provenance, redact};
-use crate::store::files::relative;
+use crate::files::relative;
+use crate::install::{Kind, Source, provenance};
+use crate::redact::redact;
 
 #[derive(clap::Args)]
 pub struct Args {

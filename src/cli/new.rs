@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{USAGE, report, terminal};
+use crate::files::name_of;
 use crate::permissions::advice::quoted;
 use crate::store::dirs::absolute;
-use crate::store::files::name_of;
 use crate::{Error, ErrorKind, scaffold};
 
 #[derive(clap::Args)]

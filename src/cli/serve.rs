@@ -11,12 +11,12 @@ use std::sync::Arc;
 use super::session::{self, SessionArgs};
 use super::signals::Signals;
 use super::{USAGE, report, terminal};
+use crate::files::read_text;
 use crate::permissions::Seconds;
 use crate::serve::Service;
 use crate::serve::control::Control;
 use crate::serve::http::Endpoint;
 use crate::store::dirs::Dirs;
-use crate::store::files::read_text;
 use crate::{Error, ErrorKind};
 
 const TOKEN_VARIABLE: &str = "CLINCH_SERVE_TOKEN";

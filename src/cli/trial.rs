@@ -9,9 +9,9 @@ use tempfile::TempDir;
 
 use super::grants::AllowArgs;
 use super::{report, session};
+use crate::files::At;
 use crate::install::{Installer, Progress};
 use crate::store::dirs::{Dirs, absolute};
-use crate::store::files::At;
 use crate::{Error, ErrorKind, Event, SessionOptions};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::{Installer, Result, Source};
-use crate::store::files::{At, real_path};
+use crate::files::{At, real_path};
 use crate::store::inventory::Root;
 use crate::store::transaction::Transaction;
 

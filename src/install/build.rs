@@ -13,8 +13,8 @@ use super::npm::scripts::{self, Runner};
 use super::npm::{bins, layout};
 use super::tree::Budget;
 use super::{Result, failure};
+use crate::files::{At, remove};
 use crate::json;
-use crate::store::files::{At, remove};
 use crate::store::record::Graph;
 
 const INSTALL_EVENTS: [&str; 3] = ["preinstall", "install", "postinstall"];

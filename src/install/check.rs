@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::{Installer, Result};
+use crate::files::real_path;
 use crate::permissions::Owner;
-use crate::store::files::real_path;
 use crate::store::transaction::Transaction;
 use crate::supervisor::Trial;
 use crate::{Error, ErrorKind, Event, Session, SessionOptions};

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use crate::files::children;
 use crate::store::cache::{self, Cache};
 use crate::store::checked_file;
-use crate::store::files::children;
 
 /// A partial file that is older than this belongs to no running process.
 const ABANDONED: Duration = Duration::from_secs(600);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Result, failure};
+use crate::files::{children, contained, name_of, read_text};
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{children, contained, name_of, read_text};
 use crate::store::imports;
 use crate::store::package::declared_paths;
 

@@ -7,14 +7,14 @@ use std::rc::Rc;
 use super::downloads::Downloads;
 use super::git::{self, Git};
 use super::http::{Http, MAX_DOWNLOAD_MIB, Request};
-use super::npm::npmrc::Npmrc;
 use super::npm::registry::Registry;
 use super::source::{Repository, Source, file_name};
 use super::tree::{self, Budget};
 use super::{Installer, Result, blocking, failure, integrity};
 use crate::Error;
+use crate::files::{At, name_of};
+use crate::npmrc::Npmrc;
 use crate::store::digest;
-use crate::store::files::{At, name_of};
 use crate::store::inventory::Root;
 use crate::store::record::Pin;
 
@@ -103,7 +103,7 @@ impl<'a> Fetcher<'a> {
                     .registry
                     .npmrc
                     .tarball_config(url)
-                    .and_then(|config| super::npm::npmrc::authorization(config));
+                    .and_then(|config| crate::npmrc::authorization(config));
                 let headers = headers
                     .map(|value| ("authorization", value))
                     .into_iter()

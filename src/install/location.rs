@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::git::COLLECTION;
 use super::source::{Source, file_name};
-use crate::store::files::name_of;
+use crate::files::name_of;
 use crate::store::record::Locked;
 
 impl Source {

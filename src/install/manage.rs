@@ -3,7 +3,7 @@
 use super::replace::{next_lock, source_of};
 use super::{Installer, Result, consent, failure, redact};
 use crate::Error;
-use crate::store::files::Replacement;
+use crate::files::Replacement;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::{LockFile, Record};
 use crate::store::settings;

@@ -10,13 +10,12 @@ mod downloads;
 pub mod entries;
 mod fetch;
 mod git;
-pub mod http;
+mod http;
 mod integrity;
 mod location;
 mod manage;
 mod npm;
 pub mod outdated;
-pub mod redact;
 mod replace;
 mod servers;
 mod source;
@@ -34,12 +33,11 @@ use serde_json::Value;
 pub use self::assemble::Assembly;
 pub use self::cline_made::provenance;
 pub use self::consent::Request;
-pub use self::npm::npmrc::Npmrc;
-pub use self::redact::{is_secret_name, redact};
 pub use self::servers::{Server, Servers};
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
 use crate::permissions::Grants;
+use crate::redact::{failure, redact};
 use crate::store::dirs::Dirs;
 use crate::store::inventory::{self, Installed, Root};
 use crate::store::transaction::Transaction;
@@ -152,11 +150,6 @@ impl Installer {
 /// What the paths in a root's records are relative to.
 fn base_of(root: &Root) -> &Path {
     root.project.as_deref().unwrap_or(Path::new("/"))
-}
-
-/// Everything that may quote a URL passes through here, so no message holds a credential.
-fn failure(cause: impl AsRef<str>) -> Error {
-    Error::new(ErrorKind::Configuration, redact(cause.as_ref()))
 }
 
 /// Runs work that blocks, while downloads go on.

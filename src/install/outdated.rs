@@ -8,7 +8,7 @@ use super::npm::registry::Registry;
 use super::source::Source;
 use super::update::label;
 use super::{Installer, Result, base_of, blocking};
-use crate::store::files::At;
+use crate::files::At;
 use crate::store::inventory::Installed;
 use crate::store::record::Pin;
 

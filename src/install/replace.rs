@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::source::Source;
 use super::{Installer, Outcome, Request, Result, Staged, base_of, provenance};
+use crate::files::{Replacement, name_of, relative};
 use crate::permissions::{Ledger, Owner};
-use crate::store::files::{Replacement, name_of, relative};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
 use crate::store::settings::{self, Settings};

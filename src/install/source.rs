@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::{Result, failure, redact};
+use crate::files::relative;
 use crate::store::dirs::absolute;
-use crate::store::files::relative;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {

@@ -12,11 +12,11 @@ use super::npm::resolve::resolve;
 use super::source::{Source, is_package_name};
 use super::tree::Budget;
 use super::{Installer, Request, Result, check, failure, redact, supplied};
+use crate::files::{At, children, relative};
 use crate::json;
 use crate::permissions::Grants;
 use crate::store::digest;
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{At, children, relative};
 use crate::store::record::{Locked, Record};
 use crate::store::transaction::Transaction;
 

@@ -12,7 +12,7 @@ use flate2::read::MultiGzDecoder;
 use tar::{Archive, EntryType};
 
 use super::{Result, failure};
-use crate::store::files::{At, contained, relative};
+use crate::files::{At, contained, relative};
 
 const MAX_GIB: u64 = 2;
 const MAX_FILES: u64 = 200_000;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 
-use crate::store::files::children;
+use crate::files::children;
 
 fn children_of(parent: Pid) -> Vec<Pid> {
     let threads = children(Path::new(&format!("/proc/{parent}/task"))).into_iter();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Transport, variables};
-use crate::install::{is_secret_name, redact};
+use crate::redact::{is_secret_name, redact};
 
 const MASK: &str = "***";
 

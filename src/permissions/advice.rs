@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::policy::is_planting;
 use super::{Access, Grants, Permission, Verdict};
+use crate::files::{name_of, real_path};
 use crate::store::dirs::Dirs;
-use crate::store::files::{name_of, real_path};
 use crate::{Error, ErrorKind};
 
 pub struct Advisor {

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::store::files::read_text;
+use crate::files::read_text;
 
 /// What decides git's answers and the authorship of its commits. Anything else may hold a secret.
 const KEPT: [(&str, &[&str]); 5] = [

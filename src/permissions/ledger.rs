@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::trust::Trusted;
 use super::{Grants, Limits, ServerGrant};
 use crate::Error;
-use crate::store::files::Replacement;
+use crate::files::Replacement;
 use crate::store::record::read_versioned;
 use crate::store::state;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Grants;
 use super::advice::quoted;
-use crate::store::files::{real_path, relative};
+use crate::files::{real_path, relative};
 use crate::store::imports;
 use crate::store::inventory::{self, Root};
 use crate::store::package::Package;

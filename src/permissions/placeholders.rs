@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, open};
 
 use super::policy::is_within;
-use crate::store::files::real_path;
+use crate::files::real_path;
 
 const STICKY: u32 = 0o1000;
 

@@ -13,8 +13,8 @@ use super::gitconfig::GitConfig;
 use super::placeholders::{self, Placeholders};
 use super::policy::is_within;
 use super::{Grants, Owner, Permission, Policy, environment, system};
+use crate::files::{At, children, read_text, real_path};
 use crate::store::dirs::Dirs;
-use crate::store::files::{At, children, read_text, real_path};
 use crate::{Error, ErrorKind};
 
 pub struct Sandbox {

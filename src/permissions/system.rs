@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::policy::is_within;
-use crate::store::files::{children, name_of};
+use crate::files::{children, name_of};
 
 const FOLDERS: [&str; 12] = [
     "/bin",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::store::files::{Replacement, real_path};
+use crate::files::{Replacement, real_path};
 use crate::store::record::read_versioned;
 use crate::store::state;
 

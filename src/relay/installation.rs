@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::files::At;
 use crate::permissions::{Grants, Limits};
-use crate::store::files::At;
 use crate::store::state::create_private;
 use crate::{Error, json};
 

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::hosted::Hosted;
 use super::wire::Initialize;
+use crate::files::real_path;
 use crate::permissions::trust::{self, Trust};
 use crate::session::guards;
 use crate::store::discovery;
-use crate::store::files::real_path;
 use crate::store::inventory::Root;
 use crate::supervisor::{Supervisor, Worker};
 use crate::{Error, ErrorKind, SessionOptions};

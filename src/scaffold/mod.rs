@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::Error;
-use crate::store::files::{At, children, remove};
+use crate::files::{At, children, remove};
 
 /// The types of `clinch:test`.
 pub const HARNESS_TYPES: &str = include_str!("../../runtime-js/types/clinch.d.ts");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::{Notice, Service, catalogue};
-use crate::store::files::real_path;
+use crate::files::real_path;
 use crate::store::imports::is_code;
 use crate::store::watch::Watcher;
 use crate::{Error, Session};

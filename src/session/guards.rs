@@ -4,8 +4,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Hook, Session};
+use crate::files::read_text;
 use crate::permissions::Owner;
-use crate::store::files::read_text;
 use crate::store::{digest, imports};
 use crate::supervisor::{Identity, Supervisor};
 use crate::{Error, ErrorKind};

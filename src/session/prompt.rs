@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Session;
 use crate::Skill;
 use crate::error::Phase;
+use crate::files::real_path;
 use crate::protocol::Request;
-use crate::store::files::real_path;
 use crate::store::skills;
 
 impl Session {

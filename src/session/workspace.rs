@@ -9,8 +9,8 @@ use serde::Serialize;
 use url::Url;
 
 use crate::Error;
+use crate::files::read_text;
 use crate::store::dirs::absolute;
-use crate::store::files::read_text;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
-use super::files::{At, children};
 use super::record::RECORD_FILE;
 use crate::Error;
+use crate::files::{At, children};
 
 /// All but the folders, in a fixed order, less what clinch and Cline write into an install.
 /// Links are not followed.

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::dirs::{Dirs, absolute};
 use super::discovery::{self, Found};
-use super::files::{children, name_of};
 use super::package::Package;
 use super::record::Record;
+use crate::files::{children, name_of};
 use crate::{Error, ErrorKind};
 
 /// A folder that plugins are loaded from.

@@ -5,7 +5,6 @@ pub mod checked_file;
 pub mod digest;
 pub mod dirs;
 pub mod discovery;
-pub mod files;
 pub mod imports;
 pub mod inventory;
 pub mod package;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::Replacement;
+use crate::files::Replacement;
 use crate::{Error, json};
 
 const FORMAT_VERSION: u64 = 1;

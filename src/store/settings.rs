@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::files::{At, Replacement};
+use crate::files::{At, Replacement};
 use crate::{Error, json};
 
 #[derive(Default)]

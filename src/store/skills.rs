@@ -9,8 +9,8 @@ use yaml_rust2::parser::{Event, Parser};
 
 use super::package::Package;
 use crate::Error;
+use crate::files::{read_text, real_path};
 use crate::store::dirs::Dirs;
-use crate::store::files::{read_text, real_path};
 
 /// Instructions that a model can ask for by name.
 #[derive(Clone, Debug, PartialEq, Serialize)]

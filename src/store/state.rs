@@ -20,8 +20,8 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::cache::{self, Cache};
-use super::files::{self, At};
 use crate::Error;
+use crate::files::{self, At};
 
 const SERVERS: &str = "servers";
 

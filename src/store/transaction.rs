@@ -21,9 +21,9 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::files::{At, Replacement, children, contained, name_of, remove};
 use super::inventory::{Root, install_folders};
 use super::record::LockFile;
+use crate::files::{At, Replacement, children, contained, name_of, remove};
 use crate::{Error, json};
 
 pub struct Transaction {

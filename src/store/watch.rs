@@ -7,7 +7,7 @@ use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::files::{children, name_of};
+use crate::files::{children, name_of};
 use crate::{Error, ErrorKind};
 
 /// An editor saves in several steps.

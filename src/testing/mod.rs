@@ -20,8 +20,8 @@ use self::messages::{Finished, Message};
 use self::project::Project;
 use crate::error::Phase;
 use crate::event::Listener;
+use crate::files::{At, relative};
 use crate::protocol::Request;
-use crate::store::files::{At, relative};
 use crate::supervisor::{Debugging, Probe, Trial};
 use crate::{Error, ErrorKind, Event, SessionOptions};
 

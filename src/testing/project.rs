@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::files::{At, children, name_of, real_path, relative};
 use crate::install::entries::{self, Missing};
 use crate::install::{Assembly, Installer, Source, supplied};
 use crate::permissions::Owner;
-use crate::store::files::{At, children, name_of, real_path, relative};
 use crate::store::imports;
 use crate::store::package::Package;
 use crate::{Error, json};

@@ -14,7 +14,7 @@ use tempfile::{Builder, TempPath};
 use super::gate::{self, Step};
 use super::outcome;
 use super::paths::{self, blame};
-use crate::store::files::real_path;
+use crate::files::real_path;
 
 /// A prepared call of `editor` or `apply_patch`.
 pub struct Edit {

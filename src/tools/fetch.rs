@@ -13,7 +13,7 @@ use super::{
     CONCURRENCY, Checked, TIME_LIMIT, blocking, check_batch, ensure, outcome, text, within,
 };
 use crate::Error;
-use crate::install::http::{Network, describe};
+use crate::network::{Network, describe};
 
 const MAX_BYTES: usize = 5_000_000;
 const MAX_SHOWN: usize = 50_000;

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{CWD, Mode, OFlags, openat};
 
 use super::gate::{self, Step};
-use crate::store::files::real_path;
+use crate::files::real_path;
 
 /// For a text file.
 pub const MAX_BYTES: u64 = 100_000_000;

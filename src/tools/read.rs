@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::gate::{self, Step};
 use super::text::{self, MAX_LINE, MAX_OUTPUT};
 use super::{CONCURRENCY, Checked, blocking, check_batch, outcome, paths, within};
-use crate::store::files::{children, name_of, real_path};
+use crate::files::{children, name_of, real_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_LINES: usize = 2000;

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::facts::Survey;
 use super::{Code, Diagnostic};
+use crate::files::name_of;
 use crate::permissions::{Access, Permission, Verdict};
-use crate::store::files::name_of;
+use crate::protocol::facts::Survey;
 
 /// Of each kind, for one plugin.
 const MAX_REPORTED: usize = 10;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::facts::{Exported, Flaw, Registration, Survey};
 use super::places::Place;
 use super::{Code, Diagnostic, schema};
 use crate::Hook;
 use crate::error::likeliest;
 use crate::mcp::registered::declaration;
 use crate::protocol::Location;
+use crate::protocol::facts::{Exported, Flaw, Registration, Survey};
 use crate::session::commands;
 use crate::tools::BuiltIn;
 

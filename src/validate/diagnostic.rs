@@ -1,8 +1,8 @@
 //! One thing that is wrong with a plugin.
 
-use super::facts::Finding;
 use super::{Code, Severity};
 use crate::protocol::Location;
+use crate::protocol::facts::Finding;
 
 #[derive(Clone)]
 pub struct Diagnostic {

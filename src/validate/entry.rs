@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::contributions::Contributions;
-use super::facts::{Finding, Imported, SetUp, Survey, Target, package_name};
 use super::shipment::Shipment;
 use super::{Code, Diagnostic, Severity, accesses, imports};
 use crate::error::Phase;
+use crate::files::{At, real_path};
 use crate::permissions::{Access, Permission};
+use crate::protocol::facts::{Finding, Imported, SetUp, Survey, Target, package_name};
 use crate::protocol::{Location, Request};
-use crate::store::files::{At, real_path};
 use crate::supervisor::{Probe, Trial};
 use crate::{Error, ErrorKind, SessionOptions};
 

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::facts::{Import, Target, package_name};
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
+use crate::files::relative;
+use crate::protocol::facts::{Import, Target, package_name};
 use crate::store::dirs::absolute;
-use crate::store::files::relative;
 
 pub fn check(imports: &[Import], shipment: &Shipment) -> Vec<Diagnostic> {
     let mut said = HashSet::new();

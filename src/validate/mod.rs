@@ -2,11 +2,9 @@
 
 mod accesses;
 mod baseline;
-mod code;
 mod contributions;
 mod diagnostic;
 mod entry;
-pub mod facts;
 mod imports;
 mod narrowing;
 mod package;
@@ -22,11 +20,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use self::code::{Code, Severity};
 pub use self::diagnostic::Diagnostic;
 use self::report::Report;
 use self::targets::{Kind, Target};
 use crate::install::Installer;
+pub use crate::protocol::code::{Code, Severity};
 use crate::{Error, SessionOptions};
 
 pub struct Validator<'a> {

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
+use crate::files::{read_text, relative};
 use crate::json;
 use crate::permissions::Grants;
 use crate::protocol::Location;
 use crate::store::dirs::absolute;
-use crate::store::files::{read_text, relative};
 use crate::store::package::declared_paths;
 
 const INSTALL_EVENTS: [&str; 4] = ["preinstall", "install", "postinstall", "prepare"];

@@ -12,7 +12,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::store::files::{children, contained, name_of, read_text, relative};
+use crate::files::{children, contained, name_of, read_text, relative};
 
 /// npm leaves these out of any folder.
 const NEVER_PACKED: [&str; 6] = [

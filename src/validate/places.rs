@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::facts::{Mark, SourceFile, Survey};
 use crate::protocol::Location;
+use crate::protocol::facts::{Mark, SourceFile, Survey};
 
 /// Some object in the source, as far as it has been found.
 #[derive(Clone)]

@@ -10,11 +10,11 @@ use super::shipment::Shipment;
 use super::targets::{Kind, Target};
 use super::{Code, Diagnostic, Validator, skills};
 use crate::Error;
+use crate::files::{real_path, relative};
 use crate::permissions::Grants;
 use crate::protocol::Location;
 use crate::store::digest;
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{real_path, relative};
 
 /// Its paths are the user's own, and no longer those of a temporary copy.
 #[derive(Default)]

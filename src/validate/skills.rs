@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
+use crate::files::{children, name_of, read_text};
 use crate::protocol::Location;
-use crate::store::files::{children, name_of, read_text};
 use crate::store::skills;
 
 pub fn check(shipment: &Shipment) -> Vec<Diagnostic> {

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::files::{children, name_of, read_text, real_path, relative};
+use crate::install::Source;
 use crate::install::entries::{self, is_passed_over};
-use crate::install::{Source, redact};
 use crate::permissions::Owner;
+use crate::redact::redact;
 use crate::store::dirs::absolute;
 use crate::store::discovery::is_entry_name;
-use crate::store::files::{children, name_of, read_text, real_path, relative};
 use crate::store::imports;
 use crate::store::inventory::{self, Installed};
 use crate::{Error, json};

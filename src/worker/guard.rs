@@ -7,9 +7,9 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use super::channel;
+use crate::files::real_path;
 use crate::permissions::{Access, Permission, Policy, Verdict};
 use crate::protocol::MAX_ACCESSES;
-use crate::store::files::real_path;
 
 /// Absent where nothing is checked or recorded, as under `node`.
 static GUARD: OnceLock<Guard> = OnceLock::new();

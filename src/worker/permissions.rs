@@ -14,8 +14,8 @@ use deno_runtime::deno_permissions::{
 use sys_traits::impls::RealSys;
 
 use super::guard::{self, Guard, Use};
+use crate::files::real_path;
 use crate::permissions::{Access, Host, Permission, Verdict};
-use crate::store::files::real_path;
 
 pub fn container() -> PermissionsContainer {
     let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));

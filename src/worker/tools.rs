@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use super::guard::{self, Use};
 use super::ops::{ToolCall, Tools};
 use super::permissions;
+use crate::files::real_path;
 use crate::permissions::{Access, Permission, Verdict};
-use crate::store::files::real_path;
 use crate::tools::gate::{self, Step};
 use crate::tools::{BuiltIn, Context, Shell, submit_and_exit_definition};
 

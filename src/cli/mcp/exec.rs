@@ -17,7 +17,7 @@ use crate::store::discovery::{self, Found};
 use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
 use crate::supervisor::Supervisor;
-use crate::{Error, ErrorKind, keeper};
+use crate::{Error, ErrorKind, SessionOptions, keeper};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +74,15 @@ async fn serve(args: Args) -> Result<ExitStatus, Error> {
 }
 
 fn supervisor(terms: &Terms) -> Result<Arc<Supervisor>, Error> {
-    let options = terms.options(&session::own_binary()?);
+    let mut options = SessionOptions::new(session::own_binary()?)
+        .workspace(&terms.workspace)
+        .grant(&terms.grants);
+    if let Some(folder) = &terms.cline_dir {
+        options = options.cline_dir(folder);
+    }
+    if let Some(mib) = terms.max_memory {
+        options = options.max_memory_mib(mib);
+    }
     options
         .on_event(|event| report::event(&event, false))
         .supervisor("mcp-exec")

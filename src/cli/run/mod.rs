@@ -16,8 +16,8 @@ use crate::agent::{
     Agent, Choice, DEFAULT_MAX_ITERATIONS, Ending, Inbox, Model, Playback, Recorder, Recording,
     Status,
 };
+use crate::files::read_text;
 use crate::permissions::Host;
-use crate::store::files::read_text;
 use crate::{Error, ErrorKind, Session};
 
 const MAX_PROMPT_MIB: u64 = 16;

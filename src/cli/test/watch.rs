@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Stat, fstat, stat};
 
 use crate::Error;
-use crate::store::files::real_path;
+use crate::files::real_path;
 use crate::store::watch::{Watcher, is_passed_over};
 use crate::testing::project;
 

@@ -18,7 +18,7 @@ use self::formats::{Format, Results};
 use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
 use super::{USAGE, report, session, terminal};
-use crate::store::files::write_report;
+use crate::files::write_report;
 use crate::validate::targets::{self, Shard, Target};
 use crate::validate::{Code, Outcome, Validator};
 use crate::{Error, ErrorKind};

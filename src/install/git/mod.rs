@@ -11,9 +11,9 @@ use std::path::PathBuf;
 use self::refs::Target;
 use self::remote::Remote;
 use super::downloads::Downloads;
-use super::http::Network;
 use super::source::Repository;
 use super::{Result, failure, redact};
+use crate::network::Network;
 use crate::store::record::Pin;
 
 pub const COLLECTION: &str = "https://github.com/cline/plugins.git";

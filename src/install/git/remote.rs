@@ -14,10 +14,10 @@ use super::Git;
 use super::auth::Credentials;
 use super::refs::{Refs, Target};
 use crate::Error;
+use crate::files::At;
 use crate::install::http::{ATTEMPTS, MAX_DOWNLOAD_MIB, backoff, patience};
 use crate::install::source::Repository;
 use crate::install::{Result, failure, redact};
-use crate::store::files::At;
 
 pub struct Remote<'a> {
     repository: &'a Repository,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::files::{At, children, contained, name_of, relative};
 use crate::install::Result;
-use crate::store::files::{At, children, contained, name_of, relative};
 
 /// Of two programs with one name, the first stays.
 pub fn link(package: &Path, manifest: &Value) -> Result<()> {

@@ -2,7 +2,6 @@
 
 pub mod bins;
 pub mod layout;
-pub mod npmrc;
 pub mod populate;
 mod production;
 pub mod registry;

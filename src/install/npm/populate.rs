@@ -9,12 +9,12 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::layout::Placement;
+use crate::files::{At, children, relative, remove};
 use crate::install::fetch::Fetcher;
 use crate::install::source::split_name;
 use crate::install::tree::Budget;
 use crate::install::{Result, failure, integrity};
 use crate::json;
-use crate::store::files::{At, children, relative, remove};
 
 const AT_ONCE: usize = 16;
 

@@ -12,12 +12,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::npmrc::authorization;
 use super::production::narrow;
 use crate::install::downloads::Downloads;
 use crate::install::http::{Http, MAX_DOWNLOAD_MIB, Request, Response};
 use crate::install::source::is_package_name;
 use crate::install::{Result, blocking, failure, integrity, redact};
+use crate::npmrc::authorization;
 use crate::store::record::Pin;
 
 /// The abbreviated document, if the registry has one.

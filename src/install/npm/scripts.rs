@@ -11,12 +11,12 @@ use std::{env, fs};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::populate::Unpacked;
+use crate::files::{At, real_path};
 use crate::install::{Installer, Result, failure};
 use crate::permissions::kernel::Gap;
 use crate::permissions::{Enclosure, Sandbox};
 use crate::protocol::{Plan, Program, Reply};
 use crate::store::digest;
-use crate::store::files::{At, real_path};
 use crate::store::state::State;
 use crate::supervisor::launch;
 use crate::{Error, ErrorKind};

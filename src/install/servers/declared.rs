@@ -10,11 +10,11 @@ use tempfile::TempDir;
 
 use super::Servers;
 use crate::SessionOptions;
+use crate::files::At;
 use crate::install::{Installer, Result};
 use crate::mcp::registered::declaration::Declaration;
 use crate::mcp::registered::{Registered, Registrations};
 use crate::permissions::{Needs, Owner};
-use crate::store::files::At;
 use crate::store::imports;
 use crate::store::inventory::Installed;
 use crate::supervisor::{Supervisor, Trial};

@@ -12,8 +12,8 @@ use rmcp::transport::auth::WWWAuthenticateParams;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::link::{Link, MAX_MESSAGE_MIB};
-use crate::install::redact::redact;
 use crate::mcp::{Server, Source, Transport};
+use crate::redact::redact;
 use crate::{Error, ErrorKind};
 
 const MAX_CAUSE_CHARS: usize = 4000;

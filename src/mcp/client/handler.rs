@@ -12,7 +12,7 @@ use rmcp::{ErrorData, RoleClient, Service};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::store::files::{name_of, real_path};
+use crate::files::{name_of, real_path};
 
 pub struct Handler {
     roots: Value,

@@ -15,8 +15,8 @@ use url::{Host, Url};
 use super::fault::{Fault, has_authorization};
 use super::link::{Link, MAX_MESSAGE_BYTES};
 use super::oauth::Bearer;
-use crate::install::http::{Network, describe};
 use crate::mcp::Remote;
+use crate::network::{Network, describe};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON: &str = "application/json";

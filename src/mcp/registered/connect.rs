@@ -9,10 +9,10 @@ use super::launch::{ORDER_VARIABLE, Order, Terms, is_withheld};
 use super::{Registered, Registrations, refusal};
 use crate::Error;
 use crate::error::{Origin, Phase};
+use crate::files::real_path;
 use crate::mcp::{Remote, Server, Source, Stdio, Transport, variables};
 use crate::permissions::{Grants, Ledger, Owner, is_harmless};
 use crate::store::dirs::Dirs;
-use crate::store::files::real_path;
 use crate::store::inventory::Root;
 use crate::supervisor::Supervisor;
 

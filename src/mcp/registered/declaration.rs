@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::install::redact;
 use crate::permissions::{Needs, Permission, is_harmless};
+use crate::redact::redact;
 
 /// It has to fit in one variable of a process's environment.
 const MAX_KIB: usize = 64;

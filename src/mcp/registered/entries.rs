@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use crate::store::files::real_path;
+use crate::files::real_path;
 
 pub type Servers = Map<String, Value>;
 

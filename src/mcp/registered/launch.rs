@@ -11,15 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::declaration::Program;
 use super::{error, refusal, relay};
 use crate::error::{Origin, Phase};
-use crate::install::{Npmrc, redact};
+use crate::files::real_path;
+use crate::npmrc::Npmrc;
 use crate::permissions::advice::quoted;
 use crate::permissions::kernel::Gap;
 use crate::permissions::{Enclosure, Grants, Host, Needs, Owner, Permission};
 use crate::protocol::{self, NOT_FOUND, OUT_OF_MEMORY, Plan, ServerCommand};
-use crate::store::files::real_path;
+use crate::redact::redact;
 use crate::store::imports;
 use crate::supervisor::Supervisor;
-use crate::{Error, ErrorKind, SessionOptions};
+use crate::{Error, ErrorKind};
 
 /// Holds an [`Order`] for `mcp exec`, from a session that has run the plugin's `setup` already.
 pub const ORDER_VARIABLE: &str = "CLINCH_MCP_ORDER";
@@ -41,21 +42,6 @@ pub struct Terms {
     pub workspace: PathBuf,
     pub grants: Grants,
     pub max_memory: Option<u32>,
-}
-
-impl Terms {
-    pub fn options(&self, binary: &Path) -> SessionOptions {
-        let mut options = SessionOptions::new(binary)
-            .workspace(&self.workspace)
-            .grant(&self.grants);
-        if let Some(folder) = &self.cline_dir {
-            options = options.cline_dir(folder);
-        }
-        match self.max_memory {
-            Some(mib) => options.max_memory_mib(mib),
-            None => options,
-        }
-    }
 }
 
 impl Order {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::cline;
 use super::lock::Lock;
 use super::outline::Outline;
-use crate::store::files::{At, name_of, read_text, real_path};
+use crate::files::{At, name_of, read_text, real_path};
 use crate::store::state::create_private;
 use crate::{Error, json};
 

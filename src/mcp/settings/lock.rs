@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{fs, io, process, thread};
 
 use crate::Error;
-use crate::store::files::{At, remove};
+use crate::files::{At, remove};
 
 const RETRY: Duration = Duration::from_millis(25);
 const STALE: Duration = Duration::from_secs(10);

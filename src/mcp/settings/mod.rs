@@ -21,9 +21,9 @@ use self::document::{Document, SERVERS};
 pub use self::entry::{Kind, TIMEOUT_SECONDS, seconds_json, transport_json, url_of};
 pub use self::manage::Target;
 use super::{Server, Source, Transport};
+use crate::files::real_path;
 use crate::permissions::Ledger;
 use crate::store::dirs::Dirs;
-use crate::store::files::real_path;
 use crate::{Error, ErrorKind};
 
 #[derive(Default)]

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Entries, edit_freely};
 use super::{Configured, File, Standing};
+use crate::files::real_path;
 use crate::permissions::Ledger;
 use crate::permissions::trust::Trusted;
-use crate::store::files::real_path;
 use crate::{Error, ErrorKind};
 
 pub(super) const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";

@@ -7,8 +7,8 @@ use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 use super::literals::{has_property, key_of, name_of};
 use super::sites::{Site, What, When};
 use crate::Hook;
-use crate::validate::Code;
-use crate::validate::facts::Finding;
+use crate::protocol::code::Code;
+use crate::protocol::facts::Finding;
 
 /// An error with one of these in it is taken for a failure to send the call.
 const TRANSPORT_WORDS: [&str; 6] = [

@@ -10,10 +10,10 @@ use regex::Regex;
 
 use super::Surveyor;
 use crate::protocol::Location;
+use crate::protocol::code::Code;
+use crate::protocol::facts::{Finding, package_name};
 use crate::store::dirs::absolute;
 use crate::store::imports;
-use crate::validate::Code;
-use crate::validate::facts::{Finding, package_name};
 use crate::worker::{host_modules, sources};
 
 static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {

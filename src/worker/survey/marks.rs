@@ -6,7 +6,7 @@ use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{name_of, text_of};
 use super::offsets;
-use crate::validate::facts::Mark;
+use crate::protocol::facts::Mark;
 
 /// A bundle may have far more, most of them its dependencies'.
 const MAX_MARKS: usize = 50_000;

@@ -27,8 +27,8 @@ use super::resolve::Resolver;
 use super::sources::{self, Sources};
 use super::{compile, host_modules, trace};
 use crate::protocol::Location;
-use crate::validate::Code;
-use crate::validate::facts::{Finding, Import, SourceFile, Survey, Target};
+use crate::protocol::code::Code;
+use crate::protocol::facts::{Finding, Import, SourceFile, Survey, Target};
 
 /// Past this, no more imports are followed.
 const MAX_FILES: usize = 5000;

@@ -6,9 +6,9 @@ use super::exports::Exports;
 use super::sites::{How, Reference, Site, Usage, What};
 use super::{Surveyor, Unit, is_code};
 use crate::error::likeliest;
+use crate::protocol::code::Code;
+use crate::protocol::facts::Finding;
 use crate::store::imports;
-use crate::validate::Code;
-use crate::validate::facts::Finding;
 use crate::worker::host_modules;
 
 const SPAWNERS: [&str; 7] = [

@@ -2,7 +2,7 @@
 
 use deno_ast::swc::common::Span;
 
-use crate::validate::facts::Finding;
+use crate::protocol::facts::Finding;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {

@@ -6,8 +6,8 @@ use deno_ast::swc::common::Span;
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::sites::{Site, What, When};
-use crate::validate::Code;
-use crate::validate::facts::Finding;
+use crate::protocol::code::Code;
+use crate::protocol::facts::Finding;
 
 /// The first of each kind.
 pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {

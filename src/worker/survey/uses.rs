@@ -8,8 +8,8 @@ use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{has_property, key_of, name_of, text_of};
 use super::sites::{Arguments, How, Reference, Site, Usage, What, When};
-use crate::validate::Code;
-use crate::validate::facts::Finding;
+use crate::protocol::code::Code;
+use crate::protocol::facts::Finding;
 
 pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
     let mut finder = Finder {

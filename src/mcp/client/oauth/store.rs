@@ -12,10 +12,10 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use url::Url;
 
+use crate::files::At;
 use crate::mcp::client::fault::Fault;
 use crate::mcp::client::link::Link;
 use crate::mcp::{Source, settings};
-use crate::store::files::At;
 use crate::store::state::create_private;
 use crate::{Error, json};
 

@@ -1,5 +1,7 @@
 //! Takes credentials out of URLs, for messages and for the lock file.
 
+use crate::{Error, ErrorKind};
+
 /// As a whole word of a parameter's name. Inside one, they are `author`, `keyword` and `design`.
 const SECRET_WORDS: [&str; 5] = ["auth", "jwt", "key", "pass", "sig"];
 /// Anywhere in a parameter's name.
@@ -73,6 +75,11 @@ fn without_bare_password(word: &str) -> String {
         }
         _ => word.to_owned(),
     }
+}
+
+/// An error whose cause may quote a URL.
+pub fn failure(cause: impl AsRef<str>) -> Error {
+    Error::new(ErrorKind::Configuration, redact(cause.as_ref()))
 }
 
 #[cfg(test)]

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Code;
-use crate::protocol::Location;
+use super::Location;
+use super::code::Code;
 
 /// What the source shows. It is gathered before the plugin has run, and so can be believed.
 #[derive(Default, Deserialize, Serialize)]

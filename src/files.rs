@@ -1,4 +1,4 @@
-//! Small file operations that the store and the installer share.
+//! Small file operations, whose errors name the file.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};

@@ -4,6 +4,9 @@
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
+pub mod code;
+pub mod facts;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -15,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+pub use crate::failure::{Failure, FailureKind, Location};
 use crate::permissions::Policy;
 use crate::permissions::kernel::Gap;
 
@@ -155,7 +159,7 @@ pub enum Request<'a> {
         reason: &'a str,
     },
 
-    // In place of the above, for `crate::validate`, whose `facts` are the answers.
+    // In place of the above, for `plugin validate`; the answers are `facts`.
     Survey {
         entry: &'a Path,
     },
@@ -232,65 +236,6 @@ pub struct Emitted {
     pub name: String,
     #[serde(default)]
     pub payload: Value,
-}
-
-#[derive(Debug, Default, Deserialize, Serialize)]
-pub struct Failure {
-    #[serde(default)]
-    pub kind: FailureKind,
-    pub message: String,
-    #[serde(default)]
-    pub causes: Vec<String>,
-    pub stack: Option<String>,
-    pub location: Option<Location>,
-}
-
-#[derive(Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum FailureKind {
-    #[default]
-    Threw,
-    InvalidInput,
-    Unsendable,
-}
-
-/// A place in an original source file, counted from 1.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Location {
-    pub file: PathBuf,
-    pub line: usize,
-    /// In UTF-16 code units.
-    pub column: usize,
-    /// The lines up to and including that one. Empty if they cannot be shown.
-    pub excerpt: Vec<String>,
-}
-
-impl Location {
-    const CONTEXT_LINES: usize = 2;
-    /// A longer line is minified code, which nobody wants quoted.
-    const MAX_LINE_BYTES: usize = 1000;
-
-    pub fn new(file: PathBuf, text: &str, line: usize, column: usize) -> Self {
-        let first = line.saturating_sub(Self::CONTEXT_LINES + 1);
-        let lines: Vec<_> = text.lines().take(line).skip(first).collect();
-        let is_quotable = first + lines.len() == line
-            && lines.iter().all(|line| line.len() <= Self::MAX_LINE_BYTES);
-        let quoted = lines.into_iter().filter(|_| is_quotable);
-        Self {
-            file,
-            line,
-            column,
-            excerpt: quoted.map(str::to_owned).collect(),
-        }
-    }
-
-    /// `offset` is in bytes.
-    pub fn at(file: PathBuf, text: &str, offset: usize) -> Self {
-        let before = &text[..text.floor_char_boundary(offset)];
-        let last = before.rsplit('\n').next().unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
-        Self::new(file, text, line, last.encode_utf16().count() + 1)
-    }
 }
 
 #[derive(Clone, Deserialize)]

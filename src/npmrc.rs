@@ -9,9 +9,9 @@ use sys_traits::impls::RealSys;
 use url::Url;
 
 use crate::Error;
-use crate::install::http::Network;
-use crate::install::{Result, failure};
-use crate::store::files::read_text;
+use crate::files::read_text;
+use crate::network::Network;
+use crate::redact::failure;
 
 /// The lines of every `.npmrc` that applies; a later one wins.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Npmrc(String);
 
 impl Npmrc {
     /// As in npm, a global install reads no project's file.
-    pub fn of_user(project: Option<&Path>) -> Result<Self> {
+    pub fn of_user(project: Option<&Path>) -> Result<Self, Error> {
         let user = variable("userconfig")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".npmrc")));
@@ -35,7 +35,7 @@ impl Npmrc {
 
     /// Adds a plugin's own file. It may name registries, but it is a stranger's: it cannot weaken
     /// TLS, nor read a variable, which it could then send to a server of its own.
-    pub fn with_package(mut self, package: &Path) -> Result<Self> {
+    pub fn with_package(mut self, package: &Path) -> Result<Self, Error> {
         let is_harmless = |line: &str| {
             !line.contains("${")
                 && ["registry", "@", "//"]
@@ -46,7 +46,7 @@ impl Npmrc {
         Ok(self)
     }
 
-    pub fn registries(&self) -> Result<ResolvedNpmRc> {
+    pub fn registries(&self) -> Result<ResolvedNpmRc, Error> {
         let invalid = |error: &dyn std::fmt::Display| {
             failure(format!(
                 "a registry in .npmrc or NPM_CONFIG_REGISTRY is not a URL: {error}"
@@ -82,7 +82,7 @@ impl Npmrc {
         }
     }
 
-    fn add(&mut self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<()> {
+    fn add(&mut self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<(), Error> {
         let text = read_text(path)?.unwrap_or_default();
         let lines = text
             .trim_start_matches('\u{feff}')
