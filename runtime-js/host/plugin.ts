@@ -22,6 +22,7 @@ export class HostedPlugin {
   #plugin!: AgentPlugin;
   #contributions!: Contributions;
   #history: { version: number; messages: unknown[] } | undefined;
+  #wasCalled = false;
   readonly #reply = new ProvidedReply();
   readonly #cleanups: (() => unknown)[] = [];
 
@@ -47,6 +48,7 @@ export class HostedPlugin {
     params: { name: string; input: unknown; context: object | string; validate: boolean },
     call: CallContext,
   ): Promise<unknown> {
+    this.#wasCalled = true;
     const { tool, schema } = this.#contributions.tool(params.name);
     let { input } = params;
     if (params.validate && schema.parse) {
@@ -65,6 +67,7 @@ export class HostedPlugin {
   }
 
   hook({ name, payload }: { name: HookName; payload: object }, call: CallContext): unknown {
+    this.#wasCalled = true;
     const result = this.#plugin.hooks?.[name]?.(reviveHookPayload(name, payload, call));
     // Their results are ignored, so they need not be fit to send.
     return name === "afterRun" || name === "onEvent"
@@ -85,6 +88,7 @@ export class HostedPlugin {
   }
 
   command({ name, input }: { name: string; input: string }): unknown {
+    this.#wasCalled = true;
     return this.#contributions.command(name).handler?.(input);
   }
 
@@ -113,7 +117,7 @@ export class HostedPlugin {
         errors.push(messageOf(error));
       }
     }
-    op_clinch_save_bytecode();
+    op_clinch_save_bytecode(this.#wasCalled);
     return errors;
   }
 }

@@ -15,6 +15,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -27,11 +28,11 @@ use crate::permissions::kernel::{self, Gap};
 use crate::protocol::{OUT_OF_MEMORY, Plan, Program};
 use crate::worker::{self, channel};
 
-/// How often memory is counted.
-const INTERVAL: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 100_000_000,
-};
+/// The least and the most time between two counts of memory.
+const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
+
+/// About as fast as a thread can fill memory, in bytes a millisecond.
+const FILL_RATE: u64 = 2 << 20;
 
 /// The supervisor has shut its half of the socket: the session has ended in good order.
 #[cfg(target_os = "linux")]
@@ -140,8 +141,11 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
         server::pass_signals(socket.try_clone()?, child)?;
     }
     thread::Builder::new().spawn(move || {
-        while !has(&watched, DISMISSED, &INTERVAL) {
-            if limit.is_some_and(|mib| tree::uses_more_than(u64::from(mib) << 20)) {
+        let limit = limit.map(|mib| u64::from(mib) << 20);
+        let mut room = limit;
+        while !has(&watched, DISMISSED, room.map(pause)) {
+            room = limit.and_then(tree::room_within);
+            if room.is_none() && limit.is_some() {
                 IS_OUT_OF_MEMORY.store(true, Ordering::SeqCst);
                 break;
             }
@@ -159,7 +163,7 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     let _ = kill_process_group(child, Signal::KILL);
     // Only a session that ends in good order leaves behind the jobs that its plugin detached.
     let is_out_of_memory = IS_OUT_OF_MEMORY.load(Ordering::SeqCst);
-    let is_abandoned = has(&socket, PollFlags::HUP, &Timespec::default());
+    let is_abandoned = has(&socket, PollFlags::HUP, Some(Duration::ZERO));
     if is_out_of_memory || is_abandoned || !matches!(plan.program, Program::Plugin(_)) {
         tree::kill();
     }
@@ -170,9 +174,15 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     })
 }
 
+/// Longer while the limit is far off, or the keepers of some hundred idle plugins would fill a core.
+fn pause(room: u64) -> Duration {
+    Duration::from_millis(room / FILL_RATE).clamp(PAUSES[0], PAUSES[1])
+}
+
 /// A closed socket is always reported, whatever is asked for.
-fn has(socket: &OwnedFd, event: PollFlags, within: &Timespec) -> bool {
-    poll(&mut [PollFd::new(socket, event)], Some(within)).is_ok_and(|ready| ready > 0)
+fn has(socket: &OwnedFd, event: PollFlags, within: Option<Duration>) -> bool {
+    let within = within.and_then(|within| Timespec::try_from(within).ok());
+    poll(&mut [PollFd::new(socket, event)], within.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 /// Dies of the same signal, or else returns the same status.

@@ -36,8 +36,9 @@ pub fn kill() {
     }
 }
 
-/// Counts memory that no file backs, since the rest can be given back.
-pub fn uses_more_than(bytes: u64) -> bool {
+/// How many more bytes they may use; `None` if they are over the limit. It counts memory that no
+/// file backs, since the rest can be given back.
+pub fn room_within(limit: u64) -> Option<u64> {
     let processes = descendants();
     let resident = |process: &Pid| sum(*process, "status", ["RssAnon:", "RssShmem:", "VmSwap:"]);
     // Slower, but it counts once what forked processes share.
@@ -49,8 +50,9 @@ pub fn uses_more_than(bytes: u64) -> bool {
         )
         .or_else(|| resident(process))
     };
-    processes.iter().filter_map(resident).sum::<u64>() > bytes
-        && processes.iter().filter_map(proportional).sum::<u64>() > bytes
+    limit
+        .checked_sub(processes.iter().filter_map(resident).sum())
+        .or_else(|| limit.checked_sub(processes.iter().filter_map(proportional).sum()))
 }
 
 /// In bytes; `None` unless the file has all the fields.

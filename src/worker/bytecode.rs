@@ -1,7 +1,8 @@
 //! Compiles scripts and CommonJS files through the cache.
 //!
 //! V8 compiles a function when it is first called, so bytecode that is taken at once holds almost
-//! nothing. What missed the cache is therefore kept, and saved when the plugin has finished.
+//! nothing. What missed the cache is therefore kept, and saved when the plugin has finished. A session
+//! that only loaded the plugin, as an install does, leaves bytecode that the first call's replaces.
 
 use std::cell::RefCell;
 
@@ -22,6 +23,8 @@ struct Key {
     kind: &'static str,
     url: Url,
     source_hash: u64,
+    /// The cache has it already, from a session with no call.
+    is_cached: bool,
 }
 
 enum Unit {
@@ -98,14 +101,17 @@ impl Bytecode {
         )
     }
 
-    pub fn save(&self, scope: &mut PinScope) {
-        for (key, unit) in self.unsaved.take() {
+    /// An entry is the bytecode, and then a byte for `was_called`.
+    pub fn save(&self, scope: &mut PinScope, was_called: bool) {
+        let unsaved = self.unsaved.take().into_iter();
+        for (key, unit) in unsaved.filter(|(key, _)| was_called || !key.is_cached) {
             let data = match unit {
                 Unit::Script(script) => Local::new(scope, script).create_code_cache(),
                 Unit::Function(function) => Local::new(scope, function).create_code_cache(),
             };
             if let Some(data) = data {
-                self.cache.put(key.kind, &key.url, key.source_hash, &data);
+                let entry = [&data[..], &[was_called.into()]].concat();
+                self.cache.put(key.kind, &key.url, key.source_hash, &entry);
             }
         }
     }
@@ -120,7 +126,8 @@ impl Bytecode {
         let name = v8::String::new(scope, url.as_str())?.into();
         let origin =
             v8::ScriptOrigin::new(scope, name, 0, 0, false, 0, None, false, false, false, None);
-        let cached = self.cache.get(kind, url, source_hash);
+        let mut cached = self.cache.get(kind, url, source_hash);
+        let was_called = cached.as_mut().and_then(Vec::pop) == Some(1);
         let (mut source, options) = match &cached {
             Some(data) => (
                 Source::new_with_cached_data(text, Some(&origin), v8::CachedData::new(data)),
@@ -132,12 +139,16 @@ impl Bytecode {
             ),
         };
         let (compiled, unit) = compile(scope, &mut source, options)?;
-        if self.cache.is_enabled() && source.get_cached_data().is_none_or(|data| data.rejected()) {
+        let is_cached = source
+            .get_cached_data()
+            .is_some_and(|data| !data.rejected());
+        if self.cache.is_enabled() && !(is_cached && was_called) {
             self.unsaved.borrow_mut().push((
                 Key {
                     kind,
                     url: url.clone(),
                     source_hash,
+                    is_cached,
                 },
                 unit,
             ));

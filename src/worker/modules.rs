@@ -140,8 +140,8 @@ impl Modules for LenientModules {
         self.bytecode.commonjs(scope, url, text)
     }
 
-    fn save_bytecode(&self, scope: &mut v8::PinScope) {
-        self.bytecode.save(scope);
+    fn save_bytecode(&self, scope: &mut v8::PinScope, was_called: bool) {
+        self.bytecode.save(scope, was_called);
     }
 
     fn is_lenient(&self, path: &Path) -> bool {

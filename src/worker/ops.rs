@@ -46,7 +46,7 @@ pub trait Modules {
         url: &Url,
         text: v8::Local<'s, v8::String>,
     ) -> Option<v8::Local<'s, v8::Function>>;
-    fn save_bytecode(&self, scope: &mut v8::PinScope);
+    fn save_bytecode(&self, scope: &mut v8::PinScope, was_called: bool);
     fn is_lenient(&self, path: &Path) -> bool;
     fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
     /// What can be told of a plugin without running it. `provided` are the real host exports.
@@ -188,8 +188,12 @@ fn op_clinch_compile_commonjs<'s>(
 }
 
 #[op2(nofast)]
-fn op_clinch_save_bytecode(scope: &mut v8::PinScope, state: Rc<RefCell<OpState>>) {
-    modules(&state.borrow()).save_bytecode(scope);
+fn op_clinch_save_bytecode(
+    scope: &mut v8::PinScope,
+    state: Rc<RefCell<OpState>>,
+    was_called: bool,
+) {
+    modules(&state.borrow()).save_bytecode(scope, was_called);
 }
 
 #[op2(fast)]

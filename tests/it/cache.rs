@@ -150,9 +150,19 @@ fn an_install_fills_the_cache_that_later_runs_use() {
     };
     let warmed = bytecode();
     assert_eq!(warmed.len(), 1);
+    sandbox.clinch(&["plugin", "inspect"]).success();
+    assert_eq!(bytecode(), warmed);
+
+    // The first call adds the function that it ran.
+    let size = || warmed[0].0.metadata().unwrap().len();
+    let size_after_load = size();
     assert_contains(
         sandbox.clinch(&["call", "t"]).success().stdout,
         "/_installed/local/plugin-",
     );
-    assert_eq!(bytecode(), warmed);
+    assert!(size() > size_after_load);
+    let called = bytecode();
+    sandbox.clinch(&["call", "t"]).success();
+    sandbox.clinch(&["plugin", "inspect"]).success();
+    assert_eq!(bytecode(), called);
 }

@@ -1,0 +1,28 @@
+// As small as word-count.ts, but with the imports from Node that most real plugins have.
+
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute } from "node:path";
+import { type AgentPlugin, createTool } from "@cline/core";
+
+const plugin: AgentPlugin = {
+  name: "node-modules",
+  manifest: { capabilities: ["tools"] },
+  setup(api) {
+    api.registerTool(
+      createTool({
+        name: "list_folder",
+        description: "List the workspace",
+        inputSchema: { type: "object" },
+        execute: () => ({
+          names: readdirSync(process.cwd()).sort(),
+          hasHome: isAbsolute(homedir()),
+          canRun: typeof spawnSync === "function",
+        }),
+      }),
+    );
+  },
+};
+
+export default plugin;
