@@ -9,7 +9,8 @@ test: test-tools
 # A target missed in one benchmark does not keep the others from running.
 bench: test-tools
 	@bash -c 'source scripts/test-tools && npm_install benches'
-	@status=0; for name in startup sessions scale install validate; do \
+	@CLINCH_BINARY=$${CLINCH_BINARY:-$$(scripts/release)} || exit; export CLINCH_BINARY; \
+	status=0; for name in startup sessions scale install validate; do \
 		tests/peer/node_modules/.bin/node benches/$$name.mjs || status=1; echo; \
 	done; exit $$status
 

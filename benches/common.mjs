@@ -13,23 +13,22 @@ export const root = resolve(import.meta.dirname, "..");
 const RUNS = Number(process.env.CLINCH_BENCH_RUNS || 9);
 if (RUNS % 2 !== 1) throw new Error("CLINCH_BENCH_RUNS must be a positive odd number");
 
-/** The path of one of the crate's programs, built for release. */
-export function build(name, ...options) {
-  const args = ["build", "--locked", "--release", "--message-format=json-render-diagnostics"];
-  const stdio = ["ignore", "pipe", "inherit"];
-  const log = execFileSync("cargo", [...args, ...options], {
-    cwd: root,
-    stdio,
-    maxBuffer: 1 << 28,
-  });
-  const messages = String(log)
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+function output(program, ...args) {
+  const options = { cwd: root, stdio: ["ignore", "pipe", "inherit"], maxBuffer: 1 << 28 };
+  return String(execFileSync(program, args, options)).trim();
+}
+
+/** The path of one of the crate's benchmark programs. */
+export function buildBench(name) {
+  // As in scripts/release, or the crate would be built again.
+  process.env.OPENSSL_STATIC ??= "1";
+  const args = ["--locked", "--release", "--message-format=json-render-diagnostics"];
+  const lines = output("cargo", "build", ...args, "--bench", name).split("\n");
+  const messages = lines.map((line) => JSON.parse(line));
   return messages.findLast((it) => it.executable && it.target.name === name).executable;
 }
 
-export const binary = resolve(process.env.CLINCH_BINARY || build("clinch"));
+export const binary = resolve(process.env.CLINCH_BINARY || output("scripts/release"));
 
 const scratch = mkdtempSync(join(tmpdir(), "clinch-bench-"));
 process.on("exit", () => remove(scratch));

@@ -3,10 +3,10 @@
 import { ok } from "node:assert";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { binary, build, newFolder, root, time } from "./common.mjs";
+import { binary, buildBench, newFolder, root, time } from "./common.mjs";
 
 const echo = join(root, "benches/echo.ts");
-const host = process.env.CLINCH_BENCH_HOST || build("host", "--bench", "host");
+const host = process.env.CLINCH_BENCH_HOST || buildBench("host");
 const hasLine = (text) => text.endsWith("\n");
 
 /** A home with that many copies of the small plugin, each with that many tools. */

@@ -39,6 +39,13 @@ const cases = [
   { label: "small plugin, warm caches", ...small, target: 75 },
   { label: "small plugin, empty caches", ...small, cold: true, target: 30 },
   {
+    label: "with four node: modules",
+    ...small,
+    plugin: join(root, "benches/node-modules.ts"),
+    tool: "list_folder",
+    input: {},
+  },
+  {
     label: "goto_definition in rxjs 7",
     workspace: rxjsProject(),
     target: 3.5,

@@ -69,6 +69,11 @@ function add(title, texts) {
 for (const [name, licence, holder] of INSIDE_V8) {
   add(`${name} (${licence}), copyright ${holder}`, standardTexts(name, licence));
 }
+// scripts/release links the system's copy in.
+add(
+  "OpenSSL (Apache-2.0), copyright The OpenSSL Project Authors",
+  standardTexts("OpenSSL", "Apache-2.0"),
+);
 for (const crate of linkedCrates()) {
   const { name, version, license, authors, repository } = crate;
   const [title, files] = [`${name} ${version} (${license ?? "see below"})`, licenceFiles(crate)];

@@ -22,9 +22,6 @@ jobs:
         with:
           node-version: 24
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      # A Mac has no OpenSSL of its own for the binary to find.
-      - if: runner.os == 'macOS'
-        run: echo OPENSSL_STATIC=1 >> "$GITHUB_ENV"
       - run: make dist
       - uses: actions/upload-artifact@v4
         with:
