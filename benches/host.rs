@@ -1,16 +1,15 @@
 //! The embedding program that `hosting.mjs` times. It prints its figures as JSON.
 //!
 //! ```text
-//! host <clinch> <plugin> latency <calls>     microseconds for a warm call of `echo`
-//! host <clinch> <plugin> argument <bytes>    the same for one that large
-//! host <clinch> <plugin> history <messages>  the same for a `beforeModel` hook that returns them all
+//! host <clinch> <plugin> latency <calls>   microseconds for a warm call of `echo`
+//! host <clinch> <plugin> argument <bytes>  the same for one that large
 //! ```
 
 use std::error::Error;
 use std::time::Instant;
 
-use clinch::{Hook, Session, SessionOptions};
-use serde_json::{Value, json};
+use clinch::{Session, SessionOptions};
+use serde_json::json;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -18,23 +17,20 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [clinch, plugin, work, size] = &args[..] else {
         return Err("this is for `make bench` to run".into());
     };
-    let (size, work) = (size.parse()?, work.as_str());
-    let (input, warm_ups, rounds) = match work {
+    let size = size.parse()?;
+    let (input, warm_ups, rounds) = match work.as_str() {
         "latency" => (json!({ "text": "hello" }), 100, size),
         "argument" => (json!({ "text": "x".repeat(size) }), 1, 5),
-        _ => (history(size), 1, 5),
+        _ => return Err(format!("there is no work {work:?}").into()),
     };
 
     let session = Session::start(SessionOptions::new(clinch).plugin(plugin)).await?;
     let mut times = Vec::new();
     for _ in 0..warm_ups + rounds {
         let (sent, start) = (input.clone(), Instant::now());
-        let output = match work {
-            "history" => session.run_hook(Hook::BeforeModel, sent).await?,
-            _ => session.call_tool("echo", sent).await?,
-        };
+        let output = session.call_tool("echo", sent).await?;
         times.push(start.elapsed().as_secs_f64() * 1e6);
-        assert!(output == *input.get("request").unwrap_or(&input));
+        assert!(output == input);
     }
     let times = &mut times[warm_ups..];
     times.sort_by(f64::total_cmp);
@@ -47,12 +43,4 @@ async fn main() -> Result<(), Box<dyn Error>> {
     std::io::stdin().read_line(&mut String::new())?;
     session.close().await;
     Ok(())
-}
-
-fn history(length: usize) -> Value {
-    let message = |index| {
-        let content = json!([{ "type": "text", "text": "word ".repeat(40) }]);
-        json!({ "id": format!("msg_{index}"), "role": "user", "content": content, "createdAt": 0 })
-    };
-    json!({ "request": { "messages": (0..length).map(message).collect::<Value>() } })
 }

@@ -2,7 +2,13 @@
 // Run by `make bench`; common.mjs has the options.
 
 import { equal } from "node:assert";
-import { median, miss, printRow, repeat } from "./common.mjs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { binary, median, memoryOf, miss, newFolder, printRow, repeat, root } from "./common.mjs";
 import { echoInClinch, heldByClinch, homeWith } from "./hosting.mjs";
 
 /** Ten, and what the processor's caches and the noise may add. */
@@ -17,16 +23,38 @@ function session(plugins, tools) {
   };
 }
 
-const echo = (work, size) => async () => {
-  const { p50, mib } = await echoInClinch(work, size);
+const argument = (bytes) => async () => {
+  const { p50, mib } = await echoInClinch("argument", bytes);
   return { ms: p50 / 1000, MiB: mib };
+};
+
+/** The harness of `plugin test` runs the hook, so the test file's own process counts too. */
+const history = (messages) => async () => {
+  const [cwd, home] = [newFolder(), newFolder()];
+  for (const name of ["echo.ts", "echo.test.ts"]) {
+    copyFileSync(join(root, "benches", name), join(cwd, name));
+  }
+  const child = spawn(binary, ["plugin", "test", "--verbose", "--allow-env=MESSAGES"], {
+    cwd,
+    env: { HOME: home, TMPDIR: home, MESSAGES: messages },
+  });
+  const [report, closed] = [text(child.stdout), once(child, "close")];
+  for await (const line of createInterface(child.stderr)) {
+    const [, times] = line.split("] times ");
+    if (!times) continue;
+    const run = { ms: median(JSON.parse(times)), MiB: memoryOf(child.pid) };
+    child.kill("SIGINT");
+    await closed;
+    return run;
+  }
+  throw new Error(`echo.test.ts gave no times\n${await report}`);
 };
 
 const cases = [
   ["50 plugins", (times) => session(50 * times, 1)],
   ["100 tools", (times) => session(1, 100 * times)],
-  ["1 MB argument", (times) => echo("argument", 1e6 * times)],
-  ["1,000 messages", (times) => echo("history", 1000 * times)],
+  ["1 MB argument", (times) => argument(1e6 * times)],
+  ["1,000 messages", (times) => history(1000 * times)],
 ];
 
 console.log("Growth, median of up to 3 runs\n");
