@@ -174,26 +174,25 @@ async fn timers_and_sockets_run_between_calls() {
     eventually("the timer ticks", || ticks() > first);
 }
 
-#[tokio::test]
-async fn rules_are_resolved_each_time() {
-    let session = contract(&Sandbox::new()).await;
-    assert_eq!(
-        session.rules().await,
-        ["Be brief.", "Read 1 times.", "Use echo."]
-    );
-    assert_eq!(session.rules().await[1], "Read 2 times.");
+#[test]
+fn rules_are_resolved_each_time() {
+    let body = "
+        assert.deepEqual(await session.rules(), ['Be brief.', 'Read 1 times.', 'Use echo.']);
+        assert.equal((await session.rules())[1], 'Read 2 times.');";
+    Sandbox::new().in_harness(&["contract/index.ts"], body);
 }
 
-#[tokio::test]
-async fn message_builders_chain_and_nonsense_is_ignored() {
-    let session = contract(&Sandbox::new()).await;
-    let message = |text| json!({ "role": "user", "content": text });
-    let built = session.build_messages(vec![message("asked")]).await;
-    assert_eq!(built, [message("added"), message("asked")]);
+#[test]
+fn message_builders_chain_and_nonsense_is_ignored() {
+    let body = "
+        const message = (content) => ({ role: 'user', content });
+        const built = await session.buildMessages([message('asked')]);
+        assert.deepEqual(built, [message('added'), message('asked')]);";
+    Sandbox::new().in_harness(&["contract/index.ts"], body);
 }
 
-#[tokio::test]
-async fn skills_come_from_the_package_that_declares_the_entry() {
+#[test]
+fn skills_come_from_the_package_that_declares_the_entry() {
     let sandbox = Sandbox::new();
     let install = "home/.cline/plugins/_installed/git/x-0123";
     sandbox.write(
@@ -221,14 +220,28 @@ async fn skills_come_from_the_package_that_declares_the_entry() {
     );
     sandbox.trust();
 
-    let session = sandbox.session(&[]).await;
-    let skills: Vec<_> = session
-        .skills()
-        .iter()
-        .map(|skill| (&*skill.name, &*skill.instructions))
-        .collect();
-    assert_eq!(skills, [("plain", "No front matter")]);
-    assert_contains(&sandbox.warnings()[0], "skills/bad/SKILL.md: line 3: ");
+    let client = json!({ "name": "test", "version": "1" });
+    let hello =
+        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
+    let requests = [
+        json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello }),
+        json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "resources/list" }),
+        json!({ "jsonrpc": "2.0", "id": 2, "method": "resources/read", "params": { "uri": "skill://plain/SKILL.md" } }),
+    ];
+    let input = requests.map(|request| format!("{request}\n")).concat();
+    let run = sandbox
+        .run(&mut sandbox.command(&["serve"]), &input)
+        .success();
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap();
+    let replies: Vec<_> = run.stdout.lines().map(parse).collect();
+    let result = |id| &replies.iter().find(|reply| reply["id"] == id).unwrap()["result"];
+
+    let skill =
+        json!({ "uri": "skill://plain/SKILL.md", "name": "plain", "mimeType": "text/markdown" });
+    assert_eq!(result(1)["resources"], json!([skill]));
+    assert_eq!(result(2)["contents"][0]["text"], "No front matter");
+    assert_contains(&run.stderr, "skills/bad/SKILL.md: line 3: ");
 }
 
 #[tokio::test]
@@ -263,11 +276,6 @@ fn a_session_can_be_used_from_any_task() {
     assert_send(async move {
         let session = Session::start(options).await.unwrap();
         let _ = session.call_tool("", Value::Null).await;
-        let _ = session.run_command("", "").await;
-        let _ = (
-            session.rules().await,
-            session.build_messages(Vec::new()).await,
-        );
         session.close().await;
     });
 }

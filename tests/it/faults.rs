@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use clinch::{ErrorKind, Session};
+use clinch::Session;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -23,93 +23,47 @@ async fn call(session: &Session, tool: &str) -> Value {
     session.call_tool(tool, json!({})).await.unwrap()
 }
 
-#[tokio::test]
-async fn a_fatal_fault_fails_one_call_and_restarts_one_plugin() {
-    use ErrorKind::{Crashed, TimedOut};
-    let sandbox = Sandbox::new();
-    let session = with_neighbour(&sandbox).await;
-    let faults = [
-        ("loop", TimedOut, "timed out after 0.3 s"),
-        ("stuck", TimedOut, "timed out after 0.3 s"),
-        ("blocked_on_child", TimedOut, "timed out after 0.3 s"),
-        ("exit", Crashed, "its process exited with status 3"),
-        ("exit_zero", Crashed, "its process exited with status 0"),
-        (
-            "signal",
-            Crashed,
-            "its process was killed by signal: 9 (SIGKILL)",
-        ),
-        (
-            "reject",
-            Crashed,
-            "its process crashed: Uncaught (in promise) Error: nobody caught this",
-        ),
-        (
-            "throw_from_timer",
-            Crashed,
-            "its process crashed: Uncaught RangeError: it broke",
-        ),
-    ];
-    for (count, (tool, kind, cause)) in (1..).zip(faults) {
-        let error = session.call_tool(tool, json!({})).await.unwrap_err();
-        assert_eq!(
-            (error.kind(), error.message()),
-            (kind, format!(r#"plugin "faults", tool "{tool}": {cause}"#))
-        );
-        assert_eq!(
-            call(&session, "calls").await,
-            1,
-            "{tool} did not restart the plugin"
-        );
-        assert_eq!(
-            call(&session, "count").await,
-            count,
-            "{tool} restarted the neighbour"
-        );
-    }
+#[test]
+fn a_fatal_fault_fails_one_call_and_restarts_one_plugin() {
+    let body = r#"
+        const faults = [
+          ['loop', 'timedOut', 'timed out after 0.3 s'],
+          ['stuck', 'timedOut', 'timed out after 0.3 s'],
+          ['blocked_on_child', 'timedOut', 'timed out after 0.3 s'],
+          ['exit', 'crashed', 'its process exited with status 3'],
+          ['exit_zero', 'crashed', 'its process exited with status 0'],
+          ['signal', 'crashed', 'its process was killed by signal: 9 (SIGKILL)'],
+          ['reject', 'crashed', 'its process crashed: Uncaught (in promise) Error: nobody caught this'],
+          ['throw_from_timer', 'crashed', 'its process crashed: Uncaught RangeError: it broke'],
+        ];
+        for (const [index, [tool, kind, cause]] of faults.entries()) {
+          const message = `plugin "faults", tool "${tool}": ${cause}`;
+          await assert.rejects(session.callTool(tool), { kind, message });
+          assert.equal(await session.callTool('calls'), 1, `${tool} did not restart the plugin`);
+          assert.equal(await session.callTool('count'), index + 1, `${tool} restarted the neighbour`);
+        }"#;
+    Sandbox::new().in_harness(&["faults.ts", "counter.ts"], body);
 }
 
-#[tokio::test]
-async fn any_other_fault_keeps_the_plugins_state() {
-    use ErrorKind::{Threw, Unsendable};
-    let sandbox = Sandbox::new();
-    let session = with_neighbour(&sandbox).await;
-    let faults = [
-        ("throw_error", Threw, "it broke"),
-        ("throw_string", Threw, "just text"),
-        ("throw_object", Threw, r#"{"code":7}"#),
-        ("throw_null", Threw, "null"),
-        (
-            "throw_unreadable",
-            Threw,
-            "it threw a value that cannot be read",
-        ),
-        ("overflow_stack", Threw, "Maximum call stack size exceeded"),
-        (
-            "circular",
-            Unsendable,
-            "the result cannot be sent: Converting circular structure",
-        ),
-        (
-            "large",
-            Unsendable,
-            "it is 67 MiB of JSON, and the limit is 64 MiB",
-        ),
-        (
-            "deep",
-            Unsendable,
-            "nested deeper than the limit of 127 levels",
-        ),
-    ];
-    for (tool, kind, cause) in faults {
-        let error = session
-            .call_tool(tool, json!({ "megabytes": 70, "levels": 128 }))
-            .await
-            .unwrap_err();
-        assert_eq!(error.kind(), kind, "{error}");
-        assert_contains(error.message(), cause);
-    }
-    assert_eq!(call(&session, "calls").await, faults.len() + 1);
+#[test]
+fn any_other_fault_keeps_the_plugins_state() {
+    let body = r#"
+        const faults = [
+          ['throw_error', 'threw', 'it broke'],
+          ['throw_string', 'threw', 'just text'],
+          ['throw_object', 'threw', '{"code":7}'],
+          ['throw_null', 'threw', 'null'],
+          ['throw_unreadable', 'threw', 'it threw a value that cannot be read'],
+          ['overflow_stack', 'threw', 'Maximum call stack size exceeded'],
+          ['circular', 'other', /the result cannot be sent: Converting circular structure/],
+          ['large', 'other', /it is 67 MiB of JSON, and the limit is 64 MiB/],
+          ['deep', 'other', /nested deeper than the limit of 127 levels/],
+        ];
+        for (const [tool, kind, message] of faults) {
+          await assert.rejects(session.callTool(tool, { megabytes: 70, levels: 128 }), { kind, message });
+        }
+        assert.equal(await session.callTool('calls'), faults.length + 1);"#;
+    Sandbox::new().in_harness(&["faults.ts"], body);
 }
 
 #[tokio::test]
@@ -160,7 +114,7 @@ async fn a_call_out_of_time_hears_of_it_before_it_is_killed() {
         .call_tool("t", json!({}))
         .await
         .unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::TimedOut);
+    assert_contains(error.message(), "timed out after 0.2 s");
     assert_eq!(sandbox.read("reason"), "timed out after 0.2 s");
 }
 
@@ -286,7 +240,7 @@ fn a_message_that_looks_like_a_stack_frame_is_only_a_message() {
     let message = "see file:///a:1\nfile:///\nfile:///a:b:c";
     sandbox.write(
         "p.ts",
-        crate::support::plugin("p", "t", &format!("Promise.reject(new Error({message:?}))")),
+        plugin("p", "t", &format!("Promise.reject(new Error({message:?}))")),
     );
     assert_eq!(
         sandbox.clinch(&["call", "t", "--plugin", "p.ts"]).error(),

@@ -1,9 +1,11 @@
 //! The seven hooks, and how they chain across plugins.
 
-use clinch::{ErrorKind, Hook, Session};
+use clinch::Session;
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, assert_contains, fixture};
+
+const BOTH: [&str; 2] = ["hooks/first.ts", "hooks/second.ts"];
 
 async fn both(sandbox: &Sandbox) -> Session {
     sandbox.session(&[&fixture("plugins/hooks")]).await
@@ -39,10 +41,7 @@ async fn a_skip_ends_the_chain_and_after_tool_still_runs() {
     let session = both(&Sandbox::new()).await;
     let input = json!({ "verdict": { "skip": true, "reason": "not now" }, "afterVerdict": {} });
     let error = session.call_tool("subject", input).await.unwrap_err();
-    assert_eq!(
-        (error.kind(), error.message()),
-        (ErrorKind::Refused, "not now".into())
-    );
+    assert_eq!(error.message(), "not now");
     assert_eq!(
         error.to_string(),
         r#"plugin "first", hook beforeTool: not now"#
@@ -111,55 +110,36 @@ fn each_verdict_reaches_the_command_line() {
     );
 }
 
-#[tokio::test]
-async fn input_that_a_hook_changed_is_checked_too() {
-    let session = both(&Sandbox::new()).await;
-    let outcome = session
-        .call_tool(
-            "subject",
-            json!({ "verdict": { "input": 5 }, "afterThrows": true }),
-        )
-        .await;
-    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::InvalidInput);
+#[test]
+fn a_skip_is_a_refusal_and_changed_input_is_checked() {
+    let body = "
+        const call = (input) => session.callTool('subject', input);
+        await assert.rejects(call({ verdict: { skip: true }, afterVerdict: {} }), { kind: 'refused' });
+        await assert.rejects(call({ verdict: { input: 5 } }), { kind: 'invalidInput' });";
+    Sandbox::new().in_harness(&BOTH, body);
 }
 
-#[tokio::test]
-async fn the_run_and_model_hooks_combine_as_in_cline() {
-    let session = both(&Sandbox::new()).await;
-    let run = async |hook, payload| session.run_hook(hook, payload).await.unwrap();
+#[test]
+fn the_run_and_model_hooks_combine_as_in_cline() {
+    let body = r"
+        const run = (hook, payload) => session.runHook(hook, payload);
+        assert.deepEqual(await run('beforeRun'), { appendContext: 'from first\n\nfrom second' });
 
-    let context = json!({ "appendContext": "from first\n\nfrom second" });
-    assert_eq!(run(Hook::BeforeRun, json!({})).await, context);
+        const request = { messages: [], tools: [{ name: 't' }], options: { seed: 1 } };
+        const changed = await run('beforeModel', { request });
+        assert.equal(changed.messages[0].content[0].text, 'first');
+        assert.deepEqual(changed.tools, []);
+        const metadata = { first: true, messages: 1, live: true };
+        assert.deepEqual(changed.options, { temperature: 1, metadata });
 
-    let request = json!({ "messages": [], "tools": [{ "name": "t" }], "options": { "seed": 1 } });
-    let changed = run(Hook::BeforeModel, json!({ "request": request })).await;
-    assert_eq!(changed["messages"][0]["content"][0]["text"], "first");
-    assert_eq!(changed["tools"], json!([]));
-    let metadata = json!({ "first": true, "messages": 1, "live": true });
-    assert_eq!(
-        changed["options"],
-        json!({ "temperature": 1, "metadata": metadata })
-    );
+        const guarded = await run('beforeTool', { input: {}, toolCall: { input: {} } });
+        assert.equal(guarded.appendContext, 'second');
 
-    let before_tool = json!({ "input": {}, "toolCall": { "input": {} } });
-    assert_eq!(
-        run(Hook::BeforeTool, before_tool).await["appendContext"],
-        "second"
-    );
-
-    let stopped = run(Hook::AfterModel, json!({ "finishReason": "max-tokens" })).await;
-    assert_eq!(stopped, json!({ "stop": true, "reason": "too long" }));
-    assert_eq!(
-        run(Hook::AfterModel, json!({ "finishReason": "stop" })).await,
-        json!({})
-    );
-    run(
-        Hook::AfterRun,
-        json!({ "result": { "error": { "name": "Error", "message": "lost" } } }),
-    )
-    .await;
-    assert_eq!(
-        seen(&session).await,
-        json!(["afterModel", { "isError": true, "message": "lost" }])
-    );
+        const stopped = await run('afterModel', { finishReason: 'max-tokens' });
+        assert.deepEqual(stopped, { stop: true, reason: 'too long' });
+        assert.deepEqual(await run('afterModel', { finishReason: 'stop' }), {});
+        await run('afterRun', { result: { error: { name: 'Error', message: 'lost' } } });
+        const seen = await session.callTool('seen', { verdict: {}, afterVerdict: {} });
+        assert.deepEqual(seen, ['afterModel', { isError: true, message: 'lost' }]);";
+    Sandbox::new().in_harness(&BOTH, body);
 }

@@ -140,6 +140,28 @@ impl Sandbox {
             .json()
     }
 
+    /// Runs the body of a test under `plugin test`. It has `assert`, and a `session` of those files
+    /// of `fixtures/plugins`.
+    #[track_caller]
+    pub fn in_harness(&self, plugins: &[&str], body: &str) {
+        for plugin in plugins {
+            let source = fs::read(fixture(&format!("plugins/{plugin}"))).unwrap();
+            self.write(plugin, source);
+        }
+        let test = format!(
+            "import {{ loadPlugin }} from 'clinch:test';
+            import assert from 'node:assert/strict';
+            import {{ test }} from 'node:test';
+            test('it', async () => {{
+              const session = await loadPlugin({{ plugins: {plugins:?} }});
+              {body}
+            }});"
+        );
+        self.write("it.test.ts", test);
+        let run = self.clinch(&["plugin", "test"]).success();
+        assert_contains(run.stdout, "1 passed, 0 failed");
+    }
+
     pub fn options(&self, plugins: &[&str]) -> SessionOptions {
         let events = self.events.clone();
         let options = SessionOptions::new(BINARY)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use clinch::{ErrorKind, Event, Session};
+use clinch::{Event, Session};
 use serde_json::json;
 
 use super::{CALL, PLUGIN, call, follow_advice, write_tool};
@@ -247,7 +247,7 @@ async fn the_library_confines_and_grants_too() {
     let [Event::Warning(refusal)] = &sandbox.events()[..] else {
         panic!("not one warning")
     };
-    assert_eq!(refusal.kind(), ErrorKind::Denied);
+    assert_contains(refusal.to_string(), "may not read");
     assert_contains(refusal.help().unwrap(), "clinch plugin allow");
 
     let session = Session::start(sandbox.options(&[PLUGIN]).allow_read(note))

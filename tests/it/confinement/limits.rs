@@ -1,6 +1,6 @@
 //! Memory, output, restarts and failing guards.
 
-use clinch::{ErrorKind, Event, Session};
+use clinch::Event;
 use serde_json::json;
 
 use super::{PLUGIN, call, write_tool};
@@ -21,8 +21,11 @@ async fn memory_counts_the_heap_buffers_and_children() {
     ] {
         let sandbox = Sandbox::new();
         write_tool(&sandbox, &format!("input.calm ? 'calm' : {tool}"));
-        let options = sandbox.options(&[PLUGIN, &fixture("plugins/counter.ts")]);
-        let session = Session::start(options.max_memory_mib(200)).await.unwrap();
+        let limit = ["plugin", "limit", PLUGIN, "--max-memory", "200"];
+        sandbox.clinch(&limit).success();
+        let session = sandbox
+            .session(&[PLUGIN, &fixture("plugins/counter.ts")])
+            .await;
         session.call_tool("count", json!({})).await.unwrap();
         let error = session.call_tool("t", json!({})).await.unwrap_err();
         assert_contains(error.message(), "200 MiB");
@@ -56,6 +59,12 @@ fn limits_are_kept_for_each_plugin_and_flags_win() {
     assert_contains(call(&sandbox, &[]).error(), "timed out after 0.1 s");
     write_tool(&sandbox, "new Promise((done) => setTimeout(done, 300))");
     call(&sandbox, &["--timeout", "60"]).success();
+    write_tool(
+        &sandbox,
+        "Array.from({ length: 1250 }, () => new Array(1e5).fill(0.5)).length",
+    );
+    let flags = ["--timeout", "60", "--max-memory", "200"];
+    assert_contains(call(&sandbox, &flags).error(), "200 MiB");
     assert_eq!(limit(&["--reset"]), defaults);
 }
 
@@ -96,7 +105,7 @@ async fn restarts_back_off_but_errors_never_turn_a_plugin_off() {
             .call_tool("throw_error", json!({}))
             .await
             .unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Threw);
+        assert_eq!(error.message(), "it broke");
     }
     // The waits double, so one of them outlasts a restart however slow the machine is.
     for deaths in 0.. {
