@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -27,10 +28,10 @@ struct Known {
     alias: Option<String>,
 }
 
-fn built_in() -> BTreeMap<String, Known> {
+static BUILT_IN: LazyLock<BTreeMap<String, Known>> = LazyLock::new(|| {
     let table = include_str!("../../runtime-js/cline/llms/providers.json");
     serde_json::from_str(table).expect("the table of providers is well formed")
-}
+});
 
 /// The model that the user has asked for, as far as it is known before plugins load.
 #[derive(Clone, Default, Serialize)]
@@ -58,10 +59,9 @@ impl Choice {
             base_url: url.map(str::to_owned),
             ..Self::named(name, model.unwrap_or_default())
         };
-        let mut providers = built_in().into_iter();
         let is_meant =
-            |(id, known): &(String, Known)| id == name || known.alias.as_deref() == Some(name);
-        let Some((id, known)) = providers.find(is_meant) else {
+            |(id, known): &(&String, &Known)| *id == name || known.alias.as_deref() == Some(name);
+        let Some((id, known)) = BUILT_IN.iter().find(is_meant) else {
             return Ok(choice);
         };
         let read = |name| Some((name, env::var(name).ok()?.trim().to_owned()));
@@ -81,9 +81,9 @@ impl Choice {
             );
             return Err(Error::new(ErrorKind::Configuration, cause));
         }
-        choice.provider_id = id;
-        choice.model_id = model.map_or(known.default_model_id, str::to_owned);
-        choice.base_url.get_or_insert(known.base_url);
+        choice.provider_id.clone_from(id);
+        choice.model_id = model.unwrap_or(&known.default_model_id).to_owned();
+        choice.base_url = Some(url.unwrap_or(&known.base_url).to_owned());
         Ok(choice)
     }
 
@@ -117,10 +117,10 @@ impl<'a> Model<'a> {
             let providers = plugin.contributions.model_providers.iter();
             providers.map(move |provider| (&**plugin, provider))
         });
-        let (id, built_in) = (choice.provider_id.clone(), built_in());
+        let id = choice.provider_id.clone();
         let found = provided.clone().rfind(|(_, provider)| provider.id == id);
         let source = match found {
-            _ if built_in.contains_key(&id) => {
+            _ if BUILT_IN.contains_key(&id) => {
                 if let Some((plugin, _)) = found {
                     let cause =
                         format!("its provider {id:?} is not used, because that id is built in");
@@ -138,7 +138,7 @@ impl<'a> Model<'a> {
             None => {
                 let known = provided
                     .map(|(_, provider)| &provider.id)
-                    .chain(built_in.keys());
+                    .chain(BUILT_IN.keys());
                 let cause = format!("there is no provider {id:?}");
                 return Err(Error::not_found(cause, &id, known.map(String::as_str)));
             }
@@ -166,12 +166,10 @@ impl<'a> Model<'a> {
 
     /// What a recording must not hold, though a tool may have printed it.
     pub fn keys(&self) -> Vec<String> {
-        let built_in = built_in().into_values().flat_map(|known| known.env);
-        let own = match self.source {
-            Source::Plugin(_, provider) => provider.env.clone(),
-            _ => Vec::new(),
-        };
-        let names: Vec<_> = built_in.chain(own).collect();
+        let mut names: Vec<_> = BUILT_IN.values().flat_map(|known| &known.env).collect();
+        if let Source::Plugin(_, provider) = self.source {
+            names.extend(&provider.env);
+        }
         let set = env::vars_os().filter(|(name, _)| names.iter().any(|own| name == own.as_str()));
         let keys = set.map(|(_, key)| key.to_string_lossy().trim().to_owned());
         // A short one is a placeholder for a local server, and may be a word.

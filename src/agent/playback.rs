@@ -91,16 +91,11 @@ impl Playback {
         }
         let outputs = self.turns.iter().flat_map(|turn| turn.outputs.values());
         let named = |output: &Output| {
-            let schema = json!({ "type": "object" });
-            let fields = [
-                ("name", json!(output.tool)),
-                ("description", json!("")),
-                ("inputSchema", schema),
-            ];
-            fields
-                .into_iter()
-                .map(|(key, value)| (key.to_owned(), value))
-                .collect::<Map<_, _>>()
+            Map::from_iter([
+                ("name".to_owned(), json!(output.tool)),
+                ("description".to_owned(), json!("")),
+                ("inputSchema".to_owned(), json!({ "type": "object" })),
+            ])
         };
         let definitions = BuiltIn::ALL.map(|tool| tool.definition(&[])).into_iter();
         let mut tools = session.all_tools();
