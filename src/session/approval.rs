@@ -111,10 +111,11 @@ impl Session {
         if self.options.approve_all {
             return Ok(false);
         }
-        let Some((reason, can_be_stored)) = self.why_ask(&call) else {
-            return Ok(call
-                .prepared
-                .is_some_and(|work| self.is_harmless(call.tool, work)));
+        let is_harmless = call
+            .prepared
+            .is_some_and(|work| self.is_harmless(call.tool, work));
+        let Some((reason, can_be_stored)) = self.why_ask(&call, is_harmless) else {
+            return Ok(is_harmless);
         };
         let decision = match call.user {
             Some(user) => {
@@ -141,13 +142,10 @@ impl Session {
     }
 
     /// The reason, and whether a stored policy would remove it.
-    fn why_ask(&self, call: &Petition) -> Option<(&'static str, bool)> {
+    fn why_ask(&self, call: &Petition, is_harmless: bool) -> Option<(&'static str, bool)> {
         if call.hook_policy["autoApprove"] == false {
             return Some(("a hook's policy asks for it", false));
         }
-        let is_harmless = call
-            .prepared
-            .is_some_and(|work| self.is_harmless(call.tool, work));
         let reason = match (self.stored_policy(call.tool), call.tool.provider()) {
             (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
             (_, Provider::BuiltIn(_)) if is_harmless => return None,
@@ -181,8 +179,8 @@ impl Session {
     }
 
     fn approve_always(&self, tool: &str) -> Result<(), Error> {
-        let (cline, workspace) = (self.options.dirs()?.cline, &self.supervisor.workspace);
-        ToolPolicies::store(&cline, Some(workspace), tool, Some(ToolPolicy::Auto))?;
+        let (cline, workspace) = (&self.dirs.cline, self.workspace());
+        ToolPolicies::store(cline, Some(workspace), tool, Some(ToolPolicy::Auto))?;
         let mut policies = self.policies.lock().unwrap();
         policies.insert(tool.to_owned(), ToolPolicy::Auto);
         Ok(())

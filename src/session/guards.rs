@@ -34,14 +34,9 @@ impl Session {
     }
 
     pub(super) fn missing_guard(&self, failure: &Error) -> Option<Error> {
-        let was_guard = |entry: &Path| self.former_guards.iter().any(|known| known == entry);
-        let is_named = !self.options.plugins.is_empty();
-        refusal_without(
-            &self.supervisor,
-            failure,
-            is_named,
-            failure.plugin_path().is_some_and(was_guard),
-        )
+        let entry = failure.plugin_path()?;
+        let was_guard = self.former_guards.iter().any(|known| known == entry);
+        missing(&self.supervisor, failure, was_guard)
     }
 
     pub(super) fn guard_failed(&self, identity: &Identity, error: Error) -> Result<(), Error> {
@@ -55,18 +50,10 @@ impl Session {
 
 /// The refusal, if the plugin that did not load may be a guard. Of one that was named and is not
 /// there nothing can tell, nor of one that has changed since it was trusted.
-pub fn missing(supervisor: &Supervisor, failure: &Error, is_named: bool) -> Option<Error> {
-    refusal_without(supervisor, failure, is_named, false)
-}
-
-fn refusal_without(
-    supervisor: &Supervisor,
-    failure: &Error,
-    is_named: bool,
-    was_guard: bool,
-) -> Option<Error> {
+pub fn missing(supervisor: &Supervisor, failure: &Error, was_guard: bool) -> Option<Error> {
     let entry = failure.plugin_path()?;
-    let is_missing = !entry.exists() && is_named;
+    let is_named = !supervisor.requires_trust;
+    let is_missing = is_named && !entry.exists();
     let identity = supervisor.identify(entry);
     let is_unknown = was_guard || is_missing || failure.kind() == ErrorKind::Untrusted;
     if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner)) {

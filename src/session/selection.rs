@@ -17,7 +17,7 @@ pub struct Selection {
 
 /// Naming a plugin is consent to run it, but a project cannot take over the name of the user's own.
 pub fn named(names: &[PathBuf], roots: &[Root], ledger: &Ledger) -> Selection {
-    let (project, global) = roots.split_at(roots.partition_point(|root| root.project.is_some()));
+    let (project, global) = by_scope(roots);
     let installed = |name: &str| {
         let theirs = inventory::entries_of(project, name)
             .unwrap_or_default()
@@ -37,12 +37,18 @@ pub fn named(names: &[PathBuf], roots: &[Root], ledger: &Ledger) -> Selection {
 }
 
 pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selection {
-    let mut found = discovery::all(roots.iter().map(|root| &root.path));
+    let list = |roots: &[Root]| discovery::all(roots.iter().map(|root| &root.path));
+    let (project, global) = by_scope(roots);
+    let (mut found, mut own) = (list(project), list(global));
+    let in_project = trust::candidates(&found.entries, roots);
+    own.entries.retain(|entry| !found.entries.contains(entry));
+    found.entries.extend(own.entries);
+    found.failures.extend(own.failures);
     found
         .entries
         .retain(|entry| !settings.disabled_plugins.contains(entry));
     let mut strangers = Vec::new();
-    for plugin in trust::in_project(roots) {
+    for plugin in in_project {
         let (errors, cause) = match plugin.trust(ledger) {
             Trust::Trusted => continue,
             Trust::Changed => (&mut found.failures, "it has changed since you trusted it"),
@@ -60,4 +66,9 @@ pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selec
         }
     }
     Selection { found, strangers }
+}
+
+/// The project's, which come first, and the user's.
+fn by_scope(roots: &[Root]) -> (&[Root], &[Root]) {
+    roots.split_at(roots.partition_point(|root| root.project.is_some()))
 }
