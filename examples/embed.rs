@@ -8,6 +8,7 @@
 //! ```
 
 use std::error::Error;
+use std::time::Duration;
 
 use clinch::{Event, Session, SessionOptions};
 
@@ -17,15 +18,20 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [clinch, plugin, tool, input] = &args[..] else {
         return Err("usage: embed <clinch binary> <plugin> <tool> <json>".into());
     };
-    let input = serde_json::from_str(input)?;
+    let (input, scratch) = (serde_json::from_str(input)?, tempfile::tempdir()?);
 
+    // All but `plugin` could be left out.
     let options = SessionOptions::new(clinch)
         .plugin(plugin)
-        .on_event(|event| {
-            if let Event::Warning(warning) = event {
-                eprintln!("warning: {warning}");
-            }
-        });
+        .workspace(".")
+        .cline_dir(scratch.path().join("cline"))
+        .allow_read("/usr/share/zoneinfo")
+        .allow_write(scratch.path().join("reports"))
+        .allow_net("api.example.com")
+        .allow_env("EXAMPLE_*")
+        .timeout(Duration::from_secs(30))
+        .approve_all(false)
+        .on_event(report);
     let session = Session::start(options).await?;
     // A plugin that does not load does not fail the session, which may have others.
     if let Some(failure) = session.failures().first() {
@@ -34,9 +40,30 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     for tool in session.tools() {
         println!("{}: {}", tool.name(), tool.description());
+        println!("  {}", tool.input_schema());
     }
-    let output = session.call_tool(tool, input).await;
+    let outcome = session.call_tool(tool, input).await;
     session.close().await;
-    println!("{}", output?);
+    println!("{}", outcome.map_err(|error| error.message())?);
     Ok(())
+}
+
+fn report(event: Event) {
+    let text = match event {
+        Event::Warning(warning) => match warning.help() {
+            Some(help) => format!("warning: {warning}; {help}"),
+            None => format!("warning: {warning}"),
+        },
+        Event::Output { plugin, line, .. } => format!("[{plugin}] {line}"),
+        Event::Emitted {
+            plugin,
+            name,
+            payload,
+            ..
+        } => format!("[{plugin}] {name}: {payload}"),
+        Event::ToolUpdate { tool, update, .. } => format!("[{tool}] {update}"),
+        _ => return,
+    };
+    // A plugin's text may hold codes that a terminal would act on.
+    eprintln!("{}", text.replace(char::is_control, " "));
 }

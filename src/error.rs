@@ -12,8 +12,7 @@ pub struct Error(Box<Details>);
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ErrorKind {
+pub(crate) enum ErrorKind {
     /// A file, a folder or the settings cannot be used as they are.
     Configuration,
     /// There is no plugin, tool or command of that name.
@@ -90,11 +89,6 @@ pub(crate) enum Phase {
 }
 
 impl Error {
-    /// What sort of failure this is.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.kind
-    }
-
     /// What Cline would tell the model: a plugin's own words where it threw or refused, and
     /// otherwise the same as `Display`.
     pub fn message(&self) -> String {
@@ -106,19 +100,23 @@ impl Error {
         }
     }
 
-    /// The entry file of the plugin that it concerns, if it concerns one.
-    pub fn plugin_path(&self) -> Option<&Path> {
-        Some(&self.0.origin.as_ref()?.path)
-    }
-
     /// What to do about it, where that is known and `Display` does not say: for a denial, the
     /// command that grants it.
     pub fn help(&self) -> Option<&str> {
         self.0.help.as_deref()
     }
 
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The entry file of the plugin that it concerns, if it concerns one.
+    pub(crate) fn plugin_path(&self) -> Option<&Path> {
+        Some(&self.0.origin.as_ref()?.path)
+    }
+
     /// That plugin's name, if it got as far as having one.
-    pub fn plugin_name(&self) -> Option<&str> {
+    pub(crate) fn plugin_name(&self) -> Option<&str> {
         self.0.origin.as_ref()?.name.as_deref()
     }
 

@@ -35,8 +35,6 @@ pub enum Event {
     ToolUpdate {
         /// The tool's name.
         tool: String,
-        /// The `toolCallId` in the tool's context.
-        call_id: String,
         /// What the tool passed.
         update: Value,
     },

@@ -16,8 +16,7 @@
 //! # }
 //! ```
 //!
-//! `examples/embed.rs` is a whole program that lists a plugin's tools and calls one. What these
-//! pages leave out is public only for the tests, and may change.
+//! `examples/embed.rs` is a whole program, which uses all that is public.
 
 #![warn(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
@@ -52,13 +51,10 @@ mod worker;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-pub use error::{Error, ErrorKind};
+pub use error::Error;
 pub use event::Event;
-#[doc(hidden)]
-pub use session::{CommandReply, Hook};
 pub use session::{Session, SessionOptions, Tool};
-#[doc(hidden)]
-pub use store::skills::Skill;
+pub(crate) use {error::ErrorKind, session::Hook, store::skills::Skill};
 
 /// The whole `clinch` program. The name that it was started under decides what it is: a plugin's
 /// keeper and worker, a stand-in for `node`, or the command line.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Agent;
 use super::messages::Call;
 use super::recording::Output;
-use crate::session::{Caller, Provider, ToolCall, Turn};
+use crate::session::{Caller, Provider, ToolCall, Turn, as_result};
 use crate::{Error, ErrorKind};
 
 pub struct Calls<'a> {
@@ -73,10 +73,7 @@ impl<'a> Calls<'a> {
         });
         let outcome = call.conclude(outcome).await;
         let mut result = verdict(&mut call, outcome.as_ref().err());
-        result["result"] = match outcome {
-            Ok(output) => json!({ "output": output }),
-            Err(error) => json!({ "output": { "error": error.message() }, "isError": true }),
-        };
+        result["result"] = as_result(&outcome);
         result
     }
 
@@ -111,7 +108,7 @@ impl<'a> Calls<'a> {
             .find(|tool| tool.name() == name)
         {
             Some(tool) => session.rehearse(tool, input, caller),
-            None => session.begin_call(&name, input, caller).await,
+            None => session.begin_call(session.find_tool(&name).await?, input, caller),
         }
     }
 

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::files::real_path;
 use crate::session::Provider;
-use crate::session::commands::normalize;
+use crate::session::commands::{CommandReply, normalize};
 use crate::tools::BuiltIn;
-use crate::{CommandReply, Error, Session, Tool};
+use crate::{Error, Session, Tool};
 
 /// A prompt that starts `/name` is for the command of that name, or else the skill.
 pub async fn expand(session: &Session, prompt: &str) -> Result<CommandReply, Error> {

@@ -19,9 +19,9 @@ use super::{Agent, INTERRUPTED, prompt, recording};
 use crate::error::Phase;
 use crate::permissions::Seconds;
 use crate::protocol::Request;
-use crate::session::History;
+use crate::session::{History, Hook};
 use crate::supervisor::Probe;
-use crate::{Error, ErrorKind, Hook, Tool};
+use crate::{Error, ErrorKind, Tool};
 
 /// Whatever the loop waits for has a limit of its own, or is the user.
 const NO_LIMIT: Duration = Seconds::MAX.0;

@@ -52,8 +52,8 @@ impl Service {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let mut call = match request.request_state {
-            Some(_) => self.parked.resume(&request)?,
+        let mut call = match &request.request_state {
+            Some(handle) => self.parked.resume(handle, &request)?,
             None => {
                 let session = self.session();
                 let arguments = request.arguments.unwrap_or_default();
@@ -102,11 +102,7 @@ impl Running {
         };
         let outcome = async move {
             let input = catalogue::input(&tool, arguments);
-            session
-                .begin_call(tool.name(), input, caller)
-                .await?
-                .run()
-                .await
+            session.begin_call(tool, input, caller)?.run().await
         };
         Self {
             outcome: outcome.boxed(),
@@ -157,8 +153,7 @@ impl Parked {
         Ok(InputRequiredResult::new(Some(requests), Some(handle)).into())
     }
 
-    fn resume(&self, request: &CallToolRequestParams) -> Result<Running, ErrorData> {
-        let handle = request.request_state.as_deref().unwrap_or_default();
+    fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Result<Running, ErrorData> {
         let waiting = self.0.lock().unwrap().remove(handle).ok_or_else(|| {
             let cause = "that call has been answered already, or has expired; make it again";
             ErrorData::invalid_params(cause, None)

@@ -9,7 +9,8 @@ use rmcp::model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Error, ErrorKind, Session, Skill, Tool};
+use crate::store::skills::Skill;
+use crate::{Error, ErrorKind, Session, Tool};
 
 /// The one argument of a prompt, and of a tool that takes something other than an object.
 const INPUT: &str = "input";
@@ -129,7 +130,7 @@ pub fn resources(session: &Session) -> Vec<Resource> {
 }
 
 pub fn resource(session: &Session, wanted: &str) -> Result<ReadResourceResult, ErrorData> {
-    let skill = session.skills().into_iter().find(|it| uri(it) == wanted);
+    let skill = session.skills().find(|it| uri(it) == wanted);
     let missing = || ErrorData::resource_not_found(format!("there is no skill at {wanted}"), None);
     let text = ResourceContents::text(&skill.ok_or_else(missing)?.instructions, wanted);
     Ok(ReadResourceResult::new(vec![text.with_mime_type(MARKDOWN)]))

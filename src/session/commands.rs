@@ -11,10 +11,9 @@ use crate::error::Phase;
 use crate::protocol::{Command, Request};
 
 /// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct CommandReply {
+pub(crate) struct CommandReply {
     /// For the user to read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<String>,
@@ -38,8 +37,7 @@ impl Session {
     }
 
     /// Runs the first command of that name. Case and leading slashes do not matter.
-    #[doc(hidden)]
-    pub async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
+    pub(crate) async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
         let (wanted, commands) = (normalize(name), self.commands());
         let Some((_, plugin, command)) = commands.iter().find(|(name, ..)| *name == wanted) else {
             let known = commands.iter().map(|(name, ..)| name.as_str());

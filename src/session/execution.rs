@@ -72,7 +72,7 @@ impl ToolCall<'_> {
             self.session.supervisor.listener.clone(),
             self.caller.on_update.clone(),
         );
-        let (tool, call_id) = (self.tool.name().to_owned(), self.id.clone());
+        let tool = self.tool.clone();
         Arc::new(move |update: Value| {
             if let Some(backlog) = backlog.as_ref().and_then(mpsc::WeakSender::upgrade) {
                 let _ = backlog.try_send(update.clone());
@@ -81,8 +81,7 @@ impl ToolCall<'_> {
                 own(update.clone());
             }
             listener(Event::ToolUpdate {
-                tool: tool.clone(),
-                call_id: call_id.clone(),
+                tool: tool.name().to_owned(),
                 update,
             });
         })

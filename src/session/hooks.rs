@@ -11,9 +11,7 @@ use crate::protocol::Request;
 
 /// A point in an agent's run at which plugins are asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each is the hook of that name")]
-pub enum Hook {
+pub(crate) enum Hook {
     BeforeRun,
     BeforeModel,
     AfterModel,
@@ -24,7 +22,7 @@ pub enum Hook {
 }
 
 impl Hook {
-    pub(crate) const ALL: [Self; 7] = [
+    pub const ALL: [Self; 7] = [
         Self::BeforeRun,
         Self::BeforeModel,
         Self::AfterModel,
@@ -34,11 +32,11 @@ impl Hook {
         Self::OnEvent,
     ];
 
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|hook| hook.name() == name)
     }
 
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::BeforeRun => "beforeRun",
             Self::BeforeModel => "beforeModel",
@@ -79,8 +77,7 @@ impl Session {
     ///
     /// A `beforeTool` hook that fails is an error, so that a broken guard lets nothing through,
     /// unless the user has set that plugin's guard to fail open. Any other is a warning, and the chain goes on.
-    #[doc(hidden)]
-    pub async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
+    pub(crate) async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
         Ok(self.chain(hook, payload).await?.result.into())
     }
 

@@ -30,9 +30,7 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::approval::{Approval, Decision, User};
-pub use self::commands::CommandReply;
-pub(crate) use self::hooks::History;
-pub use self::hooks::Hook;
+pub(crate) use self::hooks::{History, Hook};
 pub use self::options::SessionOptions;
 pub(crate) use self::plugin::Plugin;
 use self::plugin::Started;
@@ -40,7 +38,7 @@ use self::renewal::Starts;
 use self::selection::Selection;
 pub(crate) use self::tool::Provider;
 pub use self::tool::Tool;
-pub(crate) use self::tool_call::{Caller, ToolCall, Turn};
+pub(crate) use self::tool_call::{Caller, ToolCall, Turn, as_result};
 use self::upstream::Upstream;
 use crate::error::Phase;
 use crate::permissions::{ToolPolicies, ToolPolicy};
@@ -48,8 +46,9 @@ use crate::protocol::Manifest;
 use crate::store::dirs::Dirs;
 use crate::store::discovery::Found;
 use crate::store::settings::Settings;
+use crate::store::skills::Skill;
 use crate::supervisor::Supervisor;
-use crate::{Error, ErrorKind, Skill};
+use crate::{Error, ErrorKind};
 
 /// Enough to hide plugins' waiting, and few enough that none runs out of time in the queue for
 /// the processor.
@@ -196,7 +195,7 @@ impl Session {
         // The first poll has started the workers, and this process would only wait for them.
         let meanwhile = async {
             tokio::task::yield_now().await;
-            if self.options.validate_input && !entries.is_empty() {
+            if self.options.warms_up_input_check && !entries.is_empty() {
                 input::warm_up();
             }
         };

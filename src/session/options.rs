@@ -25,6 +25,7 @@ pub struct SessionOptions {
     /// Those that could not be understood fail the start.
     pub(super) grants: Vec<Result<Permission, String>>,
     pub(super) validate_input: bool,
+    pub(super) warms_up_input_check: bool,
     pub(super) approve_all: bool,
     pub(super) user: Option<Arc<dyn User>>,
     pub(super) has_built_in_tools: bool,
@@ -53,6 +54,7 @@ impl SessionOptions {
             limits: Limits::default(),
             grants: Vec::new(),
             validate_input: true,
+            warms_up_input_check: false,
             approve_all: false,
             user: None,
             has_built_in_tools: false,
@@ -89,18 +91,6 @@ impl SessionOptions {
         self
     }
 
-    /// The provider that plugins with `providerIds` are matched against.
-    pub fn provider(mut self, id: impl Into<String>) -> Self {
-        self.provider = Some(id.into());
-        self
-    }
-
-    /// The model that plugins with `modelIds` are matched against.
-    pub fn model(mut self, id: impl Into<String>) -> Self {
-        self.model = Some(id.into());
-        self
-    }
-
     /// One limit for each of import, setup and every call, in place of the defaults and of a
     /// tool's `timeoutMs`.
     pub fn timeout(mut self, limit: Duration) -> Self {
@@ -110,12 +100,6 @@ impl SessionOptions {
             self.limits.hook_timeout,
             self.limits.tool_timeout,
         ) = (limit, limit, limit);
-        self
-    }
-
-    /// The memory that each plugin may use, with the programs that it starts. At least 64 MiB.
-    pub fn max_memory_mib(mut self, mib: u32) -> Self {
-        self.limits.max_memory = Some(mib);
         self
     }
 
@@ -139,14 +123,36 @@ impl SessionOptions {
         self.allow(Permission::variable(name))
     }
 
-    /// Lets every plugin run programs and native addons where the kernel cannot confine them.
-    pub fn allow_run(self) -> Self {
-        self.allow(Ok(Permission::Run))
+    /// Whether a call that needs approval has it. By default it is refused.
+    pub fn approve_all(mut self, approve: bool) -> Self {
+        self.approve_all = approve;
+        self
     }
 
-    /// Does not confine plugins at all. Their limits still apply.
-    pub fn allow_all(self) -> Self {
-        self.allow(Ok(Permission::All))
+    /// Receives every [`Event`]. It is called on the session's tasks, so it must not block.
+    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.listener = Arc::new(listener);
+        self
+    }
+}
+
+impl SessionOptions {
+    /// The provider that plugins with `providerIds` are matched against.
+    pub(crate) fn provider(mut self, id: impl Into<String>) -> Self {
+        self.provider = Some(id.into());
+        self
+    }
+
+    /// The model that plugins with `modelIds` are matched against.
+    pub(crate) fn model(mut self, id: impl Into<String>) -> Self {
+        self.model = Some(id.into());
+        self
+    }
+
+    /// The memory that each plugin may use, with the programs that it starts.
+    pub(crate) fn max_memory_mib(mut self, mib: u32) -> Self {
+        self.limits.max_memory = Some(mib);
+        self
     }
 
     pub(crate) fn limits(mut self, limits: Limits) -> Self {
@@ -179,15 +185,11 @@ impl SessionOptions {
         self
     }
 
-    /// Whether a tool's input is checked against its schema. It is by default.
-    pub fn validate_input(mut self, validate: bool) -> Self {
+    /// For a session that is started to make one call: whether the input is checked against its
+    /// schema, as it is by default. The check is then made ready while the plugins start.
+    pub(crate) fn validate_input(mut self, validate: bool) -> Self {
         self.validate_input = validate;
-        self
-    }
-
-    /// Whether a call that needs approval has it. By default it is refused.
-    pub fn approve_all(mut self, approve: bool) -> Self {
-        self.approve_all = approve;
+        self.warms_up_input_check = validate;
         self
     }
 
@@ -233,12 +235,6 @@ impl SessionOptions {
 
     pub(crate) fn listener(&self) -> Listener {
         self.listener.clone()
-    }
-
-    /// Receives every [`Event`]. It is called on the session's tasks, so it must not block.
-    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.listener = Arc::new(listener);
-        self
     }
 }
 

@@ -3,17 +3,15 @@
 use serde_json::Value;
 
 use super::Session;
-use crate::Skill;
 use crate::error::Phase;
 use crate::files::real_path;
 use crate::protocol::Request;
-use crate::store::skills;
+use crate::store::skills::{self, Skill};
 
 impl Session {
     /// The text of each rule as it is now, trimmed, in load order. One that is empty, that fails,
     /// or whose `whenToolAvailable` names no available tool, is left out.
-    #[doc(hidden)]
-    pub async fn rules(&self) -> Vec<String> {
+    pub(crate) async fn rules(&self) -> Vec<String> {
         let tools = self.tools();
         let is_available = |name: &String| tools.iter().any(|tool| tool.name() == name);
         let mut texts = Vec::new();
@@ -32,17 +30,10 @@ impl Session {
         texts
     }
 
-    /// The skills in the plugins' packages, in load order.
-    #[doc(hidden)]
-    pub fn skills(&self) -> Vec<&Skill> {
-        let mut skills: Vec<&Skill> = Vec::new();
-        // A package with several plugins has one set of skills.
-        for skill in self.plugins.iter().flat_map(|plugin| &plugin.skills) {
-            if !skills.iter().any(|known| known.path == skill.path) {
-                skills.push(skill);
-            }
-        }
-        skills
+    /// The skills in the plugins' packages, in load order. Of two with one name, the first counts:
+    /// each of a package's plugins has them all.
+    pub(crate) fn skills(&self) -> impl Iterator<Item = &Skill> {
+        self.plugins.iter().flat_map(|plugin| &plugin.skills)
     }
 
     /// What the `skills` tool offers: the workspace's, the user's, and the plugins'.
@@ -50,14 +41,13 @@ impl Session {
         self.skills.get_or_init(|| {
             let own = skills::of_user(&real_path(self.workspace()), &self.dirs).into_iter();
             let own = own.filter_map(|skill| skill.map_err(|error| self.warn(error)).ok());
-            own.chain(self.skills().into_iter().cloned()).collect()
+            own.chain(self.skills().cloned()).collect()
         })
     }
 
     /// Passes messages, in Cline's provider format, through each message builder in turn. One that
     /// fails, or that returns something other than messages, changes nothing.
-    #[doc(hidden)]
-    pub async fn build_messages(&self, mut messages: Vec<Value>) -> Vec<Value> {
+    pub(crate) async fn build_messages(&self, mut messages: Vec<Value>) -> Vec<Value> {
         let is_message =
             |value: &Value| value.get("role").is_some() && value.get("content").is_some();
         for plugin in &self.plugins {

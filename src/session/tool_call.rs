@@ -39,21 +39,25 @@ pub(crate) struct Turn {
 impl Session {
     /// Calls a tool through every plugin's hooks, and returns its output.
     pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
-        let call = self.begin_call(name, input, Caller::default()).await;
-        call?.run().await
+        let tool = self.find_tool(name).await?;
+        self.begin_call(tool, input, Caller::default())?.run().await
     }
 
-    pub(crate) async fn begin_call(
+    /// Fails if something rules the call out before any hook has seen it.
+    pub(crate) fn begin_call(
         &self,
-        name: &str,
+        tool: Tool,
         input: Value,
         caller: Caller,
     ) -> Result<ToolCall<'_>, Error> {
-        let tool = self.callable_tool(name).await?;
-        Ok(ToolCall::new(self, tool, input, caller))
+        if let Some(remedy) = self.why_disabled(&tool) {
+            let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
+            return Err(Error::new(ErrorKind::Refused, cause));
+        }
+        self.rehearse(tool, input, caller)
     }
 
-    /// A call of a [`Provider::StandIn`].
+    /// For a [`Provider::StandIn`], which no setting disables.
     pub(crate) fn rehearse(
         &self,
         tool: Tool,
@@ -300,7 +304,8 @@ fn tidy(tool: &Tool, mut input: Value) -> Value {
     }
 }
 
-fn as_result(outcome: &Outcome) -> Value {
+/// As an `afterTool` hook is shown it.
+pub(crate) fn as_result(outcome: &Outcome) -> Value {
     match outcome {
         Ok(output) => json!({ "output": output }),
         Err(error) => json!({ "output": { "error": error.message() }, "isError": true }),

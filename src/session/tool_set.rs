@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::tool::Provider;
 use super::{Session, Tool};
+use crate::Error;
 use crate::tools::BuiltIn;
-use crate::{Error, ErrorKind};
 
 impl Session {
     /// The tools that can be called. Of two with one name, the later is; disabled ones are not.
@@ -52,16 +52,6 @@ impl Session {
             let cause = format!("there is no tool {name:?}");
             Error::not_found(cause, name, known.iter().map(Tool::name))
         })
-    }
-
-    /// As [`find_tool`](Self::find_tool), if nothing rules out calling it.
-    pub(super) async fn callable_tool(&self, name: &str) -> Result<Tool, Error> {
-        let tool = self.find_tool(name).await?;
-        if let Some(remedy) = self.why_disabled(&tool) {
-            let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
-            return Err(Error::new(ErrorKind::Refused, cause));
-        }
-        self.broken_guard.clone().map_or(Ok(tool), Err)
     }
 
     fn plugin_tools(&self) -> impl DoubleEndedIterator<Item = &Tool> {

@@ -146,7 +146,11 @@ fn the_embedding_example_lists_and_calls_a_tool() {
         .env("HOME", &sandbox.home);
     let printed = sandbox.run(&mut example, "").success().stdout;
     assert_eq!(
-        printed,
-        "count_words: Count the words in a text\n{\"words\":2}\n"
+        printed.lines().collect::<Vec<_>>(),
+        [
+            "count_words: Count the words in a text",
+            r#"  {"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}"#,
+            r#"{"words":2}"#,
+        ]
     );
 }
