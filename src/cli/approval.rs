@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
-use super::terminal::{self, line, lines};
+use super::terminal::{self, Answer, continued, line};
 use crate::session::{Approval, Decision, User};
 
 #[derive(Default)]
@@ -13,7 +13,7 @@ pub struct AtTerminal {
 }
 
 impl AtTerminal {
-    async fn ask(&self, question: String) -> Option<String> {
+    async fn ask(&self, question: String) -> String {
         let _turn = self.turn.lock().await;
         terminal::ask_meanwhile(question).await
     }
@@ -32,10 +32,9 @@ impl User for AtTerminal {
             marked(&request.details()),
             line(&request.summary()),
         );
-        let answer = self.ask(question).await.unwrap_or_default();
-        match answer.to_lowercase().as_str() {
-            "y" | "yes" => Decision::Once,
-            "a" | "always" if request.can_be_stored => Decision::Always,
+        match Answer::of(&self.ask(question).await) {
+            Answer::Yes => Decision::Once,
+            Answer::Always if request.can_be_stored => Decision::Always,
             _ => Decision::Denied,
         }
     }
@@ -46,7 +45,7 @@ impl User for AtTerminal {
             .map(|(option, number)| format!("  {number}. {}\n", line(option)))
             .collect();
         let prompt = format!("{}\n{rows}A number, or your own answer:", marked(question));
-        let answer = self.ask(prompt).await.filter(|text| !text.is_empty())?;
+        let answer = Some(self.ask(prompt).await).filter(|text| !text.is_empty())?;
         let index = answer.parse::<usize>().ok().and_then(|n| n.checked_sub(1));
         Some(
             index
@@ -59,5 +58,5 @@ impl User for AtTerminal {
 
 /// So that no line of it passes for one of ours.
 fn marked(text: &str) -> String {
-    format!("| {}", lines(text.trim_end()).replace('\n', "\n| "))
+    format!("| {}", continued(text.trim_end()))
 }

@@ -1,13 +1,32 @@
 //! What plugins touched in a run: reported for `--audit`, and offered as grants on a terminal.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+use std::sync::{Arc, Mutex};
 
-use super::terminal::{self, line};
+use super::terminal::{self, Answer, line};
 use super::{grants, report};
 use crate::permissions::{Grants, Ledger, Owner, Permission, Verdict, advice};
 use crate::store::dirs::Dirs;
 use crate::supervisor::Sighting;
 use crate::{Error, SessionOptions};
+
+/// Gathers what a session's plugins touch.
+#[derive(Default)]
+pub struct Log(Arc<Mutex<Vec<Sighting>>>);
+
+impl Log {
+    pub fn attach(&self, options: SessionOptions, is_audit: bool) -> SessionOptions {
+        let seen = self.0.clone();
+        options.observe(is_audit, move |sighting| {
+            seen.lock().unwrap().push(sighting)
+        })
+    }
+
+    pub fn take(&self) -> Vec<Sighting> {
+        take(&mut *self.0.lock().unwrap())
+    }
+}
 
 /// One plugin's part in a run.
 struct Account<'a> {
@@ -143,7 +162,7 @@ pub fn print(sightings: &[Sighting]) {
 pub async fn offer(
     sightings: &[Sighting],
     offered: &mut BTreeSet<(String, Permission)>,
-    options: SessionOptions,
+    options: &SessionOptions,
 ) -> Result<Option<SessionOptions>, Error> {
     let mut wider = None;
     for account in by_plugin(sightings) {
@@ -153,14 +172,14 @@ pub async fn offer(
             continue;
         }
         let answer = terminal::ask_meanwhile(account.question(&wanted)).await;
-        match answer.and_then(|text| text.to_lowercase().chars().next()) {
-            Some('y') => {}
-            Some('a') => {
+        match Answer::of(&answer) {
+            Answer::Yes => {}
+            Answer::Always => {
                 Ledger::edit(&Dirs::from_environment()?.cline, key, |entry| {
                     entry.grants.extend(wanted.iter().cloned())
                 })?;
             }
-            _ => continue,
+            Answer::No => continue,
         }
         wider = Some(
             wider

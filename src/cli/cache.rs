@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{report, session, terminal};
+use super::format::mib;
+use super::{process, report, terminal};
 use crate::Error;
 use crate::store::cache::{self, Cache, Item};
 use crate::store::dirs::Dirs;
@@ -24,26 +25,19 @@ pub enum Command {
 }
 
 pub fn run(Command::Clean { stale, json }: Command) -> ExitCode {
-    match clean(stale) {
-        Ok(bytes) if json => terminal::print_json_line(&json!({ "freedBytes": bytes })),
-        Ok(bytes) => terminal::print(&format!("Freed {}", mib(bytes))),
-        Err(error) => {
-            report::error(&error, false);
-            ExitCode::FAILURE
-        }
-    }
+    let print = |bytes| match json {
+        true => terminal::print_json_line(&json!({ "freedBytes": bytes })),
+        false => terminal::print(&format!("Freed {}", mib(bytes))),
+    };
+    report::conclude(clean(stale).map(print), false)
 }
 
 fn clean(only_stale: bool) -> Result<u64, Error> {
     let mut items = Cache::of(&Dirs::from_environment()?.cline).items();
-    let build = state::build_of(&session::own_binary()?)?;
+    let build = state::build_of(&process::own_binary()?)?;
     items.retain(|item| !only_stale || item.is_stale(&build));
     // One that cannot be removed does not keep the others.
     let failures: Vec<_> = items.iter().map(Item::remove).collect();
     failures.into_iter().collect::<Result<(), _>>()?;
     Ok(cache::size(&items))
-}
-
-pub fn mib(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }

@@ -1,14 +1,13 @@
 //! `clinch call`
 
-use std::io::{self, Read};
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
 use super::session::{self, SessionArgs};
-use super::{USAGE, report, terminal};
-use crate::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
-use crate::{Error, ErrorKind, Session};
+use super::{report, terminal, values};
+use crate::Session;
+use crate::protocol::MAX_MESSAGE_MIB;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,10 +27,7 @@ pub fn run(args: Args) -> ExitCode {
     let verbose = args.session.verbose;
     let input = match read_input(&args.input) {
         Ok(input) => input,
-        Err(cause) => {
-            report::error(&Error::new(ErrorKind::Configuration, cause), verbose);
-            return ExitCode::from(USAGE);
-        }
+        Err(cause) => return report::misuse(cause),
     };
     let outcome = args.session.options().and_then(|options| {
         let call = async |session: &Session| {
@@ -53,19 +49,8 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn read_input(argument: &str) -> Result<Value, String> {
-    let text =
-        match argument {
-            "-" => io::read_to_string(io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1)).map_err(
-                |error| format!("cannot read the tool's input from standard input: {error}"),
-            )?,
-            _ => argument.to_owned(),
-        };
-    if text.len() > MAX_MESSAGE_BYTES {
-        return Err(format!(
-            "the tool's input is over the limit of {MAX_MESSAGE_MIB} MiB"
-        ));
-    }
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+    let text = values::text(argument, "the tool's input", MAX_MESSAGE_MIB)?;
+    if text.trim().is_empty() {
         return Ok(json!({}));
     }
     let advice = if argument == "-" {

@@ -1,8 +1,9 @@
 //! The flags that let a debugger attach.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
 use super::terminal;
+use super::values::address;
 use crate::protocol::Inspector;
 use crate::supervisor::Debugging;
 
@@ -14,17 +15,6 @@ pub struct DebugArgs {
     /// As --inspect, but wait for the debugger, and pause at the plugin's first statement
     #[arg(long, value_name = "HOST:PORT", require_equals = true, num_args = 0..=1, default_missing_value = "9229", value_parser = address, conflicts_with = "inspect")]
     inspect_brk: Option<SocketAddr>,
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .strip_prefix("localhost:")
-        .unwrap_or(text)
-        .parse::<u16>();
-    let local = port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
-    local
-        .or_else(|_| text.parse())
-        .map_err(|_| "write it as 9229 or 127.0.0.1:9229")
 }
 
 impl DebugArgs {

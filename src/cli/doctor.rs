@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::cache::mib;
+use super::format::mib;
 use super::terminal::{self, line};
-use super::{report, session};
+use super::{process, report, status};
 use crate::permissions::{Ledger, ToolPolicies, kernel};
 use crate::session::workspace;
 use crate::store::cache::{self, Cache};
@@ -76,28 +76,21 @@ struct Usage {
 pub fn run(args: Args) -> ExitCode {
     let report = match examine(&args.workspace) {
         Ok(report) => report,
-        Err(error) => {
-            report::error(&error, false);
-            return ExitCode::FAILURE;
-        }
+        Err(error) => return report::failure(&error, false),
     };
     let printed = match args.json {
         true => terminal::print_json(&report),
         false => terminal::print(&text(&report)),
     };
-    if report.ok {
-        printed
-    } else {
-        ExitCode::FAILURE
-    }
+    status(report.ok, printed)
 }
 
 fn examine(workspace: &Path) -> Result<Report, Error> {
-    let (dirs, binary) = (Dirs::from_environment()?, session::own_binary()?);
+    let (dirs, binary) = (Dirs::from_environment()?, process::own_binary()?);
     let workspace = workspace::check(workspace)?;
     let shown = |path: &Path| path.display().to_string();
 
-    let gaps = session::runtime()?.block_on(doctor::confinement_gaps(&binary));
+    let gaps = process::runtime()?.block_on(doctor::confinement_gaps(&binary));
     let mut problems = doctor::settings_problems(&dirs, &workspace);
     problems.extend(gaps.clone().err());
 

@@ -26,17 +26,9 @@ pub fn run(command: Command) -> ExitCode {
             terminal::print(String::from_utf8_lossy(&script).trim_end())
         }
         Command::Man { folder } => {
-            let pages = || clap_mangen::generate_to(Cli::command(), &folder);
-            match fs::create_dir_all(&folder)
-                .and_then(|()| pages())
-                .at(&folder)
-            {
-                Ok(()) => ExitCode::SUCCESS,
-                Err(error) => {
-                    report::error(&error, false);
-                    ExitCode::FAILURE
-                }
-            }
+            let written = fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            report::conclude(written.at(&folder).map(|()| ExitCode::SUCCESS), false)
         }
     }
 }

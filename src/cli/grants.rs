@@ -1,5 +1,6 @@
 //! The flags that name permissions.
 
+use super::terminal;
 use crate::permissions::{Grants, Host, Permission};
 
 fn read(text: &str) -> Result<Permission, String> {
@@ -103,6 +104,5 @@ fn collect(lists: [&Vec<Permission>; 4], run: bool, all: bool) -> Grants {
 
 /// A line for each, to follow "may:".
 pub fn lines(grants: &Grants) -> String {
-    let line = |permission| super::terminal::line(&format!("  {permission}"));
-    grants.iter().map(line).collect::<Vec<_>>().join("\n")
+    terminal::joined(grants.iter().map(|permission| format!("  {permission}")))
 }

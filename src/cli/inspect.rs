@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use super::format::failed_phase;
 use super::session::{self, SessionArgs};
-use super::{report, terminal};
-use crate::error::{Origin, Phase};
+use super::{report, status, terminal};
+use crate::error::Origin;
 use crate::session::description::contributions;
 use crate::{Error, ErrorKind, Session};
 
@@ -32,7 +33,7 @@ pub fn run(mut args: Args) -> ExitCode {
             for plugin in session.plugins() {
                 plugins.push(
                     plugin
-                        .describe(|error| report::warnings(&[error], verbose))
+                        .describe(|error| report::warning(&error, verbose))
                         .await,
                 );
             }
@@ -53,11 +54,7 @@ pub fn run(mut args: Args) -> ExitCode {
             } else {
                 terminal::print(&plugins.iter().map(summary).collect::<Vec<_>>().join("\n\n"))
             };
-            if failures.is_empty() {
-                printed
-            } else {
-                ExitCode::FAILURE
-            }
+            status(failures.is_empty(), printed)
         })
     });
     outcome.unwrap_or_else(|error| {
@@ -85,12 +82,7 @@ fn failures(session: &Session) -> Vec<Error> {
 
 fn failure_json(error: &Error) -> Value {
     let details = error.details();
-    let phase = if error.phase() == Some(&Phase::Setup) {
-        "setup"
-    } else {
-        "load"
-    };
-    let mut failure = json!({ "phase": phase, "message": error.message() });
+    let mut failure = json!({ "phase": failed_phase(error), "message": error.message() });
     if let Some(Origin { path, name, .. }) = &details.origin {
         failure["pluginPath"] = path.to_string_lossy().into();
         if let Some(name) = name {
@@ -108,12 +100,8 @@ fn failure_json(error: &Error) -> Value {
 
 fn summary(plugin: &Value) -> String {
     let [name, path] = ["name", "pluginPath"].map(|key| plugin[key].as_str().unwrap_or_default());
-    let heading = terminal::line(&format!("{name} ({path})"));
-    [heading]
-        .into_iter()
-        .chain(contribution_lines(plugin))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let heading = format!("{name} ({path})");
+    terminal::joined([heading].into_iter().chain(contribution_lines(plugin)))
 }
 
 /// An indented line for each thing that the plugin adds.
@@ -125,6 +113,6 @@ pub fn contribution_lines(plugin: &Value) -> impl Iterator<Item = String> {
         let description = description
             .map(|text| format!(": {text}"))
             .unwrap_or_default();
-        terminal::line(&format!("  {kind} {name}{description}"))
+        format!("  {kind} {name}{description}")
     })
 }

@@ -3,54 +3,67 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::store::{FetchArgs, StoreArgs};
+use super::store::StoreArgs;
 use super::{report, terminal};
 use crate::Error;
 use crate::install::{Installer, provenance};
 use crate::permissions::Ledger;
 use crate::permissions::trust::{self, Trust};
 use crate::store::inventory::Installed;
+use crate::store::record::Pin;
 use crate::store::settings::Settings;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<String>,
+    /// Both of those, for a person.
+    #[serde(skip)]
+    label: Option<String>,
+    scope: &'static str,
+    state: &'static str,
+    installed_by: &'static str,
+    install_path: String,
+    entry_paths: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+}
+
 pub fn run(args: StoreArgs) -> ExitCode {
-    args.run(&FetchArgs::default(), async |installer| {
-        let standing = Standing::read(installer)?;
-        let plugins = sorted(installer);
-        let items: Vec<_> = plugins
+    args.run(async |installer| {
+        let (standing, plugins) = (Standing::read(installer)?, installer.list());
+        let mut items: Vec<_> = plugins
             .iter()
             .map(|plugin| item(plugin, &standing))
             .collect();
+        items.sort_by_cached_key(|item| item.name.to_lowercase());
         if args.json {
             return Ok(terminal::print_json_line(&items));
         }
-        if plugins.is_empty() {
+        if items.is_empty() {
             report::note("no plugin is installed; add one with `clinch plugin install <source>`");
             return Ok(ExitCode::SUCCESS);
         }
-        let rows = plugins.iter().zip(&items).map(|(plugin, item)| {
-            let text = |key: &str| item[key].as_str().map(str::to_owned);
-            let source = text("source").or_else(|| text("installPath"));
-            [
-                text("name"),
-                version(plugin),
-                text("scope"),
-                text("state"),
-                source,
-            ]
-            .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+        let rows = items.iter().map(|item| {
+            let version = item.label.as_deref().unwrap_or("-");
+            let source = item.source.as_deref().unwrap_or(&item.install_path);
+            [item.name.as_str(), version, item.scope, item.state, source].map(str::to_owned)
         });
-        let status = terminal::print_table(["NAME", "VERSION", "SCOPE", "STATE", "SOURCE"], rows);
-        let damage = plugins.iter().filter_map(|plugin| {
-            Some(format!(
-                "{:?} is damaged: {}",
-                plugin.name,
-                plugin.damage.as_ref()?
-            ))
-        });
-        damage.for_each(|text| report::note(&text));
-        Ok(status)
+        let printed = terminal::print_table(["NAME", "VERSION", "SCOPE", "STATE", "SOURCE"], rows);
+        for Item { name, problem, .. } in &items {
+            if let Some(problem) = problem {
+                report::note(&format!("{name:?} is damaged: {problem}"));
+            }
+        }
+        Ok(printed)
     })
 }
 
@@ -67,10 +80,9 @@ pub fn print_one(
     })
 }
 
-pub fn version(plugin: &Installed) -> Option<String> {
-    let pin = provenance(plugin).pin;
-    let commit = pin.commit.map(|commit| format!("{commit:.8}"));
-    match (pin.version, commit) {
+pub fn version(pin: &Pin) -> Option<String> {
+    let commit = pin.commit.as_ref().map(|commit| format!("{commit:.8}"));
+    match (pin.version.clone(), commit) {
         (Some(version), Some(commit)) => Some(format!("{version} ({commit})")),
         (version, commit) => version.or(commit),
     }
@@ -82,19 +94,6 @@ pub fn entry_paths(plugin: &Installed) -> Vec<String> {
         .iter()
         .map(|entry| entry.to_string_lossy().into_owned())
         .collect()
-}
-
-pub fn without_nulls(mut object: Value) -> Value {
-    if let Value::Object(fields) = &mut object {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
-}
-
-fn sorted(installer: &Installer) -> Vec<Installed> {
-    let mut plugins = installer.list();
-    plugins.sort_by_cached_key(|plugin| plugin.name.to_lowercase());
-    plugins
 }
 
 /// The entries that would not be loaded.
@@ -116,7 +115,7 @@ impl Standing {
     }
 }
 
-fn item(plugin: &Installed, standing: &Standing) -> Value {
+fn item(plugin: &Installed, standing: &Standing) -> Item {
     let is_untrusted = plugin
         .entries
         .iter()
@@ -126,25 +125,30 @@ fn item(plugin: &Installed, standing: &Standing) -> Value {
         .entries
         .iter()
         .all(|entry| standing.disabled.contains(entry));
-    without_nulls(json!({
-        "name": plugin.name,
-        "source": origin.source,
-        "version": origin.pin.version,
-        "commit": origin.pin.commit,
-        "scope": if plugin.root.project.is_some() { "project" } else { "global" },
-        "state": match (&plugin.damage, is_disabled) {
+    Item {
+        name: plugin.name.clone(),
+        source: origin.source,
+        label: version(&origin.pin),
+        version: origin.pin.version,
+        commit: origin.pin.commit,
+        scope: if plugin.root.project.is_some() {
+            "project"
+        } else {
+            "global"
+        },
+        state: match (&plugin.damage, is_disabled) {
             (Some(_), _) => "damaged",
             (None, true) => "disabled",
             (None, false) if is_untrusted => "untrusted",
             (None, false) => "enabled",
         },
-        "installedBy": match (plugin.is_hand_placed, &plugin.record) {
+        installed_by: match (plugin.is_hand_placed, &plugin.record) {
             (true, _) => "hand",
             (false, Some(_)) => "clinch",
             (false, None) => "cline",
         },
-        "installPath": plugin.path.to_string_lossy(),
-        "entryPaths": entry_paths(plugin),
-        "problem": plugin.damage.as_ref().map(Error::to_string),
-    }))
+        install_path: plugin.path.display().to_string(),
+        entry_paths: entry_paths(plugin),
+        problem: plugin.damage.as_ref().map(Error::to_string),
+    }
 }

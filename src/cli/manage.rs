@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::store::{FetchArgs, StoreArgs};
+use super::store::StoreArgs;
 use super::{list, terminal};
+use crate::install::provenance;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +17,7 @@ pub struct Args {
 }
 
 pub fn uninstall(Args { name, store }: Args) -> ExitCode {
-    store.run(&FetchArgs::default(), async |installer| {
+    store.run(async |installer| {
         let plugin = installer.uninstall(&name)?;
         let path = plugin.path.to_string_lossy();
         Ok(match store.json {
@@ -35,7 +36,7 @@ pub fn uninstall(Args { name, store }: Args) -> ExitCode {
 }
 
 pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
-    store.run(&FetchArgs::default(), async |installer| {
+    store.run(async |installer| {
         let plugin = installer.set_enabled(&name, is_enabled).await?;
         let verb = if is_enabled { "Enabled" } else { "Disabled" };
         list::print_one(
@@ -48,9 +49,10 @@ pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
 }
 
 pub fn rollback(Args { name, store }: Args) -> ExitCode {
-    store.run(&FetchArgs::default(), async |installer| {
+    store.run(async |installer| {
         let plugin = installer.rollback(&name).await?;
-        let version = list::version(&plugin).unwrap_or_else(|| "its previous version".to_owned());
+        let version = list::version(&provenance(&plugin).pin)
+            .unwrap_or_else(|| "its previous version".to_owned());
         list::print_one(
             installer,
             &store,

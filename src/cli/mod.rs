@@ -9,6 +9,7 @@ mod command;
 mod config;
 mod debug;
 mod doctor;
+mod format;
 mod generate;
 mod grants;
 mod inspect;
@@ -19,10 +20,10 @@ mod manage;
 mod mcp;
 mod new;
 mod permissions;
+mod process;
 mod report;
 mod run;
 mod serve;
-mod servers;
 mod session;
 mod signals;
 mod store;
@@ -34,6 +35,7 @@ mod trial;
 mod trust;
 mod update;
 mod validate;
+mod values;
 
 use std::process::ExitCode;
 
@@ -111,7 +113,7 @@ enum PluginCommand {
     /// Grant a plugin more than the defaults
     Allow(permissions::AllowArgs),
     /// Take back a plugin's grants: those named, or else all
-    Revoke(permissions::RevokeArgs),
+    Revoke(permissions::ChangeArgs),
     /// Set a plugin's memory and time limits, and how its guard fails
     Limit(permissions::LimitArgs),
     /// Let a project's own plugins and MCP servers run, until they change
@@ -124,8 +126,10 @@ enum PluginCommand {
     Test(test::Args),
 }
 
-/// The status for wrong usage; clap uses the same.
-const USAGE: u8 = 2;
+/// A command fails if its work did, or if what it had to say was not `printed`.
+fn status(is_ok: bool, printed: ExitCode) -> ExitCode {
+    if is_ok { printed } else { ExitCode::FAILURE }
+}
 
 pub fn main() -> ExitCode {
     match Cli::parse().command {

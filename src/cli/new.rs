@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{USAGE, report, terminal};
+use super::{report, terminal};
 use crate::files::name_of;
 use crate::permissions::advice::quoted;
+use crate::scaffold;
 use crate::store::dirs::absolute;
-use crate::{Error, ErrorKind, scaffold};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,11 +24,9 @@ pub fn run(Args { name }: Args) -> ExitCode {
         None => (PathBuf::from(&name), name_of(&absolute(name.as_ref()))),
     };
     if !scaffold::is_name(&name) {
-        let cause = format!(
+        return report::misuse(format!(
             "{name:?} cannot be a package's name; use lower-case letters, digits and dashes"
-        );
-        report::error(&Error::new(ErrorKind::Configuration, cause), false);
-        return ExitCode::from(USAGE);
+        ));
     }
     match scaffold::write(&absolute(&folder), &name) {
         Ok(files) => {
@@ -38,9 +36,6 @@ pub fn run(Args { name }: Args) -> ExitCode {
                 files.join("\n  ")
             ))
         }
-        Err(error) => {
-            report::error(&error, false);
-            ExitCode::FAILURE
-        }
+        Err(error) => report::failure(&error, false),
     }
 }

@@ -2,17 +2,21 @@
 
 use std::env;
 use std::io::{self, IsTerminal};
+use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::terminal::{self, line, lines};
+use super::format::{from_here, truncated};
+use super::terminal::{self, continued, line};
 use crate::error::Phase;
 use crate::protocol::{Location, Manifest};
 use crate::{Error, ErrorKind, Event};
 
-pub const NO_PLUGINS: &str =
-    "no plugin is installed; name one with --plugin, or put one in .cline/plugins";
+pub const NO_PLUGINS: &str = "no plugin is installed and enabled; add one with `clinch plugin install <source>`, or name one with --plugin";
+
+/// The status for wrong usage; clap uses the same.
+const USAGE: u8 = 2;
 
 /// Of a message, on standard error. The JSON on standard output has all of it.
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -21,10 +25,35 @@ pub fn error(error: &Error, verbose: bool) {
     render(diagnostic(Level::ERROR, error, verbose));
 }
 
+/// Reports the error that ends a command.
+pub fn failure(cause: &Error, verbose: bool) -> ExitCode {
+    error(cause, verbose);
+    ExitCode::FAILURE
+}
+
+/// The status of a command that has ended. With `as_json`, a failure is on standard output too.
+pub fn conclude(outcome: Result<ExitCode, Error>, as_json: bool) -> ExitCode {
+    outcome.unwrap_or_else(|cause| {
+        error(&cause, false);
+        if as_json {
+            terminal::print_json_line(&json!({ "error": cause.to_string() }));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+/// Reports a mistake in the arguments that clap cannot see.
+pub fn misuse(cause: impl Into<String>) -> ExitCode {
+    error(&Error::new(ErrorKind::Configuration, cause), false);
+    USAGE.into()
+}
+
+pub fn warning(error: &Error, verbose: bool) {
+    render(diagnostic(Level::WARNING, error, verbose));
+}
+
 pub fn warnings(errors: &[Error], verbose: bool) {
-    errors
-        .iter()
-        .for_each(|error| render(diagnostic(Level::WARNING, error, verbose)));
+    errors.iter().for_each(|error| warning(error, verbose));
 }
 
 pub fn note(text: &str) {
@@ -97,10 +126,11 @@ pub fn diagnostic<'a>(level: Level<'a>, error: &Error, verbose: bool) -> Group<'
         group = group.element(Level::NOTE.message(shortened(stack)));
     }
     if let Some(output) = details.output.as_ref().filter(|_| !verbose) {
-        group = group.element(Level::NOTE.message(quoted(&format!("its last output:\n{output}"))));
+        group =
+            group.element(Level::NOTE.message(continued(&format!("its last output:\n{output}"))));
     }
     let help = details.help.as_deref().or_else(|| help(error));
-    group.elements(help.map(|help| Level::HELP.message(quoted(help))))
+    group.elements(help.map(|help| Level::HELP.message(continued(help))))
 }
 
 fn help(error: &Error) -> Option<&'static str> {
@@ -115,12 +145,7 @@ fn help(error: &Error) -> Option<&'static str> {
 }
 
 pub fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
-    let current = env::current_dir().unwrap_or_default();
-    let file = location
-        .file
-        .strip_prefix(current)
-        .unwrap_or(&location.file);
-    let path = line(&file.to_string_lossy());
+    let path = line(&from_here(&location.file));
     let Some((last, before)) = location.excerpt.split_last() else {
         return group.element(
             Origin::path(path)
@@ -152,15 +177,7 @@ pub fn code_frame<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
 }
 
 pub fn shortened(text: &str) -> String {
-    match text.char_indices().nth(MAX_MESSAGE_CHARS) {
-        Some((end, _)) => quoted(&text[..end]) + "...",
-        None => quoted(text),
-    }
-}
-
-/// Marks each further line, so that none passes for one of ours, or for a command to a CI runner.
-fn quoted(text: &str) -> String {
-    lines(text).replace('\n', "\n| ")
+    continued(&truncated(text, MAX_MESSAGE_CHARS))
 }
 
 pub fn in_colour(stream: &impl IsTerminal) -> bool {

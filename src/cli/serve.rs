@@ -3,14 +3,14 @@
 use std::env;
 use std::future::pending;
 use std::io::{self, IsTerminal};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::session::{self, SessionArgs};
+use super::session::SessionArgs;
 use super::signals::Signals;
-use super::{USAGE, report, terminal};
+use super::{process, report, terminal, values};
 use crate::files::read_text;
 use crate::permissions::Seconds;
 use crate::serve::Service;
@@ -27,7 +27,7 @@ const OFFERING_VARIABLE: &str = "CLINCH_SERVING";
 #[command(mut_arg("audit", |arg| arg.hide(true)), mut_arg("no_prompt", |arg| arg.hide(true)))]
 pub struct Args {
     /// Serve Streamable HTTP on this port or address, in place of standard input and output
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = values::address)]
     http: Option<SocketAddr>,
     /// Demand the bearer token in this file, or in CLINCH_SERVE_TOKEN. Only loopback works without
     #[arg(long, value_name = "FILE", requires = "http")]
@@ -49,13 +49,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let fail = |error: Error, status| {
-        report::error(&error, args.session.verbose);
-        status
-    };
     match token(&args) {
-        Ok(token) => start(&args, token).unwrap_or_else(|error| fail(error, ExitCode::FAILURE)),
-        Err(error) => fail(error, USAGE.into()),
+        Ok(token) => start(&args, token)
+            .unwrap_or_else(|error| report::failure(&error, args.session.verbose)),
+        Err(error) => report::misuse(error.to_string()),
     }
 }
 
@@ -66,7 +63,7 @@ fn start(args: &Args, token: Option<String>) -> Result<ExitCode, Error> {
     }
     // SAFETY: no other thread has started. Commands and servers are not to inherit it.
     unsafe { env::remove_var(TOKEN_VARIABLE) };
-    let runtime = session::runtime()?;
+    let runtime = process::runtime()?;
     let outcome = runtime.block_on(serve(args, token, &dirs.cline));
     // A read of standard input cannot be cancelled, and is not waited for.
     runtime.shutdown_background();
@@ -107,7 +104,7 @@ async fn offer(
     let restarts = async {
         match control {
             Some(Ok(control)) => control.serve(service).await,
-            Some(Err(error)) => report::warnings(&[error], false),
+            Some(Err(error)) => report::warning(&error, false),
             None => {}
         }
         pending().await
@@ -164,13 +161,4 @@ fn claim(settings: &Path) -> Result<(), Error> {
     // SAFETY: no other thread has started.
     unsafe { env::set_var(OFFERING_VARIABLE, settings) };
     Ok(())
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':'));
-    let on_loopback = port.unwrap_or(text).parse::<u16>();
-    let address = on_loopback.map(|port| (Ipv4Addr::LOCALHOST, port).into());
-    address
-        .or_else(|_| text.parse())
-        .map_err(|_| "give a port, or an address such as 127.0.0.1:8080".to_owned())
 }

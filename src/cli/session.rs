@@ -1,23 +1,20 @@
 //! The options that every command which runs plugins has, and the session that they describe.
 
 use std::collections::BTreeSet;
-use std::mem::take;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
-use std::{env, io};
+use std::sync::Arc;
 
-use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use super::approval::AtTerminal;
 use super::debug::DebugArgs;
 use super::grants::AllowArgs;
 use super::signals::Signals;
-use super::{audit, report, terminal};
-use crate::permissions::{Limits, Seconds};
+use super::{audit, process, report, terminal, values};
+use crate::permissions::Seconds;
 use crate::{Error, ErrorKind, Session, SessionOptions};
 
 #[derive(clap::Args)]
@@ -33,7 +30,7 @@ pub struct SessionArgs {
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<Seconds>,
     /// The memory limit for each plugin, with the programs that it starts [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = memory())]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
     /// The provider that a plugin's `providerIds` are matched against
     #[arg(long, value_name = "ID")]
@@ -62,7 +59,7 @@ pub struct SessionArgs {
 impl SessionArgs {
     pub fn options(&self) -> Result<SessionOptions, Error> {
         let verbose = self.verbose;
-        let mut options = SessionOptions::new(own_binary()?)
+        let mut options = SessionOptions::new(process::own_binary()?)
             .workspace(&self.workspace)
             .approve_all(self.yes)
             .built_in_tools(true)
@@ -94,17 +91,6 @@ impl SessionArgs {
     }
 }
 
-pub fn own_binary() -> Result<PathBuf, Error> {
-    env::current_exe().map_err(|error| system_error("cannot find the clinch binary", error))
-}
-
-pub fn runtime() -> Result<Runtime, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    runtime.map_err(|error| system_error("cannot start", error))
-}
-
 /// Starts a session, does `work`, shows its outcome and closes the session. A signal cancels the
 /// work, and plugins still get to clean up; a second signal ends that too.
 ///
@@ -117,37 +103,28 @@ pub fn run<T>(
     show: impl FnOnce(T) -> ExitCode,
 ) -> Result<ExitCode, Error> {
     let may_ask = !args.no_prompt && !args.audit && terminal::can_ask();
-    runtime()?.block_on(async {
+    process::runtime()?.block_on(async {
         let (mut signals, mut offered) = (Signals::listen()?, BTreeSet::new());
         loop {
-            let sightings = Arc::new(Mutex::new(Vec::new()));
-            let seen = sightings.clone();
-            let observed = options.clone().observe(args.audit, move |sighting| {
-                seen.lock().unwrap().push(sighting)
-            });
+            let log = audit::Log::default();
+            let observed = log.attach(options.clone(), args.audit);
             let session = match signals.unless(Session::start(observed)).await {
                 Ok(session) => session?,
                 Err(status) => return Ok(status),
             };
             let attempt = async {
                 let outcome = work(&session).await;
-                let refused = if may_ask {
-                    take(&mut *sightings.lock().unwrap())
-                } else {
-                    Vec::new()
-                };
-                match audit::offer(&refused, &mut offered, options.clone()).await? {
-                    Some(wider) => Ok(ControlFlow::Continue(wider)),
-                    None => outcome.map(ControlFlow::Break),
+                if may_ask
+                    && let Some(wider) = audit::offer(&log.take(), &mut offered, &options).await?
+                {
+                    return Ok(ControlFlow::Continue(wider));
                 }
+                outcome.map(ControlFlow::Break)
             };
             let outcome = match signals.unless(attempt).await {
                 Err(status) => {
-                    return Ok(signals
-                        .unless(session.close())
-                        .await
-                        .err()
-                        .unwrap_or(status));
+                    let again = signals.unless(session.close()).await.err();
+                    return Ok(again.unwrap_or(status));
                 }
                 Ok(Ok(ControlFlow::Continue(wider))) => {
                     options = wider;
@@ -161,7 +138,7 @@ pub fn run<T>(
             };
             let interruption = signals.unless(session.close()).await.err();
             if args.audit {
-                audit::print(&sightings.lock().unwrap());
+                audit::print(&log.take());
             }
             return interruption.map_or(outcome, Ok);
         }
@@ -175,12 +152,9 @@ pub fn run_once(
     options: SessionOptions,
     work: impl AsyncFnOnce(&Session, CancellationToken) -> Result<ExitCode, Error>,
 ) -> Result<ExitCode, Error> {
-    let sightings = Arc::new(Mutex::new(Vec::new()));
-    let seen = sightings.clone();
-    let options = options.observe(args.audit, move |sighting| {
-        seen.lock().unwrap().push(sighting)
-    });
-    runtime()?.block_on(async {
+    let log = audit::Log::default();
+    let options = log.attach(options, args.audit);
+    process::runtime()?.block_on(async {
         let (mut signals, interruption) = (Signals::listen()?, CancellationToken::new());
         let session = match signals.unless(Session::start(options)).await {
             Ok(session) => session?,
@@ -199,7 +173,7 @@ pub fn run_once(
         };
         let late = signals.unless(session.close()).await.err();
         if args.audit {
-            audit::print(&sightings.lock().unwrap());
+            audit::print(&log.take());
         }
         late.map_or(outcome, Ok)
     })
@@ -227,12 +201,4 @@ pub fn explain<T>(session: &Session, outcome: Result<T, Error>) -> Result<T, Err
         ErrorKind::NotFound,
         format!("{error} ({})", reasons.join("; ")),
     ))
-}
-
-pub fn system_error(what: &str, error: io::Error) -> Error {
-    Error::new(ErrorKind::Configuration, format!("{what}: {error}"))
-}
-
-pub fn memory() -> impl clap::builder::TypedValueParser<Value = u32> {
-    clap::value_parser!(u32).range(i64::from(Limits::MIN_MEMORY_MIB)..=1 << 24)
 }

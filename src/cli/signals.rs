@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::session::system_error;
+use super::process::{runtime, system_error};
 use crate::Error;
 
 pub struct Signals {
@@ -39,6 +39,13 @@ impl Signals {
         };
         Err(ExitCode::from(128 + kind.as_raw_value() as u8))
     }
+}
+
+/// Does the work on a new runtime. A signal drops it, and gives the status.
+pub fn interruptible(
+    work: impl Future<Output = Result<ExitCode, Error>>,
+) -> Result<ExitCode, Error> {
+    runtime()?.block_on(async { Signals::listen()?.unless(work).await.unwrap_or_else(Ok) })
 }
 
 fn heeds_hangup() -> bool {

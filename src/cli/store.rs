@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::grants::AllowArgs;
-use super::{report, session, terminal};
+use super::terminal::{self, Answer};
+use super::{process, report};
 use crate::install::{Installer, Progress, Request};
+use crate::permissions::Grants;
 use crate::permissions::advice::quoted;
+use crate::session::workspace;
 use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind};
 
@@ -23,8 +24,12 @@ pub struct StoreArgs {
     pub json: bool,
 }
 
-#[derive(clap::Args, Default)]
+/// For the commands that fetch plugins.
+#[derive(clap::Args)]
 pub struct FetchArgs {
+    #[command(flatten)]
+    pub store: StoreArgs,
+
     /// Run the lifecycle scripts of the plugin and its dependencies
     #[arg(long)]
     allow_scripts: bool,
@@ -46,42 +51,52 @@ pub struct FetchArgs {
 
 impl StoreArgs {
     /// Does `work`, and reports its failure in the form that was asked for.
-    pub fn run(
-        &self,
-        fetch: &FetchArgs,
-        work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>,
-    ) -> ExitCode {
-        let outcome = self
-            .installer(fetch)
-            .and_then(|installer| session::runtime()?.block_on(work(&installer)));
-        outcome.unwrap_or_else(|error| {
-            report::error(&error, false);
-            if self.json {
-                terminal::print_json_line(&json!({ "error": error.to_string() }));
-            }
-            ExitCode::FAILURE
-        })
+    pub fn run(&self, work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>) -> ExitCode {
+        self.run_with(self.installer(), work)
     }
 
-    fn installer(&self, fetch: &FetchArgs) -> Result<Installer, Error> {
-        let answer = (fetch.yes || fetch.no_grant).then_some(fetch.yes);
+    fn run_with(
+        &self,
+        installer: Result<Installer, Error>,
+        work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        let outcome =
+            installer.and_then(|installer| process::runtime()?.block_on(work(&installer)));
+        report::conclude(outcome, self.json)
+    }
+
+    fn installer(&self) -> Result<Installer, Error> {
         Ok(Installer {
             dirs: Dirs::from_environment()?,
-            workspace: crate::session::workspace::check(
-                self.cwd.as_deref().unwrap_or(".".as_ref()),
-            )?,
+            workspace: workspace::check(self.cwd.as_deref().unwrap_or(".".as_ref()))?,
             prefers_project: self.cwd.is_some(),
-            worker_binary: session::own_binary()?,
-            allow_scripts: fetch.allow_scripts,
-            check: !fetch.no_check,
-            offline: fetch.offline,
-            on_progress: Arc::new(move |progress| match progress {
+            worker_binary: process::own_binary()?,
+            allow_scripts: false,
+            check: true,
+            offline: false,
+            on_progress: Arc::new(|progress| match progress {
                 Progress::Status(text) => terminal::show_status(&text),
-                Progress::Warning(error) => report::warnings(&[error], false),
+                Progress::Warning(error) => report::warning(&error, false),
             }),
-            grants: fetch.allow.grants(),
-            on_request: Box::new(move |name, request| consent(name, request, answer)),
+            grants: Grants::default(),
+            on_request: Box::new(|name, request| consent(name, request, None)),
         })
+    }
+}
+
+impl FetchArgs {
+    /// As [`StoreArgs::run`], on these terms.
+    pub fn run(&self, work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>) -> ExitCode {
+        let answer = (self.yes || self.no_grant).then_some(self.yes);
+        let installer = self.store.installer().map(|installer| Installer {
+            allow_scripts: self.allow_scripts,
+            check: !self.no_check,
+            offline: self.offline,
+            grants: self.allow.grants(),
+            on_request: Box::new(move |name, request| consent(name, request, answer)),
+            ..installer
+        });
+        self.store.run_with(installer, work)
     }
 }
 
@@ -106,7 +121,9 @@ fn consent(name: &str, request: &Request, answer: Option<bool>) -> Result<bool, 
     }
     let is_granted = match answer {
         Some(answer) => answer,
-        None if terminal::can_ask() => terminal::ask("Grant this? [y/N]") == Some('y'),
+        None if terminal::can_ask() => {
+            Answer::of(&terminal::ask("Grant this? [y/N]")) == Answer::Yes
+        }
         None => {
             let asks: String = parts
                 .iter()

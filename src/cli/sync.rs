@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::store::{FetchArgs, StoreArgs};
+use super::store::FetchArgs;
 use super::terminal;
 
 #[derive(clap::Args)]
@@ -12,21 +12,17 @@ pub struct Args {
     frozen: bool,
     #[command(flatten)]
     fetch: FetchArgs,
-    #[command(flatten)]
-    store: StoreArgs,
 }
 
 pub fn run(args: Args) -> ExitCode {
-    args.store.run(&args.fetch, async |installer| {
+    args.fetch.run(async |installer| {
         let synced = installer.sync(args.frozen).await?;
-        let lines: Vec<_> = synced
+        if args.fetch.store.json {
+            return Ok(terminal::print_json_line(&synced));
+        }
+        let lines = synced
             .iter()
-            .map(|item| terminal::line(&format!("{}: {}", item.name, item.status)))
-            .collect();
-        Ok(match args.store.json {
-            true => terminal::print_json_line(&synced),
-            false if lines.is_empty() => ExitCode::SUCCESS,
-            false => terminal::print(&lines.join("\n")),
-        })
+            .map(|item| format!("{}: {}", item.name, item.status));
+        Ok(terminal::print_lines(lines))
     })
 }

@@ -9,6 +9,17 @@ use serde::Serialize;
 use crate::text::escape;
 pub use crate::text::{line, lines, undecided_end};
 
+/// Makes each of them safe, and puts it on a line of its own.
+pub fn joined(rows: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| line(row.as_ref())).collect();
+    rows.join("\n")
+}
+
+/// Marks each further line, so that none passes for one of ours, or for a command to a CI runner.
+pub fn continued(text: &str) -> String {
+    lines(text).replace('\n', "\n| ")
+}
+
 pub fn json_line(value: &serde_json::Value) -> String {
     escape(&value.to_string(), &[])
 }
@@ -28,6 +39,14 @@ pub fn print_json(value: &impl Serialize) -> ExitCode {
 pub fn print_json_line(value: &impl Serialize) -> ExitCode {
     serde_json::to_string(value)
         .map_or_else(|error| fail(&error), |json| print(&escape(&json, &[])))
+}
+
+/// Makes each of them safe. With none, it prints nothing.
+pub fn print_lines(rows: impl IntoIterator<Item = impl AsRef<str>>) -> ExitCode {
+    match joined(rows).as_str() {
+        "" => ExitCode::SUCCESS,
+        text => print(text),
+    }
 }
 
 pub fn print_table<const N: usize>(
@@ -105,31 +124,60 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// The first letter of the answer to a question that has been made safe.
-pub fn ask(question: &str) -> Option<char> {
-    ask_line(question)?.to_lowercase().chars().next()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Yes,
+    Always,
+    No,
 }
 
-/// On a thread that nothing waits for, so that Ctrl-C still ends the program.
-pub async fn ask_meanwhile(question: String) -> Option<String> {
+impl Answer {
+    /// Only the whole word or its letter is consent: "abort" must not pass for "always".
+    pub fn of(typed: &str) -> Self {
+        match typed.to_lowercase().as_str() {
+            "y" | "yes" => Self::Yes,
+            "a" | "always" => Self::Always,
+            _ => Self::No,
+        }
+    }
+}
+
+/// As `ask`, on a thread that nothing waits for, so that Ctrl-C still ends the program.
+pub async fn ask_meanwhile(question: String) -> String {
     let (sender, answer) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(ask_line(&question)));
-    answer.await.ok()?
+    std::thread::spawn(move || sender.send(ask(&question)));
+    answer.await.unwrap_or_default()
 }
 
-fn ask_line(question: &str) -> Option<String> {
+/// The answer to a question that has been made safe; empty if there is none.
+pub fn ask(question: &str) -> String {
     // What was typed before the question is no answer to it.
     // SAFETY: it takes no pointers.
     unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
     clear_status();
-    io::stderr()
-        .write_all(format!("{question} ").as_bytes())
-        .ok()?;
-    let answer = io::stdin().lines().next()?.ok()?;
-    Some(answer.trim().to_owned())
+    let mut answer = String::new();
+    let asked = io::stderr().write_all(format!("{question} ").as_bytes());
+    match asked.and_then(|()| io::stdin().read_line(&mut answer)) {
+        Ok(_) => answer.trim().to_owned(),
+        Err(_) => String::new(),
+    }
 }
 
 fn fail(error: &dyn std::error::Error) -> ExitCode {
     eprint(&format!("error: cannot write the output: {error}"));
     ExitCode::FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Answer::{self, Always, No, Yes};
+
+    #[test]
+    fn only_a_whole_word_or_its_letter_is_consent() {
+        assert_eq!(
+            ["y", "YES", "a", "Always"].map(Answer::of),
+            [Yes, Yes, Always, Always]
+        );
+        assert_eq!(["", "n", "abort", "yikes"].map(Answer::of), [No; 4]);
+    }
 }

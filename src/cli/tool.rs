@@ -64,10 +64,7 @@ pub fn run(command: Command) -> ExitCode {
         Command::Disable(args) => set(&args, ToolPolicy::Disabled),
         Command::Reset(args) => reset(&args),
     };
-    outcome.unwrap_or_else(|error| {
-        report::error(&error, false);
-        ExitCode::FAILURE
-    })
+    report::conclude(outcome, false)
 }
 
 fn list(args: &ListArgs) -> Result<ExitCode, Error> {

@@ -8,7 +8,7 @@ use std::{env, thread};
 use tempfile::TempDir;
 
 use super::grants::AllowArgs;
-use super::{report, session};
+use super::{process, report, values};
 use crate::files::At;
 use crate::install::{Installer, Progress};
 use crate::store::dirs::{Dirs, absolute};
@@ -23,7 +23,7 @@ pub struct TrialArgs {
     #[arg(long)]
     offline: bool,
     /// The memory limit for each plugin, with the programs that it starts [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = session::memory())]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
     #[command(flatten, next_help_heading = "Grants for this run")]
     allow: AllowArgs,
@@ -41,14 +41,14 @@ impl TrialArgs {
             dirs: Dirs::from_environment()?,
             workspace: absolute(".".as_ref()),
             prefers_project: false,
-            worker_binary: session::own_binary()?,
+            worker_binary: process::own_binary()?,
             allow_scripts: self.allow_scripts,
             check: false,
             offline: self.offline,
             grants: self.allow.grants(),
             on_progress: Arc::new(|progress| {
                 if let Progress::Warning(error) = progress {
-                    report::warnings(&[error], false);
+                    report::warning(&error, false);
                 }
             }),
             on_request: Box::new(|_, _| Ok(false)),
@@ -57,7 +57,7 @@ impl TrialArgs {
 
     pub fn bench(&self) -> Result<Bench, Error> {
         let scratch = TempDir::with_prefix("clinch-").at(&env::temp_dir())?;
-        let options = SessionOptions::new(session::own_binary()?)
+        let options = SessionOptions::new(process::own_binary()?)
             .cline_dir(scratch.path().join("cline"))
             .grant(&self.allow.grants());
         let options = self

@@ -4,13 +4,14 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::store::{FetchArgs, StoreArgs};
-use super::terminal::{self, line};
-use super::{mcp, report};
+use super::store::StoreArgs;
+use super::{mcp, report, status, terminal};
 use crate::Error;
-use crate::mcp::settings::{self, File, transport_json};
-use crate::permissions::{Ledger, trust};
-use crate::store::inventory;
+use crate::install::Installer;
+use crate::mcp::settings::{self, Configured, File, transport_json};
+use crate::permissions::Ledger;
+use crate::permissions::trust::{self, Candidate};
+use crate::store::inventory::{self, Installed};
 
 const MCP_FILE: &str = "mcp.json";
 
@@ -27,32 +28,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    args.store.run(&FetchArgs::default(), async |installer| {
-        let (cline, roots) = (&installer.dirs.cline, installer.roots());
+    args.store.run(async |installer| {
+        let (dirs, workspace) = (&installer.dirs, &installer.workspace);
         let mut own = installer.list();
         own.retain(|plugin| plugin.root.project.is_some());
-        let mut named = Vec::new();
-        for name in args.names.iter().filter(|name| *name != MCP_FILE) {
-            named.extend(
-                inventory::find(&own, name)?
-                    .into_iter()
-                    .flat_map(|plugin| &plugin.entries),
-            );
-        }
-        let mut plugins = trust::in_project(&roots);
-        plugins.retain(|plugin| {
-            args.names.is_empty() || plugin.entries.iter().any(|entry| named.contains(&entry))
-        });
-        let configured =
-            settings::read(&installer.dirs, &installer.workspace, &Ledger::read(cline)?);
-        let is_named = args.names.iter().any(|name| name == MCP_FILE);
-        let mut file = configured
-            .project()
-            .filter(|_| is_named || args.names.is_empty());
-        if is_named && file.is_none() {
-            let path = settings::project::path(&installer.workspace);
-            return Err(Error::file(&path, "the project has no such file"));
-        }
+        let plugins = args.plugins(installer, &own)?;
+        let configured = settings::read(dirs, workspace, &Ledger::read(&dirs.cline)?);
+        let mut file = args.file(installer, &configured)?;
         // What cannot be read cannot be trusted, but it does not hold up the plugins.
         let failure = file
             .and_then(|file| file.failure.as_ref())
@@ -61,61 +43,86 @@ pub fn run(args: Args) -> ExitCode {
             report::error(error, false);
             file = None;
         }
+
         if file.is_some() {
-            configured.set_trust(cline, !args.revoke)?;
+            configured.set_trust(&dirs.cline, !args.revoke)?;
         }
         for plugin in &plugins {
-            match args.revoke {
-                true => drop(Ledger::edit(cline, &plugin.owner.key, |entry| {
-                    entry.trusted = None
-                })?),
-                false => plugin.accept(cline)?,
+            if args.revoke {
+                Ledger::edit(&dirs.cline, &plugin.owner.key, |entry| entry.trusted = None)?;
+            } else {
+                plugin.accept(&dirs.cline)?;
             }
         }
+        for plugin in &own {
+            installer.switch_servers(plugin);
+        }
 
-        own.iter()
-            .for_each(|plugin| installer.switch_servers(plugin));
+        if plugins.is_empty() && file.is_none() && failure.is_none() && !args.store.json {
+            let workspace = workspace.display();
+            report::note(&format!(
+                "{workspace} has no plugins of its own, nor MCP servers"
+            ));
+        }
+        let printed = args.print(&plugins, file, &configured.contested());
+        Ok(status(failure.is_none(), printed))
+    })
+}
 
+impl Args {
+    /// Those of the project's `own` that are meant.
+    fn plugins(&self, installer: &Installer, own: &[Installed]) -> Result<Vec<Candidate>, Error> {
+        let mut named = Vec::new();
+        for name in self.names.iter().filter(|name| *name != MCP_FILE) {
+            let found = inventory::find(own, name)?.into_iter();
+            named.extend(found.flat_map(|plugin| &plugin.entries));
+        }
+        let mut plugins = trust::in_project(&installer.roots());
+        plugins.retain(|plugin| {
+            self.names.is_empty() || plugin.entries.iter().any(|entry| named.contains(&entry))
+        });
+        Ok(plugins)
+    }
+
+    /// The project's file of MCP servers, if that is meant.
+    fn file<'a>(
+        &self,
+        installer: &Installer,
+        configured: &'a Configured,
+    ) -> Result<Option<&'a File>, Error> {
+        let (file, is_named) = (
+            configured.project(),
+            self.names.iter().any(|name| name == MCP_FILE),
+        );
+        if is_named && file.is_none() {
+            let path = settings::project::path(&installer.workspace);
+            return Err(Error::file(&path, "the project has no such file"));
+        }
+        Ok(file.filter(|_| is_named || self.names.is_empty()))
+    }
+
+    fn print(&self, plugins: &[Candidate], file: Option<&File>, replaced: &[String]) -> ExitCode {
         let paths = plugins.iter().map(|plugin| &plugin.owner.path);
         let paths = paths
             .chain(file.map(|file| &file.path))
             .map(|path| path.to_string_lossy());
-        let status = if args.store.json {
+        if self.store.json {
             let mut items: Vec<_> = paths
-                .map(|path| json!({ "path": path, "trusted": !args.revoke }))
+                .map(|path| json!({ "path": path, "trusted": !self.revoke }))
                 .collect();
             if let Some((item, file)) = items.last_mut().zip(file) {
-                item["servers"] = server_items(file, &configured.contested());
+                item["servers"] = server_items(file, replaced);
             }
-            terminal::print_json_line(&items)
-        } else if plugins.is_empty() && file.is_none() {
-            if failure.is_none() {
-                let workspace = installer.workspace.display();
-                report::note(&format!(
-                    "{workspace} has no plugins of its own, nor MCP servers"
-                ));
-            }
-            ExitCode::SUCCESS
-        } else {
-            let verb = if args.revoke {
-                "No longer trusted:"
-            } else {
-                "Trusted"
-            };
-            let mut lines: Vec<_> = paths.map(|path| format!("{verb} {path}")).collect();
-            if let Some(file) = file.filter(|_| !args.revoke) {
-                lines.extend(server_lines(file, &configured.contested()));
-            }
-            terminal::print(
-                &lines
-                    .iter()
-                    .map(|text| line(text))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
-        };
-        Ok(failure.map_or(status, |_| ExitCode::FAILURE))
-    })
+            return terminal::print_json_line(&items);
+        }
+        if self.revoke {
+            return terminal::print_lines(paths.map(|path| format!("No longer trusted: {path}")));
+        }
+        let servers = file
+            .into_iter()
+            .flat_map(|file| server_lines(file, replaced));
+        terminal::print_lines(paths.map(|path| format!("Trusted {path}")).chain(servers))
+    }
 }
 
 /// What the user has agreed to. `replaced` are the names of their own servers that give way.

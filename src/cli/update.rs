@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::report;
 use super::store::{FetchArgs, StoreArgs, note_skipped_scripts};
-use super::terminal::{self, line};
+use super::{report, status, terminal};
 use crate::Error;
 use crate::install::Installer;
+use crate::install::changes::Change;
 use crate::install::update::Update;
 use crate::store::inventory::Installed;
 
@@ -22,8 +22,6 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     fetch: FetchArgs,
-    #[command(flatten)]
-    store: StoreArgs,
 }
 
 #[derive(clap::Args)]
@@ -35,79 +33,154 @@ pub struct OutdatedArgs {
     store: StoreArgs,
 }
 
+/// What became of one plugin.
+#[derive(Serialize)]
+struct Item {
+    name: String,
+    status: Status,
+    changes: Vec<Change>,
+    #[serde(flatten)]
+    versions: Option<Versions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Status {
+    Unchanged,
+    Skipped,
+    Available,
+    Updated,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Versions {
+    from: String,
+    to: String,
+}
+
+const HELD_BACK: &str = "`plugin update` gives what is wanted; for the latest, use `plugin install --force <source>@<latest>`";
+
 pub fn run(args: Args) -> ExitCode {
-    args.store.run(&args.fetch, async |installer| {
-        let (mut items, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    let as_json = args.fetch.store.json;
+    args.fetch.run(async |installer| {
+        let (mut items, mut printed) = (Vec::new(), ExitCode::SUCCESS);
         for plugin in chosen(installer, &args.names)? {
-            let name = &plugin.name;
-            let mut item = json!({ "name": name, "status": "", "changes": [] });
-            let mut lines = Vec::new();
-            item["status"] = match installer.update(&plugin, args.dry_run).await {
-                Ok(Update::Unchanged) => {
-                    lines.push(format!("{name} is up to date"));
-                    "unchanged"
-                }
-                Ok(Update::Skipped) => {
-                    report::note(&format!("nothing says where {name:?} came from; to be able to update it, install it with clinch"));
-                    if !args.names.is_empty() {
-                        status = ExitCode::FAILURE;
-                    }
-                    "skipped"
-                }
-                Ok(Update::Changed { from, to, changes, skipped_scripts }) => {
-                    note_skipped_scripts(&skipped_scripts);
-                    lines.push(format!("{} {name} from {from} to {to}", if args.dry_run { "Would update" } else { "Updated" }));
-                    for change in &changes {
-                        lines.push(format!("  {} {} {}", change.change, change.kind, change.name));
-                        lines.extend(change.details.iter().map(|detail| format!("    {detail}")));
-                    }
-                    (item["from"], item["to"], item["changes"]) = (json!(from), json!(to), json!(changes));
-                    if args.dry_run { "available" } else { "updated" }
-                }
-                Err(error) => {
-                    report::error(&error.clone().about(name), false);
-                    (item["error"], status) = (json!(error.to_string()), ExitCode::FAILURE);
-                    "failed"
-                }
-            }
-            .into();
-            if !args.store.json && !lines.is_empty() {
-                terminal::print(&lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n"));
+            let item = update(installer, &plugin, args.dry_run).await;
+            if !as_json && terminal::print_lines(item.lines()) != ExitCode::SUCCESS {
+                printed = ExitCode::FAILURE;
             }
             items.push(item);
         }
-        if args.store.json {
-            terminal::print_json_line(&items);
+        if as_json {
+            printed = terminal::print_json_line(&items);
         }
-        Ok(status)
+        let is_ok = |item: &Item| match item.status {
+            Status::Failed => false,
+            Status::Skipped => args.names.is_empty(),
+            _ => true,
+        };
+        Ok(status(items.iter().all(is_ok), printed))
     })
 }
 
+async fn update(installer: &Installer, plugin: &Installed, is_dry_run: bool) -> Item {
+    let name = &plugin.name;
+    let item = |status| Item {
+        name: name.clone(),
+        status,
+        changes: Vec::new(),
+        versions: None,
+        error: None,
+    };
+    match installer.update(plugin, is_dry_run).await {
+        Ok(Update::Unchanged) => item(Status::Unchanged),
+        Ok(Update::Skipped) => {
+            report::note(&format!(
+                "nothing says where {name:?} came from; to be able to update it, install it with clinch"
+            ));
+            item(Status::Skipped)
+        }
+        Ok(Update::Changed {
+            from,
+            to,
+            changes,
+            skipped_scripts,
+        }) => {
+            note_skipped_scripts(&skipped_scripts);
+            Item {
+                changes,
+                versions: Some(Versions { from, to }),
+                ..item(if is_dry_run {
+                    Status::Available
+                } else {
+                    Status::Updated
+                })
+            }
+        }
+        Err(error) => {
+            report::error(&error.clone().about(name), false);
+            Item {
+                error: Some(error.to_string()),
+                ..item(Status::Failed)
+            }
+        }
+    }
+}
+
+impl Item {
+    /// Empty for what standard error has been told.
+    fn lines(&self) -> Vec<String> {
+        let name = &self.name;
+        let mut lines = vec![match (self.status, &self.versions) {
+            (Status::Unchanged, _) => format!("{name} is up to date"),
+            (Status::Available, Some(Versions { from, to })) => {
+                format!("Would update {name} from {from} to {to}")
+            }
+            (_, Some(Versions { from, to })) => format!("Updated {name} from {from} to {to}"),
+            (_, None) => return Vec::new(),
+        }];
+        for change in &self.changes {
+            lines.push(format!(
+                "  {} {} {}",
+                change.change, change.kind, change.name
+            ));
+            lines.extend(change.details.iter().map(|detail| format!("    {detail}")));
+        }
+        lines
+    }
+}
+
 pub fn outdated(args: OutdatedArgs) -> ExitCode {
-    args.store.run(&FetchArgs::default(), async |installer| {
-        let (mut behind, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    args.store.run(async |installer| {
+        let (mut behind, mut is_ok) = (Vec::new(), true);
         for plugin in chosen(installer, &args.names)? {
             match installer.outdated(&plugin).await {
                 Ok(outdated) => behind.extend(outdated),
                 Err(error) => {
                     report::error(&error.about(&plugin.name), false);
-                    status = ExitCode::FAILURE;
+                    is_ok = false;
                 }
             }
         }
+        let mut printed = ExitCode::SUCCESS;
         if args.store.json {
-            terminal::print_json_line(&behind);
+            printed = terminal::print_json_line(&behind);
         } else if !behind.is_empty() {
             let is_held_back = behind.iter().any(|item| item.latest != item.wanted);
-            let rows = behind.into_iter().map(|item| [item.name, item.current, item.wanted, item.latest]);
-            terminal::print_table(["NAME", "CURRENT", "WANTED", "LATEST"], rows);
+            let rows = behind
+                .into_iter()
+                .map(|item| [item.name, item.current, item.wanted, item.latest]);
+            printed = terminal::print_table(["NAME", "CURRENT", "WANTED", "LATEST"], rows);
             if is_held_back {
-                report::note("`plugin update` gives what is wanted; for the latest, use `plugin install --force <source>@<latest>`");
+                report::note(HELD_BACK);
             }
-        } else if status == ExitCode::SUCCESS {
+        } else if is_ok {
             report::note("every plugin whose source is known is up to date");
         }
-        Ok(status)
+        Ok(status(is_ok, printed))
     })
 }
 

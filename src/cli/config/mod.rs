@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::servers::Servers;
 use self::tools::Tools;
-use super::store::{FetchArgs, StoreArgs};
+use super::store::StoreArgs;
 use super::terminal;
 use crate::install::Installer;
 
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> ExitCode {
         true => terminal::print_json_line(&items),
         false => terminal::print(&text),
     };
-    args.store.run(&FetchArgs::default(), async |installer| {
+    args.store.run(async |installer| {
         Ok(match args.target {
             Some(Target::Mcp) => {
                 let servers = Servers::read(installer)?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::section;
 use crate::Error;
-use crate::cli::list::without_nulls;
+use crate::cli::format::without_nulls;
 use crate::cli::mcp;
 use crate::install::Installer;
 use crate::mcp::settings::{self, Configured};

@@ -1,15 +1,17 @@
 //! What it takes a session to know: the tools, the skills and the plugins that fail.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::{section, state};
-use crate::cli::list::without_nulls;
+use crate::cli::format::{failed_phase, without_nulls};
 use crate::cli::report;
 use crate::error::Phase;
 use crate::files::name_of;
 use crate::install::Installer;
+use crate::permissions::ToolPolicy;
 use crate::store::settings::Settings;
 use crate::store::skills;
 use crate::tools::BuiltIn;
@@ -21,6 +23,8 @@ pub struct Tools {
     failures: Vec<Error>,
     /// With Cline's word for where each is from.
     skills: Vec<(Skill, &'static str)>,
+    /// The tools that a call would be refused, by Cline's settings or by a stored policy.
+    disabled: HashSet<String>,
     settings: Settings,
     project_root: Option<PathBuf>,
 }
@@ -40,6 +44,7 @@ impl Tools {
             of_plugins: Vec::new(),
             failures: Vec::new(),
             skills: Vec::new(),
+            disabled: HashSet::new(),
             settings: Settings::read(&dirs.global_settings)?,
             project_root: roots.find_map(|root| root.project.and(Some(root.path))),
         };
@@ -55,6 +60,7 @@ impl Tools {
 
         let options = SessionOptions::new(&installer.worker_binary)
             .workspace(workspace)
+            .built_in_tools(true)
             .on_event(|event| report::event(&event, false));
         let session = Session::start(options).await?;
         for plugin in session.plugins() {
@@ -76,6 +82,11 @@ impl Tools {
         tools
             .of_plugins
             .sort_by_cached_key(|tool| (tool.plugin.to_lowercase(), tool.name.to_lowercase()));
+        for tool in session.all_tools() {
+            if session.policy(&tool) == ToolPolicy::Disabled {
+                tools.disabled.insert(tool.name().to_owned());
+            }
+        }
         tools.failures = session.failures().to_vec();
         session.close().await;
         Ok(tools)
@@ -202,13 +213,7 @@ impl Tools {
             .failures
             .iter()
             .find(|error| error.plugin_path() == Some(entry));
-        let phase = failure.map(|error| {
-            if error.phase() == Some(&Phase::Setup) {
-                "setup"
-            } else {
-                "load"
-            }
-        });
+        let phase = failure.map(failed_phase);
         without_nulls(json!({
             "id": path,
             "name": name,
@@ -223,7 +228,7 @@ impl Tools {
     }
 
     fn is_enabled(&self, tool: &str) -> bool {
-        !self.settings.disabled_tools.iter().any(|name| name == tool)
+        !self.disabled.contains(tool)
     }
 
     fn source(&self, entry: &Path) -> &'static str {

@@ -6,7 +6,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::sync::Arc;
 
 use crate::cli::grants::AllowArgs;
-use crate::cli::{report, session};
+use crate::cli::{process, report};
 use crate::mcp::registered::declaration::Kind;
 use crate::mcp::registered::launch::{ORDER_VARIABLE, Order, Terms};
 use crate::mcp::registered::{Registrations, project_of};
@@ -35,12 +35,9 @@ pub struct Args {
 
 /// Standard output is the server's alone, even after a failure.
 pub fn run(args: Args) -> ExitCode {
-    match session::runtime().and_then(|runtime| runtime.block_on(serve(args))) {
+    match process::runtime().and_then(|runtime| runtime.block_on(serve(args))) {
         Ok(status) => ExitCode::from(keeper::imitate(status) as u8),
-        Err(error) => {
-            report::error(&error, false);
-            ExitCode::FAILURE
-        }
+        Err(error) => report::failure(&error, false),
     }
 }
 
@@ -74,7 +71,7 @@ async fn serve(args: Args) -> Result<ExitStatus, Error> {
 }
 
 fn supervisor(terms: &Terms) -> Result<Arc<Supervisor>, Error> {
-    let mut options = SessionOptions::new(session::own_binary()?)
+    let mut options = SessionOptions::new(process::own_binary()?)
         .workspace(&terms.workspace)
         .grant(&terms.grants);
     if let Some(folder) = &terms.cline_dir {

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use super::{CommonArgs, Scope};
-use crate::cli::list::without_nulls;
-use crate::cli::{report, terminal};
+use crate::cli::format::without_nulls;
+use crate::cli::{report, status, terminal};
 use crate::mcp::settings::{Configured, Entry, File, Standing, seconds_json, transport_json};
 use crate::mcp::{Server, Source, Transport};
 
@@ -16,7 +16,7 @@ pub fn run(args: CommonArgs) -> ExitCode {
     args.run(|context| {
         let configured = context.read()?;
         warn(&configured);
-        let status = if args.json {
+        let printed = if args.json {
             let mut items = Vec::new();
             for file in &configured.files {
                 let is_read = is_read_by_cline(file);
@@ -28,24 +28,23 @@ pub fn run(args: CommonArgs) -> ExitCode {
         } else {
             ExitCode::SUCCESS
         };
-        Ok(unless_unreadable(&configured, status))
+        Ok(unless_unreadable(&configured, printed))
     })
 }
 
 pub fn warn(configured: &Configured) {
     report::warnings(&configured.problems, false);
-    report::warnings(
-        &Vec::from_iter(configured.files.iter().filter_map(File::cline_rejection)),
-        false,
-    );
+    for rejection in configured.files.iter().filter_map(File::cline_rejection) {
+        report::warning(&rejection, false);
+    }
 }
 
 /// A list that a whole file is missing from is not the answer that was asked for.
-pub fn unless_unreadable(configured: &Configured, status: ExitCode) -> ExitCode {
-    match configured.files.iter().any(|file| file.failure.is_some()) {
-        true => ExitCode::FAILURE,
-        false => status,
-    }
+pub fn unless_unreadable(configured: &Configured, printed: ExitCode) -> ExitCode {
+    status(
+        configured.files.iter().all(|file| file.failure.is_none()),
+        printed,
+    )
 }
 
 /// Each file, with its servers under it. If there are none, that is noted.
@@ -62,11 +61,7 @@ pub fn text(configured: &Configured) -> Option<String> {
                 .iter()
                 .flat_map(|entry| entry_lines(file, entry)),
         );
-        lines
-            .iter()
-            .map(|line| terminal::line(line))
-            .collect::<Vec<_>>()
-            .join("\n")
+        terminal::joined(lines)
     });
     let blocks: Vec<_> = blocks.collect();
     if blocks.is_empty() && configured.problems.is_empty() {

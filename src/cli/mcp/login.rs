@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::{CommonArgs, test};
-use crate::cli::signals::Signals;
-use crate::cli::{report, session, terminal};
+use crate::cli::format::counted;
+use crate::cli::{report, signals, terminal};
 use crate::mcp::client::log_in;
 
 #[derive(clap::Args)]
@@ -32,17 +32,19 @@ pub fn run(args: Args) -> ExitCode {
         }
     };
     args.common.run(|context| {
-        let server = test::confined(context.read()?.server(&args.name)?, context)?;
+        let server = context.confined(context.read()?.server(&args.name)?)?;
         let work = async {
-            let path = log_in(&server, &test::host(context), &args.scopes, visit).await?;
+            let path = log_in(&server, &context.host(), &args.scopes, visit).await?;
             // The login stands even if something else is wrong.
             let tools = test::test(&server, context).await;
-            report::warnings(tools.as_ref().err().cloned().as_slice(), false);
+            if let Err(error) = &tools {
+                report::warning(error, false);
+            }
             if args.common.json {
                 let outcome = json!({ "name": server.name, "status": "authorized", "path": path });
                 return Ok(terminal::print_json_line(&outcome));
             }
-            let count = tools.map(|tools| format!(", which has {}", test::count(&tools)));
+            let count = tools.map(|tools| format!(", which has {}", counted(tools.len(), "tool")));
             let text = format!(
                 "Logged in to {:?}{}",
                 server.name,
@@ -50,7 +52,6 @@ pub fn run(args: Args) -> ExitCode {
             );
             Ok(terminal::print(&terminal::line(&text)))
         };
-        let interruptible = async { Signals::listen()?.unless(work).await.unwrap_or_else(Ok) };
-        session::runtime()?.block_on(interruptible)
+        signals::interruptible(work)
     })
 }

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::fields::{self, FieldArgs};
 use super::{CommonArgs, Context, Scope, wizard};
-use crate::cli::{USAGE, report, terminal};
+use crate::Error;
+use crate::cli::{report, terminal};
 use crate::mcp::settings::{Change, Standing, Target, transport_json};
 use crate::mcp::{Source, Transport};
-use crate::{Error, ErrorKind};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +71,7 @@ pub fn add(args: AddArgs) -> ExitCode {
     } = &args.server;
     let change = match args.fields.change() {
         Ok(change) => change,
-        Err(cause) => return misuse(cause),
+        Err(cause) => return report::misuse(cause),
     };
     if change.command.is_some() || change.url.is_some() {
         let scope = scope.unwrap_or(Scope::Cline);
@@ -80,7 +80,7 @@ pub fn add(args: AddArgs) -> ExitCode {
             .run(|context| context.add(name, scope, change, args.force));
     }
     if args.yes || common.json || !terminal::can_ask() {
-        return misuse("give the server's URL, or its command after `--`".to_owned());
+        return report::misuse("give the server's URL, or its command after `--`");
     }
     common.run(|context| wizard::finish_adding(context, name, *scope, change, args.force))
 }
@@ -88,7 +88,7 @@ pub fn add(args: AddArgs) -> ExitCode {
 pub fn edit(args: EditArgs) -> ExitCode {
     let mut change = match args.fields.edit() {
         Ok(change) => change,
-        Err(cause) => return misuse(cause),
+        Err(cause) => return report::misuse(cause),
     };
     change
         .headers
@@ -100,7 +100,7 @@ pub fn edit(args: EditArgs) -> ExitCode {
         .auto_approve
         .extend(fields::tools(&args.no_auto_approve, false));
     if change == Change::default() {
-        return misuse("say what to change; `clinch mcp edit --help` lists the flags".to_owned());
+        return report::misuse("say what to change; `clinch mcp edit --help` lists the flags");
     }
     let server = &args.server;
     server.run(|context| context.change(&server.name, server.source(context)?, change))
@@ -112,11 +112,6 @@ pub fn set_disabled(args: Args, is_disabled: bool) -> ExitCode {
 
 pub fn remove(args: Args) -> ExitCode {
     args.run(|context| context.remove(&args.name, args.source(context)?))
-}
-
-fn misuse(cause: String) -> ExitCode {
-    report::error(&Error::new(ErrorKind::Configuration, cause), false);
-    USAGE.into()
 }
 
 impl Args {

@@ -11,13 +11,13 @@ mod wizard;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use serde_json::json;
-
-use super::{report, terminal};
+use super::{process, report};
 use crate::Error;
-use crate::mcp::Source;
+use crate::mcp::client::Host;
 use crate::mcp::settings::{self, Configured};
+use crate::mcp::{Server, Source, registered};
 use crate::permissions::Ledger;
 use crate::session::workspace;
 use crate::store::dirs::Dirs;
@@ -66,7 +66,7 @@ pub struct CommonArgs {
     workspace: PathBuf,
     /// Print the outcome as JSON
     #[arg(long)]
-    pub json: bool,
+    json: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -81,8 +81,8 @@ enum Scope {
 
 /// Where the settings are.
 pub struct Context {
-    pub dirs: Dirs,
-    pub workspace: PathBuf,
+    dirs: Dirs,
+    workspace: PathBuf,
 }
 
 pub fn run(args: Args) -> ExitCode {
@@ -109,26 +109,34 @@ pub fn run(args: Args) -> ExitCode {
 
 impl CommonArgs {
     /// Does `work`, and reports its failure in the form that was asked for.
-    pub fn run(&self, work: impl FnOnce(&Context) -> Result<ExitCode, Error>) -> ExitCode {
+    fn run(&self, work: impl FnOnce(&Context) -> Result<ExitCode, Error>) -> ExitCode {
         let outcome = Dirs::from_environment().and_then(|dirs| {
             let workspace = workspace::check(&self.workspace)?;
             work(&Context { dirs, workspace })
         });
-        outcome.unwrap_or_else(|error| {
-            report::error(&error, false);
-            if self.json {
-                terminal::print_json_line(&json!({ "error": error.to_string() }));
-            }
-            ExitCode::FAILURE
-        })
+        report::conclude(outcome, self.json)
     }
 }
 
 impl Context {
     /// The settings as they are now.
-    pub fn read(&self) -> Result<Configured, Error> {
+    fn read(&self) -> Result<Configured, Error> {
         let ledger = Ledger::read(&self.dirs.cline)?;
         Ok(settings::read(&self.dirs, &self.workspace, &ledger))
+    }
+
+    fn host(&self) -> Host {
+        Host {
+            workspace: self.workspace.clone(),
+            cline_dir: self.dirs.cline.clone(),
+            warn: Arc::new(|error| report::warning(&error, false)),
+            on_tools_changed: Arc::new(|| {}),
+        }
+    }
+
+    /// An entry that was written for a plugin is held to the plugin's grant.
+    fn confined(&self, server: &Server) -> Result<Server, Error> {
+        registered::confined(server, &self.dirs, &process::own_binary()?)
     }
 }
 

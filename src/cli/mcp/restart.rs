@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::{CommonArgs, Context};
+use crate::cli::format::counted;
 use crate::cli::terminal::{self, line};
-use crate::cli::{report, session};
+use crate::cli::{process, report};
 use crate::serve::control::{self, Restart};
 use crate::{Error, ErrorKind};
 
@@ -23,7 +24,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn restart(Args { name, common }: &Args, context: &Context) -> Result<ExitCode, Error> {
-    let restarted = session::runtime()?.block_on(control::restart(&context.dirs.cline, name));
+    let restarted = process::runtime()?.block_on(control::restart(&context.dirs.cline, name));
     // A running `serve` may have it from another project's file.
     if restarted.is_empty() {
         let servers = context.read()?.servers;
@@ -44,8 +45,9 @@ fn restart(Args { name, common }: &Args, context: &Context) -> Result<ExitCode, 
             report::error(&Error::new(ErrorKind::Configuration, cause), false);
             status = ExitCode::FAILURE;
         } else if let Some(count) = tools.filter(|_| !common.json) {
+            let tools = counted(count, "tool");
             terminal::print(&line(&format!(
-                "Restarted {name} in process {pid}, with {count} tools"
+                "Restarted {name} in process {pid}, with {tools}"
             )));
         }
     }

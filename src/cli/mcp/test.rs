@@ -7,10 +7,10 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{CommonArgs, Context};
-use crate::cli::signals::Signals;
-use crate::cli::{report, session, terminal};
-use crate::mcp::client::{Client, Host, RemoteTool, tool_name};
-use crate::mcp::{Server, registered};
+use crate::cli::format::counted;
+use crate::cli::{report, signals, status, terminal};
+use crate::mcp::Server;
+use crate::mcp::client::{Client, RemoteTool, tool_name};
 use crate::{Error, ErrorKind};
 
 const SUMMARY_CHARS: usize = 80;
@@ -40,40 +40,18 @@ pub fn run(args: Args) -> ExitCode {
         if servers.is_empty() && problems.is_empty() {
             report::note("no MCP server is enabled; add one with `clinch mcp add`");
         }
-        session::runtime()?.block_on(async {
-            let tests = join_all(servers.iter().map(|server| test(server, context)));
-            let outcomes = match Signals::listen()?.unless(tests).await {
-                Ok(outcomes) => outcomes,
-                Err(status) => return Ok(status),
-            };
+        signals::interruptible(async {
+            let outcomes = join_all(servers.iter().map(|server| test(server, context))).await;
             let has_passed = problems.is_empty() && outcomes.iter().all(Result::is_ok);
             let results = Vec::from_iter(servers.iter().zip(outcomes));
             let printed = show(&results, &problems, args.common.json);
-            Ok(if has_passed {
-                printed
-            } else {
-                ExitCode::FAILURE
-            })
+            Ok(status(has_passed, printed))
         })
     })
 }
 
-pub fn host(context: &Context) -> Host {
-    Host {
-        workspace: context.workspace.clone(),
-        cline_dir: context.dirs.cline.clone(),
-        warn: Arc::new(|error| report::warnings(&[error], false)),
-        on_tools_changed: Arc::new(|| {}),
-    }
-}
-
-/// An entry that was written for a plugin is held to the plugin's grant.
-pub fn confined(server: &Server, context: &Context) -> Result<Server, Error> {
-    registered::confined(server, &context.dirs, &session::own_binary()?)
-}
-
 pub async fn test(server: &Server, context: &Context) -> Outcome {
-    let client = Client::new(confined(server, context)?, host(context));
+    let client = Client::new(context.confined(server)?, context.host());
     let tools = client.tools().await;
     client.close().await;
     tools
@@ -83,7 +61,7 @@ fn show(results: &[(&Server, Outcome)], problems: &[Error], as_json: bool) -> Ex
     let mut passed = Vec::new();
     for (server, outcome) in results {
         match outcome {
-            Ok(tools) => passed.push(text(server, tools)),
+            Ok(tools) => passed.extend(lines(server, tools)),
             Err(error) => report::error(error, false),
         }
     }
@@ -93,20 +71,10 @@ fn show(results: &[(&Server, Outcome)], problems: &[Error], as_json: bool) -> Ex
             "problems": Value::from_iter(problems.iter().map(error_json)),
         }));
     }
-    match passed.is_empty() {
-        true => ExitCode::SUCCESS,
-        false => terminal::print(&passed.join("\n")),
-    }
+    terminal::print_lines(passed)
 }
 
-pub fn count(tools: &[RemoteTool]) -> String {
-    match tools.len() {
-        1 => "1 tool".to_owned(),
-        count => format!("{count} tools"),
-    }
-}
-
-fn text(server: &Server, tools: &[RemoteTool]) -> String {
+fn lines(server: &Server, tools: &[RemoteTool]) -> Vec<String> {
     let (name, transport) = (&server.name, server.transport.type_name());
     let names = Vec::from_iter(tools.iter().map(|tool| tool_name(name, &tool.name)));
     let width = names.iter().map(String::len).max().unwrap_or_default();
@@ -115,9 +83,9 @@ fn text(server: &Server, tools: &[RemoteTool]) -> String {
         let summary = description.and_then(|text| text.trim().lines().next());
         format!("  {name:width$}  {:.SUMMARY_CHARS$}", summary.unwrap_or(""))
     });
-    let heading = format!("{name} ({transport}): {}", count(tools));
+    let heading = format!("{name} ({transport}): {}", counted(tools.len(), "tool"));
     let lines = [heading].into_iter().chain(rows);
-    Vec::from_iter(lines.map(|line| terminal::line(line.trim_end()))).join("\n")
+    lines.map(|line| line.trim_end().to_owned()).collect()
 }
 
 fn result_json((server, outcome): &(&Server, Outcome)) -> Value {

@@ -1,24 +1,24 @@
 //! `clinch plugin permissions`, `allow`, `revoke` and `limit`
 
+mod server;
 mod summary;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use self::server::Server;
 use super::grants::GrantArgs;
-use super::servers::{self, ServerArgs};
-use super::session::memory;
-use super::store::{FetchArgs, StoreArgs};
-use super::{USAGE, report};
+use super::store::StoreArgs;
+use super::{report, values};
 use crate::install::Installer;
 use crate::permissions::advice::Advisor;
 use crate::permissions::trust::{self, Candidate};
-use crate::permissions::{Entry, Grants, Guard, Ledger, Limits, Owner, Seconds};
+use crate::permissions::{Entry, Grants, Guard, Ledger, Limits, Needs, Owner, Seconds};
 use crate::store::discovery;
 use crate::{Error, ErrorKind};
 
 #[derive(clap::Args)]
-pub struct Args {
+struct Args {
     /// An installed plugin's name, a file or a package folder
     plugin: PathBuf,
     #[command(flatten)]
@@ -34,27 +34,28 @@ pub struct ShowArgs {
     server: Option<String>,
 }
 
+/// What `allow` and `revoke` both take.
 #[derive(clap::Args)]
-pub struct AllowArgs {
+pub struct ChangeArgs {
     #[command(flatten)]
     target: Args,
-    #[command(flatten)]
-    server: ServerArgs,
-    #[command(flatten)]
+    /// Change the grant of this MCP server, which the plugin registers; alone, all that it is declared with
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    #[command(flatten, next_help_heading = "Grants")]
     grants: GrantArgs,
-    /// What its package.json asks for; for a server, the URL or variables that it is declared with
-    #[arg(long)]
-    requested: bool,
+    /// Connecting to the MCP server at this URL
+    #[arg(long, requires = "server", value_parser = server::url)]
+    url: Option<Needs>,
 }
 
 #[derive(clap::Args)]
-pub struct RevokeArgs {
+pub struct AllowArgs {
     #[command(flatten)]
-    target: Args,
-    #[command(flatten)]
-    server: ServerArgs,
-    #[command(flatten)]
-    grants: GrantArgs,
+    change: ChangeArgs,
+    /// What its package.json asks for; for a server, the URL or variables that it is declared with
+    #[arg(long)]
+    requested: bool,
 }
 
 #[derive(clap::Args)]
@@ -62,7 +63,7 @@ pub struct LimitArgs {
     #[command(flatten)]
     target: Args,
     /// Its heap, buffers and programs together [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = memory())]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
     /// For each of import and setup [default: 30]
     #[arg(long, value_name = "SECONDS")]
@@ -83,33 +84,23 @@ pub struct LimitArgs {
 
 pub fn show(ShowArgs { target, server }: ShowArgs) -> ExitCode {
     match server {
-        Some(name) => target.run(async |installer, plugin, _| {
-            servers::show(installer, plugin, &name, target.store.json).await
-        }),
+        Some(name) => target.run_for(&name, async |server, _| server.show().await),
         None => target.change(async |_, _, entry| Ok(entry)),
     }
 }
 
-pub fn allow(
-    AllowArgs {
-        target,
-        server,
-        grants,
-        requested,
-    }: AllowArgs,
-) -> ExitCode {
-    let mut grants = grants.grants();
-    if server.name.is_some() {
-        return target.run(async |installer, plugin, _| {
-            note_reckless(installer, &grants);
-            let as_json = target.store.json;
-            servers::allow(installer, plugin, server, grants, requested, as_json).await
+pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
+    let (target, mut grants) = (&change.target, change.grants.grants());
+    if let Some(name) = &change.server {
+        return target.run_for(name, async |server, _| {
+            note_reckless(server.installer, &grants);
+            server.allow(&grants, change.url.as_ref(), requested).await
         });
     }
     if grants.is_empty() && !requested {
-        let cause = "say what to allow: --read, --write, --net, --env, --run, --all, --requested or --server";
-        report::error(&Error::new(ErrorKind::Configuration, cause), false);
-        return ExitCode::from(USAGE);
+        return report::misuse(
+            "say what to allow: --read, --write, --net, --env, --run, --all, --requested or --server",
+        );
     }
     target.change(async |installer, plugin, _| {
         note_reckless(installer, &grants);
@@ -140,24 +131,11 @@ fn note_reckless(installer: &Installer, grants: &Grants) {
     }
 }
 
-pub fn revoke(
-    RevokeArgs {
-        target,
-        server,
-        grants,
-    }: RevokeArgs,
-) -> ExitCode {
-    let unwanted = grants.grants();
-    if server.name.is_some() {
-        return target.run(async |installer, plugin, before| {
-            servers::revoke(
-                installer,
-                plugin,
-                &before,
-                server,
-                &unwanted,
-                target.store.json,
-            )
+pub fn revoke(change: ChangeArgs) -> ExitCode {
+    let (target, unwanted) = (&change.target, change.grants.grants());
+    if let Some(name) = &change.server {
+        return target.run_for(name, async |server, before| {
+            server.revoke(&before, &unwanted, change.url.as_ref())
         });
     }
     target.change(async |installer, plugin, before| {
@@ -171,13 +149,13 @@ pub fn revoke(
             }
         })?;
         if entry.servers != before.servers {
-            servers::withdraw(installer, plugin)?;
+            server::withdraw(installer, plugin)?;
         }
         Ok(entry)
     })
 }
 
-pub fn check_revocable(before: &Grants, unwanted: &Grants) -> Result<(), Error> {
+fn check_revocable(before: &Grants, unwanted: &Grants) -> Result<(), Error> {
     let kept = before.beyond(unwanted);
     for permission in unwanted.iter() {
         if let Some(wider) = kept.iter().find(|granted| granted.covers(permission)) {
@@ -194,29 +172,19 @@ pub fn check_revocable(before: &Grants, unwanted: &Grants) -> Result<(), Error> 
 }
 
 pub fn limit(args: LimitArgs) -> ExitCode {
-    let LimitArgs {
-        target,
-        max_memory,
-        load_timeout,
-        hook_timeout,
-        tool_timeout,
-        guard,
-        reset,
-    } = args;
     let limits = Limits {
-        max_memory,
-        load_timeout,
-        hook_timeout,
-        tool_timeout,
-        guard,
+        max_memory: args.max_memory,
+        load_timeout: args.load_timeout,
+        hook_timeout: args.hook_timeout,
+        tool_timeout: args.tool_timeout,
+        guard: args.guard,
     };
-    target.change(async |installer, plugin, _| {
+    args.target.change(async |installer, plugin, _| {
         Ledger::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
-            entry.limits = limits.or(if reset {
-                Limits::default()
-            } else {
-                entry.limits
-            });
+            entry.limits = match args.reset {
+                true => limits,
+                false => limits.or(entry.limits),
+            };
         })
     })
 }
@@ -233,7 +201,7 @@ impl Args {
                 .owner
                 .request(&plugin.entries)
                 .unwrap_or_else(|error| {
-                    report::warnings(&[error], false);
+                    report::warning(&error, false);
                     Grants::default()
                 });
             Ok(summary::print(
@@ -245,11 +213,28 @@ impl Args {
         })
     }
 
+    /// As `run`, for the plugin's server of that name.
+    fn run_for(
+        &self,
+        name: &str,
+        work: impl AsyncFnOnce(&Server, Entry) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        self.run(async |installer, plugin, before| {
+            let server = Server {
+                installer,
+                plugin,
+                name,
+                as_json: self.store.json,
+            };
+            work(&server, before).await
+        })
+    }
+
     fn run(
         &self,
         work: impl AsyncFnOnce(&Installer, &Candidate, Entry) -> Result<ExitCode, Error>,
     ) -> ExitCode {
-        self.store.run(&FetchArgs::default(), async |installer| {
+        self.store.run(async |installer| {
             let ledger = Ledger::read(&installer.dirs.cline)?;
             let plugin = self.find(installer, &ledger)?;
             work(installer, &plugin, ledger.get(&plugin.owner.key)).await
@@ -263,32 +248,27 @@ impl Args {
                 .map(|plugin| discovery::within(&plugin.path))
         };
         let found = discovery::named(std::slice::from_ref(&self.plugin), installed);
-        let mut plugins = trust::candidates(&found.entries, &installer.roots());
+        let roots = installer.roots();
+        let mut plugins = trust::candidates(&found.entries, &roots);
         if plugins.len() > 1 {
             return Err(Error::file(
                 &self.plugin,
                 "it holds several plugins; name one of their files",
             ));
         }
-        plugins.pop().map_or_else(
-            || {
-                // What is broken or gone may still have grants.
-                let owner = Owner::of(&self.plugin, &installer.roots());
-                match found.failures.into_iter().next() {
-                    Some(error)
-                        if (!owner.path.exists() || owner.path.is_file())
-                            && ledger.get(&owner.key) == Entry::default() =>
-                    {
-                        Err(error)
-                    }
-                    Some(error) if error.kind() == ErrorKind::NotFound => Err(error),
-                    _ => Ok(Candidate {
-                        owner,
-                        entries: Vec::new(),
-                    }),
-                }
-            },
-            Ok,
-        )
+        if let Some(plugin) = plugins.pop() {
+            return Ok(plugin);
+        }
+        // What is broken or gone may still have grants.
+        let owner = Owner::of(&self.plugin, &roots);
+        let is_unknown = (!owner.path.exists() || owner.path.is_file())
+            && ledger.get(&owner.key) == Entry::default();
+        match found.failures.into_iter().next() {
+            Some(error) if is_unknown || error.kind() == ErrorKind::NotFound => Err(error),
+            _ => Ok(Candidate {
+                owner,
+                entries: Vec::new(),
+            }),
+        }
     }
 }

@@ -4,32 +4,22 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
+use super::server::grant_text;
+use crate::cli::grants;
 use crate::cli::terminal::{self, line};
-use crate::cli::{grants, servers};
 use crate::error::Phase;
 use crate::permissions::{Entry, Grants, Owner};
 
-pub fn print(
-    owner: &Owner,
-    Entry {
-        grants,
-        limits,
-        servers,
-        ..
-    }: &Entry,
-    request: &Grants,
-    as_json: bool,
-) -> ExitCode {
+pub fn print(owner: &Owner, entry: &Entry, request: &Grants, as_json: bool) -> ExitCode {
+    let (grants, limits, servers) = (&entry.grants, &entry.limits, &entry.servers);
     let [load, hook, tool] = [Phase::Load, Phase::Hook(""), Phase::Idle]
         .map(|phase| limits.time(&phase, None).as_secs_f64());
-    let (memory, guard) = (
-        limits.memory_mib(),
-        if limits.fails_open() {
-            "open"
-        } else {
-            "closed"
-        },
-    );
+    let memory = limits.memory_mib();
+    let guard = if limits.fails_open() {
+        "open"
+    } else {
+        "closed"
+    };
     if as_json {
         return terminal::print_json_line(&json!({
             "path": owner.path.to_string_lossy(),
@@ -60,7 +50,7 @@ pub fn print(
         .as_str();
     }
     for (name, grant) in servers {
-        text = format!("{text}\n{}", servers::grant_text(name, grant));
+        text = format!("{text}\n{}", grant_text(name, grant));
     }
     terminal::print(&format!(
         "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool; its guard fails {guard}."

@@ -2,7 +2,6 @@
 
 mod output;
 
-use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::output::Output;
 use super::session::{self, SessionArgs};
-use super::{USAGE, report};
+use super::{report, values};
 use crate::agent::{
     Agent, Choice, DEFAULT_MAX_ITERATIONS, Ending, Inbox, Model, Playback, Recorder, Recording,
     Status,
@@ -20,7 +19,7 @@ use crate::files::read_text;
 use crate::permissions::Host;
 use crate::{Error, ErrorKind, Session};
 
-const MAX_PROMPT_MIB: u64 = 16;
+const MAX_PROMPT_MIB: usize = 16;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").args(["provider", "base_url", "replay"]).multiple(true).required(true))]
@@ -60,10 +59,7 @@ pub fn run(args: Args) -> ExitCode {
     let output = Arc::new(Output::new(args.json));
     let prompt = match args.prompt.as_deref().map(read_prompt).transpose() {
         Ok(prompt) => prompt,
-        Err(cause) => {
-            report::error(&Error::new(ErrorKind::Configuration, cause), false);
-            return ExitCode::from(USAGE);
-        }
+        Err(cause) => return report::misuse(cause),
     };
     let outcome = args.task(prompt).and_then(|task| {
         let (inbox, choice) = (Arc::new(Inbox::default()), &task.choice);
@@ -83,8 +79,7 @@ pub fn run(args: Args) -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         output.fail(&error);
-        report::error(&error, args.session.verbose);
-        ExitCode::FAILURE
+        report::failure(&error, args.session.verbose)
     })
 }
 
@@ -148,9 +143,7 @@ impl Args {
         output.end_line();
         if let Some(path) = &self.record {
             match recorder.save(path, &task.prompt, &model, session.workspace()) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    report::warnings(&[error], false)
-                }
+                Err(error) if error.kind() == ErrorKind::NotFound => report::warning(&error, false),
                 saved => saved?,
             }
         }
@@ -191,17 +184,9 @@ fn base_url(text: &str) -> Result<String, &'static str> {
 }
 
 fn read_prompt(argument: &str) -> Result<String, String> {
-    let limit = MAX_PROMPT_MIB << 20;
-    let text = match argument {
-        "-" => io::read_to_string(io::stdin().take(limit + 1))
-            .map_err(|error| format!("cannot read the prompt from standard input: {error}"))?,
-        _ => argument.to_owned(),
-    };
-    match text.trim_start_matches('\u{feff}') {
-        _ if text.len() as u64 > limit => Err(format!(
-            "the prompt is over the limit of {MAX_PROMPT_MIB} MiB"
-        )),
-        prompt if prompt.trim().is_empty() => Err("the prompt is empty".to_owned()),
-        prompt => Ok(prompt.to_owned()),
+    let prompt = values::text(argument, "the prompt", MAX_PROMPT_MIB)?;
+    match prompt.trim() {
+        "" => Err("the prompt is empty".to_owned()),
+        _ => Ok(prompt),
     }
 }

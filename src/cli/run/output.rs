@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use crate::Error;
+use crate::cli::format::truncated;
 use crate::cli::terminal::{self, line, lines};
 
 /// Of a tool's input or error, on standard error.
@@ -108,10 +109,7 @@ impl Output {
 }
 
 fn summary(text: &str) -> String {
-    match text.char_indices().nth(SUMMARY_CHARS) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
+    truncated(text, SUMMARY_CHARS).into_owned()
 }
 
 fn usage(usage: &Value) -> String {

@@ -12,9 +12,8 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 
 use super::debug::DebugArgs;
-use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
-use super::{report, session, terminal};
+use super::{report, signals, status, terminal};
 use crate::files::write_report;
 use crate::permissions::Seconds;
 use crate::testing::Runner;
@@ -68,10 +67,7 @@ pub fn run(args: Args) -> ExitCode {
     if args.types {
         return terminal::print(scaffold::HARNESS_TYPES.trim_end());
     }
-    let failed = |error| {
-        report::error(&error, args.verbose);
-        ExitCode::FAILURE
-    };
+    let failed = |error| report::failure(&error, args.verbose);
     let work = async {
         let bench = args.trial.bench()?;
         if !args.watch {
@@ -86,10 +82,7 @@ pub fn run(args: Args) -> ExitCode {
             watcher.changed().await;
         }
     };
-    let outcome = session::runtime().and_then(|runtime| {
-        runtime.block_on(async { Signals::listen()?.unless(work).await.unwrap_or_else(Ok) })
-    });
-    outcome.unwrap_or_else(failed)
+    signals::interruptible(work).unwrap_or_else(failed)
 }
 
 async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
@@ -103,15 +96,9 @@ async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
     }
 
     let (debugging, verbose) = (args.debug.debugging(), args.verbose);
-    let default_timeout = if debugging.is_some() {
-        Seconds::MAX.0
-    } else {
-        DEFAULT_TIMEOUT
-    };
-    let jobs = if debugging.is_some() {
-        1
-    } else {
-        trial::jobs(args.jobs)
+    let (default_timeout, jobs) = match debugging {
+        Some(_) => (Seconds::MAX.0, 1),
+        None => (DEFAULT_TIMEOUT, trial::jobs(args.jobs)),
     };
     let runner = Runner {
         options: &bench.options,
@@ -152,9 +139,5 @@ async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
         let cause = "no test has that in its name";
         return Err(Error::new(ErrorKind::NotFound, cause));
     }
-    Ok(if tests.all(|test| test.failures.is_empty()) {
-        printed
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(status(tests.all(|test| test.failures.is_empty()), printed))
 }

@@ -1,14 +1,14 @@
 //! A test run's results, as text and as JUnit XML.
 
+use std::io;
 use std::time::Duration;
-use std::{env, io};
 
 use annotate_snippets::Level;
 
+use crate::cli::format::{counted, from_here};
 use crate::cli::junit::{self, Case, Status, Suite};
 use crate::cli::report;
 use crate::cli::terminal::line;
-use crate::cli::validate::counted;
 use crate::testing::{FileReport, Test};
 use crate::{ErrorKind, Event};
 
@@ -35,7 +35,7 @@ pub fn listing(file: &FileReport) -> Option<String> {
     (!lines.is_empty()).then(|| {
         format!(
             "{}\n{}\n",
-            line(&format!("Ran {}", path(file))),
+            line(&format!("Ran {}", from_here(&file.file))),
             lines.join("\n")
         )
     })
@@ -52,7 +52,7 @@ pub fn conclusion(files: &[FileReport], time: Duration, verbose: bool) -> String
         let in_colour = report::in_colour(&io::stdout());
         // With --verbose the output has been shown already.
         let parts = [
-            line(&format!("FAIL {} > {}", path(file), name(test))),
+            line(&format!("FAIL {} > {}", from_here(&file.file), name(test))),
             failures(test, verbose, in_colour),
             if verbose { String::new() } else { output(test) },
         ];
@@ -78,7 +78,7 @@ pub fn conclusion(files: &[FileReport], time: Duration, verbose: bool) -> String
 pub fn junit(files: &[FileReport]) -> String {
     let case = |file: &FileReport, test: &Test| Case {
         name: name(test).to_owned(),
-        file: Some(path(file)),
+        file: Some(from_here(&file.file)),
         line: test.line,
         time: test.time,
         status: match (test.failures.first(), &test.skipped) {
@@ -92,7 +92,7 @@ pub fn junit(files: &[FileReport]) -> String {
         output: output(test),
     };
     let suite = |file: &FileReport| Suite {
-        name: path(file),
+        name: from_here(&file.file),
         time: file.time,
         cases: file.tests.iter().map(|test| case(file, test)).collect(),
     };
@@ -108,13 +108,6 @@ fn name(test: &Test) -> &str {
     } else {
         &test.name
     }
-}
-
-fn path(FileReport { file, .. }: &FileReport) -> String {
-    file.strip_prefix(env::current_dir().unwrap_or_default())
-        .unwrap_or(file)
-        .display()
-        .to_string()
 }
 
 fn failures(test: &Test, verbose: bool, in_colour: bool) -> String {

@@ -3,7 +3,8 @@
 use annotate_snippets::{Group, Level};
 use serde_json::{Value, json};
 
-use super::sarif;
+use super::{diagnostics, sarif};
+use crate::cli::format::counted;
 use crate::cli::junit::{self, Case, Status, Suite};
 use crate::cli::{report, terminal};
 use crate::validate::{Diagnostic, Outcome};
@@ -27,14 +28,7 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// It is safe to print.
     pub fn render(&self, format: Format, in_colour: bool) -> String {
-        let all = || {
-            self.outcomes.iter().flat_map(|outcome| {
-                outcome
-                    .diagnostics
-                    .iter()
-                    .map(move |found| (outcome, found))
-            })
-        };
+        let all = || diagnostics(self.outcomes);
         let with_summary = |items: Vec<String>, gap: &str| {
             items
                 .into_iter()
@@ -71,12 +65,8 @@ impl Results<'_> {
     }
 
     fn summary(&self) -> String {
-        let all = || {
-            self.outcomes
-                .iter()
-                .flat_map(|outcome| &outcome.diagnostics)
-        };
-        let errors = all().filter(|found| found.is_error()).count();
+        let all = || diagnostics(self.outcomes);
+        let errors = all().filter(|(_, found)| found.is_error()).count();
         let failed: Vec<_> = self
             .outcomes
             .iter()
@@ -152,10 +142,6 @@ impl Results<'_> {
             cases: vec![case],
         }
     }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn text(outcome: &Outcome, found: &Diagnostic, in_colour: bool) -> String {

@@ -13,15 +13,14 @@ use std::{io, thread};
 use clap::ValueEnum;
 use tokio_util::sync::CancellationToken;
 
-pub use self::formats::counted;
 use self::formats::{Format, Results};
 use super::signals::Signals;
 use super::trial::{self, Bench, TrialArgs};
-use super::{USAGE, report, session, terminal};
+use super::{process, report, status, terminal};
+use crate::Error;
 use crate::files::write_report;
 use crate::validate::targets::{self, Shard, Target};
-use crate::validate::{Code, Outcome, Validator};
-use crate::{Error, ErrorKind};
+use crate::validate::{Code, Diagnostic, Outcome, Validator};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,17 +55,16 @@ pub struct Args {
     trial: TrialArgs,
 }
 
-fn report_file(text: &str) -> Result<(Format, PathBuf), String> {
+fn report_file(text: &str) -> Result<(Format, PathBuf), &'static str> {
     let parts = text.split_once('=').filter(|(_, file)| !file.is_empty());
     let (format, file) = parts.ok_or("write it as sarif=out.sarif")?;
-    Ok((Format::from_str(format, false)?, file.into()))
+    let format = Format::from_str(format, false)
+        .or(Err("the format is text, json, sarif, junit or github"))?;
+    Ok((format, file.into()))
 }
 
 pub fn run(args: Args) -> ExitCode {
-    validate(&args).unwrap_or_else(|error| {
-        report::error(&error, false);
-        ExitCode::FAILURE
-    })
+    report::conclude(validate(&args), false)
 }
 
 fn validate(args: &Args) -> Result<ExitCode, Error> {
@@ -84,8 +82,7 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
     let baselines: Vec<_> = args.baseline.iter().flat_map(expand).collect();
     if all.len() > 1 && baselines.iter().any(|old| old.member.is_none()) {
         let cause = "the baseline is one plugin, and there are several to check; give a folder of their earlier versions";
-        report::error(&Error::new(ErrorKind::Configuration, cause), false);
-        return Ok(ExitCode::from(USAGE));
+        return Ok(report::misuse(cause));
     }
     if let Some(shard) = args.shard {
         all = shard.select(all);
@@ -103,13 +100,17 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
     for (format, file) in &args.reports {
         write_report(file, &results.render(*format, false))?;
     }
-    Ok(
-        if outcomes.iter().all(|outcome| outcome.is_ok(args.strict)) {
-            printed
-        } else {
-            ExitCode::FAILURE
-        },
-    )
+    let is_ok = outcomes.iter().all(|outcome| outcome.is_ok(args.strict));
+    Ok(status(is_ok, printed))
+}
+
+fn diagnostics(outcomes: &[Outcome]) -> impl Iterator<Item = (&Outcome, &Diagnostic)> {
+    outcomes.iter().flat_map(|outcome| {
+        outcome
+            .diagnostics
+            .iter()
+            .map(move |found| (outcome, found))
+    })
 }
 
 /// The inner error is the status for a signal. Each thread has a runtime of its own, since copying
@@ -151,7 +152,7 @@ fn check_all(
         }
     };
 
-    let runtime = session::runtime()?;
+    let runtime = process::runtime()?;
     let mut signals = runtime.block_on(async { Signals::listen() })?;
     let (interrupted, ends) = thread::scope(|scope| {
         let (running, mut all_ended) = tokio::sync::mpsc::channel::<()>(1);
@@ -159,7 +160,7 @@ fn check_all(
             let (work, stop) = (&work, &stop);
             scope.spawn(move || -> Result<(), Error> {
                 let _running = running;
-                session::runtime()?
+                process::runtime()?
                     .block_on(stop.run_until_cancelled(work()))
                     .unwrap_or(Ok(()))
             })

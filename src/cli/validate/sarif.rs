@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::diagnostics;
 use crate::validate::{Code, Diagnostic, Outcome};
 
 const SCHEMA: &str =
@@ -22,12 +23,7 @@ const BASE: &str = "SRCROOT";
 
 pub fn log(outcomes: &[Outcome]) -> Value {
     let rule = |code: &Code| json!({ "id": code, "shortDescription": { "text": code.summary() }, "defaultConfiguration": { "level": code.severity() } });
-    let results = outcomes.iter().flat_map(|outcome| {
-        outcome
-            .diagnostics
-            .iter()
-            .map(move |found| result(outcome, found))
-    });
+    let results = diagnostics(outcomes).map(|(outcome, found)| result(outcome, found));
     let mut run = json!({
         "tool": { "driver": { "name": "clinch", "version": env!("CARGO_PKG_VERSION"), "rules": Code::ALL.iter().map(rule).collect::<Vec<_>>() } },
         "columnKind": "utf16CodeUnits",

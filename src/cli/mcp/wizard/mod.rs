@@ -9,7 +9,7 @@ use self::prompt::{Step, Stop};
 use self::questions::Question;
 use super::manage::Outcome;
 use super::{Context, Scope, list};
-use crate::cli::{report, session, terminal};
+use crate::cli::{process, report, terminal};
 use crate::mcp::settings::{Change, Configured, Entry, File, Kind, Standing};
 use crate::mcp::{Server, Transport};
 use crate::{Error, ErrorKind};
@@ -214,14 +214,14 @@ fn delete(context: &Context) -> Step {
 /// In a process of its own, since it takes over the signals for good, and Ctrl-C must still end the
 /// wizard afterwards. It reports its own failure.
 fn log_in(context: &Context, name: &str) -> Step {
-    let mut login = Command::new(session::own_binary()?);
+    let mut login = Command::new(process::own_binary()?);
     login
         .args(["mcp", "login", "--workspace"])
         .arg(&context.workspace)
         .args(["--", name]);
     login
         .status()
-        .map_err(|error| session::system_error("cannot start the login", error))?;
+        .map_err(|error| process::system_error("cannot start the login", error))?;
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::Error;
-use crate::cli::terminal;
+use crate::cli::terminal::{self, Answer};
 
 /// Why a step of the wizard ended early.
 pub enum Stop {
@@ -94,6 +94,5 @@ pub fn choose_or_first<T: Clone>(question: &str, options: &[(&str, T)]) -> Step<
 }
 
 pub fn confirm(question: &str) -> Step<bool> {
-    let answer = line(&format!("{question} [y/N]"))?.to_lowercase();
-    Ok(answer == "y" || answer == "yes")
+    Ok(Answer::of(&line(&format!("{question} [y/N]"))?) == Answer::Yes)
 }

@@ -1,33 +1,30 @@
 //! `clinch cline`: the user's own Cline, with its plugins in confined workers.
 
+mod host;
+
 use std::collections::HashSet;
+use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
-use std::sync::{Arc, Mutex};
-use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
 
 use super::grants::AllowArgs;
-use super::session::{memory, own_binary, runtime, system_error};
-use super::{report, terminal};
+use super::process::{own_binary, runtime};
+use super::{report, terminal, values};
 use crate::files::At;
 use crate::permissions::Ledger;
 use crate::permissions::advice::quoted;
-use crate::relay::{self, Host, Installation, Settings, Support};
+use crate::relay::{self, Installation, Settings, Support};
 use crate::store::dirs::{Dirs, absolute};
 use crate::store::discovery;
-use crate::{Error, ErrorKind, Event};
-
-/// Of one host. A plugin may fail in a hook for every event of a long session.
-const MAX_WARNINGS: usize = 100;
+use crate::{Error, ErrorKind};
 
 /// With one of these first, Cline has no need to load a plugin.
 const WITHOUT_SESSION: &str =
@@ -41,7 +38,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "args")]
     print_env: bool,
     /// The memory limit for each plugin, with the programs that it starts [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = memory())]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
     /// Report plugins' output, logs and events too
     #[arg(long, short)]
@@ -58,13 +55,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> ExitCode {
     let outcome = match &args.host {
-        Some(settings) => host(settings),
+        Some(settings) => host::run(settings),
         None => launch(&args),
     };
-    outcome.unwrap_or_else(|error| {
-        report::error(&error, args.verbose);
-        ExitCode::FAILURE
-    })
+    outcome.unwrap_or_else(|error| report::failure(&error, args.verbose))
 }
 
 fn launch(args: &Args) -> Result<ExitCode, Error> {
@@ -172,7 +166,7 @@ async fn check(program: &Path, cline: &Path) -> Result<(), Error> {
 
 fn warn(cause: &str, help: &str) {
     let warning = Error::new(ErrorKind::Unenforced, cause).with_help(help.to_owned());
-    report::warnings(&[warning], false);
+    report::warning(&warning, false);
 }
 
 /// The relay has to outlast Cline: without the file, Cline would run plugins itself.
@@ -205,38 +199,4 @@ fn print_once_each(log: &str) {
     for report in log.split_terminator("\n\n").filter(|it| seen.insert(*it)) {
         terminal::eprint(&terminal::lines(report));
     }
-}
-
-/// Standard input and output carry Cline's messages, one a line.
-fn host(settings: &Path) -> Result<ExitCode, Error> {
-    let settings = Settings::read(settings)?;
-    let (sender, lines) = mpsc::unbounded_channel();
-    let read = move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .all(|line| sender.send(line).is_ok())
-    };
-    let reader = thread::Builder::new().spawn(read);
-    reader.map_err(|error| system_error("cannot start", error))?;
-
-    let to_cline = |message: serde_json::Value| {
-        let _ = io::stdout().write_all(format!("{message}\n").as_bytes());
-    };
-    let (verbose, seen) = (settings.verbose, Mutex::new(HashSet::new()));
-    let to_user = move |event: Event| {
-        let is_warning = matches!(event, Event::Warning(_));
-        if verbose || is_warning {
-            let (text, mut seen) = (
-                report::event_text(&event, verbose, false),
-                seen.lock().unwrap(),
-            );
-            if !is_warning || seen.len() < MAX_WARNINGS && seen.insert(text.clone()) {
-                terminal::eprint(&(text + "\n"));
-            }
-        }
-    };
-    let host = Host::new(&settings, Arc::new(to_cline), Arc::new(to_user));
-    runtime()?.block_on(async move { host.serve(lines).await });
-    Ok(ExitCode::SUCCESS)
 }

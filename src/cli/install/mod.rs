@@ -1,13 +1,15 @@
 //! `clinch plugin install`
 
+mod servers;
+
 use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::store::{FetchArgs, StoreArgs, note_skipped_scripts};
-use super::terminal::{self, line};
-use super::{inspect, list, report, servers};
+use super::format::without_nulls;
+use super::store::{FetchArgs, note_skipped_scripts};
+use super::{inspect, list, report, terminal};
 use crate::Error;
 use crate::files::relative;
 use crate::install::{Kind, Source, provenance};
@@ -29,12 +31,10 @@ pub struct Args {
     force: bool,
     #[command(flatten)]
     fetch: FetchArgs,
-    #[command(flatten)]
-    store: StoreArgs,
 }
 
 pub fn run(args: Args) -> ExitCode {
-    args.store.run(&args.fetch, async |installer| {
+    args.fetch.run( async |installer| {
         let kind = args
             .npm
             .then_some(Kind::Npm)
@@ -55,9 +55,9 @@ pub fn run(args: Args) -> ExitCode {
             ));
         }
         note_skipped_scripts(&outcome.skipped_scripts);
-        if args.store.json {
-            let pin = provenance(plugin).pin;
-            return Ok(terminal::print_json_line(&list::without_nulls(json!({
+        let pin = provenance(plugin).pin;
+if args.fetch.store.json {
+            return Ok(terminal::print_json_line(&without_nulls(json!({
                 "source": typed,
                 "installPath": plugin.path.to_string_lossy(),
                 "entryPaths": list::entry_paths(plugin),
@@ -73,23 +73,23 @@ pub fn run(args: Args) -> ExitCode {
             }))));
         }
         let mut lines = vec![
-            line(&format!("Installed plugin from {typed}")),
-            line(&format!("  Path: {}", plugin.path.display())),
-        ];
-        lines.extend(list::version(plugin).map(|version| line(&format!("  Version: {version}"))));
-        for described in &mut outcome.plugins {
+            format!("Installed plugin from {typed}"),
+format!("  Path: {}", plugin.path.display()),
+];
+lines.extend(list::version(&pin).map(|version| format!("  Version: {version}")));
+for described in &mut outcome.plugins {
             // They follow, with what they run or reach.
             described["mcpServers"].take();
             lines.extend(inspect::contribution_lines(described));
         }
         lines.extend(outcome.servers.all.iter().flat_map(servers::lines));
-        Ok(terminal::print(&lines.join("\n")))
+        Ok(terminal::print_lines(lines))
     })
 }
 
 fn failure_json(error: &Error) -> Value {
     let help = error.help().map(|help| format!("; {help}"));
-    list::without_nulls(json!({
+    without_nulls(json!({
         "pluginPath": error.plugin_path().map(Path::to_string_lossy),
         "pluginName": error.plugin_name(),
         "message": error.to_string() + help.as_deref().unwrap_or_default(),
