@@ -15,7 +15,7 @@ use crate::store::state;
 pub enum Command {
     /// Delete compiled code and downloads. Plugins, their data and their grants stay
     Clean {
-        /// Only what is for another build or a plugin that is gone, or has not been used for a month
+        /// Delete only what is for another build or a plugin that is gone, or has not been used for a month
         #[arg(long)]
         stale: bool,
         /// Print the outcome as JSON

@@ -10,8 +10,12 @@ use crate::Session;
 use crate::protocol::MAX_MESSAGE_MIB;
 
 #[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  clinch call get_weather '{"city": "Oslo"}'
+  clinch call count_words '{"text": "one two"}' --plugin ./draft.ts
+  clinch call run_commands '{"commands": ["ls"]}' --yes"#)]
 pub struct Args {
-    /// The tool's name
+    /// The tool's name, as `clinch tool list` shows it
     tool: String,
     /// The tool's input as JSON, or `-` to read it from standard input
     #[arg(value_name = "JSON", default_value = "{}")]

@@ -9,8 +9,10 @@ use super::{report, terminal};
 use crate::Session;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  clinch command review src/main.ts")]
 pub struct Args {
-    /// The command's name, with or without its slash
+    /// The command's name, with or without its slash; `clinch plugin inspect` lists them
     name: String,
     /// What would follow the name in a chat. Put `--` before text that starts with a dash
     text: Vec<String>,

@@ -13,9 +13,15 @@ use crate::files::At;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a shell's completion script
-    Completions { shell: Shell },
+    Completions {
+        /// The shell that will read the script
+        shell: Shell,
+    },
     /// Write a manual page for each command into a folder
-    Man { folder: PathBuf },
+    Man {
+        /// The folder, such as ~/.local/share/man/man1; it is made if it is missing
+        folder: PathBuf,
+    },
 }
 
 pub fn run(command: Command) -> ExitCode {

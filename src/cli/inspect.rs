@@ -13,6 +13,9 @@ use crate::session::description::contributions;
 use crate::{Error, ErrorKind, Session};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin inspect ./draft.ts
+  clinch plugin inspect weather --json")]
 pub struct Args {
     /// Files, package folders or installed names [default: every plugin that a session would load]
     #[arg(id = "targets", value_name = "PLUGIN")]

@@ -10,7 +10,7 @@ use crate::install::provenance;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's name or path, as `plugin list` shows it
+    /// The plugin's name or path, as `clinch plugin list` shows it
     name: String,
     #[command(flatten)]
     store: StoreArgs,

@@ -43,9 +43,16 @@ use clap::{Parser, Subcommand};
 
 use self::store::StoreArgs;
 
-/// Runs Cline plugins in embedded V8, with no Node.
+const GETTING_STARTED: &str = r#"Getting started:
+  clinch plugin install npm:@acme/weather
+  clinch tool list
+  clinch call get_weather '{"city": "Oslo"}'
+
+To write a plugin, start with `clinch plugin new <name>`."#;
+
+/// Install and run Cline plugins, confined and with no Node
 #[derive(Parser)]
-#[command(name = "clinch", version)]
+#[command(name = "clinch", version, after_help = GETTING_STARTED)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -53,7 +60,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Call a plugin's, an MCP server's or a built-in tool, and print what it returns as JSON
+    /// Install, manage, write and check plugins
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+    /// Call a plugin's, an MCP server's or a built-in tool, and print its result as JSON
     Call(call::Args),
     /// Run a plugin's slash command, and print its reply
     #[command(name = "command")]
@@ -64,19 +74,16 @@ enum Command {
     Serve(serve::Args),
     /// Start your own Cline, with its plugins confined by clinch
     Cline(cline::Args),
-    /// Work with plugins
-    #[command(subcommand)]
-    Plugin(PluginCommand),
-    /// Work with MCP servers; alone, it is a wizard
-    Mcp(mcp::Args),
     /// List tools, and choose which of them need approval
     #[command(subcommand)]
     Tool(tool::Command),
-    /// Show what is configured, as Cline does
+    /// Add, change and test MCP servers; with no command, start a wizard
+    Mcp(mcp::Args),
+    /// Show the MCP servers, plugins and tools that are configured, in Cline's formats
     Config(config::Args),
     /// Show where things are kept, how well plugins are confined, and what is damaged
     Doctor(doctor::Args),
-    /// Work with the cache of compiled code and downloads
+    /// Clean the cache of compiled code and downloads
     #[command(subcommand)]
     Cache(cache::Command),
     /// Write shell completions or manual pages
@@ -86,28 +93,30 @@ enum Command {
 
 #[derive(Subcommand)]
 enum PluginCommand {
-    /// Load plugins, and list what each of them adds
-    Inspect(inspect::Args),
     /// Install a plugin: globally, or into a project with --cwd
     #[command(visible_alias = "i")]
     Install(install::Args),
-    /// Remove an installed plugin
-    #[command(visible_alias = "remove")]
-    Uninstall(manage::Args),
     /// List the project's and the global plugins, without running them
     List(StoreArgs),
-    /// Let a disabled plugin load again
-    Enable(manage::Args),
-    /// Keep a plugin from loading, here and in Cline
-    Disable(manage::Args),
-    /// Fetch plugins' sources again, and show what changed
+    /// Load plugins, and list what each of them adds
+    Inspect(inspect::Args),
+    /// List the plugins whose sources have something newer
+    Outdated(update::OutdatedArgs),
+    /// Update plugins from their sources, and show what changed
     Update(update::Args),
     /// Go back to the version that a plugin replaced
     Rollback(manage::Args),
-    /// List the plugins whose sources have something newer
-    Outdated(update::OutdatedArgs),
+    /// Remove an installed plugin
+    #[command(visible_alias = "remove")]
+    Uninstall(manage::Args),
+    /// Keep a plugin from loading, here and in Cline
+    Disable(manage::Args),
+    /// Let a disabled plugin load again
+    Enable(manage::Args),
     /// Make a project's plugins what .cline/plugins.lock says
     Sync(sync::Args),
+    /// Let a project's own plugins and MCP servers run, until they change
+    Trust(trust::Args),
     /// Show a plugin's grants and limits, and what it asks for
     Permissions(permissions::ShowArgs),
     /// Grant a plugin more than the defaults
@@ -116,14 +125,12 @@ enum PluginCommand {
     Revoke(permissions::ChangeArgs),
     /// Set a plugin's memory and time limits, and how its guard fails
     Limit(permissions::LimitArgs),
-    /// Let a project's own plugins and MCP servers run, until they change
-    Trust(trust::Args),
     /// Write a plugin package to start from
     New(new::Args),
-    /// Check that plugins, as they would be shipped, work in Cline
-    Validate(validate::Args),
     /// Run a plugin's *.test.ts files
     Test(test::Args),
+    /// Check that plugins, as they would be shipped, work in Cline
+    Validate(validate::Args),
 }
 
 /// A command fails if its work did, or if what it had to say was not `printed`.
@@ -164,5 +171,46 @@ pub fn main() -> ExitCode {
         },
         Command::Mcp(args) => mcp::run(args),
         Command::Config(args) => config::run(args),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::Cli;
+
+    fn commands(command: clap::Command) -> Vec<clap::Command> {
+        let below = command.get_subcommands().cloned().flat_map(commands);
+        below.chain([command.clone()]).collect()
+    }
+
+    #[test]
+    fn every_command_and_argument_has_help() {
+        Cli::command().debug_assert();
+        for command in commands(Cli::command()) {
+            assert!(command.get_about().is_some(), "{command}");
+            for argument in command.get_arguments() {
+                assert!(
+                    argument.get_help().is_some(),
+                    "{command} {}",
+                    argument.get_id()
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn every_example_in_the_help_is_accepted() {
+        for command in commands(Cli::command()) {
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            for example in help.lines().filter(|line| line.starts_with("  clinch ")) {
+                let error = Cli::try_parse_from(shlex::split(example).unwrap()).err();
+                assert!(error.is_none(), "{example}: {error:?}");
+            }
+        }
     }
 }

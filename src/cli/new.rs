@@ -10,6 +10,8 @@ use crate::scaffold;
 use crate::store::dirs::absolute;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  clinch plugin new weather")]
 pub struct Args {
     /// The package's name, such as weather or @acme/weather; or the path of a folder to make
     name: String,

@@ -25,11 +25,14 @@ const OFFERING_VARIABLE: &str = "CLINCH_SERVING";
 
 #[derive(clap::Args)]
 #[command(mut_arg("audit", |arg| arg.hide(true)), mut_arg("no_prompt", |arg| arg.hide(true)))]
+#[command(after_help = "Examples:
+  clinch serve
+  clinch serve --http 8080 --watch")]
 pub struct Args {
     /// Serve Streamable HTTP on this port or address, in place of standard input and output
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     http: Option<SocketAddr>,
-    /// Demand the bearer token in this file, or in CLINCH_SERVE_TOKEN. Only loopback works without
+    /// Require the bearer token in this file [default: the one in CLINCH_SERVE_TOKEN]. Any address but loopback needs one
     #[arg(long, value_name = "FILE", requires = "http")]
     token_file: Option<PathBuf>,
     /// Reload plugins and settings when they change

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 
 #[derive(clap::Args)]
 pub struct StoreArgs {
-    /// The project whose .cline/plugins is meant
+    /// Work on this project's plugins, in its .cline/plugins
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
     /// Print the outcome as JSON
@@ -33,7 +33,7 @@ pub struct FetchArgs {
     /// Run the lifecycle scripts of the plugin and its dependencies
     #[arg(long)]
     allow_scripts: bool,
-    /// Do not load the plugin before switching to it
+    /// Do not check that the plugin loads before it is put in place
     #[arg(long)]
     no_check: bool,
     /// Use only what has been downloaded before

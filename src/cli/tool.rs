@@ -38,9 +38,9 @@ pub struct ListArgs {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The tool's name, or an alias
+    /// The tool's name, as `clinch tool list` shows it
     tool: String,
-    /// Only in this workspace
+    /// Store the policy for this workspace alone
     #[arg(long)]
     here: bool,
     #[command(flatten)]
@@ -49,9 +49,9 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct ResetArgs {
-    /// The tool's name, or an alias
+    /// The tool's name, as `clinch tool list` shows it
     tool: String,
-    /// The workspace whose own policy goes too
+    /// Remove this workspace's policy, as well as the general one
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
 }

@@ -107,6 +107,19 @@ fn an_unknown_tool_is_explained() {
 }
 
 #[test]
+fn config_shows_what_a_stored_policy_disables() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.cline/plugins/p.ts", plugin("p", "echo", "1"));
+    for tool in ["editor", "echo"] {
+        sandbox.clinch(&["tool", "disable", tool]).success();
+    }
+    let text = sandbox.clinch(&["config", "tools"]).success().stdout;
+    assert_contains(&text, "  editor [disabled]");
+    assert_contains(&text, "  echo [plugin: p] [disabled]");
+    assert_contains(&text, "  read_files [enabled]");
+}
+
+#[test]
 fn a_workspace_must_be_a_folder() {
     let run = Sandbox::new().clinch(&["call", "t", "--workspace", "nowhere"]);
     assert_contains(run.error(), "[root]/nowhere: it cannot be the workspace");

@@ -33,6 +33,9 @@ const WITHOUT_SESSION: &str =
 const INFORMATIVE: [&str; 5] = ["-h", "--help", "-V", "--version", "--update"];
 
 #[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  clinch cline
+  clinch cline --allow-net api.exa.ai -- "Summarise this repository""#)]
 pub struct Args {
     /// Print the variables with which another launcher can start Cline, as shell commands
     #[arg(long, conflicts_with = "args")]
@@ -40,7 +43,7 @@ pub struct Args {
     /// The memory limit for each plugin, with the programs that it starts [default: 1024]
     #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
-    /// Report plugins' output, logs and events too
+    /// Show plugins' output, logs and events, once Cline has ended
     #[arg(long, short)]
     verbose: bool,
     /// Be the host for a relay with these settings

@@ -15,7 +15,7 @@ use crate::install::Installer;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to show [default: all of them]
+    /// What to show [default: all of them]. Cline's rules, workflows, hooks and agents are not read
     target: Option<Target>,
     #[command(flatten)]
     store: StoreArgs,

@@ -16,14 +16,18 @@ use crate::install::{Kind, Source, provenance};
 use crate::redact::redact;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin install npm:@acme/weather
+  clinch plugin install https://github.com/acme/weather.git@v1.2.0
+  clinch plugin install ./weather --cwd .")]
 pub struct Args {
     /// A path, an https URL of a file or tarball, a git repository[@ref], npm:<name>[@range], or
     /// the name of one of Cline's official plugins
     source: String,
-    /// Take the source for an npm package
+    /// Treat the source as an npm package
     #[arg(long, conflicts_with = "git")]
     npm: bool,
-    /// Take the source for a git repository
+    /// Treat the source as a git repository
     #[arg(long)]
     git: bool,
     /// Replace the plugin if some version of it is installed

@@ -10,16 +10,16 @@ use crate::store::dirs::absolute;
 /// What `add` and `edit` both take.
 #[derive(clap::Args)]
 pub struct FieldArgs {
-    /// The server's URL
+    /// A remote server's URL
     #[arg(value_name = "URL")]
     target: Vec<String>,
-    /// The server's command and arguments
+    /// A local server's command and arguments, after `--`
     #[arg(last = true, conflicts_with = "url")]
     command: Vec<String>,
-    /// stdio, sse, or http (also spelled streamable-http and streamableHttp)
+    /// How to reach the server: stdio, sse, or http (also spelled streamable-http and streamableHttp)
     #[arg(long, value_name = "TYPE", value_parser = kind)]
     transport: Option<Kind>,
-    /// The server's URL
+    /// A remote server's URL, in place of the argument
     #[arg(long, conflicts_with = "target")]
     url: Option<String>,
     /// A header to send; ${env:NAME} is expanded at launch (repeatable)

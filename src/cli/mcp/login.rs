@@ -11,7 +11,7 @@ use crate::mcp::client::log_in;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server
+    /// The server's name
     name: String,
     /// Only print the address at which to log in
     #[arg(long)]

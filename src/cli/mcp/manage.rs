@@ -15,7 +15,7 @@ use crate::mcp::{Source, Transport};
 pub struct Args {
     /// The server's name
     name: String,
-    /// The file that is meant [default: the one that the server is from; for `add`, cline]
+    /// The settings file to change [default: the one that the server is from; for `add`, cline]
     #[arg(long)]
     scope: Option<Scope>,
     #[command(flatten)]
@@ -23,6 +23,9 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch mcp add docs https://example.com/mcp
+  clinch mcp add notes --env 'TOKEN=${env:NOTES_TOKEN}' -- notes-mcp --stdio")]
 pub struct AddArgs {
     #[command(flatten)]
     server: Args,
@@ -31,12 +34,14 @@ pub struct AddArgs {
     /// Replace a server of that name
     #[arg(long)]
     force: bool,
-    /// Ask nothing
+    /// Ask nothing: fail if neither a URL nor a command is given
     #[arg(long)]
     yes: bool,
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  clinch mcp edit docs --timeout 120 --auto-approve search,fetch")]
 pub struct EditArgs {
     #[command(flatten)]
     server: Args,

@@ -27,7 +27,7 @@ use crate::store::dirs::Dirs;
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The project whose .cline/mcp.json is meant
+    /// The project, for the servers in its .cline/mcp.json
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
 }
@@ -39,29 +39,29 @@ enum Command {
     /// Add a server
     #[command(visible_alias = "install")]
     Add(manage::AddArgs),
+    /// Connect to a server, or to each, and list its tools
+    Test(test::Args),
+    /// Log in to a remote server, with OAuth
+    Login(login::Args),
     /// Change a server, and keep the rest of its entry
     Edit(manage::EditArgs),
     /// Remove a server
     #[command(visible_alias = "uninstall")]
     Remove(manage::Args),
-    /// Let a disabled server be used again
-    Enable(manage::Args),
     /// Keep a server from being used
     Disable(manage::Args),
-    /// Run a stdio server that a plugin registers, confined, on these standard streams
-    Exec(exec::Args),
+    /// Let a disabled server be used again
+    Enable(manage::Args),
     /// Have each running `clinch serve` connect to a server again
     Restart(restart::Args),
-    /// Connect to a server, or to each, and list its tools
-    Test(test::Args),
-    /// Log in to a remote server, with OAuth
-    Login(login::Args),
+    /// Run a stdio server that a plugin registers, confined, on standard input and output
+    Exec(exec::Args),
 }
 
 /// `--cwd` would be taken for a server's own folder, so the project is `--workspace`.
 #[derive(clap::Args)]
 pub struct CommonArgs {
-    /// The project whose .cline/mcp.json is meant
+    /// The project, for the servers in its .cline/mcp.json
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
     /// Print the outcome as JSON

@@ -50,6 +50,9 @@ pub struct ChangeArgs {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin allow weather --net api.example.com --env WEATHER_KEY
+  clinch plugin allow weather --requested")]
 pub struct AllowArgs {
     #[command(flatten)]
     change: ChangeArgs,
@@ -62,16 +65,16 @@ pub struct AllowArgs {
 pub struct LimitArgs {
     #[command(flatten)]
     target: Args,
-    /// Its heap, buffers and programs together [default: 1024]
+    /// The memory limit for its heap, buffers and programs together [default: 1024]
     #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
-    /// For each of import and setup [default: 30]
+    /// The time limit for each of import and setup [default: 30]
     #[arg(long, value_name = "SECONDS")]
     load_timeout: Option<Seconds>,
-    /// For a hook [default: 10]
+    /// The time limit for a hook [default: 10]
     #[arg(long, value_name = "SECONDS")]
     hook_timeout: Option<Seconds>,
-    /// For any other call [default: a tool's timeoutMs, else 60]
+    /// The time limit for any other call [default: a tool's timeoutMs, else 60]
     #[arg(long, value_name = "SECONDS")]
     tool_timeout: Option<Seconds>,
     /// What becomes of a tool call when its beforeTool hook fails, or it does not load [default: closed]

@@ -25,6 +25,10 @@ const MAX_PROMPT_MIB: usize = 16;
 #[command(group = clap::ArgGroup::new("source").args(["provider", "base_url", "replay"]).multiple(true).required(true))]
 #[command(mut_arg("provider", |arg| arg.help("The model's provider: a built-in one, such as anthropic or openrouter, or a plugin's").help_heading(None::<&str>)))]
 #[command(mut_arg("model", |arg| arg.help("The model [default: the provider's]").help_heading(None::<&str>)))]
+#[command(after_help = r#"Examples:
+  clinch run "Will it rain in Oslo?" --provider anthropic
+  clinch run "Fix the test" --base-url http://localhost:8080/v1 --model qwen
+  clinch run --replay run.json"#)]
 pub struct Args {
     /// What to do; `/name text` for a slash command or a skill; `-` to read standard input
     #[arg(required_unless_present = "replay")]

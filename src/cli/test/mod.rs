@@ -23,6 +23,9 @@ use crate::{Error, ErrorKind, Event, scaffold};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin test --watch
+  clinch plugin test weather --filter forecast")]
 pub struct Args {
     /// Test files, or folders to search for *.test.ts
     #[arg(value_name = "PATH", default_value = ".")]
@@ -30,10 +33,10 @@ pub struct Args {
     /// Run only the tests with this in their name or their suite's (repeatable)
     #[arg(long = "filter", short, value_name = "TEXT")]
     filters: Vec<String>,
-    /// Run them again whenever a file changes
+    /// Run the tests again whenever a file changes
     #[arg(long, short)]
     watch: bool,
-    /// What to print
+    /// The format of the report on standard output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Also write JUnit XML to this file
@@ -59,7 +62,9 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
+    /// A line for each test, then each failure
     Text,
+    /// JUnit XML
     Junit,
 }
 

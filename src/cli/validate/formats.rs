@@ -11,10 +11,13 @@ use crate::validate::{Diagnostic, Outcome};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
+    /// Each finding, with its place in the source
     Text,
+    /// One object, with a result for each plugin
     Json,
     /// SARIF 2.1.0, for code scanning
     Sarif,
+    /// JUnit XML, with a case for each plugin
     Junit,
     /// Annotations for GitHub Actions
     Github,

@@ -23,11 +23,15 @@ use crate::validate::targets::{self, Shard, Target};
 use crate::validate::{Code, Diagnostic, Outcome, Validator};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin validate --strict
+  clinch plugin validate plugins/ --report sarif=out.sarif
+  clinch plugin validate --baseline npm:@acme/weather")]
 pub struct Args {
     /// Files, packages, folders of plugins, installed names or install sources
     #[arg(value_name = "PLUGIN", default_value = ".")]
     plugins: Vec<String>,
-    /// What to print
+    /// The format of the report on standard output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Also write a report to a file, as in sarif=out.sarif (repeatable)
