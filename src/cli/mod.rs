@@ -30,6 +30,7 @@ mod store;
 mod sync;
 mod terminal;
 mod test;
+mod tips;
 mod tool;
 mod trial;
 mod trust;
@@ -139,7 +140,8 @@ fn status(is_ok: bool, printed: ExitCode) -> ExitCode {
 }
 
 pub fn main() -> ExitCode {
-    match Cli::parse().command {
+    let cli = Cli::try_parse().unwrap_or_else(|error| tips::added_to(error).exit());
+    match cli.command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),
         Command::Run(args) => run::run(args),

@@ -76,6 +76,8 @@ pub fn run(args: Args) -> ExitCode {
         }
         if as_json {
             printed = terminal::print_json_line(&items);
+        } else if items.is_empty() {
+            report::note("there is no installed plugin to update");
         }
         let is_ok = |item: &Item| match item.status {
             Status::Failed => false,

@@ -85,6 +85,24 @@ fn wrong_usage_is_status_2_and_runs_nothing() {
 }
 
 #[test]
+fn a_command_or_a_flag_in_the_wrong_place_gets_a_tip() {
+    let sandbox = Sandbox::new();
+    for (args, tip) in [
+        (&["install", "x"][..], "`clinch plugin install`"),
+        (
+            &["call", "t", "--cwd", "."],
+            "their folder with --workspace",
+        ),
+        (
+            &["plugin", "trust", "--workspace", "."],
+            "their project with --cwd",
+        ),
+    ] {
+        assert_contains(sandbox.clinch(args).exits(2).stderr, tip);
+    }
+}
+
+#[test]
 fn an_unknown_tool_is_explained() {
     let sandbox = Sandbox::new();
     assert_contains(

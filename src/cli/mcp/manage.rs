@@ -25,7 +25,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clinch mcp add docs https://example.com/mcp
-  clinch mcp add notes --env 'TOKEN=${env:NOTES_TOKEN}' -- notes-mcp --stdio")]
+  clinch mcp add notes --env LOG=debug -- notes-mcp --stdio")]
 pub struct AddArgs {
     #[command(flatten)]
     server: Args,
