@@ -1,7 +1,7 @@
 // Every `@cline/*` function, class and object that is real. A name listed here appears in each
 // module that `exports.json` gives it to, so one line here serves all of them.
 
-export { AgentRuntimeAbortError, messageOf as getErrorMessage } from "./agents/errors.ts";
+export { AgentRuntimeAbortError } from "./agents/errors.ts";
 export { mergeOptions as mergeModelOptions } from "./agents/request.ts";
 export {
   AgentRuntime,
@@ -28,6 +28,7 @@ export {
   truncateStr,
 } from "./internal/text.ts";
 export { createTool, zodToJsonSchema } from "./internal/tool.ts";
+export { defined as omitUndefinedValues, messageOf as getErrorMessage } from "./internal/values.ts";
 export { isBuiltInProviderId, normalizeProviderId } from "./llms/builtins.ts";
 export { classifyProviderError, isRetryableProviderError } from "./llms/errors.ts";
 export { createGateway, DefaultGateway } from "./llms/gateway.ts";

@@ -16,7 +16,9 @@ export type HookName =
 
 export type JsonSchema = Record<string, unknown>;
 
-type MaybePromise<T> = T | Promise<T>;
+export type Metadata = Record<string, unknown>;
+
+export type MaybePromise<T> = T | Promise<T>;
 
 export interface PluginManifest {
   capabilities: Capability[];
@@ -77,9 +79,9 @@ export interface WorkspaceInfo {
 }
 
 export interface BasicLogger {
-  debug(message: string, metadata?: Record<string, unknown>): void;
-  log(message: string, metadata?: Record<string, unknown>): void;
-  error?(message: string, metadata?: Record<string, unknown>): void;
+  debug(message: string, metadata?: Metadata): void;
+  log(message: string, metadata?: Metadata): void;
+  error?(message: string, metadata?: Metadata): void;
 }
 
 export interface AgentTool {
@@ -106,7 +108,7 @@ export interface ToolContext {
   iteration?: number;
   toolCallId?: string;
   snapshot?: unknown;
-  metadata?: Record<string, unknown>;
+  metadata?: Metadata;
   cwd?: string;
   signal?: AbortSignal;
   emitUpdate?(update: unknown): void;
@@ -136,7 +138,7 @@ export interface MessageBuilder {
 export interface PluginProvider {
   name: string;
   description?: string;
-  metadata?: Record<string, unknown>;
+  metadata?: Metadata;
 }
 
 export interface AutomationEventType {
@@ -146,7 +148,7 @@ export interface AutomationEventType {
   attributesSchema?: JsonSchema;
   payloadSchema?: JsonSchema;
   examples?: Record<string, unknown>[];
-  metadata?: Record<string, unknown>;
+  metadata?: Metadata;
 }
 
 export type McpTransport =
@@ -157,7 +159,7 @@ export interface McpServer {
   name: string;
   transport: McpTransport;
   env?: Record<string, string | { fromEnv?: string; value?: string; required?: boolean }>;
-  metadata?: Record<string, unknown>;
+  metadata?: Metadata;
 }
 
 /** One reason why a schema rejects an input. */

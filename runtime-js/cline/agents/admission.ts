@@ -2,10 +2,9 @@
 
 import { repairInput } from "../internal/repair.ts";
 import { trimNonEmpty } from "../internal/text.ts";
-import { isRecord } from "../internal/values.ts";
+import { isRecord, messageOf } from "../internal/values.ts";
 import type { AgentTool } from "../types.ts";
-import { messageOf, obeyStop } from "./errors.ts";
-import { hookContext } from "./messages.ts";
+import { obeyStop } from "./errors.ts";
 import type { RunState } from "./state.ts";
 import type { AgentOptions, ToolCallPart, ToolPolicy } from "./types.ts";
 
@@ -35,8 +34,7 @@ export async function admit(run: RunState, call: ToolCallPart): Promise<Admissio
     const result = await hook({ snapshot, tool, toolCall: { ...call, input }, input });
     if (result?.input !== undefined) input = result.input;
     policy = { ...policy, ...result?.policy };
-    const context = trimNonEmpty(result?.appendContext);
-    if (context) run.context.push(hookContext("PreToolUse", context, call));
+    run.addContext("PreToolUse", result?.appendContext, call);
     obeyStop(result);
     if (result?.skip) {
       return decide(result.reason || `Tool ${tool.name} was blocked by a runtime hook`);

@@ -1,5 +1,6 @@
 // The ways in which a run ends early.
 
+import { messageOf } from "../internal/values.ts";
 import type { ErrorClass, Finish, Stop } from "./types.ts";
 
 export class AgentRuntimeAbortError extends Error {
@@ -48,8 +49,4 @@ export function failureOf(finish: Finish, message: string): Failure {
     kind: finish.errorClass ?? (overflowed ? "context_window_exceeded" : "unknown"),
     retryable: finish.errorRetryable ?? /provider returned error/i.test(message),
   };
-}
-
-export function messageOf(thrown: unknown): string {
-  return thrown instanceof Error ? thrown.message : String(thrown);
 }

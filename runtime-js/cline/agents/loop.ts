@@ -1,16 +1,8 @@
 // The agent loop: ask the model, run the tools that it calls, and repeat until it is done.
 
-import { safeJsonStringify, trimNonEmpty } from "../internal/text.ts";
+import { safeJsonStringify } from "../internal/text.ts";
 import { ContextWindowOverflowError, obeyStop, Stopped } from "./errors.ts";
-import {
-  aside,
-  copyMessages,
-  hookContext,
-  newId,
-  newMessage,
-  textOf,
-  toolCallsOf,
-} from "./messages.ts";
+import { aside, copyMessages, newId, newMessage, textOf, toolCallsOf } from "./messages.ts";
 import { Recovery } from "./recovery.ts";
 import { type Reply, recordReply } from "./reply.ts";
 import type { RunState } from "./state.ts";
@@ -52,8 +44,7 @@ async function begin(run: RunState, input: RunInput | undefined): Promise<void> 
   for (const hook of conversation.hooks("beforeRun")) {
     const result = await hook({ snapshot: conversation.snapshot() });
     obeyStop(result);
-    const context = trimNonEmpty(result?.appendContext);
-    if (context) run.context.push(hookContext("RunStart", context));
+    run.addContext("RunStart", result?.appendContext);
   }
   await conversation.emit({ type: "run-started" });
   for (const message of messagesOf(input)) await conversation.add(message);

@@ -47,6 +47,6 @@ export function hookContext(source: string, text: string, call?: ToolCallPart): 
   const about = call
     ? ` tool_name=${quote(call.toolName)} tool_call_id=${quote(call.toolCallId)}`
     : "";
-  const body = text.trim().replace(/<(\/?)hook_context/gi, "<\\$1hook_context");
+  const body = text.replace(/<(\/?)hook_context/gi, "<\\$1hook_context");
   return `<hook_context source="${source}"${about}>\n${body}\n</hook_context>`;
 }

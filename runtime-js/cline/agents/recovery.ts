@@ -1,5 +1,6 @@
 // Gets a usable reply out of a model that errs, overflows or stops in mid-sentence.
 
+import { sleep } from "../internal/sleep.ts";
 import { ContextWindowOverflowError } from "./errors.ts";
 import { aside, toolCallsOf } from "./messages.ts";
 import { askModel, type Reply, recordReply } from "./reply.ts";
@@ -149,15 +150,4 @@ export class Recovery {
 
 function callsTools(reply: Reply): boolean {
   return toolCallsOf(reply.message).length > 0;
-}
-
-async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
-  signal.throwIfAborted();
-  const { promise, resolve } = Promise.withResolvers<unknown>();
-  const timer = setTimeout(resolve, milliseconds);
-  signal.addEventListener("abort", resolve);
-  await promise;
-  clearTimeout(timer);
-  signal.removeEventListener("abort", resolve);
-  signal.throwIfAborted();
 }

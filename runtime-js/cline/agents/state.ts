@@ -3,7 +3,7 @@
 import { trimNonEmpty } from "../internal/text.ts";
 import type { AgentTool } from "../types.ts";
 import type { Failure } from "./errors.ts";
-import { copyMessages } from "./messages.ts";
+import { copyMessages, hookContext } from "./messages.ts";
 import type {
   AgentEvent,
   AgentHooks,
@@ -13,6 +13,7 @@ import type {
   Occurrence,
   RunStatus,
   Snapshot,
+  ToolCallPart,
 } from "./types.ts";
 import { noUsage } from "./usage.ts";
 
@@ -91,7 +92,7 @@ export class RunState {
   /** Cuts short the request to the model that is under way, and nothing else. */
   steer: AbortController | undefined;
   /** Blocks from hooks and tools, waiting to become one message. */
-  context: string[] = [];
+  readonly context: string[] = [];
   /** As the provider counted them. */
   lastInputTokens: number | undefined;
 
@@ -101,6 +102,11 @@ export class RunState {
 
   get options(): Equipment["options"] {
     return this.conversation.agent.options;
+  }
+
+  addContext(source: string, text: string | undefined, call?: ToolCallPart): void {
+    const context = trimNonEmpty(text);
+    if (context) this.context.push(hookContext(source, context, call));
   }
 
   throwIfAborted(): void {

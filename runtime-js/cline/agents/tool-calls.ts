@@ -1,10 +1,10 @@
 // Runs the tool calls of one reply.
 
-import { trimNonEmpty } from "../internal/text.ts";
+import { messageOf } from "../internal/values.ts";
 import type { AgentTool } from "../types.ts";
 import { type Admission, admit } from "./admission.ts";
-import { messageOf, obeyStop } from "./errors.ts";
-import { hookContext, newMessage } from "./messages.ts";
+import { obeyStop } from "./errors.ts";
+import { newMessage } from "./messages.ts";
 import type { RunState } from "./state.ts";
 import type { AgentMessage, ToolCallPart, ToolResult } from "./types.ts";
 
@@ -37,10 +37,6 @@ export async function runToolCalls(run: RunState, calls: ToolCallPart[]): Promis
 async function settle(run: RunState, { toolCall, tool, refusal }: Admission): Promise<Outcome> {
   const { conversation } = run;
   const { iteration } = conversation;
-  const addContext = (source: string, text: string | undefined) => {
-    const context = trimNonEmpty(text);
-    if (context) run.context.push(hookContext(source, context, toolCall));
-  };
 
   const startedAt = new Date();
   await conversation.emit({ type: "tool-started", iteration, toolCall });
@@ -52,11 +48,11 @@ async function settle(run: RunState, { toolCall, tool, refusal }: Admission): Pr
     const about = { tool, toolCall, input: toolCall.input, startedAt, endedAt, durationMs };
     for (const hook of conversation.hooks("afterTool")) {
       const verdict = await hook({ snapshot: conversation.snapshot(), ...about, result });
-      addContext("PostToolUse", verdict?.appendContext);
+      run.addContext("PostToolUse", verdict?.appendContext, toolCall);
       obeyStop(verdict);
       result = verdict?.result || result;
     }
-    if (!refusal && !result.isError) addContext("ToolSuccess", tool.successContext);
+    if (!refusal && !result.isError) run.addContext("ToolSuccess", tool.successContext, toolCall);
   }
 
   const { toolCallId, toolName } = toolCall;

@@ -1,9 +1,6 @@
 // The agent loop's contract: messages, models, hooks and events. Nothing here exists at run time.
 
-import type { AgentTool, BasicLogger, JsonSchema } from "../types.ts";
-
-type MaybePromise<T> = T | Promise<T>;
-type Metadata = Record<string, unknown>;
+import type { AgentTool, BasicLogger, JsonSchema, MaybePromise, Metadata } from "../types.ts";
 
 /** Who runs a tool that the loop only observes. */
 export type ModelToolExecution = "client" | "provider";

@@ -2,7 +2,7 @@
 // and `<id>.messages.json` the messages. No key is ever written.
 
 import { safeJsonParse } from "../internal/text.ts";
-import { describe, isRecord } from "../internal/values.ts";
+import { bigIntAsText, describe, isRecord } from "../internal/values.ts";
 import { resolveClineDir } from "../shared/storage.ts";
 import type { SessionRecord, StoredMessage } from "./types.ts";
 
@@ -63,10 +63,9 @@ function root(): string {
 
 function write(file: string, contents: object): void {
   const staged = `${file}.${process.pid}.tmp`;
-  const withBigInts = (_: string, value: unknown) =>
-    typeof value === "bigint" ? `${value}` : value;
+  const json = JSON.stringify({ version: VERSION, ...contents }, (_, item) => bigIntAsText(item));
   fs().mkdirSync(path().dirname(file), { recursive: true, mode: 0o700 });
-  fs().writeFileSync(staged, JSON.stringify({ version: VERSION, ...contents }, withBigInts));
+  fs().writeFileSync(staged, json);
   fs().renameSync(staged, file);
 }
 

@@ -3,7 +3,7 @@
 import type { AgentPlugin, Capability, PluginManifest } from "../types.ts";
 import { describe, isRecord } from "./values.ts";
 
-export const CAPABILITIES: readonly Capability[] = [
+const CAPABILITIES: readonly Capability[] = [
   "hooks",
   "tools",
   "commands",

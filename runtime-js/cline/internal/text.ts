@@ -1,6 +1,7 @@
 // Small helpers for text and JSON.
 
 import constants from "../constants.json";
+import { bigIntAsText } from "./values.ts";
 
 /** Takes a number of characters, not the text. */
 export function estimateTokens(characters: number): number {
@@ -32,8 +33,7 @@ export function safeJsonParse(text: string): unknown {
 export function safeJsonStringify(value: unknown): string {
   const met = new Set<object>();
   const replace = (_key: string, item: unknown) => {
-    if (typeof item === "bigint") return String(item);
-    if (typeof item !== "object" || item === null) return item;
+    if (typeof item !== "object" || item === null) return bigIntAsText(item);
     if (met.has(item)) return "[Circular]";
     met.add(item);
     return item;
@@ -56,7 +56,7 @@ export function estimateRequestInputTokens(request: {
   let images = 0;
   const json = JSON.stringify({ systemPrompt, messages, tools }, (_, value) => {
     const field = value?.type === "image" && ["data", "image"].find((name) => name in value);
-    if (!field) return typeof value === "bigint" ? String(value) : value;
+    if (!field) return bigIntAsText(value);
     images += 1;
     return { ...value, [field]: "" };
   });

@@ -2,7 +2,7 @@
 
 import type { AgentModelEvent, AgentUsage, FinishReason } from "../agents/types.ts";
 import { isRecord } from "../internal/values.ts";
-import { type Content, isLink, proofOf, type Turn, turnsOf } from "./conversation.ts";
+import { type Content, isLink, proofOf, type Spoken, type Turn, turnsOf } from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";
 import type { StreamContext, StreamRequest } from "./types.ts";
@@ -126,7 +126,7 @@ function contentBlock(content: Content): Block {
   return { type: "image", source };
 }
 
-function spokenBlocks(part: Extract<Turn, { role: "assistant" }>["parts"][number]): Block[] {
+function spokenBlocks(part: Spoken): Block[] {
   if (part.type === "text") return [{ type: "text", text: part.text }];
   if (part.type === "tool-call") {
     const input = isRecord(part.input) ? part.input : {};

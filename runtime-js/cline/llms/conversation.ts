@@ -2,7 +2,7 @@
 // text and images.
 
 import type { AgentMessage, MessagePart, ToolCallPart, ToolResultPart } from "../agents/types.ts";
-import { isRecord } from "../internal/values.ts";
+import { bigIntAsText, isRecord } from "../internal/values.ts";
 import type { ModelDefinition, Proof } from "./types.ts";
 
 export interface Image {
@@ -21,11 +21,13 @@ export interface Answer {
   isError: boolean;
 }
 
+export type Spoken = Extract<MessagePart, { type: "text" | "reasoning" | "tool-call" }>;
+
 export type Turn =
   | { role: "user"; content: Content[] }
   | {
       role: "assistant";
-      parts: Extract<MessagePart, { type: "text" | "reasoning" | "tool-call" }>[];
+      parts: Spoken[];
       /** One for each of its calls. */
       answers: Answer[];
     };
@@ -89,9 +91,7 @@ export function isImageBlock(
   return isRecord(value) && value.type === "image" && typeof value.data === "string";
 }
 
-function isSpoken(
-  part: MessagePart,
-): part is Extract<MessagePart, { type: "text" | "reasoning" | "tool-call" }> {
+function isSpoken(part: MessagePart): part is Spoken {
   if (part.type === "text") return part.text.trim() !== "";
   return part.type === "reasoning" || (part.type === "tool-call" && !part.execution);
 }
@@ -124,8 +124,7 @@ function contentOf(part: MessagePart, seesImages: boolean): Content[] {
 function answerOf({ toolCallId, output, isError }: ToolResultPart, seesImages: boolean): Answer {
   const images: Image[] = [];
   const takeImage = (_: string, value: unknown) => {
-    if (typeof value === "bigint") return String(value);
-    if (!isImageBlock(value)) return value;
+    if (!isImageBlock(value)) return bigIntAsText(value);
     if (!seesImages) return UNSEEN;
     const mediaType = value.mediaType ?? value.mimeType;
     return `[image ${images.push(imageOf({ type: "image", image: value.data, mediaType }))}]`;

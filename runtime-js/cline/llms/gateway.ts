@@ -2,6 +2,7 @@
 
 import type { AgentModel, AgentModelEvent, AgentModelRequest } from "../agents/types.ts";
 import { estimateTokens } from "../internal/text.ts";
+import { defined } from "../internal/values.ts";
 import { anthropic } from "./anthropic.ts";
 import { normalizeProviderId } from "./builtins.ts";
 import { isImageBlock } from "./conversation.ts";
@@ -208,10 +209,4 @@ function inputTokens({ systemPrompt, messages, tools }: StreamRequest): number {
     key === "image" || isImageBlock(value) || typeof value === "bigint" ? undefined : value;
   const contents = messages.map(({ content }) => content);
   return estimateTokens(JSON.stringify([systemPrompt, contents, tools], withoutImages).length);
-}
-
-/** Without the fields that are `undefined`, so that spreading it hides nothing. */
-function defined<Fields extends object>(fields: Fields | undefined): Partial<Fields> {
-  const entries = Object.entries(fields ?? {}).filter(([, value]) => value !== undefined);
-  return Object.fromEntries(entries) as Partial<Fields>;
 }

@@ -1,9 +1,8 @@
 // What the rest of `runtime-js` uses of the models. `../provided.ts` lists what plugins get.
 
-export { builtIns, isBuiltInProviderId, normalizeProviderId } from "./builtins.ts";
-export { isImageBlock } from "./conversation.ts";
+export { normalizeProviderId } from "./builtins.ts";
 export { createAgentModel, registeredHandlerIds } from "./handlers.ts";
 export { fromProviderMessages, toProviderMessages } from "./messages.ts";
-export { getProviderCollectionSync, modelsOf, registeredProviderIds } from "./registry.ts";
+export { getProviderCollectionSync, registeredProviderIds } from "./registry.ts";
 export { shorten } from "./shorten.ts";
-export type { Block, Message } from "./types.ts";
+export type { Message } from "./types.ts";

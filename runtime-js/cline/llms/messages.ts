@@ -1,6 +1,7 @@
 // Between the loop's messages and the provider format, which handlers and message builders use.
 
 import type { AgentMessage, MessagePart } from "../agents/types.ts";
+import { bigIntAsText } from "../internal/values.ts";
 import { imageOf, isImageBlock, proofOf } from "./conversation.ts";
 import type { Block, Message } from "./types.ts";
 
@@ -67,7 +68,7 @@ function resultContent(output: unknown): unknown {
   let hasImage = false;
   const text = JSON.stringify(output ?? null, (_, value) => {
     hasImage ||= isImageBlock(value);
-    return typeof value === "bigint" ? String(value) : value;
+    return bigIntAsText(value);
   });
   return hasImage ? [output] : text;
 }

@@ -2,6 +2,7 @@
 
 import type { AgentModelEvent, AgentUsage, FinishReason, ToolCallDelta } from "../agents/types.ts";
 import { safeJsonParse } from "../internal/text.ts";
+import { defined } from "../internal/values.ts";
 import type { ModelDefinition } from "./types.ts";
 
 export interface PendingCall {
@@ -36,8 +37,7 @@ export function* callEvents(calls: PendingCall[], reason: FinishReason): Generat
 /** `inputTokens` includes the cache's, and `outputTokens` leaves out the reasoning. */
 export function usageEvent(usage: AgentUsage, model: ModelDefinition): AgentModelEvent {
   const totalCost = usage.totalCost ?? costOf(usage, model);
-  const known = Object.entries({ ...usage, totalCost }).filter(([, count]) => count !== undefined);
-  return { type: "usage", usage: Object.fromEntries(known) };
+  return { type: "usage", usage: defined({ ...usage, totalCost }) };
 }
 
 function costOf(usage: AgentUsage, { metadata }: ModelDefinition): number | undefined {

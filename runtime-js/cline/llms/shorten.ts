@@ -1,6 +1,7 @@
 // Keeps one tool's output from filling the model's context. The history keeps all of it.
 
 import type { AgentMessage } from "../agents/types.ts";
+import { bigIntAsText } from "../internal/values.ts";
 import { isImageBlock } from "./conversation.ts";
 
 const MAX_TEXT_CHARS = 8000;
@@ -20,8 +21,7 @@ function shortOutput(output: unknown, limit: number): unknown {
   const images: unknown[] = [];
   const json = JSON.stringify(output ?? null, (_, value) => {
     if (isImageBlock(value)) return { "clinch:image": images.push(value) - 1 };
-    if (typeof value === "bigint") return String(value);
-    return typeof value === "string" ? withoutMiddle(value, limit) : value;
+    return typeof value === "string" ? withoutMiddle(value, limit) : bigIntAsText(value);
   });
   const total = limit * TEXTS_PER_RESULT;
   if (json.length <= total) {

@@ -2,8 +2,9 @@
 // `fetch`, so a plugin's grants bind it.
 
 import type { AgentModelEvent, Finish, FinishReason } from "../agents/types.ts";
+import { sleep } from "../internal/sleep.ts";
 import { safeJsonParse } from "../internal/text.ts";
-import { isRecord } from "../internal/values.ts";
+import { isRecord, messageOf } from "../internal/values.ts";
 import {
   classifyProviderError,
   isRetryableProviderError,
@@ -133,7 +134,7 @@ class Exchange {
 
   failure(error: unknown): Finish {
     if (this.#context.signal?.aborted) return { type: "finish", reason: "aborted" };
-    const message = error instanceof Error ? error.message : String(error);
+    const message = messageOf(error);
     // Some servers quote the key that they refuse. A short one is a placeholder, and may be a word.
     const secret = this.#key && this.#key.length >= 8 ? this.#key : undefined;
     return {
@@ -225,13 +226,6 @@ function retryDelay(headers: Headers): number | undefined {
   ];
   const delay = delays.find(Number.isFinite);
   return delay === undefined ? undefined : Math.max(0, delay);
-}
-
-function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, signal.aborted ? 0 : milliseconds);
-    signal.addEventListener("abort", () => resolve(clearTimeout(timer)), { once: true });
-  });
 }
 
 function rootCause(error: unknown): string {

@@ -1,10 +1,7 @@
 // The contract of `@cline/llms`: catalogues, the gateway and handlers. Nothing here exists at run time.
 
 import type { AgentMessage, AgentModelEvent, ToolDefinition } from "../agents/types.ts";
-import type { BasicLogger } from "../types.ts";
-
-type MaybePromise<T> = T | Promise<T>;
-type Metadata = Record<string, unknown>;
+import type { BasicLogger, MaybePromise, Metadata } from "../types.ts";
 
 /** In dollars for a million tokens. */
 export interface Pricing {

@@ -55,8 +55,10 @@ export function enumeration(values: unknown[]): JsonSchema {
   return { ...(otherTypes.length === 0 && { type }), enum: values };
 }
 
-export function constant(value: unknown): JsonSchema {
-  return { type: typeOf(value), const: value };
+/** Nothing, if JSON has no way to write one of the values. */
+export function literal(values: unknown[]): JsonSchema | undefined {
+  if (values.some((value) => value === undefined || typeof value === "bigint")) return undefined;
+  return values.length === 1 ? { type: typeOf(values[0]), const: values[0] } : enumeration(values);
 }
 
 function typeOf(value: unknown): string {

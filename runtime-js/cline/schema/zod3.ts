@@ -3,7 +3,7 @@
 import type { JsonSchema } from "../types.ts";
 import { Constraints } from "./constraints.ts";
 import { intersection } from "./intersection.ts";
-import { constant, enumeration, enumValues, object, record, tuple } from "./keywords.ts";
+import { enumeration, enumValues, literal, object, record, tuple } from "./keywords.ts";
 import type { Side } from "./standard.ts";
 import type { ZodParsing } from "./validate.ts";
 import type { Dialect, Walker } from "./walk.ts";
@@ -69,8 +69,7 @@ function convert({ _def: def }: Zod3, walker: Walker<Zod3>): JsonSchema {
     case "ZodNever":
       return { not: {} };
     case "ZodLiteral":
-      if (def.value === undefined || typeof def.value === "bigint") return unrepresentable();
-      return constant(def.value);
+      return literal([def.value]) ?? unrepresentable();
     case "ZodEnum":
       return enumeration(def.values);
     case "ZodNativeEnum":

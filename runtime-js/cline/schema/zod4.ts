@@ -3,7 +3,7 @@
 import type { JsonSchema } from "../types.ts";
 import { Constraints } from "./constraints.ts";
 import { intersection } from "./intersection.ts";
-import { constant, enumeration, enumValues, object, record, tuple } from "./keywords.ts";
+import { enumeration, enumValues, literal, object, record, tuple } from "./keywords.ts";
 import type { ZodParsing } from "./validate.ts";
 import type { Dialect, Walker } from "./walk.ts";
 
@@ -116,9 +116,7 @@ function convert(node: Zod4, { side, visit, unrepresentable }: Walker<Zod4>): Js
     case "enum":
       return enumeration(enumValues(def.entries));
     case "literal":
-      if (def.values.some((v) => v === undefined || typeof v === "bigint"))
-        return unrepresentable();
-      return def.values.length === 1 ? constant(def.values[0]) : enumeration(def.values);
+      return literal(def.values) ?? unrepresentable();
     case "array":
       return constraints(def).array(visit(def.element));
     case "tuple":

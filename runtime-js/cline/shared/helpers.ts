@@ -1,8 +1,8 @@
 // Odds and ends of `@cline/shared`.
 
-import { messageOf } from "../agents/errors.ts";
 import { newId } from "../agents/messages.ts";
 import { safeJsonParse, truncateStr } from "../internal/text.ts";
+import { messageOf } from "../internal/values.ts";
 
 export const REASONING_EFFORT_RATIOS = {
   none: 0,
@@ -49,10 +49,6 @@ export function isLikelyAuthError(error: unknown): boolean {
 
 export function serializeAbortReason(reason: unknown): unknown {
   return reason instanceof Error ? { name: reason.name, message: reason.message } : reason;
-}
-
-export function omitUndefinedValues(record: object): object {
-  return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined));
 }
 
 export function maskSecret(secret: string): string {

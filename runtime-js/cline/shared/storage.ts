@@ -1,6 +1,8 @@
 // Where Cline keeps its files. These name paths, and grant nothing. The environment is read on
 // every call, since plugins change it.
 
+import { trimNonEmpty } from "../internal/text.ts";
+
 /** What a plugin has set, which the `IfUnset` setters give way to. */
 const chosen: { home?: string; cline?: string } = {};
 const suggested: typeof chosen = {};
@@ -125,7 +127,7 @@ function distinct(...paths: (string | string[])[]): string[] {
 
 /** A blank variable counts as unset. */
 function variable(name: string): string | undefined {
-  return process.env[name]?.trim() || undefined;
+  return trimNonEmpty(process.env[name]);
 }
 
 function join(directory: string, name: string): string {

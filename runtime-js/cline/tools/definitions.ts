@@ -1,8 +1,7 @@
 // Makes a tool of each executor: it checks the input, and gives an outcome for each item.
 
 import { op_clinch_tool_check, op_clinch_tool_definition } from "ext:core/ops";
-import { messageOf } from "../agents/errors.ts";
-import { isRecord } from "../internal/values.ts";
+import { isRecord, messageOf } from "../internal/values.ts";
 import type { AgentTool, ToolContext } from "../types.ts";
 import { CommandError, type Executors, FAILURES, type FileRequest } from "./executors.ts";
 import type { Outcome } from "./native.ts";
