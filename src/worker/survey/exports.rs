@@ -1,16 +1,18 @@
 //! What Node's `import` finds in a module that Cline's loader leaves to Node.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use deno_ast::MediaType;
 use url::Url;
 
-use super::Surveyor;
+use super::{Surveyor, is_javascript};
 use crate::worker::{compile, sources};
 
 /// How far re-exports are followed.
 const MAX_DEPTH: u8 = 4;
+
+/// By file, so that a package which many files import is parsed once.
+pub type KnownExports = HashMap<PathBuf, Option<Exports>>;
 
 pub struct Exports {
     pub is_commonjs: bool,
@@ -21,10 +23,7 @@ pub struct Exports {
 impl Surveyor<'_> {
     /// `None` if the loader compiles the file itself, and so gives it jiti's semantics.
     pub(super) fn native_exports(&self, file: &Path) -> Option<Exports> {
-        if !matches!(
-            MediaType::from_path(file),
-            MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
-        ) {
+        if !is_javascript(file) {
             return None;
         }
         let is_esm = self.sources.is_declared_esm(file).ok()?;

@@ -26,21 +26,17 @@ static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 impl Surveyor<'_> {
     pub(super) fn loose_specifiers(&self) -> Vec<Finding> {
         let is_script = |path: &Path| path.extension().is_some_and(|extension| extension == "js");
-        let mut queue: Vec<_> = self
-            .units
-            .first()
-            .map(|entry| entry.file.path.clone())
-            .into_iter()
-            .collect();
         // Compiling the patterns takes as long as the rest of a small plugin's survey.
-        queue.retain(|_| self.units.iter().any(|unit| is_script(&unit.file.path)));
+        if !self.units.iter().any(|unit| is_script(&unit.file.path)) {
+            return Vec::new();
+        }
+        let mut queue = vec![self.units[0].file.path.clone()];
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some(path) = queue.pop() {
-            let Some(text) = seen
-                .insert(path.clone())
-                .then(|| sources::read(&path).ok())
-                .flatten()
-            else {
+            if !seen.insert(path.clone()) {
+                continue;
+            }
+            let Ok(text) = sources::read(&path) else {
                 continue;
             };
             let mut said = HashSet::new();

@@ -9,6 +9,7 @@ mod literals;
 mod loose_specifiers;
 mod marks;
 mod rules;
+mod scope;
 mod sites;
 mod syntax;
 mod uses;
@@ -69,9 +70,10 @@ pub fn survey(sources: &Sources, resolver: &Resolver, entry: &Path, provided: &[
         findings: surveyor.loose_specifiers(),
         ..Default::default()
     };
+    let mut exports = HashMap::new();
     for unit in &surveyor.units {
         survey.findings.extend(surveyor.syntax_error(unit));
-        survey.findings.extend(surveyor.check(unit));
+        survey.findings.extend(surveyor.check(unit, &mut exports));
         survey
             .imports
             .extend(unit.sites.iter().filter_map(|site| unit.import(site)));
@@ -277,12 +279,14 @@ impl Unit {
 }
 
 fn is_code(path: &Path) -> bool {
-    let media_type = MediaType::from_path(path);
-    media_type.is_emittable()
-        || matches!(
-            media_type,
-            MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
-        )
+    MediaType::from_path(path).is_emittable() || is_javascript(path)
+}
+
+fn is_javascript(path: &Path) -> bool {
+    matches!(
+        MediaType::from_path(path),
+        MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
+    )
 }
 
 /// swc counts bytes from 1.

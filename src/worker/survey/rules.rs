@@ -1,8 +1,8 @@
 //! Judges a file's imports, and its uses of them, by how Cline's loader and workers behave.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::exports::Exports;
+use super::exports::{Exports, KnownExports};
 use super::sites::{How, Reference, Site, Usage, What};
 use super::{Surveyor, Unit, is_code};
 use crate::error::likeliest;
@@ -25,8 +25,8 @@ const EMITTER_METHODS: [&str; 6] = ["addListener", "emit", "off", "on", "once", 
 
 impl Surveyor<'_> {
     /// Each thing is said once for a file, where it is worst.
-    pub(super) fn check(&self, unit: &Unit) -> Vec<Finding> {
-        let (mut exports, mut found) = (HashMap::new(), Vec::new());
+    pub(super) fn check(&self, unit: &Unit, known: &mut KnownExports) -> Vec<Finding> {
+        let mut found = Vec::new();
         // Code that reads `.default` of a default import knows what it is given.
         let unwrapped: HashSet<_> = unit
             .sites
@@ -46,20 +46,17 @@ impl Surveyor<'_> {
             let finding = match &site.what {
                 What::Fault(finding) => Some(finding.clone()),
                 What::Import { specifier, how } => check_import(unit, specifier, how),
-                What::CommonJsGlobal(name) => unit.is_native.then(|| {
-                    let message = format!("Node runs this file as a plain ES module, which has no `{name}`");
-                    Finding::new(Code::CommonjsGlobal, message, "use `import.meta.dirname`, `import.meta.filename` or `createRequire(import.meta.url)`")
-                }),
-                What::Use(reference, usage) => self.check_host_export(reference).or_else(|| check_directory(reference, *usage)).or_else(|| {
-                    let specifier = &reference.specifier;
-                    if unit.is_native || !reference.is_imported || unwrapped.contains(specifier) {
-                        return None;
+                What::CommonJsGlobal(name) => unit.is_native.then(|| commonjs_global(name)),
+                What::Use(reference, usage) => {
+                    let is_exposed = !unit.is_native
+                        && reference.is_imported
+                        && !unwrapped.contains(&reference.specifier);
+                    let found = self.check_host_export(reference);
+                    match found.or_else(|| check_directory(reference, *usage)) {
+                        None if is_exposed => self.check_imported(unit, reference, *usage, known),
+                        found => found,
                     }
-                    let Some(file) = unit.path_of(specifier) else { return check_built_in(unit, reference, *usage) };
-                    let exports = exports.entry(specifier).or_insert_with(|| self.native_exports(&file));
-                    let is_entry = std::ptr::eq(unit, &self.units[0]);
-                    check_interop(reference, *usage, exports.as_ref()?, is_entry)
-                }),
+                }
             };
             found.extend(finding.map(|mut finding| {
                 finding.is_mild |= !unit.is_certain(site);
@@ -78,12 +75,26 @@ impl Surveyor<'_> {
         found.into_iter().filter(is_new).map(place).collect()
     }
 
-    fn check_host_export(
+    /// For a value that reaches the file through Cline's loader.
+    fn check_imported(
         &self,
-        Reference {
-            specifier, path, ..
-        }: &Reference,
+        unit: &Unit,
+        reference: &Reference,
+        usage: Usage,
+        known: &mut KnownExports,
     ) -> Option<Finding> {
+        let Some(file) = unit.path_of(&reference.specifier) else {
+            return check_built_in(unit, reference, usage);
+        };
+        let exports = known
+            .entry(file)
+            .or_insert_with_key(|file| self.native_exports(file));
+        let is_entry = std::ptr::eq(unit, &self.units[0]);
+        check_interop(reference, usage, exports.as_ref()?, is_entry)
+    }
+
+    fn check_host_export(&self, reference: &Reference) -> Option<Finding> {
+        let (specifier, path) = (&reference.specifier, &reference.path);
         host_modules::resolve(specifier)?;
         let mut path = path.iter().skip_while(|name| *name == "default");
         let (specifier, name) = match (path.next()?, path.next()) {
@@ -243,6 +254,14 @@ fn check_interop(
         is_mild: !throws(further),
         ..finding
     })
+}
+
+fn commonjs_global(name: &str) -> Finding {
+    Finding::new(
+        Code::CommonjsGlobal,
+        format!("Node runs this file as a plain ES module, which has no `{name}`"),
+        "use `import.meta.dirname`, `import.meta.filename` or `createRequire(import.meta.url)`",
+    )
 }
 
 fn default_import(specifier: &str) -> Finding {

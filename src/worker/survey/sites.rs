@@ -1,7 +1,9 @@
 //! The places in a module that the survey judges, and what happens at each.
 
+use deno_ast::swc::ast::{Expr, ExprOrSpread};
 use deno_ast::swc::common::Span;
 
+use super::literals::{name_of, text_of};
 use crate::protocol::facts::Finding;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,4 +69,25 @@ pub struct Arguments {
     pub starts_with_relative_path: bool,
     /// False only if it is plain to see that none has a `cwd`.
     pub may_have_cwd: bool,
+}
+
+impl Arguments {
+    pub fn of(arguments: &[ExprOrSpread]) -> Self {
+        let may_have_cwd = |argument: &ExprOrSpread| match argument.expr.unwrap_parens() {
+            Expr::Object(object) => object.props.iter().any(|item| {
+                item.as_prop()
+                    .and_then(|item| name_of(item))
+                    .is_none_or(|name| name == "cwd")
+            }),
+            expr => !matches!(expr, Expr::Array(_) | Expr::Arrow(_) | Expr::Fn(_)),
+        };
+        let first = arguments.first();
+        Self {
+            starts_with_relative_path: first
+                .and_then(|first| text_of(&first.expr))
+                .is_some_and(|path| !path.starts_with('/')),
+            may_have_cwd: first.is_some_and(|first| first.spread.is_some())
+                || arguments.iter().skip(1).any(may_have_cwd),
+        }
+    }
 }

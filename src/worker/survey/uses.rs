@@ -1,23 +1,21 @@
 //! Finds what a module imports, what it does with that, and whether it is sure to do so at load.
 
-use std::collections::HashMap;
-
 use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned, SyntaxContext};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{has_property, key_of, name_of, text_of};
+use super::scope::Scope;
 use super::sites::{Arguments, How, Reference, Site, Usage, What, When};
 use crate::protocol::code::Code;
 use crate::protocol::facts::Finding;
 
 pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
     let mut finder = Finder {
-        unresolved,
+        scope: Scope::new(unresolved),
         sites: Vec::new(),
         globals: Vec::new(),
         tested: Vec::new(),
-        bindings: HashMap::new(),
         when: When::Import,
         is_caught: false,
         has_returned: false,
@@ -45,12 +43,11 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
 }
 
 struct Finder {
-    unresolved: SyntaxContext,
+    scope: Scope,
     sites: Vec<Site>,
     /// Uses of those that Cline may lack, which do not count if the file has `tested` for them.
     globals: Vec<(&'static str, Site)>,
     tested: Vec<&'static str>,
-    bindings: HashMap<Id, Reference>,
     when: When,
     is_caught: bool,
     /// The function may have been left by now.
@@ -58,9 +55,6 @@ struct Finder {
 }
 
 const GLOBALS: [&str; 5] = ["require", "__dirname", "__filename", "Deno", "self"];
-
-/// The path of a reference to what `createRequire` returns.
-const OWN_REQUIRE: [&str; 2] = ["createRequire", "()"];
 
 impl Finder {
     fn site(&self, span: Span, what: What) -> Site {
@@ -83,24 +77,7 @@ impl Finder {
 
     fn import(&mut self, import: &ImportDecl) {
         let specifier = self.request(&import.src, import.with.as_deref());
-        for item in &import.specifiers {
-            let name = match item {
-                ImportSpecifier::Namespace(_) => None,
-                ImportSpecifier::Default(_) => Some("default".to_owned()),
-                ImportSpecifier::Named(named) => Some(
-                    named
-                        .imported
-                        .as_ref()
-                        .map_or(named.local.sym.to_string(), |name| name.atom().to_string()),
-                ),
-            };
-            let reference = Reference {
-                specifier: specifier.clone(),
-                path: name.into_iter().collect(),
-                is_imported: true,
-            };
-            self.bindings.insert(item.local().to_id(), reference);
-        }
+        self.scope.bind_import(import, &specifier);
     }
 
     fn request(&mut self, source: &Str, attributes: Option<&ObjectLit>) -> String {
@@ -125,60 +102,10 @@ impl Finder {
         specifier
     }
 
-    fn is_global(&self, expr: &Expr, name: &str) -> bool {
-        expr.as_ident()
-            .is_some_and(|ident| ident.ctxt == self.unresolved && ident.sym == name)
-    }
-
-    /// The specifier, if the call imports or requires one.
-    fn load<'a>(&self, call: &'a CallExpr) -> Option<(&'a str, How)> {
-        let how = match &call.callee {
-            Callee::Import(_) => How::Dynamic,
-            Callee::Expr(callee) if self.is_global(callee, "require") => How::Require,
-            Callee::Expr(callee)
-                if self
-                    .reference(callee)
-                    .is_some_and(|found| found.path.ends_with(&OWN_REQUIRE.map(str::to_owned))) =>
-            {
-                How::OwnRequire
-            }
-            _ => return None,
-        };
-        Some((text_of(&call.args.first()?.expr)?, how))
-    }
-
-    fn reference(&self, expr: &Expr) -> Option<Reference> {
-        let whole = |specifier: &str| Reference {
-            specifier: specifier.to_owned(),
-            path: Vec::new(),
-            is_imported: false,
-        };
-        match expr.unwrap_parens() {
-            expr if self.is_global(expr, "process") => Some(whole("node:process")),
-            Expr::Ident(name) => self.bindings.get(&name.to_id()).cloned(),
-            Expr::Member(member) => {
-                let name = member.prop.as_ident()?;
-                let mut reference = self.reference(&member.obj)?;
-                reference.path.push(name.sym.to_string());
-                Some(reference)
-            }
-            Expr::Call(call) => {
-                let callee = call.callee.as_expr()?;
-                if self.is_global(callee, "require") {
-                    return Some(whole(text_of(&call.args.first()?.expr)?));
-                }
-                let mut maker = self
-                    .reference(callee)
-                    .filter(|maker| maker.path.last().is_some_and(|name| name == OWN_REQUIRE[0]))?;
-                maker.path.push(OWN_REQUIRE[1].to_owned());
-                Some(maker)
-            }
-            _ => None,
-        }
-    }
-
     fn global(&self, expr: &Expr) -> Option<&'static str> {
-        GLOBALS.into_iter().find(|name| self.is_global(expr, name))
+        GLOBALS
+            .into_iter()
+            .find(|name| self.scope.is_global(expr, name))
     }
 
     fn use_as(&mut self, expr: &Expr, usage: Usage) {
@@ -193,7 +120,7 @@ impl Finder {
             };
             self.globals.push((name, self.site(expr.span(), what)));
         }
-        let Some(reference) = self.reference(expr) else {
+        let Some(reference) = self.scope.reference(expr) else {
             return expr.visit_children_with(self);
         };
         self.note(expr.span(), What::Use(reference, usage));
@@ -202,9 +129,9 @@ impl Finder {
         while let Expr::Member(member) = base {
             base = member.obj.unwrap_parens();
         }
-        base.as_call()
-            .into_iter()
-            .for_each(|call| call.visit_with(self));
+        if let Expr::Call(call) = base {
+            call.visit_with(self);
+        }
     }
 
     fn perhaps(&mut self, visit: impl FnOnce(&mut Self)) {
@@ -319,38 +246,7 @@ impl Visit for Finder {
 
     fn visit_var_declarator(&mut self, variable: &VarDeclarator) {
         variable.visit_children_with(self);
-        let Some(reference) = variable
-            .init
-            .as_deref()
-            .filter(|value| value.is_call())
-            .and_then(|value| self.reference(value))
-        else {
-            return;
-        };
-        if let Pat::Ident(name) = &variable.name {
-            self.bindings.insert(name.to_id(), reference);
-            return;
-        }
-        for item in variable
-            .name
-            .as_object()
-            .into_iter()
-            .flat_map(|pattern| &pattern.props)
-        {
-            if let ObjectPatProp::Assign(AssignPatProp {
-                key, value: None, ..
-            }) = item
-            {
-                let path = [&reference.path[..], &[key.sym.to_string()]].concat();
-                self.bindings.insert(
-                    key.to_id(),
-                    Reference {
-                        path,
-                        ..reference.clone()
-                    },
-                );
-            }
-        }
+        self.scope.bind_variable(variable);
     }
 
     fn visit_expr(&mut self, expr: &Expr) {
@@ -358,7 +254,7 @@ impl Visit for Finder {
     }
 
     fn visit_call_expr(&mut self, call: &CallExpr) {
-        if let Some((specifier, how)) = self.load(call) {
+        if let Some((specifier, how)) = self.scope.load(call) {
             self.note(
                 call.args[0].expr.span(),
                 What::Import {
@@ -371,7 +267,7 @@ impl Visit for Finder {
             Some(Expr::Member(member)) if member.prop.is_ident_with("catch") => {
                 self.caught(|this| member.obj.visit_with(this))
             }
-            Some(callee) => self.use_as(callee, Usage::Called(arguments(&call.args))),
+            Some(callee) => self.use_as(callee, Usage::Called(Arguments::of(&call.args))),
             None => {}
         }
         call.args.visit_with(self);
@@ -383,10 +279,9 @@ impl Visit for Finder {
     }
 
     fn visit_class(&mut self, class: &Class) {
-        class
-            .super_class
-            .iter()
-            .for_each(|parent| self.use_as(parent, Usage::Called(Arguments::default())));
+        if let Some(parent) = &class.super_class {
+            self.use_as(parent, Usage::Called(Arguments::default()));
+        }
         class.body.visit_with(self);
     }
 
@@ -427,24 +322,5 @@ impl Visit for Finder {
                 how: How::Require,
             },
         );
-    }
-}
-
-fn arguments(arguments: &[ExprOrSpread]) -> Arguments {
-    let may_have_cwd = |argument: &ExprOrSpread| match argument.expr.unwrap_parens() {
-        Expr::Object(object) => object.props.iter().any(|item| {
-            item.as_prop()
-                .and_then(|item| name_of(item))
-                .is_none_or(|name| name == "cwd")
-        }),
-        expr => !matches!(expr, Expr::Array(_) | Expr::Arrow(_) | Expr::Fn(_)),
-    };
-    let first = arguments.first();
-    Arguments {
-        starts_with_relative_path: first
-            .and_then(|first| text_of(&first.expr))
-            .is_some_and(|path| !path.starts_with('/')),
-        may_have_cwd: first.is_some_and(|first| first.spread.is_some())
-            || arguments.iter().skip(1).any(may_have_cwd),
     }
 }
