@@ -6,6 +6,7 @@ use std::path::Path;
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
 use crate::files::relative;
+use crate::install::supplied;
 use crate::protocol::facts::{Import, Target, package_name};
 use crate::store::dirs::absolute;
 
@@ -27,15 +28,8 @@ fn is_path(specifier: &str) -> bool {
     specifier.starts_with(['.', '/']) || specifier.starts_with("file:")
 }
 
-fn missing(
-    Import {
-        specifier,
-        location,
-        ..
-    }: &Import,
-    cause: &str,
-    shipment: &Shipment,
-) -> Diagnostic {
+fn missing(import: &Import, cause: &str, shipment: &Shipment) -> Diagnostic {
+    let (specifier, location) = (&import.specifier, &import.location);
     let report =
         |code, message: String, help: &str| Diagnostic::new(code, location.clone(), message, help);
     let unresolved = |help| {
@@ -107,28 +101,19 @@ fn missing(
 }
 
 /// An import that resolves here, and that nothing makes sure of.
-fn by_luck(
-    Import {
-        specifier,
-        location,
-        ..
-    }: &Import,
-    file: &Path,
-    shipment: &Shipment,
-) -> Option<Diagnostic> {
+fn by_luck(import: &Import, file: &Path, shipment: &Shipment) -> Option<Diagnostic> {
+    let (specifier, location) = (&import.specifier, &import.location);
     let report = |code, message: String, help: &str| {
         Some(Diagnostic::new(code, location.clone(), message, help).mild_if(true))
     };
-    let (name, as_package) = (
-        package_name(specifier),
-        "make the plugin a package, with a package.json",
-    );
+    let name = package_name(specifier);
+    let as_package = "make the plugin a package, with a package.json";
     if is_path(specifier) {
         let is_left_behind = shipment.is_loose && shipment.entries.contains(&location.file);
         let message = format!("installing a loose file copies it alone, without {specifier:?}");
-        return is_left_behind.then(|| report(Code::UnshippedFile, message, as_package))?;
+        return report(Code::UnshippedFile, message, as_package).filter(|_| is_left_behind);
     }
-    let is_supplied = crate::install::supplied::PACKAGES
+    let is_supplied = supplied::PACKAGES
         .iter()
         .any(|(supplied, _)| *supplied == name);
     match &shipment.manifest {

@@ -5,6 +5,7 @@ mod baseline;
 mod contributions;
 mod diagnostic;
 mod entry;
+mod failure;
 mod imports;
 mod narrowing;
 mod package;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::shipment::Shipment;
@@ -22,6 +23,14 @@ pub struct PackageJson {
     /// Without a byte order mark.
     text: String,
     is_plain: bool,
+}
+
+/// What is under its `clinch` key.
+#[derive(Default)]
+pub struct Settings {
+    pub requested: Grants,
+    pub ignored: BTreeSet<Code>,
+    pub faults: Vec<Diagnostic>,
 }
 
 impl PackageJson {
@@ -108,54 +117,50 @@ impl PackageJson {
         self.json[list].get(package).is_some()
     }
 
-    pub fn requested(&self) -> Grants {
-        Grants::requested(&self.json).unwrap_or_default()
-    }
-
-    /// The codes that the package switches off, and what is wrong with its settings.
-    pub fn settings(&self) -> (BTreeSet<Code>, Vec<Diagnostic>) {
-        let (mut ignored, mut found) = (BTreeSet::new(), Vec::new());
-        let mut invalid = |keys: &[&str], message: String, help: &str, is_mild| {
-            found.push(
-                Diagnostic::new(Code::InvalidSettings, self.at(keys), message, help)
-                    .mild_if(is_mild),
-            );
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        let invalid = |keys: &[&str], message: String, help: &str| {
+            Diagnostic::new(Code::InvalidSettings, self.at(keys), message, help)
         };
-        if let Err(cause) = Grants::requested(&self.json) {
-            invalid(
-                &["clinch", "permissions"],
-                cause,
-                r#"write it as { "net": ["example.com"], "env": ["API_KEY"] }"#,
-                false,
-            );
-        }
-        let settings = &self.json["clinch"]["validate"];
-        let is_known = |fields: &serde_json::Map<_, _>| fields.keys().all(|key| key == "ignore");
-        let names = serde_json::from_value::<Option<Vec<String>>>(settings["ignore"].clone()).ok();
-        let Some(names) =
-            names.filter(|_| settings.is_null() || settings.as_object().is_some_and(is_known))
-        else {
-            invalid(
-                &["clinch", "validate"],
-                "`clinch.validate` is not valid".to_owned(),
-                r#"write it as { "ignore": ["install-script"] }"#,
-                false,
-            );
-            return (ignored, found);
-        };
-        for (index, name) in names.iter().flatten().enumerate() {
-            match name.parse() {
-                Ok(code) => drop(ignored.insert(code)),
-                // It may be one of a later release's.
-                Err(cause) => invalid(
-                    &["clinch", "validate", "ignore", &index.to_string()],
-                    cause,
-                    "correct it, or take it out",
-                    true,
-                ),
+        match Grants::requested(&self.json) {
+            Ok(grants) => settings.requested = grants,
+            Err(cause) => {
+                let help = r#"write it as { "net": ["example.com"], "env": ["API_KEY"] }"#;
+                settings
+                    .faults
+                    .push(invalid(&["clinch", "permissions"], cause, help));
             }
         }
-        (ignored, found)
+        let Some(names) = self.ignored_names() else {
+            let message = "`clinch.validate` is not valid".to_owned();
+            let help = r#"write it as { "ignore": ["install-script"] }"#;
+            settings
+                .faults
+                .push(invalid(&["clinch", "validate"], message, help));
+            return settings;
+        };
+        for (index, name) in names.iter().enumerate() {
+            match name.parse() {
+                Ok(code) => drop(settings.ignored.insert(code)),
+                // It may be one of a later release's.
+                Err(cause) => {
+                    let keys = ["clinch", "validate", "ignore", &index.to_string()];
+                    let fault = invalid(&keys, cause, "correct it, or take it out");
+                    settings.faults.push(fault.mild_if(true));
+                }
+            }
+        }
+        settings
+    }
+
+    /// `None` if `clinch.validate` is malformed.
+    fn ignored_names(&self) -> Option<Vec<String>> {
+        let given = &self.json["clinch"]["validate"];
+        if !given.is_null() && given.as_object()?.keys().any(|key| key != "ignore") {
+            return None;
+        }
+        let names = Option::<Vec<String>>::deserialize(&given["ignore"]).ok()?;
+        Some(names.unwrap_or_default())
     }
 
     /// Each item of `cline.plugins`, with its index.

@@ -26,31 +26,38 @@ const NEVER_PACKED: [&str; 6] = [
 
 /// Each file of `copy` that would be left out, with the reason. `original` is the folder's real path.
 pub fn omitted(original: &Path, copy: &Path, manifest: &Value) -> BTreeMap<PathBuf, String> {
-    let listed = manifest["files"].as_array();
     let is_for_npm = manifest.is_object()
         && manifest["private"] != true
-        && (listed.is_some() || original.join(".npmignore").is_file());
-    let mut walk = Walk {
+        && (manifest["files"].is_array() || original.join(".npmignore").is_file());
+    let walk = Walk {
         original,
         copy,
         is_for_npm,
         rules: Vec::new(),
         files: BTreeMap::new(),
     };
-    if !is_for_npm {
-        walk.rules = rules_above(original);
-        walk.folder(Path::new(""), true, None);
-        let tracked = LazyCell::new(|| tracked(original));
-        let files = walk
-            .files
-            .into_iter()
-            .filter_map(|(file, reason)| Some((file, reason?)));
-        return files
-            .filter(|(file, _)| !tracked(file))
-            .map(|(file, reason)| (copy.join(file), reason))
-            .collect();
+    match is_for_npm {
+        true => omitted_by_npm(walk, manifest),
+        false => omitted_by_git(walk),
     }
+}
 
+fn omitted_by_git(mut walk: Walk) -> BTreeMap<PathBuf, String> {
+    let (original, copy) = (walk.original, walk.copy);
+    walk.rules = rules_above(original);
+    walk.folder(Path::new(""), true, None);
+    let tracked = LazyCell::new(|| tracked(original));
+    walk.files
+        .into_iter()
+        .filter_map(|(file, reason)| Some((file, reason?)))
+        .filter(|(file, _)| !tracked(file))
+        .map(|(file, reason)| (copy.join(file), reason))
+        .collect()
+}
+
+fn omitted_by_npm(mut walk: Walk, manifest: &Value) -> BTreeMap<PathBuf, String> {
+    let (original, copy) = (walk.original, walk.copy);
+    let listed = manifest["files"].as_array();
     walk.rules
         .push(matcher(original, Path::new("npm"), NEVER_PACKED, true));
     walk.folder(Path::new(""), listed.is_none(), None);

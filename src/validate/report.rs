@@ -58,9 +58,7 @@ impl Report {
             ..Default::default()
         };
         for entry in &shipment.entries {
-            examination
-                .add(entry, &shipment, validator.options, validator.scratch)
-                .await?;
+            examination.add(entry, &shipment, validator).await?;
         }
 
         let Examination {
@@ -87,13 +85,11 @@ impl Report {
             report.diagnostics.extend(skills::check(&shipment));
         }
         if let Some(manifest) = &shipment.manifest {
-            let faults;
-            (report.switched_off, faults) = manifest.settings();
-            (report.requested, report.request_place) = (
-                manifest.requested(),
-                Some(manifest.at(&["clinch", "permissions"])),
-            );
-            report.diagnostics.extend(faults);
+            let settings = manifest.settings();
+            report.switched_off = settings.ignored;
+            report.requested = settings.requested;
+            report.request_place = Some(manifest.at(&["clinch", "permissions"]));
+            report.diagnostics.extend(settings.faults);
             report.diagnostics.extend(manifest.check(&shipment));
             report
                 .diagnostics

@@ -117,7 +117,7 @@ impl Shipment {
     /// It is loaded where it is, unless it needs a package that only Cline would have.
     async fn of_file(file: &Path, installer: &Installer) -> Outcome<Self> {
         let folder = file.parent().unwrap_or(file);
-        let mut manifest = json!({});
+        let (owner, mut manifest) = (Owner::plain(file), json!({}));
         let supplied = supplied::add(&mut manifest, &[file.to_owned()]);
         if supplied
             .iter()
@@ -125,11 +125,10 @@ impl Shipment {
         {
             return Ok(Self {
                 is_loose: true,
-                ..Self::in_place(folder, Owner::plain(file), vec![file.to_owned()])
+                ..Self::in_place(folder, owner, vec![file.to_owned()])
             });
         }
 
-        let owner = Owner::plain(file);
         let mut files = owner.imported(
             file,
             &imports::files(file),
@@ -161,7 +160,7 @@ impl Shipment {
         };
         let assembly = assemble
             .await
-            .map_err(|error| unavailable(&error, Some(Location::new(file.to_owned(), "", 1, 1))))?;
+            .map_err(|error| unavailable(&error, Some(start_of(file))))?;
         let entries = vec![assembly.package.join(relative(top, file))];
         Ok(Self {
             entries,
@@ -238,7 +237,7 @@ impl Shipment {
                 .manifest
                 .as_ref()
                 .map(|manifest| manifest.at_entry(entry));
-            let place = place.unwrap_or_else(|| Location::new(entry.clone(), "", 1, 1));
+            let place = place.unwrap_or_else(|| start_of(entry));
             found.extend(self.unshipped(entry, place));
         }
         self.entries
@@ -265,8 +264,7 @@ impl Shipment {
                 .find(|entry| !entry.is_file());
             manifest.at_entry(&absent.unwrap_or_default())
         });
-        let place =
-            place.unwrap_or_else(|| Location::new(self.folder.join("package.json"), "", 1, 1));
+        let place = place.unwrap_or_else(|| start_of(&self.folder.join("package.json")));
         Diagnostic::new(Code::MissingEntry, place, message, help)
     }
 
@@ -293,6 +291,10 @@ impl Shipment {
             .as_ref()
             .map_or(&[], |assembly| &assembly.skipped_scripts)
     }
+}
+
+fn start_of(file: &Path) -> Location {
+    Location::new(file.to_owned(), "", 1, 1)
 }
 
 fn unavailable(error: &Error, place: Option<Location>) -> Box<Diagnostic> {

@@ -15,6 +15,8 @@ use crate::store::imports;
 use crate::store::inventory::{self, Installed};
 use crate::{Error, json};
 
+const INDEXES: [&str; 2] = ["index.ts", "index.js"];
+
 /// One result's worth: a package or a loose file.
 #[derive(Clone)]
 pub struct Target {
@@ -112,11 +114,7 @@ fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<P
     let is_bare = is_bare && !has_manifest;
     let is_plugin =
         |file: &Path| file.is_file() && is_entry_name(file) && (is_bare || looks_like_plugin(file));
-    if is_declared(folder)
-        || ["index.ts", "index.js"]
-            .iter()
-            .any(|name| is_plugin(&folder.join(name)))
-    {
+    if is_declared(folder) || INDEXES.iter().any(|name| is_plugin(&folder.join(name))) {
         return vec![folder.to_owned()];
     }
 
@@ -137,10 +135,7 @@ fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<P
         .collect();
     let is_support = |path: &Path| support.contains(path) && !text(path).contains("capabilities");
     found.retain(|path| {
-        !is_support(path)
-            && !["index.ts", "index.js"]
-                .iter()
-                .any(|name| is_support(&path.join(name)))
+        !is_support(path) && !INDEXES.iter().any(|name| is_support(&path.join(name)))
     });
 
     // The source of one plugin and what was built from it are one package.
