@@ -12,16 +12,16 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::messages::{Operation, Request};
 use super::project::Project;
+use super::{agent, passage};
 use crate::agent::Inbox;
 use crate::event::Listener;
 use crate::files::{At, real_path};
-use crate::session::{Caller, Provider};
 use crate::supervisor::Trial;
-use crate::tools::{self, BuiltIn};
-use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions, Tool};
+use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions};
 
 /// At one time, for one file.
 const MAX_SESSIONS: usize = 32;
@@ -34,11 +34,14 @@ pub struct Harness<'a> {
     options: SessionOptions,
     listener: Listener,
     slots: RefCell<Vec<Slot>>,
+    /// A session takes one before it starts, since many may be starting at once.
+    seats: Arc<Semaphore>,
 }
 
 #[derive(Clone, Default)]
 struct Slot {
     session: Option<Rc<Session>>,
+    seat: Option<Rc<OwnedSemaphorePermit>>,
     heard: Arc<Mutex<Heard>>,
     inbox: Arc<Inbox>,
     /// Held by the agent, which is a process more.
@@ -71,6 +74,7 @@ impl<'a> Harness<'a> {
             options,
             listener,
             slots: RefCell::default(),
+            seats: Arc::new(Semaphore::new(MAX_SESSIONS)),
         }
     }
 
@@ -125,11 +129,6 @@ impl<'a> Harness<'a> {
 
     fn open(&self) -> Result<Value, Error> {
         let mut slots = self.slots.borrow_mut();
-        if slots.iter().filter(|slot| slot.session.is_some()).count() >= MAX_SESSIONS {
-            return Err(misuse(format!(
-                "a test file can have {MAX_SESSIONS} sessions at a time; close some"
-            )));
-        }
         let (id, workspace) = (slots.len(), self.workspace(slots.len()));
         fs::create_dir(&workspace).at(&workspace)?;
         slots.push(Slot::default());
@@ -137,9 +136,9 @@ impl<'a> Harness<'a> {
     }
 
     async fn perform(&self, id: usize, operation: Operation) -> Result<Value, Error> {
-        let session = || {
-            self.slot(id)?.session.ok_or_else(|| misuse("the session has been closed; load the plugin in the test, or in a `before` hook"))
-        };
+        let closed =
+            "the session has been closed; load the plugin in the test, or in a `before` hook";
+        let session = || self.slot(id)?.session.ok_or_else(|| misuse(closed));
         Ok(match operation {
             Operation::Open => self.open()?,
             Operation::Start {
@@ -166,18 +165,7 @@ impl<'a> Harness<'a> {
             Operation::RunCommand { name, input } => {
                 json!(session()?.run_command(&name, &input).await?)
             }
-            Operation::PassToolCall {
-                name,
-                input,
-                output,
-                error,
-                validate,
-            } => {
-                let outcome = error.map_or(Ok(output), |message| {
-                    Err(Error::new(ErrorKind::Threw, message))
-                });
-                pass(&*session()?, &name, input, outcome, validate).await?
-            }
+            Operation::PassToolCall(request) => passage::pass(&*session()?, request).await?,
             Operation::RunHook { name, mut payload } => {
                 let unknown = || {
                     Error::not_found(
@@ -199,11 +187,15 @@ impl<'a> Harness<'a> {
             Operation::Run(request) => {
                 let Slot { inbox, turn, .. } = self.slot(id)?;
                 let _turn = turn.lock().await;
-                super::agent::run(&*session()?, &inbox, request).await?
+                agent::run(&*session()?, &inbox, request).await?
             }
             Operation::Heard => json!(*self.slot(id)?.heard.lock().unwrap()),
             Operation::Close => {
-                let session = self.slots.borrow_mut()[id].session.take();
+                let session = {
+                    let slot = &mut self.slots.borrow_mut()[id];
+                    slot.seat = None;
+                    slot.session.take()
+                };
                 // One that a call still holds is killed when that ends.
                 if let Some(session) = session.and_then(Rc::into_inner) {
                     session.close().await;
@@ -228,6 +220,11 @@ impl<'a> Harness<'a> {
     }
 
     async fn start(&self, id: usize, options: SessionOptions) -> Result<Value, Error> {
+        let seat = self.seats.clone().try_acquire_owned().map_err(|_| {
+            misuse(format!(
+                "a test file can have {MAX_SESSIONS} sessions at a time; close some"
+            ))
+        })?;
         let (heard, listener) = (self.slot(id)?.heard, self.listener.clone());
         let options = options
             .workspace(self.workspace(id))
@@ -250,7 +247,9 @@ impl<'a> Harness<'a> {
             .into_iter()
             .map(|tool| tool.definition().clone())
             .collect();
-        self.slots.borrow_mut()[id].session = Some(Rc::new(session));
+        let slot = &mut self.slots.borrow_mut()[id];
+        slot.session = Some(Rc::new(session));
+        slot.seat = Some(Rc::new(seat));
         Ok(tools)
     }
 }
@@ -260,9 +259,9 @@ impl Heard {
         match event {
             Event::Emitted { name, payload, .. } if name == "plugin_log" => {
                 let mut entry = payload.clone();
-                entry
-                    .as_object_mut()
-                    .map(|fields| fields.shift_remove("pluginName"));
+                if let Some(fields) = entry.as_object_mut() {
+                    fields.shift_remove("pluginName");
+                }
                 self.logs.push(entry);
             }
             Event::Emitted { name, payload, .. } => self
@@ -282,59 +281,6 @@ impl Heard {
             _ => {}
         }
     }
-}
-
-async fn pass(
-    session: &Session,
-    name: &str,
-    input: Value,
-    outcome: Result<Value, Error>,
-    validate: bool,
-) -> Result<Value, Error> {
-    let definitions = BuiltIn::ALL.map(|tool| tool.definition(&[])).into_iter();
-    let known: Vec<_> = definitions
-        .chain([tools::submit_and_exit_definition()])
-        .map(|definition| Tool::new(definition, Provider::StandIn))
-        .collect();
-    let tool = known
-        .iter()
-        .find(|tool| tool.name() == name)
-        .ok_or_else(|| {
-            let cause = format!("Cline has no tool {name:?}");
-            Error::not_found(cause, name, known.iter().map(Tool::name))
-        })?;
-    if let Some(issues) = tool.issues(&input).filter(|_| validate) {
-        let cause = format!(
-            "that is not the input of Cline's {name}: {issues}; for a looser form, pass `validate: false`"
-        );
-        return Err(Error::new(ErrorKind::InvalidInput, cause));
-    }
-    let mut call = session.rehearse(tool.clone(), input, Caller::default())?;
-    let admission = call.admit().await;
-    let has_run = call.refusal().is_none();
-    let outcome = match admission {
-        Ok(()) => {
-            let outcome = call.execute().await.and(outcome);
-            call.conclude(outcome).await
-        }
-        Err(error) => Err(error),
-    };
-    let mut passage = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
-    match outcome {
-        Ok(output) => passage["output"] = output,
-        // A guard that has broken down has not done what the test hopes to see.
-        Err(error)
-            if !has_run
-                && !matches!(error.kind(), ErrorKind::Refused | ErrorKind::NeedsApproval) =>
-        {
-            return Err(error);
-        }
-        Err(error) => {
-            passage["needsApproval"] = (error.kind() == ErrorKind::NeedsApproval).into();
-            passage["reason"] = error.message().into();
-        }
-    }
-    Ok(passage)
 }
 
 pub(super) fn misuse(cause: impl Into<String>) -> Error {

@@ -63,13 +63,7 @@ pub enum Operation {
         name: String,
         input: String,
     },
-    PassToolCall {
-        name: String,
-        input: Value,
-        output: Value,
-        error: Option<String>,
-        validate: bool,
-    },
+    PassToolCall(super::passage::Request),
     RunHook {
         name: String,
         payload: serde_json::Map<String, Value>,

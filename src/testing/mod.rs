@@ -3,6 +3,7 @@
 mod agent;
 mod harness;
 mod messages;
+mod passage;
 pub mod project;
 
 use std::mem::take;
@@ -49,6 +50,7 @@ pub struct FileReport {
     pub time: Duration,
 }
 
+#[derive(Default)]
 pub struct Test {
     /// With those of its suites. Empty for a failure outside any test.
     pub name: String,
@@ -72,14 +74,14 @@ impl Runner<'_> {
         };
         if let Err(error) = self.drive(file, &mut progress).await {
             let name = progress.running.pop().unwrap_or_default();
-            progress.add(name, None, Duration::ZERO, None, vec![error]);
+            progress.fail(name, error);
         }
         if progress.tests.is_empty() && self.filters.is_empty() {
             let error = Error::new(
                 ErrorKind::NotFound,
                 "it declares no test; import `test` from node:test",
             );
-            progress.add(String::new(), None, Duration::ZERO, None, vec![error]);
+            progress.fail(String::new(), error);
         }
         // The last of a process's output comes after its last message.
         if let Some(last) = progress.tests.last_mut() {
@@ -128,9 +130,13 @@ impl Runner<'_> {
         let outcome = self.converse(&probe, &harness, progress).await;
         probe.end().await;
         outcome.map_err(|error| {
+            let rest = "the rest of its file did not run";
             let cause = match error.kind() {
-                ErrorKind::TimedOut => format!("it was stopped after {} s, and the rest of its file did not run; allow it longer with --timeout SECONDS", self.timeout.as_secs_f64()),
-                _ => format!("{}, and the rest of its file did not run", error.details().cause),
+                ErrorKind::TimedOut => format!(
+                    "it was stopped after {} s, and {rest}; allow it longer with --timeout SECONDS",
+                    self.timeout.as_secs_f64()
+                ),
+                _ => format!("{}, and {rest}", error.details().cause),
             };
             Error::new(error.kind(), cause)
         })
@@ -228,32 +234,27 @@ impl Progress<'_> {
             )
         });
         let time = Duration::try_from_secs_f64(test.milliseconds / 1000.0).unwrap_or_default();
-        let failures = failures.collect();
-        self.add(
-            name,
-            test.location.map(|place| place.line),
-            time,
-            test.skipped,
-            failures,
-        );
-    }
-
-    fn add(
-        &mut self,
-        name: String,
-        line: Option<usize>,
-        time: Duration,
-        skipped: Option<String>,
-        failures: Vec<Error>,
-    ) {
-        let output = take(&mut *self.output.lock().unwrap());
         self.tests.push(Test {
             name,
-            line,
+            line: test.location.as_ref().map(|place| place.line),
             time,
-            skipped,
-            failures,
-            output,
+            skipped: test.skipped,
+            failures: failures.collect(),
+            output: self.take_output(),
         });
+    }
+
+    /// For a failure that the file's process has not reported itself.
+    fn fail(&mut self, name: String, error: Error) {
+        self.tests.push(Test {
+            name,
+            failures: vec![error],
+            output: self.take_output(),
+            ..Default::default()
+        });
+    }
+
+    fn take_output(&self) -> Vec<Event> {
+        take(&mut self.output.lock().unwrap())
     }
 }

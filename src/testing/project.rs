@@ -49,12 +49,8 @@ pub fn find(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<PathBuf>>, Error>
             let package = folders.find(|folder| folder.join("package.json").is_file());
             // Some `package.json` far above may be no plugin's at all.
             let is_own = |folder: &&Path| {
-                let is_declared = Package::read(folder)
-                    .ok()
-                    .flatten()
-                    .is_some_and(|package| !package.entries.is_empty());
                 folder.starts_with(named)
-                    || is_declared
+                    || declares_entries(folder)
                     || entries_of(named).is_err() && entries_of(folder).is_ok()
             };
             projects
@@ -68,6 +64,10 @@ pub fn find(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<PathBuf>>, Error>
         files.dedup();
     }
     Ok(projects)
+}
+
+fn declares_entries(folder: &Path) -> bool {
+    matches!(Package::read(folder), Ok(Some(package)) if !package.entries.is_empty())
 }
 
 fn search(folder: &Path, files: &mut Vec<PathBuf>) {

@@ -52,6 +52,21 @@ fn the_harness_drives_a_real_session() {
 }
 
 #[test]
+fn sessions_that_start_together_count_towards_the_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("index.ts", plugin("p", "t", "1"));
+    let test = "test('many', async () => {
+        const all = await Promise.allSettled(Array.from({ length: 33 }, () => loadPlugin()));
+        const refusals = all.flatMap((each) => each.reason?.message ?? []);
+        assert.deepEqual(refusals, ['a test file can have 32 sessions at a time; close some']);
+        await all.find((each) => each.value).value.close();
+        await loadPlugin();
+    });";
+    write_tests(&sandbox, "a.test.ts", test);
+    run(&sandbox, &[]).success();
+}
+
+#[test]
 fn tests_run_as_they_do_under_node() {
     let (sandbox, file) = (Sandbox::new(), fixture("testing/runner.test.mjs"));
     let own = run(&sandbox, &[&file, "--format", "junit", "--verbose"]).exits(1);
