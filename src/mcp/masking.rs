@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Transport, variables};
 use crate::redact::{is_secret_name, redact};
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 
 impl Transport {
     /// Without the values of variables and headers, credentials in URLs, and arguments whose names

@@ -1,6 +1,7 @@
 //! The Model Context Protocol: the servers that are configured, and clients for them.
 
 pub mod client;
+mod logins;
 mod masking;
 pub mod registered;
 mod server;

@@ -88,15 +88,30 @@ impl Server {
             .is_some_and(|remote| !is_address(&remote.url))
         {
             let cause = "with its variables expanded, its `url` is not an http or https address";
-            return Err(self.misconfigured(cause));
+            return Err(self.source.error(&self.name, cause));
         }
         Ok(transport)
     }
 
-    /// One of its texts, with the variables expanded.
-    pub fn expand(&self, text: &str) -> Result<String, Error> {
+    /// The same for its OAuth client.
+    pub(super) fn expanded_client(&self) -> Result<Option<OAuthClient>, Error> {
+        let mut client = self.oauth_client.clone();
+        if let Some(client) = &mut client {
+            for text in client
+                .client_secret
+                .iter_mut()
+                .chain([&mut client.client_id])
+            {
+                *text = self.expand(text)?;
+            }
+        }
+        Ok(client)
+    }
+
+    fn expand(&self, text: &str) -> Result<String, Error> {
         variables::expand(text, |name| std::env::var(name).ok()).map_err(|name| {
-            self.misconfigured(&format!("it needs the variable {name}, which is not set"))
+            let cause = format!("it needs the variable {name}, which is not set");
+            self.source.error(&self.name, &cause)
         })
     }
 
@@ -110,12 +125,11 @@ impl Server {
             .collect()
     }
 
-    fn misconfigured(&self, cause: &str) -> Error {
-        let cause = format!("MCP server {:?}: {cause}", self.name);
-        match self.source.path() {
-            Some(path) => Error::file(path, cause),
-            None => Error::new(ErrorKind::Configuration, cause),
-        }
+    /// Such a header rules OAuth out.
+    pub(super) fn has_authorization(&self) -> bool {
+        let remote = self.transport.remote().into_iter();
+        let mut headers = remote.flat_map(|remote| remote.headers.keys());
+        headers.any(|name| name.eq_ignore_ascii_case("authorization"))
     }
 }
 
@@ -170,6 +184,15 @@ impl Source {
         match self {
             Self::Cline(path) | Self::User(path) | Self::Project(path) => Some(path),
             Self::Plugin(_) => None,
+        }
+    }
+
+    /// A fault in its server of that name.
+    pub(super) fn error(&self, name: &str, cause: &str) -> Error {
+        let cause = format!("MCP server {name:?}: {cause}");
+        match self.path() {
+            Some(path) => Error::file(path, cause),
+            None => Error::new(ErrorKind::Configuration, cause),
         }
     }
 }

@@ -19,6 +19,10 @@ pub fn names(text: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(first(text), |(_, _, rest)| first(rest)).map(|(_, name, _)| name)
 }
 
+pub fn occur_in(text: &str) -> bool {
+    first(text).is_some()
+}
+
 /// What precedes the first reference, its name, and what follows it.
 fn first(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices(OPENING).find_map(|(start, _)| {

@@ -13,7 +13,6 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::link::{Link, MAX_MESSAGE_MIB};
 use crate::mcp::{Server, Source, Transport};
-use crate::redact::redact;
 use crate::{Error, ErrorKind};
 
 const MAX_CAUSE_CHARS: usize = 4000;
@@ -86,7 +85,7 @@ impl Fault {
                 Transport::Sse { .. } => edit("--transport http"),
                 _ => edit("--transport sse"),
             },
-            Self::Unauthorized(..) if has_authorization(server) => {
+            Self::Unauthorized(..) if server.has_authorization() => {
                 format!("check its Authorization header {}", place(server))
             }
             Self::Unauthorized(_, challenge) => {
@@ -130,7 +129,7 @@ impl Link {
             (
                 Stage::Connecting,
                 Transport::Sse { remote, .. } | Transport::StreamableHttp(remote),
-            ) => format!(": cannot connect to {}", redact(&remote.url)),
+            ) => format!(": cannot connect to {}", remote.url),
             (Stage::LoggingIn, _) => ": cannot log in".to_owned(),
             (Stage::Listing, _) => ": cannot list its tools".to_owned(),
             (Stage::Calling(tool), _) => format!(", tool {tool:?}"),
@@ -152,13 +151,6 @@ impl Link {
             None => error,
         }
     }
-}
-
-/// Such a header rules OAuth out.
-pub fn has_authorization(server: &Server) -> bool {
-    let remote = server.transport.remote().into_iter();
-    (remote.flat_map(|remote| remote.headers.keys()))
-        .any(|name| name.eq_ignore_ascii_case("authorization"))
 }
 
 /// For a challenge which says that the login does not cover the request.

@@ -12,7 +12,7 @@ use reqwest::{Certificate, ClientBuilder, RequestBuilder, Response, redirect};
 use sse_stream::{Sse, SseStream};
 use url::{Host, Url};
 
-use super::fault::{Fault, has_authorization};
+use super::fault::Fault;
 use super::link::{Link, MAX_MESSAGE_BYTES};
 use super::oauth::Bearer;
 use crate::mcp::Remote;
@@ -38,7 +38,7 @@ impl Http {
     pub fn new(remote: &Remote, link: &Arc<Link>) -> Result<Self, Fault> {
         let url = Url::parse(&remote.url).map_err(|error| Fault::Settings(error.to_string()))?;
         let builder = client_builder(&url)?.default_headers(headers(remote)?);
-        let bearer = match link.is_anonymous || has_authorization(&link.server) {
+        let bearer = match link.is_anonymous || link.server.has_authorization() {
             true => None,
             false => Some(Arc::new(Bearer::load(link, &url)?)),
         };

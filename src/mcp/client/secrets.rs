@@ -7,9 +7,9 @@ use std::sync::Mutex;
 use regex::{Regex, escape};
 use serde_json::Value;
 
+use crate::mcp::masking::MASK;
 use crate::mcp::{Server, Transport};
 
-const MASK: &str = "***";
 /// To hide anything shorter would only garble a message.
 const MIN_LENGTH: usize = 4;
 /// In the name of a variable whose value is written out in the settings.
@@ -39,9 +39,11 @@ impl Secrets {
                 }
             }
         }
-        (server.transport.secret_arguments().iter()).for_each(|value| secrets.add(value));
-        let variables = server.transport.variables();
-        (variables.iter().flat_map(env::var)).for_each(|value| secrets.add(&value));
+        let variables = server.transport.variables().into_iter();
+        let values = variables.chain(server.login_variables()).flat_map(env::var);
+        for value in values.chain(server.transport.secret_arguments()) {
+            secrets.add(&value);
+        }
         secrets
     }
 

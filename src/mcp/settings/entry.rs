@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::mcp::server::is_address;
-use crate::mcp::{OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport, variables};
+use crate::mcp::{
+    OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport, is_address, variables,
+};
 
 pub const TIMEOUT_SECONDS: RangeInclusive<f64> = 1.0..=3600.0;
 
@@ -208,7 +209,7 @@ fn remote(fields: &Value, key: &'static str) -> Result<Remote, Fault> {
 }
 
 pub fn may_be_address(url: &str) -> bool {
-    is_address(url) || variables::names(url).next().is_some()
+    is_address(url) || variables::occur_in(url)
 }
 
 /// Cline connects straight to the address in `npx mcp-remote <url>`.

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::change::{Change, respell_for_cline};
 use super::document::{Entries, edit, edit_freely};
 use super::{entry, project};
-use crate::mcp::{Server, Source};
+use crate::Error;
+use crate::mcp::{Server, Source, logins};
 use crate::store::dirs::Dirs;
-use crate::{Error, ErrorKind};
 
 /// A name in a file.
 pub struct Target<'a> {
@@ -41,19 +41,22 @@ impl Target<'_> {
                 respell_for_cline(entry);
             }
             // A bad entry can still be disabled, or mended a step at a time.
-            self.parse(entry)
-                .err()
-                .filter(|_| was_sound)
-                .map_or(Ok(()), Err)
+            if was_sound {
+                self.parse(entry)?;
+            }
+            Ok(())
         })
     }
 
+    /// Its logins go with it.
     pub fn remove(&self) -> Result<(), Error> {
         self.edit(|entries| {
             entries
                 .shift_remove(self.name)
-                .map(drop)
                 .ok_or_else(|| self.missing())
+        })?;
+        logins::remove_all(&self.dirs.cline, &self.source, self.name).map_err(|error| {
+            error.followed_by("; the server was removed, but its login is still in this file")
         })
     }
 
@@ -75,10 +78,6 @@ impl Target<'_> {
     }
 
     fn refusal(&self, cause: &str) -> Error {
-        let cause = format!("MCP server {:?}: {cause}", self.name);
-        match self.source.path() {
-            Some(path) => Error::file(path, cause),
-            None => Error::new(ErrorKind::Configuration, cause),
-        }
+        self.source.error(self.name, cause)
     }
 }

@@ -7,13 +7,14 @@ use std::sync::OnceLock;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, LOCATION};
 use http::{Request, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
+use uuid::Uuid;
 
 use crate::{Error, ErrorKind};
 
@@ -26,6 +27,13 @@ pub type Query = HashMap<String, String>;
 pub struct Callback {
     pub url: String,
     listener: TcpListener,
+    detour: Option<Detour>,
+}
+
+struct Detour {
+    /// It cannot be guessed, since the page gives away the login's state.
+    path: String,
+    page: Url,
 }
 
 impl Callback {
@@ -33,7 +41,11 @@ impl Callback {
         for port in PORTS {
             if let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
                 let url = format!("http://127.0.0.1:{port}{PATH}");
-                return Ok(Self { url, listener });
+                return Ok(Self {
+                    url,
+                    listener,
+                    detour: None,
+                });
             }
         }
         let cause = format!("a login needs one of the ports {PORTS:?}, and none is free");
@@ -41,14 +53,25 @@ impl Callback {
         Err(Error::new(ErrorKind::Configuration, cause).with_help(help))
     }
 
+    /// An address here that leads to `page`, and shows nothing of it.
+    pub fn detour_to(&mut self, page: &Url) -> String {
+        let key = Uuid::new_v4();
+        self.detour = Some(Detour {
+            path: format!("{PATH}/{key}"),
+            page: page.clone(),
+        });
+        format!("{}/{key}", self.url)
+    }
+
     /// The query of the first request that bears `state`. No other can end the wait.
     pub async fn wait(self, state: &str) -> Query {
+        let detour = self.detour.as_ref();
         // A browser opens connections that it may never use.
         let mut visits = FuturesUnordered::new();
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    visits.extend(accepted.map(|(stream, _)| serve(stream, state)));
+                    visits.extend(accepted.map(|(stream, _)| serve(stream, state, detour)));
                 }
                 Some(outcome) = visits.next() => if let Some(query) = outcome {
                     return query;
@@ -58,25 +81,25 @@ impl Callback {
     }
 }
 
-async fn serve(stream: TcpStream, state: &str) -> Option<Query> {
+async fn serve(stream: TcpStream, state: &str, detour: Option<&Detour>) -> Option<Query> {
     let received = OnceLock::new();
     let service = service_fn(|request: Request<_>| {
         let query = request.uri().query().unwrap_or_default().as_bytes();
         let query: Query = form_urlencoded::parse(query).into_owned().collect();
-        let is_awaited =
-            request.uri().path() == PATH && query.get("state").is_some_and(|it| it == state);
-        let (status, text) = if is_awaited {
+        let path = request.uri().path();
+        let mut response = Response::builder().header(CONTENT_TYPE, "text/plain; charset=utf-8");
+        let (status, text) = if path == PATH && query.get("state").is_some_and(|it| it == state) {
             let _ = received.set(query);
             let text = "You can close this page. clinch shows the outcome in your terminal.";
             (StatusCode::OK, text)
+        } else if let Some(detour) = detour.filter(|detour| detour.path == path) {
+            response = response.header(LOCATION, detour.page.as_str());
+            (StatusCode::FOUND, "")
         } else {
             let text = "This is not the login that clinch is waiting for.";
             (StatusCode::BAD_REQUEST, text)
         };
-        let response = Response::builder()
-            .status(status)
-            .header(CONTENT_TYPE, "text/plain; charset=utf-8")
-            .body(text.to_owned());
+        let response = response.status(status).body(text.to_owned());
         async { Ok::<_, Infallible>(response.expect("it is well formed")) }
     });
     let mut server = http1::Builder::new();

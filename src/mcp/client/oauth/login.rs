@@ -16,7 +16,7 @@ use super::store::{Login, Store};
 use crate::mcp::Server;
 use crate::mcp::client::Host;
 use crate::mcp::client::connection::Connection;
-use crate::mcp::client::fault::{Fault, Stage, command, has_authorization};
+use crate::mcp::client::fault::{Fault, Stage, command};
 use crate::mcp::client::link::Link;
 use crate::{Error, ErrorKind};
 
@@ -37,7 +37,7 @@ pub async fn log_in(
     let transport = server.expanded()?;
     let url = (transport.remote()).and_then(|remote| Url::parse(&remote.url).ok());
     let url = url.ok_or_else(|| unfit("it is a local one; give it its key in `env`"))?;
-    if has_authorization(server) {
+    if server.has_authorization() {
         let cause = "its entry has an Authorization header; remove that to use OAuth";
         return Err(unfit(cause));
     }
@@ -78,7 +78,7 @@ pub async fn log_in(
 async fn authorise(
     authority: Authority,
     store: &Store,
-    callback: Callback,
+    mut callback: Callback,
     more_scopes: &[String],
     visit: impl FnOnce(&str),
 ) -> Result<Login, Fault> {
@@ -92,9 +92,9 @@ async fn authorise(
     let scopes = Vec::from_iter(scopes);
 
     let client = match store.registered.clone() {
-        Some((id, secret)) => {
-            let mut client = OAuthClientConfig::new(id, &callback.url);
-            client.client_secret = secret;
+        Some(registered) => {
+            let mut client = OAuthClientConfig::new(registered.client_id, &callback.url);
+            client.client_secret = registered.client_secret;
             manager.configure_client(client.clone())?;
             client
         }
@@ -120,7 +120,11 @@ async fn authorise(
         .filter(|(key, _)| key == "state")
         .last();
     let (_, state) = state.expect("rmcp adds one");
-    visit(&page);
+    // The address is printed, and it has the client's id and the server's URL in it.
+    match store.link.secrets.mask(&page) == page {
+        true => visit(&page),
+        false => visit(&callback.detour_to(&parsed)),
+    }
     let query = timeout(PATIENCE, callback.wait(&state)).await;
     let query = query.map_err(|_| Fault::Login("nobody consented within 5 minutes".into()))?;
     let Some(code) = query.get("code") else {

@@ -8,8 +8,7 @@ mod store;
 use std::sync::{Arc, Mutex};
 
 use rmcp::transport::auth::{
-    AuthError, AuthorizationMetadata, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
-    StoredCredentials,
+    AuthError, CredentialStore, InMemoryCredentialStore, OAuthClientConfig, StoredCredentials,
 };
 use serde_json::json;
 use url::Url;
@@ -51,7 +50,7 @@ impl Bearer {
             if self.store.load()?.is_none() {
                 return Ok(false);
             }
-            let _turn = self.store.lock().await?;
+            let _turn = self.store.own.lock().await?;
             let Some(mut login) = self.store.load()? else {
                 return Ok(false);
             };
@@ -84,13 +83,10 @@ async fn refresh(store: &Store, mut login: Login, challenge: Option<&str>) -> Re
         json!({ "access_token": "", "token_type": "bearer", "refresh_token": refresh_token });
     let id = login.client["client_id"].as_str().unwrap_or_default();
     let tokens = serde_json::from_value(tokens).ok();
-    let AuthorizationMetadata {
-        issuer,
-        token_endpoint,
-        ..
-    } = authority.metadata.clone();
+    let metadata = &authority.metadata;
+    let issuer = metadata.issuer.as_ref().unwrap_or(&metadata.token_endpoint);
     let credentials = StoredCredentials::new(id.to_owned(), tokens, Vec::new(), None)
-        .with_issuer(issuer.or(Some(token_endpoint)));
+        .with_issuer(Some(issuer.clone()));
     let memory = InMemoryCredentialStore::new();
     memory.save(credentials).await?;
     authority.manager.set_credential_store(memory);

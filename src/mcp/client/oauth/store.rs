@@ -1,26 +1,19 @@
 //! Where a login is kept, in the shape of Cline's `oauth` field.
 
-use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rmcp::transport::auth::OAuthTokenResponse;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::files::At;
 use crate::mcp::client::fault::Fault;
 use crate::mcp::client::link::Link;
-use crate::mcp::{Source, settings};
-use crate::store::state::create_private;
+use crate::mcp::logins::LoginFile;
+use crate::mcp::{OAuthClient, Source, settings, variables};
 use crate::{Error, json};
-
-const VERSION: u64 = 1;
-const LOCK_RETRY: Duration = Duration::from_millis(25);
 
 /// Each part is an object.
 pub struct Login {
@@ -65,47 +58,33 @@ impl Login {
 #[derive(Clone)]
 pub struct Store {
     pub url: Url,
-    link: Arc<Link>,
+    pub link: Arc<Link>,
     /// Cline's settings file, if Cline can use the entry. A project's file may be committed, and
     /// `mcp.json` be among dotfiles, so their servers' logins go in `own`.
     shared: Option<PathBuf>,
-    own: PathBuf,
-    /// The registered client's id and secret, expanded.
-    pub registered: Option<(String, Option<String>)>,
+    pub own: LoginFile,
+    /// The entry's client, expanded.
+    pub registered: Option<OAuthClient>,
 }
 
 impl Store {
     pub fn new(link: &Arc<Link>, url: &Url) -> Result<Self, Error> {
         let server = &link.server;
-        let registered = match &server.oauth_client {
-            Some(client) => {
-                let secret = client.client_secret.as_ref().map(|it| server.expand(it));
-                Some((server.expand(&client.client_id)?, secret.transpose()?))
-            }
-            None => None,
-        };
-        let is_literal = server.oauth_client.iter().all(|client| {
-            registered == Some((client.client_id.clone(), client.client_secret.clone()))
-        });
-        let is_literal = is_literal
-            && (server.transport.remote())
-                .is_some_and(|it| server.expand(&it.url).is_ok_and(|url| url == it.url));
-        let (shared, owner) = match &server.source {
-            Source::Cline(path) if is_literal => (Some(path.clone()), path.to_string_lossy()),
-            Source::Cline(path) | Source::User(path) | Source::Project(path) => {
-                (None, path.to_string_lossy())
-            }
-            Source::Plugin(name) => (None, name.into()),
-        };
-        if let Some((_, Some(secret))) = &registered {
+        let registered = server.expanded_client()?;
+        if let Some(secret) = registered.as_ref().and_then(|it| it.client_secret.as_ref()) {
             link.secrets.add(secret);
         }
-        let key = Sha256::digest(json!([owner, server.name, url.as_str()]).to_string());
+        let is_literal = registered == server.oauth_client
+            && (server.transport.remote()).is_some_and(|it| !variables::occur_in(&it.url));
+        let shared = match &server.source {
+            Source::Cline(path) if is_literal => Some(path.clone()),
+            _ => None,
+        };
         Ok(Self {
             url: url.clone(),
             link: link.clone(),
             shared,
-            own: (link.host.cline_dir).join(format!("clinch/logins/{key:.32x}.json")),
+            own: LoginFile::of(&link.host.cline_dir, server, url),
             registered,
         })
     }
@@ -121,22 +100,19 @@ impl Store {
                     false => Value::Null,
                 }
             }
-            None => match json::read_file(&self.own)? {
-                Some(file) if file["version"] == VERSION => file["oauth"].clone(),
-                Some(_) => return Err(Error::file(&self.own, "it is of an unknown version")),
-                None => Value::Null,
-            },
+            None => self.own.read()?,
         };
         let mut take = |key| rest.get_mut(key).map(Value::take).unwrap_or_default();
         let (mut client, tokens) = (take("clientInformation"), take("tokens"));
         let Some(id) = client["client_id"].as_str() else {
             return Ok(None);
         };
-        if let Some((registered, secret)) = &self.registered {
-            if id != registered {
+        if let Some(registered) = &self.registered {
+            if id != registered.client_id && id != fingerprint(&registered.client_id) {
                 return Ok(None);
             }
-            if let Some(secret) = secret {
+            client["client_id"] = registered.client_id.as_str().into();
+            if let Some(secret) = &registered.client_secret {
                 client["client_secret"] = secret.as_str().into();
             }
         }
@@ -162,45 +138,30 @@ impl Store {
                 Ok(())
             }),
             None => {
-                // It may come from a variable, which is never saved.
-                if let (Some(_), Value::Object(client)) =
-                    (&this.registered, &mut field["clientInformation"])
-                {
-                    client.shift_remove("client_secret");
-                }
-                let contents = json!({ "version": VERSION, "oauth": field });
-                let mut file = NamedTempFile::new_in(this.folder()?).at(&this.own)?;
-                writeln!(file, "{contents:#}").at(&this.own)?;
-                let persisted = file.persist(&this.own).map_err(|failure| failure.error);
-                persisted.map(drop).at(&this.own)
+                this.withhold_client(&mut field["clientInformation"]);
+                this.own.write(&field)
             }
         };
         let saving = tokio::task::spawn_blocking(save);
         saving.await.expect("it does not panic")
     }
 
-    pub fn path(&self) -> &Path {
-        self.shared.as_ref().unwrap_or(&self.own)
-    }
-
-    /// Held for a refresh, since a token that is used twice may end the whole login.
-    pub async fn lock(&self) -> Result<File, Error> {
-        self.folder()?;
-        let path = self.own.with_extension("lock");
-        let file = File::create(&path).at(&path)?;
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_RETRY).await,
-                Err(TryLockError::Error(error)) => return Err(Error::file(&path, error)),
-            }
+    /// What a variable holds is never saved. The entry has the client, so the login needs only to
+    /// tell whether that is still the same.
+    fn withhold_client(&self, client: &mut Value) {
+        let (Some(written), Some(expanded), Value::Object(client)) =
+            (&self.link.server.oauth_client, &self.registered, client)
+        else {
+            return;
+        };
+        client.shift_remove("client_secret");
+        if variables::occur_in(&written.client_id) {
+            client.insert("client_id".into(), fingerprint(&expanded.client_id).into());
         }
     }
 
-    fn folder(&self) -> Result<&Path, Error> {
-        let folder = self.own.parent().unwrap_or(&self.own);
-        create_private(folder).at(folder)?;
-        Ok(folder)
+    pub fn path(&self) -> &Path {
+        self.shared.as_ref().unwrap_or(&self.own.path)
     }
 
     /// The entry may have been pointed at another server since it was read.
@@ -213,6 +174,10 @@ impl Store {
         let values = tokens.into_iter().chain([&login.client["client_secret"]]);
         (values.filter_map(Value::as_str)).for_each(|secret| self.link.secrets.add(secret));
     }
+}
+
+fn fingerprint(client_id: &str) -> String {
+    format!("sha256:{:x}", Sha256::digest(client_id))
 }
 
 impl From<Error> for Fault {

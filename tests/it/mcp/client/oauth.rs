@@ -9,8 +9,29 @@ use super::*;
 use crate::support::{assert_contains, eventually, walk};
 use crate::terminal::Terminal;
 
+const LOGINS: &str = "home/.cline/clinch/logins";
+
 /// There are only three ports for the callback, and other tests log in too.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+const CLIENT: [(&str, &str); 2] = [("CLIENT_ID", "known"), ("CLIENT_SECRET", "known-secret")];
+
+/// Follows redirects from the address that clinch gives, up to the one that has the outcome.
+fn consent(page: &str) -> String {
+    let response = get(page.trim());
+    let next = response
+        .lines()
+        .find_map(|it| it.strip_prefix("location: "));
+    match next.expect(&response) {
+        back if back.contains("/callback?") => back.to_owned(),
+        page => consent(page),
+    }
+}
+
+fn test_with(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Run {
+    let mut command = sandbox.command(&["mcp", "test"]);
+    sandbox.run(command.envs(variables.iter().copied()), "")
+}
 
 /// Consents as a browser would, at the page that clinch has the desktop open.
 fn log_in(sandbox: &Sandbox, args: &[&str]) -> Run {
@@ -20,19 +41,18 @@ fn log_in(sandbox: &Sandbox, args: &[&str]) -> Run {
     fs::set_permissions(&opener, fs::Permissions::from_mode(0o755)).unwrap();
     let mut command = sandbox.command(&[&["mcp", "login"], args].concat());
     command.env("PATH", sandbox.at("bin"));
-    command.env("CLIENT_SECRET", "known-secret");
+    command.envs(CLIENT);
     std::thread::scope(|scope| {
         let login = scope.spawn(|| sandbox.run(&mut command, ""));
         eventually("the browser", || {
             login.is_finished() || sandbox.read("page").ends_with('\n')
         });
         if !login.is_finished() {
-            let consent = get(sandbox.read("page").trim());
-            let back = consent.lines().find_map(|it| it.strip_prefix("location: "));
-            let (callback, _) = back.unwrap().split_once('?').unwrap();
+            let back = consent(&sandbox.read("page"));
+            let (callback, _) = back.split_once('?').unwrap();
             let stray = get(&format!("{callback}?code=other&state=other"));
             assert_contains(stray, "400 Bad Request");
-            assert_contains(get(back.unwrap()), "You can close this page");
+            assert_contains(get(&back), "You can close this page");
         }
         login.join().unwrap()
     })
@@ -122,10 +142,7 @@ fn a_projects_login_stays_out_of_the_project_and_with_its_url() {
         sandbox.trust();
         file
     };
-    let test = || {
-        let mut command = sandbox.command(&["mcp", "test"]);
-        sandbox.run(command.env("CLIENT_SECRET", "known-secret"), "")
-    };
+    let test = || test_with(&sandbox, &CLIENT);
     let file = configure(hosts.sse("oauth"), &client);
     let run = log_in(&sandbox, &["s", "--json"]).success();
     assert_eq!(run.json()["status"], "authorized");
@@ -134,7 +151,7 @@ fn a_projects_login_stays_out_of_the_project_and_with_its_url() {
     assert_eq!(refreshes(&sandbox, "known"), 1);
 
     assert_eq!(sandbox.read(".cline/mcp.json"), file);
-    let mut kept = walk(&sandbox.at("home/.cline/clinch/logins"));
+    let mut kept = walk(&sandbox.at(LOGINS));
     kept.retain(|path| path.extension().unwrap() == "json");
     assert_eq!(kept.len(), 1);
     assert_eq!(
@@ -149,6 +166,51 @@ fn a_projects_login_stays_out_of_the_project_and_with_its_url() {
     assert_contains(test().exits(1).stderr, "it needs authorisation");
     configure(hosts.sse("oauth"), &json!({ "clientId": "another" }));
     assert_contains(test().exits(1).stderr, "it needs authorisation");
+}
+
+#[test]
+fn a_client_id_from_a_variable_is_neither_printed_nor_saved() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    let client = json!({ "clientId": "${env:CLIENT_ID}", "clientSecret": "${env:CLIENT_SECRET}" });
+    let entry = with(hosts.http("oauth"), json!({ "oauthClient": client }));
+    configure(&sandbox, json!({ "s": entry }));
+
+    let run = log_in(&sandbox, &["s"]).success();
+    hosts.forget("accessTokens");
+    test_with(&sandbox, &CLIENT).success();
+    assert_eq!(refreshes(&sandbox, "known"), 1);
+    let files = walk(&sandbox.at("home/.cline")).into_iter();
+    let saved = files.filter_map(|path| fs::read_to_string(path).ok());
+    for text in saved.chain([run.stdout, run.stderr]) {
+        assert!(!text.contains("known"), "{text}");
+    }
+
+    let run = test_with(&sandbox, &[("CLIENT_ID", "another"), CLIENT[1]]);
+    assert_contains(run.exits(1).stderr, "it needs authorisation");
+}
+
+#[test]
+fn removing_a_server_removes_its_logins_and_no_others() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    let servers = json!({ "s": hosts.http("oauth"), "other": hosts.http("oauth") });
+    sandbox.write(
+        "home/.cline/mcp.json",
+        json!({ "mcpServers": servers }).to_string(),
+    );
+    log_in(&sandbox, &["other"]).success();
+    let others = walk(&sandbox.at(LOGINS));
+
+    log_in(&sandbox, &["s"]).success();
+    // A refresh leaves a lock's file too.
+    hosts.forget("accessTokens");
+    sandbox.clinch(&["mcp", "test", "s"]).success();
+    sandbox
+        .clinch(&["mcp", "edit", "s", "--url", "${env:UNSET}"])
+        .success();
+    sandbox.clinch(&["mcp", "remove", "s"]).success();
+    assert_eq!(walk(&sandbox.at(LOGINS)), others);
 }
 
 #[test]
@@ -190,9 +252,7 @@ fn the_wizard_logs_in_to_a_server_that_it_adds_and_again_on_request() {
             terminal.answer(prompt, answer);
         }
         terminal.wait_for("open this address:\r\n");
-        let consent = get(terminal.wait_for("\n").trim());
-        let back = consent.lines().find_map(|it| it.strip_prefix("location: "));
-        get(back.unwrap());
+        get(&consent(&terminal.wait_for("\n")));
         terminal.answer("Action: ", next);
         tokens.push(stored(&sandbox)["tokens"]["access_token"].clone());
     }
