@@ -1,8 +1,10 @@
 //! A server's transport as it may be printed.
 
 use std::collections::BTreeMap;
+use std::mem;
+use std::ops::Range;
 
-use super::{Transport, variables};
+use super::{Stdio, Transport, variables};
 use crate::redact::{is_secret_name, redact};
 
 pub const MASK: &str = "***";
@@ -14,9 +16,7 @@ impl Transport {
         let mut masked = self.clone();
         match &mut masked {
             Self::Stdio(stdio) => {
-                stdio.command =
-                    mask_words(std::slice::from_ref(&stdio.command), &mut Vec::new()).concat();
-                stdio.args = mask_words(&stdio.args, &mut Vec::new());
+                (stdio.command, stdio.args) = mask_command(stdio, &mut Vec::new());
                 mask_values(&mut stdio.env);
             }
             Self::Sse { remote, .. } | Self::StreamableHttp(remote) => {
@@ -28,11 +28,10 @@ impl Transport {
     }
 
     /// What [`masked`](Self::masked) takes out of the command and its arguments.
-    pub fn secret_arguments(&self) -> Vec<String> {
+    pub(super) fn secret_arguments(&self) -> Vec<String> {
         let mut hidden = Vec::new();
         if let Self::Stdio(stdio) = self {
-            mask_words(std::slice::from_ref(&stdio.command), &mut hidden);
-            mask_words(&stdio.args, &mut hidden);
+            mask_command(stdio, &mut hidden);
         }
         hidden
     }
@@ -49,50 +48,69 @@ fn mask(value: &str) -> String {
     if is_reference { value } else { MASK }.to_owned()
 }
 
-/// Only as far as a shell would take for the value: the rest may be a command that the user is about
-/// to trust.
-fn mask_start(text: &str, more_ends: &str, hidden: &mut Vec<String>) -> String {
-    let end = text.find(|c| ";|&()<>`\n".contains(c) || more_ends.contains(c));
-    let (value, rest) = text.split_at(end.unwrap_or(text.len()));
-    hidden.push(value.to_owned());
-    let words: Vec<_> = rest.split(' ').map(str::to_owned).collect();
-    let rest = if rest.is_empty() {
-        words
-    } else {
-        mask_words(&words, hidden)
-    };
-    mask(value) + rest.join(" ").as_str()
+/// Each value that is taken out is added to `hidden`.
+fn mask_command(stdio: &Stdio, hidden: &mut Vec<String>) -> (String, Vec<String>) {
+    let command = mask_word(&stdio.command, named_value(&stdio.command), hidden);
+    (
+        command,
+        mask_words(stdio.args.iter().map(String::as_str), hidden),
+    )
 }
 
 /// Finds `--token X`, `--token=X`, `TOKEN=X` and `Authorization: X`, also within a shell's script.
-fn mask_words(words: &[String], hidden: &mut Vec<String>) -> Vec<String> {
+fn mask_words<'a>(words: impl Iterator<Item = &'a str>, hidden: &mut Vec<String>) -> Vec<String> {
     let mut is_value = false;
-    let masked = words.iter().map(|word| {
-        let follows_flag = std::mem::replace(&mut is_value, false);
-        let name = word.split(['=', ':']).next().unwrap_or_default();
-        let is_secret = !name.contains([' ', '/', '@']) && is_secret_name(name);
-        match word[name.len()..].split_at_checked(1) {
-            _ if follows_flag && !word.starts_with("--") => mask_start(word, "", hidden),
-            Some((separator, value)) if is_secret => {
-                let ends = if separator == "=" && !name.starts_with('-') {
-                    " \t"
-                } else {
-                    ""
-                };
-                format!("{name}{separator}{}", mask_start(value, ends, hidden))
-            }
-            _ if word.contains(' ') => mask_words(
-                &word.split(' ').map(str::to_owned).collect::<Vec<_>>(),
-                hidden,
-            )
-            .join(" "),
-            _ => {
-                is_value = is_secret && word.starts_with('-') || word == "Bearer";
-                redact(word)
-            }
-        }
+    let masked = words.map(|word| {
+        let secret = match mem::take(&mut is_value) && !word.starts_with("--") {
+            true => Some(value_at(word, 0, "")),
+            false => named_value(word),
+        };
+        is_value = secret.is_none()
+            && (word == "Bearer" || word.starts_with('-') && is_secret(name(word)));
+        mask_word(word, secret, hidden)
     });
     masked.collect()
+}
+
+/// `secret` is the first one in the word, which may be a whole script.
+fn mask_word(word: &str, secret: Option<Range<usize>>, hidden: &mut Vec<String>) -> String {
+    let (mut masked, mut rest, mut secret) = (String::new(), word, secret);
+    let is_script = word[secret.as_ref().map_or(0, |it| it.end)..].contains(' ');
+    while let Some(Range { start, end }) = secret {
+        masked.extend([&rest[..start], &mask(&rest[start..end])]);
+        hidden.push(rest[start..end].to_owned());
+        rest = &rest[end..];
+        secret = named_value(rest).filter(|_| !is_script);
+    }
+    let rest = match is_script {
+        true => mask_words(rest.split(' '), hidden).join(" "),
+        false => redact(rest),
+    };
+    masked + rest.as_str()
+}
+
+fn name(word: &str) -> &str {
+    word.split(['=', ':']).next().unwrap_or_default()
+}
+
+fn is_secret(name: &str) -> bool {
+    !name.contains([' ', '/', '@']) && is_secret_name(name)
+}
+
+/// Where the value is, if the word starts with a secret's name and a separator.
+fn named_value(word: &str) -> Option<Range<usize>> {
+    let name = name(word);
+    let separator = word[name.len()..].chars().next()?;
+    let is_assignment = separator == '=' && !name.starts_with('-');
+    let more_ends = if is_assignment { " \t" } else { "" };
+    is_secret(name).then(|| value_at(word, name.len() + 1, more_ends))
+}
+
+/// Only as far as a shell would take for the value: the rest may be a command that the user is about
+/// to trust.
+fn value_at(word: &str, start: usize, more_ends: &str) -> Range<usize> {
+    let length = word[start..].find(|c| ";|&()<>`\n".contains(c) || more_ends.contains(c));
+    start..length.map_or(word.len(), |length| start + length)
 }
 
 #[cfg(test)]
@@ -127,10 +145,16 @@ mod tests {
                 "TOKEN=***; touch a API_KEY=*** node b TOKEN=***|c",
             ),
         ] {
-            assert_eq!(
-                mask_words(&shlex::split(line).unwrap(), &mut Vec::new()).join(" "),
-                expected
-            );
+            let words = shlex::split(line).unwrap();
+            let masked = mask_words(words.iter().map(String::as_str), &mut Vec::new());
+            assert_eq!(masked.join(" "), expected);
         }
+    }
+
+    #[test]
+    fn a_word_may_hold_any_number_of_secrets() {
+        let word = "key=s;".repeat(100_000);
+        let masked = mask_words([word.as_str()].into_iter(), &mut Vec::new());
+        assert_eq!(masked, ["key=***;".repeat(100_000)]);
     }
 }
