@@ -1,6 +1,7 @@
 //! A client for one MCP server, which connects when it is first used and again after a fault.
 
 mod connection;
+mod duplex;
 mod fault;
 mod handler;
 mod http;

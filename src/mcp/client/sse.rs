@@ -1,27 +1,25 @@
 //! The HTTP+SSE transport of 2024-11-05: all answers come on one stream, whose first event says
 //! where to post.
 
-use futures::StreamExt;
+use std::future::ready;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::{Stream, StreamExt, stream};
 use http::Method;
 use http::header::ACCEPT;
-use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
+use super::duplex::Duplex;
 use super::fault::Fault;
 use super::http::{
     EVENT_STREAM, Events, Http, elsewhere, failure, is_message, is_unknown_session, media_type,
 };
+use super::link::Link;
 
-pub struct Stream {
-    http: Http,
-    endpoint: Url,
-    events: Events,
-}
-
-pub async fn open(http: Http, deadline: Instant) -> Result<Stream, Fault> {
+pub async fn open(http: Http, deadline: Instant) -> Result<Duplex, Fault> {
     let request = http.request(Method::GET, &http.url);
     let response = http.send(request.header(ACCEPT, EVENT_STREAM)).await?;
     if !response.status().is_success() {
@@ -41,11 +39,9 @@ pub async fn open(http: Http, deadline: Instant) -> Result<Stream, Fault> {
     if endpoint.origin() != http.url.origin() {
         return Err(elsewhere(&endpoint));
     }
-    Ok(Stream {
-        http,
-        endpoint,
-        events,
-    })
+    let messages = messages(events, http.link.clone());
+    let send = move |message| post(http.clone(), endpoint.clone(), message);
+    Ok(Duplex::new(send, messages))
 }
 
 async fn endpoint(events: &mut Events) -> Option<String> {
@@ -57,40 +53,27 @@ async fn endpoint(events: &mut Events) -> Option<String> {
     }
 }
 
-impl Transport<RoleClient> for Stream {
-    type Error = Fault;
-
-    fn send(
-        &mut self,
-        message: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), Fault>> + Send + 'static {
-        let http = self.http.clone();
-        let request = http.request(Method::POST, &self.endpoint).json(&message);
-        async move {
-            let response = http.send(request).await?;
-            if response.status().is_success() {
-                return Ok(());
-            }
-            Err(match failure(response).await {
-                fault if is_unknown_session(&fault) => Fault::Expired,
-                fault => fault,
-            })
-        }
+async fn post(http: Http, endpoint: Url, message: ClientJsonRpcMessage) -> Result<(), Fault> {
+    let request = http.request(Method::POST, &endpoint).json(&message);
+    let response = http.send(request).await?;
+    if response.status().is_success() {
+        return Ok(());
     }
+    Err(match failure(response).await {
+        fault if is_unknown_session(&fault) => Fault::Expired,
+        fault => fault,
+    })
+}
 
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        while let Some(Ok(event)) = self.events.next().await {
-            let data = event.data.as_deref().filter(|_| is_message(&event));
-            if let Some(Ok(message)) = data.map(serde_json::from_str) {
-                return Some(message);
-            }
-        }
-        // The session ends with its stream, and cannot be resumed.
-        self.http.link.end(Fault::Lost);
-        None
-    }
-
-    async fn close(&mut self) -> Result<(), Fault> {
-        Ok(())
-    }
+fn messages(events: Events, link: Arc<Link>) -> impl Stream<Item = ServerJsonRpcMessage> {
+    let events = events.take_while(|event| ready(event.is_ok()));
+    let messages = events.filter_map(|event| {
+        let data = event.ok().filter(is_message).and_then(|event| event.data);
+        ready(data.and_then(|data| serde_json::from_str(&data).ok()))
+    });
+    // The session ends with its stream, and cannot be resumed.
+    messages.chain(stream::poll_fn(move |_| {
+        link.end(Fault::Lost);
+        Poll::Ready(None)
+    }))
 }

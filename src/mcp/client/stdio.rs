@@ -5,9 +5,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::RoleClient;
+use futures::stream;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -15,6 +14,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::duplex::Duplex;
 use super::fault::Fault;
 use super::link::{Link, MAX_MESSAGE_BYTES};
 use crate::mcp;
@@ -33,12 +33,7 @@ pub struct Process {
     stopped: CancellationToken,
 }
 
-pub struct Pipes {
-    input: Arc<Mutex<ChildStdin>>,
-    messages: mpsc::Receiver<ServerJsonRpcMessage>,
-}
-
-pub fn start(stdio: &mcp::Stdio, link: &Arc<Link>) -> Result<(Process, Pipes), Fault> {
+pub fn start(stdio: &mcp::Stdio, link: &Arc<Link>) -> Result<(Process, Duplex), Fault> {
     let folder = link
         .host
         .workspace
@@ -74,7 +69,7 @@ pub fn start(stdio: &mcp::Stdio, link: &Arc<Link>) -> Result<(Process, Pipes), F
         })
     })?;
 
-    let (sender, messages) = mpsc::channel(16);
+    let (sender, mut messages) = mpsc::channel(16);
     let input = Arc::new(Mutex::new(child.stdin.take().expect("it is piped")));
     let process = Process {
         stopping: CancellationToken::new(),
@@ -88,7 +83,9 @@ pub fn start(stdio: &mcp::Stdio, link: &Arc<Link>) -> Result<(Process, Pipes), F
         let _ = { watchdog }.wait().await;
         drop(stopped);
     });
-    Ok((process, Pipes { input, messages }))
+    let send = move |message| write_message(input.clone(), message);
+    let messages = stream::poll_fn(move |context| messages.poll_recv(context));
+    Ok((process, Duplex::new(send, messages)))
 }
 
 /// Reads until the server ends or is to be stopped, and leaves nothing of its group.
@@ -127,6 +124,17 @@ async fn supervise(
         never = reading => never,
     };
     link.end(status.map_or(Fault::Lost, Fault::Exited));
+}
+
+async fn write_message(
+    input: Arc<Mutex<ChildStdin>>,
+    message: ClientJsonRpcMessage,
+) -> Result<(), Fault> {
+    let mut line = serde_json::to_vec(&message).expect("it is JSON");
+    line.push(b'\n');
+    let written = input.lock().await.write_all(&line).await;
+    // The end of the line did not arrive, so nothing was done about it.
+    written.map_err(|_| Fault::Expired)
 }
 
 async fn read_messages(
@@ -168,32 +176,5 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.stopping.cancel();
-    }
-}
-
-impl Transport<RoleClient> for Pipes {
-    type Error = Fault;
-
-    fn send(
-        &mut self,
-        message: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), Fault>> + Send + 'static {
-        let input = self.input.clone();
-        async move {
-            let mut line = serde_json::to_vec(&message).expect("it is JSON");
-            line.push(b'\n');
-            let written = input.lock().await.write_all(&line).await;
-            // The end of the line did not arrive, so nothing was done about it.
-            written.map_err(|_| Fault::Expired)
-        }
-    }
-
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        self.messages.recv().await
-    }
-
-    /// The server's input closes when this is dropped.
-    async fn close(&mut self) -> Result<(), Fault> {
-        Ok(())
     }
 }
