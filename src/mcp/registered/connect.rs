@@ -4,7 +4,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::declaration::{Endpoint, Kind, Program, needs_of_url};
+use super::declaration::{Endpoint, Kind, Program, Protocol, needs_of_url};
 use super::launch::{ORDER_VARIABLE, Order, Terms, is_withheld};
 use super::{Registered, Registrations, refusal};
 use crate::Error;
@@ -48,13 +48,15 @@ pub fn merge(
 
 /// For use outside a session: a plugin's entry is held to its grant, and any other is as it is.
 pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, Error> {
-    let (mut server, Some(plugin)) = (server.clone(), &server.owner) else {
+    let Some(plugin) = &server.owner else {
         return Ok(server.clone());
     };
     let path = &plugin.plugin_path;
     let Some(remote) = server.transport.remote() else {
-        server.transport = Transport::Stdio(exec(binary, path, &server.name));
-        return Ok(server);
+        return Ok(Server {
+            transport: Transport::Stdio(exec(binary, path, &server.name)),
+            ..server.clone()
+        });
     };
     let project = project_of(path, dirs).unwrap_or_else(|| dirs.cline.clone());
     let owner = Owner::of(path, &Root::all(dirs, &project));
@@ -67,7 +69,7 @@ pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, E
         phase: Phase::Setup,
     };
     match missing.is_empty() {
-        true => Ok(server),
+        true => Ok(server.clone()),
         false => Err(refusal(&origin, &owner, &server.name, &missing)),
     }
 }
@@ -162,10 +164,10 @@ fn remote(endpoint: &Endpoint) -> Transport {
         headers: endpoint.headers.clone(),
     };
     match endpoint.protocol {
-        "sse" => Transport::Sse {
+        Protocol::Sse => Transport::Sse {
             remote,
             is_assumed: false,
         },
-        _ => Transport::StreamableHttp(remote),
+        Protocol::StreamableHttp => Transport::StreamableHttp(remote),
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
+use crate::mcp::is_address;
 use crate::permissions::{Needs, Permission, is_harmless};
 use crate::redact::redact;
 
@@ -45,10 +46,17 @@ pub struct Variable {
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Endpoint {
     #[serde(rename = "type")]
-    pub protocol: &'static str,
+    pub protocol: Protocol,
     pub url: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Protocol {
+    Sse,
+    StreamableHttp,
 }
 
 /// The keys that lead to the fault, the fault and its remedy.
@@ -72,8 +80,8 @@ impl Declaration {
             name: name.to_owned(),
             kind: match transport["type"].as_str() {
                 Some("stdio") => Kind::Program(Program::parse(transport, &server["env"])?),
-                Some("sse") => Kind::Remote(Endpoint::parse("sse", transport)?),
-                _ => Kind::Remote(Endpoint::parse("streamableHttp", transport)?),
+                Some("sse") => Kind::Remote(Endpoint::parse(Protocol::Sse, transport)?),
+                _ => Kind::Remote(Endpoint::parse(Protocol::StreamableHttp, transport)?),
             },
             metadata: server["metadata"].as_object().cloned().unwrap_or_default(),
         })
@@ -123,7 +131,7 @@ impl Program {
 }
 
 impl Endpoint {
-    fn parse(protocol: &'static str, transport: &Value) -> Result<Self, String> {
+    fn parse(protocol: Protocol, transport: &Value) -> Result<Self, String> {
         let header = |(name, value): (&String, _)| Some((name.clone(), text(value)?));
         let endpoint = Self {
             protocol,
@@ -175,8 +183,6 @@ pub fn fault(server: &Value) -> Option<Fault> {
                 .as_array()
                 .is_some_and(|items| items.iter().all(Value::is_string))
     };
-    let is_address =
-        |url: &str| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let strings = "make every value a string";
 
     Some(match transport["type"].as_str() {

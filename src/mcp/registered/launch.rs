@@ -1,23 +1,21 @@
-//! Works out how a plugin's stdio server is to be run: its confinement, variables and caches.
+//! Works out how a plugin's stdio server is to be run: its confinement and its variables.
 
 use std::env;
 use std::ffi::OsString;
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 
 use super::declaration::Program;
-use super::{error, refusal, relay};
+use super::{error, npm, refusal, relay};
 use crate::error::{Origin, Phase};
 use crate::files::real_path;
-use crate::npmrc::Npmrc;
 use crate::permissions::advice::quoted;
 use crate::permissions::kernel::Gap;
-use crate::permissions::{Enclosure, Grants, Host, Needs, Owner, Permission};
+use crate::permissions::{Enclosure, Grants, Needs, Owner, Permission};
 use crate::protocol::{self, NOT_FOUND, OUT_OF_MEMORY, Plan, ServerCommand};
-use crate::redact::redact;
 use crate::store::imports;
 use crate::supervisor::Supervisor;
 use crate::{Error, ErrorKind};
@@ -59,7 +57,7 @@ impl Order {
         let files = imports::files(&entry);
         let code = supervisor.sandbox.code(owner, &entry, &files);
         let data = supervisor.state.server_folder(&owner.key, &self.name);
-        let for_npm = npm_settings(data.as_deref(), &grants);
+        let for_npm = npm::variables(data.as_deref(), &grants);
         let Enclosure {
             policy,
             mut variables,
@@ -159,11 +157,8 @@ impl Order {
 
     /// The kernel does not say what it refused, so this can only guess.
     fn advice(&self, allow: &str, grants: &Grants) -> String {
-        let is_npm = ["npx", "npm"].map(|name| Path::new(&self.program.command).ends_with(name));
-        let registry = registries().into_iter().next();
-        let registry = registry.and_then(|(_, url)| Host::of_url(&url));
-        match registry.map(Permission::Net) {
-            Some(host) if is_npm.contains(&true) && !grants.covers(&host) => {
+        match npm::registry_for(&self.program.command).map(Permission::Net) {
+            Some(host) if !grants.covers(&host) => {
                 let target = host.parts().1.unwrap_or_default();
                 format!(
                     "npm may not {host}; grant it with: {allow} --net {}",
@@ -195,34 +190,4 @@ impl Order {
 pub(super) fn is_withheld(missing: &Needs) -> bool {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     missing.variables.iter().any(is_set)
-}
-
-/// npm can neither write the user's cache nor read `~/.npmrc`, which may hold tokens.
-fn npm_settings(data: Option<&Path>, grants: &Grants) -> Vec<(String, OsString)> {
-    if grants.is_all() {
-        return Vec::new();
-    }
-    let registries = registries().into_iter();
-    let mut settings: Vec<(_, OsString)> = registries.map(|(key, url)| (key, url.into())).collect();
-    settings.extend(data.map(|folder| ("cache".into(), folder.join(".npm").into())));
-    settings.push(("update_notifier".into(), "false".into()));
-    // It would otherwise keep trying for over a minute.
-    if grants.hosts().next().is_none() {
-        settings.push(("fetch_retries".into(), "0".into()));
-    }
-    let variable = |(key, value)| (format!("npm_config_{key}"), value);
-    settings.into_iter().map(variable).collect()
-}
-
-/// The user's, by npm's keys for them and with no credentials. The default one is first.
-fn registries() -> Vec<(String, String)> {
-    let Ok(npmrc) = Npmrc::of_user(None).and_then(|npmrc| npmrc.registries()) else {
-        return Vec::new();
-    };
-    let scopes = npmrc.scopes.iter();
-    let scopes = scopes.map(|(scope, config)| (format!("@{scope}:registry"), config));
-    let all = [("registry".to_owned(), &npmrc.default_config)].into_iter();
-    all.chain(scopes)
-        .map(|(key, config)| (key, redact(config.registry_url.as_str())))
-        .collect()
 }

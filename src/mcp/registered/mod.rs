@@ -7,6 +7,7 @@ mod connect;
 pub mod declaration;
 pub mod entries;
 pub mod launch;
+mod npm;
 mod relay;
 
 use std::path::Path;
@@ -58,13 +59,16 @@ impl Registrations {
                 Declaration::parse(value)
             };
             match parsed {
-                Ok(declaration) => found.servers.push(Registered {
-                    missing: (stored.server(name)).missing(&declaration.needs(), for_run),
-                    grant: stored.server(name),
-                    owner: owner.clone(),
-                    origin: origin.clone(),
-                    declaration,
-                }),
+                Ok(declaration) => {
+                    let grant = stored.server(name);
+                    found.servers.push(Registered {
+                        missing: grant.missing(&declaration.needs(), for_run),
+                        grant,
+                        owner: owner.clone(),
+                        origin: origin.clone(),
+                        declaration,
+                    });
+                }
                 Err(cause) => {
                     let cause = format!("is left out: {cause}");
                     found.faults.push(error(&origin, name, &cause));

@@ -61,23 +61,11 @@ pub enum Standing {
 }
 
 pub fn read(dirs: &Dirs, workspace: &Path, ledger: &Ledger) -> Configured {
-    let mut files: Vec<File> = Vec::new();
-    for source in [
-        Source::Cline(dirs.mcp_settings.clone()),
-        Source::User(dirs.user_mcp()),
-        Source::Project(project::path(workspace)),
-    ] {
-        let Some(file) = File::read(source) else {
-            continue;
-        };
-        if first_name_for(file.source.clone(), dirs) != file.source {
-            continue;
-        }
-        match file.source {
-            Source::Project(_) => files.insert(0, file),
-            _ => files.push(file),
-        }
-    }
+    let sources = [Source::Project(project::path(workspace))].into_iter();
+    let mut files: Vec<_> = (sources.chain(own_sources(dirs)))
+        .filter(|source| first_name_for(source.clone(), dirs) == *source)
+        .filter_map(File::read)
+        .collect();
 
     let mut configured = Configured::default();
     if let [first, own @ ..] = &mut files[..]
@@ -88,20 +76,12 @@ pub fn read(dirs: &Dirs, workspace: &Path, ledger: &Ledger) -> Configured {
     let mut taken = HashSet::new();
     for file in &mut files {
         configured.problems.extend(file.failure.clone());
-        configured
-            .problems
-            .extend(file.document.outline.repeated_key.map(|line| {
-                at_line(
-                    &file.path,
-                    line,
-                    "this key repeats an earlier one, which is ignored; remove one of them",
-                )
-            }));
-        for entry in file
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.standing == Standing::InForce)
-        {
+        if let Some(line) = file.document.outline.repeated_key {
+            let cause = "this key repeats an earlier one, which is ignored; remove one of them";
+            configured.problems.push(at_line(&file.path, line, cause));
+        }
+        let entries = file.entries.iter_mut();
+        for entry in entries.filter(|entry| entry.standing == Standing::InForce) {
             // A bad entry holds its name too, or a slip would bring up another server in its place.
             match (taken.insert(entry.name.clone()), &entry.server) {
                 (false, _) => entry.standing = Standing::Shadowed,
@@ -114,14 +94,19 @@ pub fn read(dirs: &Dirs, workspace: &Path, ledger: &Ledger) -> Configured {
     configured
 }
 
+/// The user's own files, by precedence.
+fn own_sources(dirs: &Dirs) -> [Source; 2] {
+    [
+        Source::Cline(dirs.mcp_settings.clone()),
+        Source::User(dirs.user_mcp()),
+    ]
+}
+
 /// One file may go by two names: in the home folder, for one, the project's is the user's.
 pub fn first_name_for(source: Source, dirs: &Dirs) -> Source {
     let real = source.path().map(real_path);
-    let own = [
-        Source::Cline(dirs.mcp_settings.clone()),
-        Source::User(dirs.user_mcp()),
-    ];
-    own.into_iter()
+    own_sources(dirs)
+        .into_iter()
         .find(|other| other.path().map(real_path) == real)
         .unwrap_or(source)
 }
@@ -132,10 +117,7 @@ impl Configured {
         match self.find(name)? {
             (file, entry) if entry.standing == Standing::Untrusted => {
                 let cause = format!("MCP server {name:?} is not trusted; {}", project::REMEDY);
-                Err(Error::new(
-                    ErrorKind::Untrusted,
-                    format!("{}: {cause}", file.path.display()),
-                ))
+                Err(project::untrusted(&file.path, &cause))
             }
             (_, entry) => entry.server.as_ref().map_err(Error::clone),
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Entry, File, SERVERS, at_line, cline, entry};
+use super::{Entry, File, at_line, cline, entry};
 use crate::Error;
 use crate::mcp::{Source, Transport, variables};
 
@@ -18,12 +18,8 @@ impl File {
         }
         self.entries.iter().find_map(|entry| {
             let objection = cline::transport_type(self.raw(entry)).err()?;
-            let line = self.document.outline.line_of(&[SERVERS, &entry.name]);
-            Some(at_line(
-                &self.path,
-                line,
-                &format!("{VERDICT} of {:?}: {objection}", entry.name),
-            ))
+            let cause = format!("{VERDICT} of {:?}: {objection}", entry.name);
+            Some(at_line(&self.path, entry.line, &cause))
         })
     }
 

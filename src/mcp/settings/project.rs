@@ -27,14 +27,12 @@ fn content(entries: &Entries) -> String {
     serde_json::Value::from(entries.clone()).to_string()
 }
 
+pub(super) fn untrusted(file: &Path, cause: &str) -> Error {
+    Error::new(ErrorKind::Untrusted, format!("{}: {cause}", file.display()))
+}
+
 /// Marks the entries that the user has not agreed to, and says why.
 pub(super) fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<Error> {
-    let untrusted = |cause: &str| {
-        Error::new(
-            ErrorKind::Untrusted,
-            format!("{}: {cause}", file.path.display()),
-        )
-    };
     let cause = match ledger.get(&key(&file.path)).trusted {
         _ if file.entries.is_empty() => return Vec::new(),
         None => "its MCP servers came with the project, and are not trusted",
@@ -47,7 +45,7 @@ pub(super) fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<E
             });
             let problems = usurpers.map(|entry| {
                 entry.standing = Standing::Untrusted;
-                untrusted(&format!(
+                untrusted(&file.path, &format!(
                     "MCP server {:?} has the name of one of yours, which is used; `clinch plugin trust` lets the project's replace it",
                     entry.name
                 ))
@@ -55,7 +53,7 @@ pub(super) fn hold_back(file: &mut File, own: &[File], ledger: &Ledger) -> Vec<E
             return problems.collect();
         }
     };
-    let problem = untrusted(&format!("{cause}; {REMEDY}"));
+    let problem = untrusted(&file.path, &format!("{cause}; {REMEDY}"));
     file.entries
         .iter_mut()
         .for_each(|entry| entry.standing = Standing::Untrusted);
