@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::hosted::Hosted;
 use super::installation::Settings;
 use super::start::{self, Start};
-use super::wire::{self, Address, Call, Initialize, UNKNOWN_PLUGIN};
+use super::wire::{self, Address, Call, Initialize, Method, UNKNOWN_PLUGIN};
 use crate::error::Phase;
 use crate::event::Listener;
 use crate::session::guards;
@@ -82,7 +82,7 @@ impl Host {
                 line = lines.recv() => line,
             };
             match line.map(|line| serde_json::from_str::<Call>(&line)) {
-                Some(Ok(call)) if call.method == "dispose" => break Some(call.id),
+                Some(Ok(call)) if call.method == Method::Dispose => break Some(call.id),
                 Some(Ok(call)) => answering.push(self.answer(call)),
                 Some(Err(_)) => {}
                 None => break None,
@@ -102,15 +102,14 @@ impl Host {
 
     async fn answer(&self, call: Call) {
         let reply = |outcome| (self.to_cline)(wire::response(&call.id, outcome));
-        if call.method == "initialize" {
+        if call.method == Method::Initialize {
             return reply(self.initialize(call.args.get()).await.map(Some));
         }
         let to: Address = serde_json::from_str(call.args.get()).unwrap_or_default();
-        if call.method == "abortToolCall" {
-            self.running_tools
-                .borrow()
-                .get(&to.call_id)
-                .inspect(|it| it.cancel());
+        if call.method == Method::AbortToolCall {
+            if let Some(abort) = self.running_tools.borrow().get(&to.call_id) {
+                abort.cancel();
+            }
             return reply(Ok(None));
         }
         let hosted = match self.plugins.get().and_then(|all| all.get(&to.plugin_id)) {
@@ -134,7 +133,7 @@ impl Host {
             })
         });
         reply(match outcome {
-            Ok(Value::Null) if call.method == "invokeHook" => Ok(None),
+            Ok(Value::Null) if call.method == Method::InvokeHook => Ok(None),
             Ok(result) => Ok(Some(result)),
             Err(error) => self.failed(hosted, &to, error, earlier_denials),
         });
@@ -145,9 +144,8 @@ impl Host {
     }
 
     async fn call(&self, hosted: &Hosted, call: &Call, to: &Address) -> Result<Value, Error> {
-        let (method, args) = (call.method.as_str(), call.args.get());
-        if method != "executeTool" {
-            return hosted.call(method, to, args, CallOptions::default()).await;
+        if call.method != Method::ExecuteTool {
+            return hosted.call(call, to, CallOptions::default()).await;
         }
         let (send, call_id) = (self.to_cline.clone(), to.call_id.clone());
         let on_update = move |update: Value| {
@@ -166,7 +164,7 @@ impl Host {
             .borrow_mut()
             .insert(to.call_id.clone(), abort.clone());
         let outcome = abort
-            .run_until_cancelled(hosted.call(method, to, args, options))
+            .run_until_cancelled(hosted.call(call, to, options))
             .await;
         self.running_tools.borrow_mut().remove(&to.call_id);
         outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Refused, "the call was cancelled")))

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::wire::Address;
+use super::wire::{Address, Call, Method};
 use crate::error::Phase;
 use crate::protocol::{Contributions, Manifest, Request};
 use crate::supervisor::{CallOptions, Worker};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Hook};
 
 /// Cline waits 3 s for a hook and 60 s for a command, a rule or a builder. Then it goes on as if
 /// there were no such thing, and ends the relay. So those calls are answered a little sooner.
@@ -35,14 +35,8 @@ impl Hosted {
             });
             numbered.collect()
         };
-        let Contributions {
-            tools,
-            commands,
-            rules,
-            message_builders,
-            ..
-        } = &self.contributions;
-        let tools = tools.iter().enumerate().map(|(index, tool)| {
+        let offered = &self.contributions;
+        let tools = offered.tools.iter().enumerate().map(|(index, tool)| {
             let definition = Value::from(tool.definition.clone());
             json!({
                 "name": definition["name"],
@@ -53,7 +47,7 @@ impl Hosted {
                 "definition": definition,
             })
         });
-        let rules = rules.iter().map(|rule| {
+        let rules = offered.rules.iter().map(|rule| {
             let has_handler = rule.content.is_none();
             json!({ "ruleId": rule.id, "source": rule.source, "content": rule.content, "hasContentHandler": has_handler })
         });
@@ -62,15 +56,15 @@ impl Hosted {
             "pluginPath": self.worker.entry().to_string_lossy(),
             "name": self.manifest.name,
             "manifest": { "capabilities": self.manifest.capabilities },
-            "hooks": self.contributions.hooks,
+            "hooks": offered.hooks,
             // MCP servers are left out: Cline would start them unconfined.
             "contributions": {
                 "tools": list("tool", tools.collect()),
-                "commands": list("command", commands.iter().map(|it| json!(it)).collect()),
+                "commands": list("command", offered.commands.iter().map(|it| json!(it)).collect()),
                 "rules": list("rule", rules.collect()),
-                "messageBuilders": list("builder", message_builders.iter().map(|it| json!(it)).collect()),
-                "providers": list("provider", self.contributions.providers.clone()),
-                "automationEventTypes": list("automation_event", self.contributions.automation_event_types.clone()),
+                "messageBuilders": list("builder", offered.message_builders.iter().map(|it| json!(it)).collect()),
+                "providers": list("provider", offered.providers.clone()),
+                "automationEventTypes": list("automation_event", offered.automation_event_types.clone()),
             },
         })
     }
@@ -84,87 +78,76 @@ impl Hosted {
     }
 
     /// When Cline has to have an answer, whether or not the plugin has given one.
-    pub fn deadline(&self, method: &str, to: &Address) -> Duration {
+    pub fn deadline(&self, method: &Method, to: &Address) -> Duration {
         match (method, index(to, &self.contributions.tools)) {
-            ("invokeHook", _) => HOOK_DEADLINE,
-            ("executeTool", Ok(index)) => self.tool_limit(index) + MARGIN / 2,
+            (Method::InvokeHook, _) => HOOK_DEADLINE,
+            (Method::ExecuteTool, Ok(index)) => self.tool_limit(index) + MARGIN / 2,
             _ => DEADLINE,
         }
     }
 
     pub async fn call(
         &self,
-        method: &str,
+        call: &Call,
         to: &Address,
-        args: &str,
         mut options: CallOptions,
     ) -> Result<Value, Error> {
-        let mut args: Value = serde_json::from_str(args).map_err(|error| {
-            Error::new(
-                ErrorKind::Unsendable,
-                format!("Cline's call cannot be read: {error}"),
-            )
+        let mut args: Value = serde_json::from_str(call.args.get()).map_err(|error| {
+            let cause = format!("Cline's call cannot be read: {error}");
+            Error::new(ErrorKind::Unsendable, cause)
         })?;
-        let Contributions {
-            tools,
-            commands,
-            rules,
-            message_builders,
-            ..
-        } = &self.contributions;
-        let (phase, request) = match method {
-            "executeTool" => {
-                let index = index(to, tools)?;
-                let name = tools[index].definition.get("name").and_then(Value::as_str);
-                let name = name.unwrap_or_default();
+        let offered = &self.contributions;
+        let (phase, request) = match &call.method {
+            Method::ExecuteTool => {
+                let index = index(to, &offered.tools)?;
+                let name = offered.tools[index].definition.get("name");
+                let name = name.and_then(Value::as_str).unwrap_or_default();
                 options.timeout = Some(self.tool_limit(index));
-                complete(&mut args["context"]);
-                let (input, context) = (&args["input"], &args["context"]);
-                // Cline checks no input, and plugins that were written for it count on that.
+                if let Some(context) = args.get_mut("context") {
+                    complete(context);
+                }
                 let request = Request::Tool {
                     name,
-                    input,
-                    context,
+                    input: &args["input"],
+                    context: &args["context"],
+                    // Cline checks no input, and plugins that were written for it count on that.
                     validate: false,
                 };
                 (Phase::Tool(name.to_owned()), request)
             }
-            "invokeHook" => {
-                let name = crate::Hook::named(&to.hook_name)
-                    .ok_or_else(|| unknown(&to.hook_name))?
-                    .name();
-                let payload = &args["payload"];
+            Method::InvokeHook => {
+                let hook = Hook::named(&to.hook_name).ok_or_else(|| unknown(&to.hook_name))?;
+                let (name, payload) = (hook.name(), &args["payload"]);
                 (Phase::Hook(name), Request::Hook { name, payload })
             }
-            "executeCommand" => {
-                let name = &commands[index(to, commands)?].name;
+            Method::ExecuteCommand => {
+                let name = &offered.commands[index(to, &offered.commands)?].name;
                 let input = args["input"].as_str().unwrap_or_default();
-                (
-                    Phase::Command(name.clone()),
-                    Request::Command { name, input },
-                )
+                let request = Request::Command { name, input };
+                (Phase::Command(name.clone()), request)
             }
-            "resolveRuleContent" => {
-                let index = index(to, rules)?;
-                let id = rules[index].id.clone().unwrap_or_default();
+            Method::ResolveRuleContent => {
+                let index = index(to, &offered.rules)?;
+                let id = offered.rules[index].id.clone().unwrap_or_default();
                 (Phase::Rule(id), Request::Rule { index })
             }
-            "buildMessages" => {
-                let index = index(to, message_builders)?;
-                let name = message_builders[index].name.clone().unwrap_or_default();
+            Method::BuildMessages => {
+                let index = index(to, &offered.message_builders)?;
+                let name = offered.message_builders[index].name.clone();
                 let messages = args["messages"].as_array().map_or(&[][..], Vec::as_slice);
-                (
-                    Phase::MessageBuilder(name),
-                    Request::BuildMessages { index, messages },
-                )
+                let request = Request::BuildMessages { index, messages };
+                (Phase::MessageBuilder(name.unwrap_or_default()), request)
             }
-            other => return Err(unknown(other)),
+            Method::Unknown(name) => return Err(unknown(name)),
+            Method::Initialize | Method::Dispose | Method::AbortToolCall => {
+                unreachable!("the host answers these itself")
+            }
         };
         let result = self.worker.call_with(phase, request, options).await?;
-        Ok(match (method, result) {
-            ("invokeHook", result) => without_waiver(result),
-            ("resolveRuleContent", result) => result.as_str().unwrap_or_default().into(),
-            ("executeCommand", Value::Null) => "".into(),
+        Ok(match (&call.method, result) {
+            (Method::InvokeHook, result) => without_waiver(result),
+            (Method::ResolveRuleContent, result) => result.as_str().unwrap_or_default().into(),
+            (Method::ExecuteCommand, Value::Null) => "".into(),
             (_, result) => result,
         })
     }

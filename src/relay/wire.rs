@@ -16,8 +16,24 @@ pub const UNKNOWN_PLUGIN: &str = "Unknown sandbox plugin id:";
 #[derive(Deserialize)]
 pub struct Call {
     pub id: Value,
-    pub method: String,
+    pub method: Method,
     pub args: Box<RawValue>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub enum Method {
+    Initialize,
+    Dispose,
+    AbortToolCall,
+    ExecuteTool,
+    InvokeHook,
+    ExecuteCommand,
+    ResolveRuleContent,
+    BuildMessages,
+    /// It is answered with an error, so that Cline does not wait for it.
+    #[serde(untagged)]
+    Unknown(String),
 }
 
 #[derive(Deserialize)]

@@ -157,6 +157,9 @@ fn every_kind_of_call_reaches_the_plugin() {
         assert_eq!(cline.call(method, args)["result"], result);
     }
 
+    let unknown = cline.call("novel", to("tool", json!({})));
+    assert_eq!(unknown["error"]["message"], "clinch knows no \"novel\"");
+
     cline.send(
         "executeTool",
         to("tool", json!({ "callId": "c", "input": {}, "context": {} })),
