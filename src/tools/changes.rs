@@ -16,6 +16,9 @@ use super::outcome;
 use super::paths::{self, blame};
 use crate::files::real_path;
 
+/// What the names of temporary files start with.
+const TEMPORARY: &str = ".clinch-";
+
 /// A prepared call of `editor` or `apply_patch`.
 pub struct Edit {
     query: String,
@@ -167,7 +170,7 @@ impl Change {
     fn stage(&self, contents: &[u8]) -> io::Result<TempPath> {
         let mode = Permissions::from_mode(if self.like.is_some() { 0o600 } else { 0o666 });
         let mut file = Builder::new()
-            .prefix(".clinch-")
+            .prefix(TEMPORARY)
             .permissions(mode)
             .tempfile_in(self.folder())?;
         file.write_all(contents)?;
@@ -186,7 +189,7 @@ impl Change {
         match (staged, &self.before) {
             (None, _) => {
                 let aside = Builder::new()
-                    .prefix(".clinch-")
+                    .prefix(TEMPORARY)
                     .tempfile_in(self.folder())?;
                 fs::rename(&self.path, &aside)?;
                 Ok(Some(aside.into_temp_path()))
@@ -215,7 +218,7 @@ impl Change {
 fn may_change(path: &Path) -> io::Result<()> {
     gate::pass(Step::Replace(path))?;
     // New contents are staged beside the file.
-    gate::pass(Step::Replace(&path.with_file_name(".clinch-")))?;
+    gate::pass(Step::Replace(&path.with_file_name(TEMPORARY)))?;
     let mut new_folders = path.ancestors().skip(1).filter(|folder| !folder.exists());
     new_folders.try_for_each(|folder| gate::pass(Step::MakeFolder(folder)))
 }

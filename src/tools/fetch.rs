@@ -1,6 +1,5 @@
 //! `fetch_web_content`.
 
-use futures::{StreamExt, stream};
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 use reqwest::Client;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -9,9 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::gate::{self, Step};
-use super::{
-    CONCURRENCY, Checked, TIME_LIMIT, blocking, check_batch, ensure, outcome, text, within,
-};
+use super::{Checked, TIME_LIMIT, blocking, check_batch, ensure, outcome, run_batch, text, within};
 use crate::Error;
 use crate::network::{Network, describe};
 
@@ -45,9 +42,7 @@ pub async fn run(input: Input) -> Result<Value, Error> {
     };
     let client = blocking(move || network.client(Client::builder())).await?;
     let requests = input.requests.into_iter();
-    let results: Vec<_> = requests.map(|request| fetch(&client, request)).collect();
-    let results = stream::iter(results).buffered(CONCURRENCY);
-    Ok(Value::Array(results.collect().await))
+    Ok(run_batch(requests.map(|request| fetch(&client, request)).collect()).await)
 }
 
 fn may_reach(url: &Url) -> Result<(), String> {

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -67,7 +68,7 @@ pub struct Prepared(Work);
 enum Work {
     Read(read::Reads),
     Search(search::Input),
-    Commands(command::Input),
+    Commands(command::Input, Shell),
     Fetch(fetch::Input),
     Edit(changes::Edit),
     Question(question::Input),
@@ -158,7 +159,7 @@ impl BuiltIn {
             Ok(match self {
                 Self::ReadFiles => Work::Read(read::prepare(parse(input)?, &workspace)),
                 Self::SearchCodebase => Work::Search(parse(input)?),
-                Self::RunCommands => Work::Commands(parse(input)?),
+                Self::RunCommands => Work::Commands(parse(input)?, Shell::default()),
                 Self::FetchWebContent => Work::Fetch(parse(input)?),
                 Self::Editor => Work::Edit(editor::prepare(parse(input)?, &workspace)),
                 Self::ApplyPatch => Work::Edit(patch::prepare(parse(input)?, &workspace)),
@@ -175,8 +176,8 @@ impl BuiltIn {
 
 impl Prepared {
     pub fn with_shell(mut self, shell: Shell) -> Self {
-        if let Work::Commands(input) = &mut self.0 {
-            input.shell = shell;
+        if let Work::Commands(_, chosen) = &mut self.0 {
+            *chosen = shell;
         }
         self
     }
@@ -186,7 +187,7 @@ impl Prepared {
         match &self.0 {
             Work::Read(reads) => reads.are_inside,
             Work::Search(_) | Work::Question(_) | Work::Skill(_) => true,
-            Work::Commands(_) | Work::Fetch(_) | Work::Edit(_) => false,
+            Work::Commands(..) | Work::Fetch(_) | Work::Edit(_) => false,
         }
     }
 
@@ -203,7 +204,7 @@ impl Prepared {
         match self.0 {
             Work::Read(reads) => Ok(read::run(reads).await),
             Work::Search(input) => Ok(search::run(input, &context.workspace).await),
-            Work::Commands(input) => Ok(command::run(input, context, TIME_LIMIT).await),
+            Work::Commands(input, shell) => Ok(command::run(&input, &shell, context).await),
             Work::Fetch(input) => fetch::run(input).await,
             Work::Edit(edit) => Ok(blocking(move || edit.commit()).await),
             Work::Question(input) => question::run(input, context).await,
@@ -233,6 +234,11 @@ fn ensure(is_so: bool, otherwise: &str) -> Result<(), String> {
 fn check_batch<T>(items: &[T]) -> Result<(), String> {
     let cause = format!("a call takes at most {MAX_BATCH} items; split it");
     ensure(items.len() <= MAX_BATCH, &cause)
+}
+
+/// The outcomes of a batch's items, in their order.
+async fn run_batch(items: Vec<impl Future<Output = Value>>) -> Value {
+    Value::Array(stream::iter(items).buffered(CONCURRENCY).collect().await)
 }
 
 /// Cline's shape for the result of one item.

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs_io::DecodeReaderBytes;
-use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::gate::{self, Step};
 use super::text::{self, MAX_LINE, MAX_OUTPUT};
-use super::{CONCURRENCY, Checked, blocking, check_batch, outcome, paths, within};
+use super::{Checked, blocking, check_batch, outcome, paths, run_batch, within};
 use crate::files::{children, name_of, real_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -62,13 +61,13 @@ fn look_alike(path: &Path) -> Option<PathBuf> {
     let folder = path.parent().filter(|_| !path.exists())?;
     gate::pass(Step::Read(&real_path(folder))).ok()?;
     let name = name_of(path);
+    let wanted = text::plain(&name);
     let mut others = children(folder).into_iter();
-    others.find(|other| text::plain(&name_of(other)) == text::plain(&name))
+    others.find(|other| text::plain(&name_of(other)) == wanted)
 }
 
 pub async fn run(reads: Reads) -> Value {
-    let results: Vec<_> = reads.files.into_iter().map(read).collect();
-    Value::Array(stream::iter(results).buffered(CONCURRENCY).collect().await)
+    run_batch(reads.files.into_iter().map(read).collect()).await
 }
 
 async fn read((request, real): (Request, PathBuf)) -> Value {

@@ -5,7 +5,6 @@ use std::io;
 use std::path::Path;
 
 use fancy_regex::{Regex, RegexBuilder};
-use futures::{StreamExt, stream};
 use grep_matcher::{Match, Matcher, NoCaptures};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::{Walk, WalkBuilder};
@@ -15,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Step};
 use super::text::{self, MAX_LINE};
-use super::{CONCURRENCY, Checked, TIME_LIMIT, blocking, check_batch, outcome, paths, within};
+use super::{Checked, TIME_LIMIT, blocking, check_batch, outcome, paths, run_batch, within};
 
 const MAX_HITS: usize = 100;
 const CONTEXT: u64 = 2;
@@ -48,8 +47,7 @@ pub async fn run(input: Input, workspace: &Path) -> Value {
             result.map_err(|cause| format!("Search failed: {cause}")),
         )
     };
-    let results: Vec<_> = input.queries.into_iter().map(answer).collect();
-    Value::Array(stream::iter(results).buffered(CONCURRENCY).collect().await)
+    run_batch(input.queries.into_iter().map(answer).collect()).await
 }
 
 fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result<String, String> {

@@ -31,17 +31,13 @@ fn key(name: &str) -> String {
 pub fn listing(skills: &[Skill]) -> String {
     let mut seen = HashSet::new();
     let skills = skills.iter().filter(|skill| seen.insert(key(&skill.name)));
-    let lines = skills.map(
-        |Skill {
-             name, description, ..
-         }| match description {
-            Some(about) => format!(
-                "\n- {name}: {}",
-                text::head(about, MAX_SUMMARY).replace('\n', " ")
-            ),
-            None => format!("\n- {name}"),
-        },
-    );
+    let lines = skills.map(|skill| match &skill.description {
+        Some(about) => {
+            let summary = text::head(about, MAX_SUMMARY).replace('\n', " ");
+            format!("\n- {}: {summary}", skill.name)
+        }
+        None => format!("\n- {}", skill.name),
+    });
     match lines.collect::<String>().as_str() {
         "" => " There are none at present.".to_owned(),
         lines => format!(" The skills:{lines}"),

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use self::output::Output;
 use super::gate::{self, Step};
-use super::{Checked, Context, check_batch, ensure, outcome, text};
+use super::{Checked, Context, TIME_LIMIT, check_batch, ensure, outcome, text};
 
 const MAX_QUERY: usize = 200;
 /// How long to wait for the end of the output, which a background job may hold open.
@@ -27,8 +27,6 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Deserialize)]
 pub struct Input {
     commands: Vec<String>,
-    #[serde(skip)]
-    pub(super) shell: Shell,
 }
 
 /// What a plugin may choose for the commands of its agents.
@@ -47,9 +45,8 @@ impl Checked for Input {
     }
 }
 
-pub async fn run(input: Input, context: &Context, limit: Duration) -> Value {
-    let (shell, mut results) = (&input.shell, Vec::new());
-    let limit = shell.limit.unwrap_or(limit);
+pub async fn run(input: &Input, shell: &Shell, context: &Context) -> Value {
+    let mut results = Vec::new();
     for (index, command) in input.commands.iter().enumerate() {
         let query = abbreviate(command);
         let report = |stream: &str, chunk: &str| {
@@ -59,7 +56,7 @@ pub async fn run(input: Input, context: &Context, limit: Duration) -> Value {
                 );
             }
         };
-        let ended = execute(shell, command, &context.workspace, limit, &report).await;
+        let ended = execute(shell, command, &context.workspace, &report).await;
         results.push(match ended {
             Ok((output, None)) => outcome(&query, Ok(output)),
             Ok((output, Some(error))) => {
@@ -86,9 +83,9 @@ async fn execute(
     shell: &Shell,
     command: &str,
     workspace: &Path,
-    limit: Duration,
     report: &(dyn Fn(&str, &str) + Sync),
 ) -> io::Result<(String, Option<String>)> {
+    let limit = shell.limit.unwrap_or(TIME_LIMIT);
     let mut child = spawn(shell, command, workspace)?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
@@ -187,9 +184,12 @@ mod tests {
 
     use super::*;
 
-    fn input(commands: Vec<String>) -> Input {
-        let shell = Shell::default();
-        Input { commands, shell }
+    async fn run_for(seconds: u64, commands: Vec<String>, context: &Context) -> Value {
+        let shell = Shell {
+            limit: Some(Duration::from_secs(seconds)),
+            ..Shell::default()
+        };
+        run(&Input { commands }, &shell, context).await
     }
 
     fn context(workspace: &Path, started: &Arc<Notify>) -> Context {
@@ -206,7 +206,7 @@ mod tests {
     async fn a_timeout_keeps_the_output_and_the_batch_goes_on() {
         let context = context(Path::new("/"), &Arc::default());
         let commands = vec!["echo so far; sleep 600".to_owned(), "echo next".to_owned()];
-        let results = run(input(commands), &context, Duration::from_secs(5)).await;
+        let results = run_for(5, commands, &context).await;
         let expected = "[Command timed out after 5000ms]\nso far\n";
         assert_eq!(results[0]["result"], expected);
         assert_eq!(results[1]["result"], "next\n");
@@ -218,7 +218,7 @@ mod tests {
         let context = context(folder.path(), &started);
         let commands = vec!["exec 9>lock; flock 9; sleep 600 & echo started; wait".to_owned()];
         tokio::select! {
-            results = run(input(commands), &context, Duration::from_secs(600)) => panic!("{results}"),
+            results = run_for(600, commands, &context) => panic!("{results}"),
             () = started.notified() => {}
         }
         // The lock is free once every process that inherited it has gone.

@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{attempt, call, result};
@@ -43,8 +44,7 @@ fn output_streams_and_an_interrupt_ends_the_whole_command() {
     eventually("an update", || {
         sandbox.read("home/log").contains(r#""chunk":"42!\n""#)
     });
-    // SAFETY: it takes no pointers.
-    unsafe { libc::kill(clinch.id() as i32, libc::SIGINT) };
+    kill_process(Pid::from_child(&clinch), Signal::INT).unwrap();
     assert_eq!(clinch.wait().unwrap().code(), Some(130));
     // The lock is free once every process that inherited it has gone.
     let mut lock = Command::new("flock");
@@ -72,9 +72,9 @@ fn a_question_with_nobody_to_answer_it_fails() {
 fn a_terminal_that_closes_ends_the_command() {
     let sandbox = Sandbox::new();
     let input = json!("echo $$ > pid; kill -HUP $PPID; exec sleep 100");
-    super::attempt(&sandbox, "bash", input).exits(129);
+    attempt(&sandbox, "bash", input).exits(129);
     let status = format!("/proc/{}/status", sandbox.read("pid").trim());
-    crate::support::eventually("the command ends", || {
+    eventually("the command ends", || {
         std::fs::read_to_string(&status).map_or(true, |text| text.contains("zombie"))
     });
 }
