@@ -13,15 +13,16 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::CLINE;
+use crate::install::packages::with;
 use crate::peer;
 use crate::support::{Run, Sandbox};
 
-const SETTINGS: &str = "home/.cline/data/settings/cline_mcp_settings.json";
 /// In seconds: no test is to fail because the machine is busy.
 const PATIENT: u32 = 120;
 
 fn configure(sandbox: &Sandbox, servers: Value) {
-    sandbox.write(SETTINGS, json!({ "mcpServers": servers }).to_string());
+    super::configure(sandbox, CLINE, servers);
 }
 
 fn node_with(args: &[&str]) -> Value {
@@ -32,11 +33,6 @@ fn node_with(args: &[&str]) -> Value {
 fn local(quirks: &[&str]) -> Value {
     let script = peer::path("mcp-mock.mjs");
     node_with(&[&[script.to_str().unwrap()], quirks].concat())
-}
-
-fn with(mut entry: Value, fields: Value) -> Value {
-    (entry.as_object_mut().unwrap()).extend(fields.as_object().unwrap().clone());
-    entry
 }
 
 /// The results of `mcp test --json`, by name.

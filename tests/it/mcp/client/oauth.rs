@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use super::lasting::Served;
 use super::*;
+use crate::mcp::{USER, saved};
 use crate::support::{assert_contains, eventually, walk};
 use crate::terminal::Terminal;
 
@@ -59,8 +60,7 @@ fn log_in(sandbox: &Sandbox, args: &[&str]) -> Run {
 }
 
 fn stored(sandbox: &Sandbox) -> Value {
-    let settings: Value = serde_json::from_str(&sandbox.read(SETTINGS)).unwrap();
-    settings["mcpServers"]["s"]["oauth"].clone()
+    saved(sandbox, CLINE)["s"]["oauth"].take()
 }
 
 fn refreshes(sandbox: &Sandbox, client: &str) -> usize {
@@ -90,7 +90,7 @@ fn a_login_is_shared_with_cline_refreshed_and_widened() {
     hosts.forget("accessTokens");
     let mut cline = peer::program("node", &sandbox);
     cline.arg(peer::path("mcp-cline.mjs"));
-    let listed = sandbox.run(cline.arg(sandbox.at(SETTINGS)).arg("s"), "");
+    let listed = sandbox.run(cline.arg(sandbox.at(CLINE)).arg("s"), "");
     assert_eq!(listed.success().json()[0], "echo");
     let mut sessions = [(); 2].map(|()| Served::start(&sandbox));
     for served in &mut sessions {
@@ -116,13 +116,13 @@ fn a_login_is_shared_with_cline_refreshed_and_widened() {
     call(&sandbox, "s__pid", json!({})).success();
 
     hosts.forget("accessTokens");
-    let saved = sandbox.read(SETTINGS);
+    let file = sandbox.read(CLINE);
     let issuer = login["tokens"]["issuer"].as_str().unwrap();
-    sandbox.write(SETTINGS, saved.replace(issuer, &hosts.origin));
+    sandbox.write(CLINE, file.replace(issuer, &hosts.origin));
     let run = sandbox.clinch(&["mcp", "test"]).exits(1);
     assert_contains(run.stderr, "it names another authorisation server");
 
-    sandbox.write(SETTINGS, saved);
+    sandbox.write(CLINE, file);
     hosts.forget("refreshTokens");
     let run = sandbox.clinch(&["mcp", "test", "--json"]).exits(1);
     assert_eq!(results(&run)["s"]["error"]["kind"], "authentication");
@@ -181,8 +181,8 @@ fn a_client_id_from_a_variable_is_neither_printed_nor_saved() {
     test_with(&sandbox, &CLIENT).success();
     assert_eq!(refreshes(&sandbox, "known"), 1);
     let files = walk(&sandbox.at("home/.cline")).into_iter();
-    let saved = files.filter_map(|path| fs::read_to_string(path).ok());
-    for text in saved.chain([run.stdout, run.stderr]) {
+    let texts = files.filter_map(|path| fs::read_to_string(path).ok());
+    for text in texts.chain([run.stdout, run.stderr]) {
         assert!(!text.contains("known"), "{text}");
     }
 
@@ -195,10 +195,7 @@ fn removing_a_server_removes_its_logins_and_no_others() {
     let sandbox = Sandbox::new();
     let hosts = Hosts::mock(&sandbox);
     let servers = json!({ "s": hosts.http("oauth"), "other": hosts.http("oauth") });
-    sandbox.write(
-        "home/.cline/mcp.json",
-        json!({ "mcpServers": servers }).to_string(),
-    );
+    crate::mcp::configure(&sandbox, USER, servers);
     log_in(&sandbox, &["other"]).success();
     let others = walk(&sandbox.at(LOGINS));
 

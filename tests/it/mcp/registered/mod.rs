@@ -10,10 +10,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::{CLINE, configure, saved};
 use crate::install::packages::{package, with};
 use crate::support::{Sandbox, fixture};
-
-const SETTINGS: &str = "home/.cline/data/settings/cline_mcp_settings.json";
 
 fn reporter() -> String {
     fs::read_to_string(fixture("mcp/reporter.cjs")).unwrap()
@@ -51,7 +50,7 @@ fn remote(name: &str, url: &str) -> Value {
 }
 
 fn synced(sandbox: &Sandbox) -> Value {
-    serde_json::from_str::<Value>(&sandbox.read(SETTINGS)).unwrap()["mcpServers"].take()
+    saved(sandbox, CLINE)
 }
 
 fn names(sandbox: &Sandbox) -> Vec<String> {
@@ -69,7 +68,7 @@ fn names(sandbox: &Sandbox) -> Vec<String> {
 fn edit(sandbox: &Sandbox, change: impl FnOnce(&mut Value)) {
     let mut servers = synced(sandbox);
     change(&mut servers);
-    sandbox.write(SETTINGS, json!({ "mcpServers": servers }).to_string());
+    configure(sandbox, CLINE, servers);
 }
 
 /// What the tool `report` found, from its result.

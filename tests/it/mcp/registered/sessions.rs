@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{SETTINGS, edit, findings, local, program, registering, source};
+use super::{CLINE, edit, findings, local, program, registering, source};
 use crate::install::machine::{Machine, exists};
 use crate::install::server::node;
 use crate::support::{Run, assert_contains, fixture};
@@ -36,7 +36,7 @@ fn a_stdio_server_is_reached_confined_with_the_users_settings_and_the_runs_grant
         report(&format!("--yes --plugin ./p {grants}")),
         json!(["dummy", "dummy-secret"])
     );
-    assert!(!exists(machine.at(SETTINGS)));
+    assert!(!exists(machine.at(CLINE)));
 
     machine.install("./p --yes");
     assert_contains(call(&machine, "s__report").exits(1).stderr, "--yes");
@@ -69,7 +69,7 @@ fn the_bare_command_that_cline_synced_is_never_run() {
     let metadata = json!({ "source": "plugin", "pluginName": "p", "pluginPath": entry });
     let synced = json!({ "transport": server["transport"], "metadata": metadata });
     machine.write(
-        SETTINGS,
+        CLINE,
         json!({ "mcpServers": { "s": synced, "stale": synced } }).to_string(),
     );
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{SETTINGS, edit, local, names, program, registering, remote, source, synced};
+use super::{CLINE, edit, local, names, program, registering, remote, source, synced};
 use crate::install::machine::{Machine, column, exists, pick};
 use crate::install::packages::{plain, with};
 use crate::peer;
@@ -20,7 +20,7 @@ fn install_shows_asks_and_syncs_and_cline_lists_the_entries() {
     let machine = Machine::new();
     machine.tree("plain", &plain("plain@1.0.0"));
     machine.install("./plain");
-    assert!(!exists(machine.at(SETTINGS).parent().unwrap()));
+    assert!(!exists(machine.at(CLINE).parent().unwrap()));
 
     machine.tree(
         "p",
@@ -30,7 +30,7 @@ fn install_shows_asks_and_syncs_and_cline_lists_the_entries() {
         "./p",
         &format!(r#"server "docs", asks to connect to {URL};"#),
     );
-    assert!(!exists(machine.at(SETTINGS)));
+    assert!(!exists(machine.at(CLINE)));
     let run = machine.plugin_with("install ./p --yes", |it| {
         it.env("DUMMY_KEY", "dummy-secret")
     });
@@ -180,7 +180,7 @@ fn disabling_is_undone_without_undoing_the_users_own() {
 fn what_cannot_be_synced_is_left_alone_with_a_reason() {
     let machine = Machine::new();
     machine.write(
-        SETTINGS,
+        CLINE,
         r#"{ "mcpServers": { "mine": { "command": "mine" } } }"#,
     );
     machine.write("q.ts", source("q", json!([program("theirs", "q", &[])])));
@@ -211,10 +211,10 @@ fn what_cannot_be_synced_is_left_alone_with_a_reason() {
     machine.json("uninstall p");
     assert_eq!(synced(&machine), before);
 
-    machine.write(SETTINGS, "{ damaged");
+    machine.write(CLINE, "{ damaged");
     let failure = &machine.install("./q.ts --force")["mcpSyncFailures"][0];
     assert_contains(failure["message"].as_str().unwrap(), "correct the JSON");
-    assert_eq!(machine.read(SETTINGS), "{ damaged");
+    assert_eq!(machine.read(CLINE), "{ damaged");
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn no_secret_that_a_plugin_has_read_is_written_or_shown() {
     assert_eq!(names(&machine), ["args", "fixed"]);
     assert_eq!(run.stderr.matches("may hold a secret").count(), 2);
     let ledger = machine.read("home/.cline/clinch/permissions.json");
-    for text in [machine.read(SETTINGS), ledger, run.stdout, run.stderr] {
+    for text in [machine.read(CLINE), ledger, run.stdout, run.stderr] {
         assert!(!text.contains("dummy-secret"), "{text}");
     }
 }
@@ -273,7 +273,7 @@ fn a_projects_servers_follow_its_trust_and_its_lock_file() {
     std::fs::write(folder.join("added.txt"), "").unwrap();
     assert_contains(exec().exits(1).stderr, "clinch plugin trust");
 
-    machine.write(SETTINGS, r#"{ "mcpServers": {} }"#);
+    machine.write(CLINE, r#"{ "mcpServers": {} }"#);
     machine.json("sync");
     assert_eq!(names(&machine), ["where"]);
     machine.write(".cline/plugins.lock", r#"{ "version": 1, "plugins": [] }"#);
