@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::downloads::Downloads;
-use super::git::{self, Git};
+use super::git::Git;
 use super::http::{Http, MAX_DOWNLOAD_MIB, Request};
 use super::npm::registry::Registry;
 use super::source::{Repository, Source, file_name};
@@ -159,7 +159,7 @@ impl<'a> Fetcher<'a> {
             Source::Official(slug) => {
                 pin.subfolder = Some(format!("plugins/{slug}"));
                 let outcome = self
-                    .checkout(&git::collection(), &mut pin, into, budget, what)
+                    .checkout(&Repository::collection(), &mut pin, into, budget, what)
                     .await;
                 outcome.map_err(|error| failure(format!("{slug:?} was taken for one of Cline's official plugins, but {error}; for a folder write ./{slug}, and for a package npm:{slug}")))?;
             }

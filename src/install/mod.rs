@@ -2,7 +2,7 @@
 
 mod assemble;
 mod build;
-pub mod changes;
+mod changes;
 mod check;
 mod cline_made;
 mod consent;
@@ -12,16 +12,15 @@ mod fetch;
 mod git;
 mod http;
 mod integrity;
-mod location;
 mod manage;
 mod npm;
-pub mod outdated;
+mod outdated;
 mod replace;
 mod servers;
 mod source;
 mod stage;
 pub mod supplied;
-pub mod sync;
+mod sync;
 mod tree;
 pub mod update;
 

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::build::{self, Build};
 use super::fetch::Fetcher;
+use super::npm::name::is_package_name;
 use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
-use super::source::{Source, is_package_name};
+use super::source::Source;
 use super::tree::Budget;
 use super::{Installer, Request, Result, check, failure, redact, supplied};
 use crate::files::{At, children, relative};

@@ -3,7 +3,7 @@
 mod auth;
 mod export;
 mod llhttp;
-pub mod refs;
+mod refs;
 mod remote;
 
 use std::path::PathBuf;
@@ -15,18 +15,6 @@ use super::source::Repository;
 use super::{Result, failure, redact};
 use crate::network::Network;
 use crate::store::record::Pin;
-
-pub const COLLECTION: &str = "https://github.com/cline/plugins.git";
-
-pub fn collection() -> Repository {
-    Repository {
-        url: COLLECTION.to_owned(),
-        host: "github.com".to_owned(),
-        path: "cline/plugins".to_owned(),
-        reference: None,
-        is_tree: false,
-    }
-}
 
 #[derive(Clone)]
 pub struct Git {

@@ -2,6 +2,8 @@
 
 pub mod bins;
 pub mod layout;
+pub mod name;
+mod packages;
 pub mod populate;
 mod production;
 pub mod registry;

@@ -8,10 +8,38 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use deno_npm::registry::NpmPackageVersionInfo;
+use serde_json::{Value, json};
 
 use crate::install::source::{Source, local_dependency};
+use crate::install::{Result, failure};
 
 const EXTERNAL: &str = "external:";
+
+/// As [`narrow`], for a `package.json`, which no registry has checked.
+pub fn read(manifest: &Value, folder: Option<&Path>) -> Result<NpmPackageVersionInfo> {
+    const MAPS: [&str; 2] = ["dependencies", "optionalDependencies"];
+    const LISTS: [&str; 4] = ["bundleDependencies", "bundledDependencies", "os", "cpu"];
+    let is_map = |value: &Value| match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.values().all(Value::is_string),
+        _ => false,
+    };
+    if let Some(key) = MAPS.into_iter().find(|key| !is_map(&manifest[*key])) {
+        return Err(failure(format!(
+            "`{key}` in package.json must map each name to a version, as a string"
+        )));
+    }
+    let mut fields = json!({ "version": "0.0.0" });
+    for key in MAPS.into_iter().chain(LISTS) {
+        if let value @ (Value::Object(_) | Value::Array(_)) = &manifest[key] {
+            fields[key] = value.clone();
+        }
+    }
+    let manifest = serde_json::from_str(&fields.to_string())
+        .map_err(|error| failure(format!("package.json: {error}")))?;
+    Ok(narrow(manifest, folder))
+}
 
 /// `folder` is where the package lies, relative to the plugin, if it is one of the plugin's own.
 pub fn narrow(mut manifest: NpmPackageVersionInfo, folder: Option<&Path>) -> NpmPackageVersionInfo {
@@ -57,12 +85,13 @@ pub fn narrow(mut manifest: NpmPackageVersionInfo, folder: Option<&Path>) -> Npm
 
 /// The specifier in a name that [`narrow`] made up.
 pub fn external_specifier(name: &str) -> Option<String> {
-    String::from_utf8(
-        BASE64_URL_SAFE_NO_PAD
-            .decode(name.strip_prefix(EXTERNAL)?)
-            .ok()?,
-    )
-    .ok()
+    let bytes = BASE64_URL_SAFE_NO_PAD.decode(name.strip_prefix(EXTERNAL)?);
+    String::from_utf8(bytes.ok()?).ok()
+}
+
+/// What a message calls the package.
+pub fn shown_name(name: &str) -> String {
+    external_specifier(name).unwrap_or_else(|| name.to_owned())
 }
 
 /// One spelling for each folder, or a cycle of `file:` dependencies would never end.

@@ -12,10 +12,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::name::is_package_name;
 use super::production::narrow;
 use crate::install::downloads::Downloads;
 use crate::install::http::{Http, MAX_DOWNLOAD_MIB, Request, Response};
-use crate::install::source::is_package_name;
 use crate::install::{Result, blocking, failure, integrity, redact};
 use crate::npmrc::authorization;
 use crate::store::record::Pin;

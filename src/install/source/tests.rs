@@ -1,4 +1,5 @@
 use super::*;
+use crate::install::Result;
 
 fn describe(source: Result<Source>) -> String {
     match source {

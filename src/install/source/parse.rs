@@ -1,47 +1,15 @@
-//! Where a plugin or a dependency comes from, and how that is spelled.
+//! Tells from its text what kind of source is meant.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use deno_semver::VersionReq;
-use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Result, failure, redact};
-use crate::files::relative;
+use super::repository::is_git;
+use super::{Repository, Source, file_name};
+use crate::install::npm::name::{is_package_name, split_name};
+use crate::install::{Result, failure};
 use crate::store::dirs::absolute;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    /// One `.ts` or `.js` file, over https.
-    File(Url),
-    Git(Repository),
-    /// A folder of Cline's own collection.
-    Official(String),
-    /// `range` may also be a tag, or empty.
-    Npm {
-        name: String,
-        range: String,
-    },
-    TarballUrl {
-        url: Url,
-        name: Option<String>,
-    },
-    TarballPath(PathBuf),
-    Local(PathBuf),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Repository {
-    /// As git takes it.
-    pub url: String,
-    pub host: String,
-    /// Without `.git`.
-    pub path: String,
-    pub reference: Option<String>,
-    /// Whether `reference` may go on into a sub-folder, as in GitHub's tree URLs. Only the list of
-    /// refs tells where one ends and the other begins.
-    pub is_tree: bool,
-}
 
 /// What `--npm` or `--git` says that a source is.
 #[derive(Clone, Copy)]
@@ -114,65 +82,6 @@ impl Source {
             },
         )
     }
-
-    /// A spelling that parses back to this source, less its credentials. With `project`, a path is
-    /// relative to that, so that it holds in another checkout.
-    pub fn spelling(&self, project: Option<&Path>) -> String {
-        let path = |path: &Path| match project.map(|project| relative(project, path)) {
-            Some(path) if path.starts_with("..") || path == Path::new(".") => {
-                path.display().to_string()
-            }
-            Some(path) => format!("./{}", path.display()),
-            None => path.display().to_string(),
-        };
-        redact(&match self {
-            Self::File(url) => url.to_string(),
-            Self::Git(repository) => repository.spelling(),
-            Self::Official(slug) => slug.clone(),
-            Self::Npm { name, range } if range.is_empty() => format!("npm:{name}"),
-            Self::Npm { name, range } => format!("npm:{name}@{range}"),
-            Self::TarballUrl {
-                url,
-                name: Some(name),
-            } => format!("npm:{name}@{url}"),
-            Self::TarballUrl { url, name: None } => format!("npm:{url}"),
-            Self::TarballPath(file) => path(file),
-            Self::Local(folder) => path(folder),
-        })
-    }
-
-    /// Whether it is a working folder, as opposed to a package that has been built and packed.
-    pub fn is_unpacked(&self) -> bool {
-        matches!(self, Self::Git(_) | Self::Official(_) | Self::Local(_))
-    }
-
-    /// Whether the same spelling may give other content tomorrow, with no version to tell by.
-    pub fn is_mutable(&self) -> bool {
-        !matches!(self, Self::Git(_) | Self::Official(_) | Self::Npm { .. })
-    }
-
-    pub fn is_on_this_machine(&self) -> bool {
-        match self {
-            Self::Local(_) | Self::TarballPath(_) => true,
-            Self::Git(repository) => repository.url.starts_with("file:"),
-            _ => false,
-        }
-    }
-}
-
-impl Repository {
-    fn spelling(&self) -> String {
-        let url = &self.url;
-        let text = match &self.reference {
-            Some(tree) if self.is_tree => format!("{url}/tree/{tree}"),
-            Some(reference) => format!("{url}@{reference}"),
-            None => url.clone(),
-        };
-        match Source::parse(&text, None, Path::new("/")) {
-            Ok(Source::Git(_)) => text,
-            _ => format!("git:{text}"),
-        }
-    }
 }
 
 /// The path in a dependency's specifier, if it is one.
@@ -183,35 +92,7 @@ pub fn local_dependency(specifier: &str) -> Option<&str> {
     path.or(is_path(specifier).then_some(specifier))
 }
 
-/// By npm's rules, near enough, and never a path that climbs.
-pub fn is_package_name(name: &str) -> bool {
-    let is_part = |part: &str| {
-        let is_safe = |c: char| c.is_ascii_alphanumeric() || "-._~!*'()".contains(c);
-        !part.is_empty()
-            && !part.starts_with('.')
-            && part != "node_modules"
-            && part.chars().all(is_safe)
-    };
-    match name.strip_prefix('@').map(|scoped| scoped.split_once('/')) {
-        Some(parts) => parts.is_some_and(|(scope, name)| is_part(scope) && is_part(name)),
-        None => is_part(name),
-    }
-}
-
-/// Splits `name@rest`, where the name may have a scope.
-pub fn split_name(spec: &str) -> (&str, &str) {
-    match spec.match_indices('@').find(|(index, _)| *index > 0) {
-        Some((index, _)) => (&spec[..index], &spec[index + 1..]),
-        None => (spec, ""),
-    }
-}
-
-pub fn file_name(url: &Url) -> String {
-    let last = url.path().rsplit('/').next().unwrap_or_default();
-    percent_decode_str(last).decode_utf8_lossy().into_owned()
-}
-
-fn is_path(text: &str) -> bool {
+pub fn is_path(text: &str) -> bool {
     text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
 }
 
@@ -221,13 +102,6 @@ fn has_raw_password(text: &str) -> bool {
     let authority = rest.split('/').next().unwrap_or_default();
     let user = authority.rsplit_once('@').unwrap_or_default().0;
     user.contains(':') && user.contains([' ', '"', '\n'])
-}
-
-fn is_git(text: &str) -> bool {
-    ["git:", "git+", "ssh://"]
-        .iter()
-        .any(|prefix| text.starts_with(prefix))
-        || scp_parts(text).is_some()
 }
 
 fn is_slug(text: &str) -> bool {
@@ -254,15 +128,8 @@ fn looks_like_a_host(text: &str) -> bool {
             .is_some_and(|first| first.contains('.'))
 }
 
-/// `user@host` and the rest, of `user@host:path`.
-fn scp_parts(text: &str) -> Option<(&str, &str)> {
-    let (address, path) = text.split_once(':')?;
-    (address.contains('@') && !address.contains('/') && !address.starts_with('-'))
-        .then_some((address, path))
-}
-
 /// Does not quote the text: one that fails to parse cannot be redacted.
-fn parse_url(text: &str) -> Result<Url> {
+pub fn parse_url(text: &str) -> Result<Url> {
     Url::parse(text).map_err(|error| failure(format!("the source is not a valid URL: {error}")))
 }
 
@@ -358,95 +225,5 @@ fn http(text: &str, base: &Path) -> Result<Source> {
 }
 
 fn git(text: &str, base: &Path) -> Result<Source> {
-    let text = text
-        .strip_prefix("git:")
-        .filter(|rest| !rest.starts_with("//"))
-        .unwrap_or(text);
-    let text = text.strip_prefix("git+").unwrap_or(text);
-    // npm also writes `ssh://git@host:owner/repo`, which is not a URL.
-    let scp = text
-        .strip_prefix("ssh://")
-        .filter(|_| Url::parse(text).is_err())
-        .unwrap_or(text);
-    let (prefix, rest) = match (scp_parts(scp), text.split_once("://")) {
-        (Some((address, path)), _) => (format!("{address}:"), path.to_owned()),
-        (None, Some((scheme @ ("http" | "https" | "ssh" | "git" | "file"), rest))) => {
-            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-            (format!("{scheme}://{authority}/"), path.to_owned())
-        }
-        (None, Some((scheme, _))) => {
-            return Err(failure(format!(
-                "git cannot fetch over {scheme:?}; use https or ssh"
-            )));
-        }
-        (None, None) if is_path(text) => {
-            return git(
-                &format!("file://{}", absolute(&base.join(text)).display()),
-                base,
-            );
-        }
-        (None, None) => return git(&format!("https://{text}"), base),
-    };
-    let host = match scp_parts(&prefix) {
-        Some((address, _)) => address
-            .rsplit('@')
-            .next()
-            .unwrap_or_default()
-            .to_lowercase(),
-        None => parse_url(&prefix)?
-            .host_str()
-            .unwrap_or("localhost")
-            .to_owned(),
-    };
-
-    let (mut path, mut reference) = match rest.split_once('#').or(rest.split_once('@')) {
-        Some((path, reference)) => (path.trim_end_matches('/'), Some(reference.to_owned())),
-        None => (rest.as_str(), None),
-    };
-    let tree = rest
-        .split(['?', '#'])
-        .next()
-        .and_then(|path| path.split_once("/tree/"));
-    let tree = tree.filter(|(path, _)| {
-        host.ends_with("github.com") && path.matches('/').count() == 1 && !path.contains('@')
-    });
-    if let Some((repository, tree)) = tree {
-        path = repository;
-        reference = Some(
-            percent_decode_str(tree.trim_end_matches('/'))
-                .decode_utf8_lossy()
-                .into_owned(),
-        );
-    }
-    let url = format!("{prefix}{path}");
-    if path.contains('@') {
-        return Err(failure(format!(
-            "{url} has two refs; give one, after @ or #"
-        )));
-    }
-    let path = path.trim_matches('/');
-    if path.is_empty() {
-        return Err(failure(format!(
-            "{url} names no repository; write it as host/owner/repository"
-        )));
-    }
-    if reference
-        .as_ref()
-        .is_some_and(|name| name.is_empty() || name.starts_with('-') || name.contains('#'))
-    {
-        return Err(failure(format!(
-            "{url} is followed by something that is not a branch, tag or commit"
-        )));
-    }
-    let path = path.strip_suffix(".git").unwrap_or(path).to_owned();
-    Ok(Source::Git(Repository {
-        url,
-        host,
-        path,
-        reference,
-        is_tree: tree.is_some(),
-    }))
+    Repository::parse(text, base).map(Source::Git)
 }
-
-#[cfg(test)]
-mod tests;

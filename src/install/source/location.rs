@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::git::COLLECTION;
-use super::source::{Source, file_name};
+use super::{Repository, Source, file_name};
 use crate::files::name_of;
 use crate::store::record::Locked;
 
@@ -33,7 +32,9 @@ impl Source {
                 Some(reference) => format!("git:{}#{reference}", git.url),
                 None => format!("git:{}", git.url),
             },
-            Self::Official(slug) => format!("official:{COLLECTION}#plugins/{slug}"),
+            Self::Official(slug) => {
+                format!("official:{}#plugins/{slug}", Repository::collection().url)
+            }
             Self::Local(path) => format!("local:{}", path.display()),
             Self::TarballPath(path) => format!("npm:{}", path.display()),
             Self::Npm { .. } | Self::TarballUrl { .. } => self.spelling(None),
@@ -84,7 +85,8 @@ impl Source {
             ),
             Self::Git(git) => repository(&git.host, &git.path, ""),
             Self::Official(slug) => {
-                repository("github.com", "cline/plugins", &format!("plugins/{slug}"))
+                let Repository { host, path, .. } = Repository::collection();
+                repository(&host, &path, &format!("plugins/{slug}"))
             }
             Self::Local(path) => format!("local {}", path.display()),
             Self::Npm { name, .. } => format!("npm {name}"),
