@@ -1,10 +1,12 @@
 //! Small file operations, whose errors name the file.
 
-use std::fs::{self, File};
+use std::env;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
+use tempfile::TempDir;
 
 use crate::Error;
 
@@ -96,6 +98,24 @@ pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
         }
         Err(error) => Err(Error::file(path, error)),
     }
+}
+
+/// Of a path that the user gave, or that a manifest names.
+pub fn metadata(path: &Path) -> Result<Metadata, Error> {
+    path.metadata().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Error::file(path, "there is no such file or folder"),
+        _ => Error::file(path, error),
+    })
+}
+
+/// It is removed when dropped.
+pub fn temporary_folder() -> Result<TempDir, Error> {
+    TempDir::with_prefix("clinch-").at(&env::temp_dir())
+}
+
+/// A folder with a name of its own, which lasts until `parent` is removed.
+pub fn new_folder_in(parent: &Path) -> Result<PathBuf, Error> {
+    Ok(TempDir::new_in(parent).at(parent)?.keep())
 }
 
 /// Removes a file, a link or a whole folder, if it is there.

@@ -1,12 +1,11 @@
 //! Builds an install in a temporary folder, to be checked or tested and then thrown away.
 
-use std::env;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
 
 use super::{Installer, Result, Source};
-use crate::files::{At, real_path};
+use crate::files::{real_path, temporary_folder};
 use crate::store::inventory::Root;
 use crate::store::transaction::Transaction;
 
@@ -28,7 +27,7 @@ pub struct Assembly {
 
 impl Installer {
     pub async fn assemble(&self, source: &Source) -> Result<Assembly> {
-        let folder = TempDir::with_prefix("clinch-").at(&env::temp_dir())?;
+        let folder = temporary_folder()?;
         let root = Root {
             path: real_path(folder.path()),
             project: None,

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::entries::{self, Entries, Missing};
 use super::fetch::Fetcher;
@@ -82,12 +82,8 @@ impl Build<'_> {
                 .into_iter()
                 .filter_map(|key| manifest[key].as_object());
             manifest["dependencies"] = Value::Object(maps.flat_map(Clone::clone).collect());
-            self.install(
-                &resolve(&self.fetcher, &manifest).await?,
-                &Budget::default(),
-                scripts,
-            )
-            .await?;
+            let graph = resolve(&self.fetcher, &manifest).await?;
+            self.install(&graph, &Budget::default(), scripts).await?;
         }
         self.run_scripts(&self.plugin, events, scripts).await?;
         let modules = self.top.join("node_modules");
@@ -165,7 +161,7 @@ pub fn strip_host_modules_from_manifest(package: &Path) -> Result<()> {
         }
         _ => true,
     });
-    let manifest = json!(manifest);
+    let manifest = Value::Object(manifest);
     if serde_json::from_slice::<Value>(&fs::read(&path).at(&path)?)
         .is_ok_and(|as_it_is| as_it_is == manifest)
     {

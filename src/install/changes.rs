@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::permissions::{Grants, Permission};
+use crate::permissions::Grants;
 use crate::session::description::contributions;
 use crate::store::record::{Dependency, Graph};
 
@@ -18,46 +18,61 @@ pub struct Change {
     pub details: Vec<String>,
 }
 
-pub fn between(old: &[Value], new: &[Value]) -> Vec<Change> {
-    let index = |plugins| -> BTreeMap<_, _> {
-        let all = <[Value]>::iter(plugins).flat_map(contributions);
-        all.map(|(kind, name, item)| ((kind, name), item)).collect()
-    };
-    let (old, new) = (index(old), index(new));
-    let change = |(kind, name): &(&'static str, &str), change, details| Change {
-        kind,
-        name: (*name).to_owned(),
-        change,
-        details,
-    };
-    let mut changes: Vec<_> = old
-        .keys()
-        .filter(|key| !new.contains_key(key))
-        .map(|key| change(key, "removed", Vec::new()))
-        .collect();
-    for (key, item) in &new {
-        let mut details = Vec::new();
-        match old.get(key) {
-            Some(before) => compare("", before, item, &mut details),
-            None => changes.push(change(key, "added", Vec::new())),
+impl Change {
+    fn new(kind: &'static str, name: impl ToString, change: &'static str) -> Self {
+        Self {
+            kind,
+            name: name.to_string(),
+            change,
+            details: Vec::new(),
         }
-        // Each version has a folder of its own.
-        details.retain(|detail| !detail.starts_with("path "));
-        changes.extend((!details.is_empty()).then(|| change(key, "changed", details)));
+    }
+}
+
+pub fn between(old: &[Value], new: &[Value]) -> Vec<Change> {
+    let (old, new) = (index(old), index(new));
+    let removed = old.keys().filter(|key| !new.contains_key(key));
+    let mut changes: Vec<_> = removed
+        .map(|(kind, name)| Change::new(kind, name, "removed"))
+        .collect();
+    for (&(kind, name), item) in &new {
+        let Some(before) = old.get(&(kind, name)) else {
+            changes.push(Change::new(kind, name, "added"));
+            continue;
+        };
+        let mut change = Change::new(kind, name, "changed");
+        compare("", before, item, &mut change.details);
+        if !change.details.is_empty() {
+            changes.push(change);
+        }
     }
     changes
 }
 
+/// By kind and name, and without `path`, since each version has a folder of its own.
+fn index(plugins: &[Value]) -> BTreeMap<(&'static str, &str), Value> {
+    let mut index = BTreeMap::new();
+    for (kind, name, item) in plugins.iter().flat_map(contributions) {
+        let mut item = item.clone();
+        if let Some(fields) = item.as_object_mut() {
+            fields.shift_remove("path");
+        }
+        index.insert((kind, name), item);
+    }
+    index
+}
+
 fn compare(path: &str, old: &Value, new: &Value, details: &mut Vec<String>) {
     const QUOTED: usize = 40;
+    if old == new {
+        return;
+    }
     let (Value::Object(before), Value::Object(after)) = (old, new) else {
-        let (old_text, new_text) = (old.to_string(), new.to_string());
-        if old == new {
-        } else if old_text.len().max(new_text.len()) <= QUOTED {
-            details.push(format!("{path} changed from {old_text} to {new_text}"));
-        } else {
-            details.push(format!("{path} changed"));
-        }
+        let (old, new) = (old.to_string(), new.to_string());
+        details.push(match old.len().max(new.len()) <= QUOTED {
+            true => format!("{path} changed from {old} to {new}"),
+            false => format!("{path} changed"),
+        });
         return;
     };
     let child = |key: &str| {
@@ -91,13 +106,8 @@ pub fn in_dependencies(old: &Graph, new: &Graph) -> Vec<Change> {
                 .is_none_or(|same| same.pin != package.pin)
         };
         let ids = graph.packages.iter().filter(differs);
-        ids.map(|(id, _)| Change {
-            kind: "dependency",
-            name: id.clone(),
-            change,
-            details: Vec::new(),
-        })
-        .collect()
+        ids.map(|(id, _)| Change::new("dependency", id, change))
+            .collect()
     };
     let mut changes = only_in(old, new, "removed");
     changes.extend(only_in(new, old, "added"));
@@ -107,18 +117,14 @@ pub fn in_dependencies(old: &Graph, new: &Graph) -> Vec<Change> {
 
 /// What a package has begun, or ceased, to ask for.
 pub fn in_requests(old: &Grants, new: &Grants) -> Vec<Change> {
-    let only_in = |one: &Grants, other, change| -> Vec<_> {
-        let item = |permission: &Permission| Change {
-            kind: "permission",
-            name: permission.to_string(),
-            change,
-            details: Vec::from_iter((change == "removed").then(|| {
-                "no longer asked for; a grant stays until `clinch plugin revoke`".to_owned()
-            })),
-        };
-        one.beyond(other).iter().map(item).collect()
-    };
-    let mut changes = only_in(old, new, "removed");
-    changes.extend(only_in(new, old, "added"));
-    changes
+    let (dropped, added) = (old.beyond(new), new.beyond(old));
+    let note = "no longer asked for; a grant stays until `clinch plugin revoke`";
+    let dropped = dropped.iter().map(|permission| Change {
+        details: vec![note.to_owned()],
+        ..Change::new("permission", permission, "removed")
+    });
+    let added = added
+        .iter()
+        .map(|permission| Change::new("permission", permission, "added"));
+    dropped.chain(added).collect()
 }

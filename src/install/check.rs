@@ -15,18 +15,9 @@ use crate::{Error, ErrorKind, Event, Session, SessionOptions};
 pub struct Report {
     /// What each of its plugins adds.
     pub plugins: Vec<Value>,
-    pub failure: Option<Error>,
+    failure: Option<Error>,
     /// What it was refused, and what the system could not enforce.
-    pub warnings: Vec<Error>,
-}
-
-impl Report {
-    /// Whether the failure may be the confinement's doing, and gone once there is a grant.
-    pub fn was_refused(&self) -> bool {
-        self.warnings
-            .iter()
-            .any(|warning| warning.kind() == ErrorKind::Denied)
-    }
+    warnings: Vec<Error>,
 }
 
 impl Installer {
@@ -84,18 +75,35 @@ impl Installer {
             warnings,
         })
     }
+
+    /// Gives what a staged plugin adds, or refuses one that does not load. `package` is its folder.
+    pub(super) fn judge(
+        &self,
+        report: Report,
+        package: &Path,
+        skipped_scripts: &[String],
+    ) -> Result<Vec<Value>> {
+        let mut kinds = report.warnings.iter().map(Error::kind);
+        let was_refused = kinds.any(|kind| kind == ErrorKind::Denied);
+        for warning in report.warnings {
+            self.caution(warning);
+        }
+        match report.failure.map(|error| error.relative_to(package)) {
+            // It may load once it has a grant.
+            Some(error) if was_refused => self.caution(error.with_help(
+                "that may come of what it was refused, so it is installed anyway".to_owned(),
+            )),
+            Some(error) => return Err(error.with_help(refusal(skipped_scripts))),
+            None => {}
+        }
+        Ok(report.plugins)
+    }
 }
 
-/// Says what to do about a staged plugin that does not load.
-pub fn refusal(error: Error, skipped_scripts: &[String]) -> Error {
-    let mut help =
-        "it was not installed, because it does not load; --no-check installs it anyway".to_owned();
-    if !skipped_scripts.is_empty() {
-        help += format!(
-            ", and --allow-scripts runs what was skipped: {}",
-            skipped_scripts.join(", ")
-        )
-        .as_str();
+fn refusal(skipped_scripts: &[String]) -> String {
+    let help = "it was not installed, because it does not load; --no-check installs it anyway";
+    match skipped_scripts.join(", ").as_str() {
+        "" => help.to_owned(),
+        skipped => format!("{help}, and --allow-scripts runs what was skipped: {skipped}"),
     }
-    error.with_help(help)
 }

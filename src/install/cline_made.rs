@@ -1,10 +1,8 @@
 //! Where an install came from. Cline keeps no record, so for its own this is read off the files.
 
-use serde_json::Value;
-
 use super::Source;
-use crate::json;
 use crate::store::inventory::Installed;
+use crate::store::package::manifest_in;
 use crate::store::record::Pin;
 
 #[derive(Default)]
@@ -21,16 +19,8 @@ pub fn provenance(plugin: &Installed) -> Provenance {
             pin: record.plugin.pin.clone(),
         };
     }
-    let manifest = |folder: &str| -> Value {
-        json::read_file(&plugin.path.join(folder).join("package.json"))
-            .ok()
-            .flatten()
-            .unwrap_or_default()
-    };
-    let kind = plugin
-        .path
-        .strip_prefix(plugin.root.path.join("_installed"))
-        .ok();
+    let manifest = |folder: &str| manifest_in(&plugin.path.join(folder));
+    let kind = plugin.path.strip_prefix(plugin.root.installs()).ok();
     let kind = kind.and_then(|path| path.iter().next()?.to_str());
     let package = match kind {
         Some("npm") => format!("package/node_modules/{}", plugin.name),
@@ -68,7 +58,7 @@ pub fn provenance(plugin: &Installed) -> Provenance {
         .collect();
     let typed = sources
         .iter()
-        .find(|source| source.hash() == plugin.folder_name().1);
+        .find(|source| plugin.has_hash(&source.hash()));
     Provenance {
         source: typed
             .or(sources.first())

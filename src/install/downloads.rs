@@ -1,15 +1,17 @@
 //! The cache of everything fetched, which all of a user's installs share.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use super::failure;
+use crate::Error;
 use crate::files::children;
 use crate::store::cache::{self, Cache};
 use crate::store::checked_file;
+use crate::store::state::create_private;
 
 /// A partial file that is older than this belongs to no running process.
 const ABANDONED: Duration = Duration::from_secs(600);
@@ -27,10 +29,7 @@ impl Downloads {
         let folder = cache.downloads();
         let partial = folder.join("partial");
         // Private, since it may hold private packages.
-        let _ = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&partial);
+        let _ = create_private(&partial);
         for file in children(&partial) {
             let age = file
                 .metadata()
@@ -56,4 +55,10 @@ impl Downloads {
     fn path(&self, key: &str) -> PathBuf {
         self.folder.join(format!("{:x}", Sha256::digest(key)))
     }
+}
+
+pub fn not_cached(what: &str) -> Error {
+    failure(format!(
+        "{what} is not in the cache; install it once without --offline"
+    ))
 }

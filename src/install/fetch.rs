@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use super::downloads::Downloads;
 use super::git::Git;
@@ -12,7 +11,7 @@ use super::source::{Repository, Source, file_name};
 use super::tree::{self, Budget};
 use super::{Installer, Result, blocking, failure, integrity};
 use crate::Error;
-use crate::files::{At, name_of};
+use crate::files::{self, At, name_of};
 use crate::npmrc::Npmrc;
 use crate::store::digest;
 use crate::store::inventory::Root;
@@ -35,16 +34,13 @@ pub struct Fetcher<'a> {
 impl<'a> Fetcher<'a> {
     pub fn new(installer: &'a Installer, root: &Root, scratch: PathBuf) -> Result<Self> {
         let npmrc = Npmrc::of_user(root.project.as_deref())?;
-        let (network, downloads, offline) = (
-            npmrc.network(),
-            Downloads::open(&installer.dirs.cline),
-            installer.offline,
-        );
-        let http = Rc::new(Http::new(network.clone()));
+        let network = npmrc.network();
+        let downloads = Downloads::open(&installer.dirs.cline);
+        let offline = installer.offline;
         Ok(Self {
             installer,
             registry: Registry {
-                http,
+                http: Http::new(network.clone()),
                 downloads: downloads.clone(),
                 npmrc: npmrc.registries()?,
                 offline,
@@ -74,9 +70,7 @@ impl<'a> Fetcher<'a> {
     }
 
     pub fn scratch(&self) -> Result<PathBuf> {
-        Ok(tempfile::tempdir_in(&self.git.scratch)
-            .at(&self.git.scratch)?
-            .keep())
+        files::new_folder_in(&self.git.scratch)
     }
 
     /// What `pin` gives is what is fetched, and checked; the rest of it is filled in.
@@ -91,87 +85,47 @@ impl<'a> Fetcher<'a> {
         match source {
             Source::File(url) => {
                 let request = Request {
-                    url,
-                    headers: Vec::new(),
                     max_mib: MAX_FILE_MIB,
+                    ..Request::new(url, None)
                 };
                 let bytes = self.download(&request, &mut pin, what).await?;
                 write_file(into, &file_name(url).replace(['/', '\0'], "-"), &bytes)?;
             }
             Source::TarballUrl { url, .. } => {
-                let headers = self
-                    .registry
-                    .npmrc
-                    .tarball_config(url)
-                    .and_then(|config| crate::npmrc::authorization(config));
-                let headers = headers
-                    .map(|value| ("authorization", value))
-                    .into_iter()
-                    .collect();
-                let bytes = self
-                    .download(
-                        &Request {
-                            url,
-                            headers,
-                            max_mib: MAX_DOWNLOAD_MIB,
-                        },
-                        &mut pin,
-                        what,
-                    )
-                    .await?;
+                let request = Request::new(url, self.registry.npmrc.tarball_config(url));
+                let bytes = self.download(&request, &mut pin, what).await?;
                 self.unpack(bytes, into, budget, what).await?;
             }
-            Source::TarballPath(path) => {
-                self.unpack(read_file(path, MAX_DOWNLOAD_MIB)?, into, budget, what)
-                    .await?
-            }
+            Source::TarballPath(path) => self.unpack(read_file(path)?, into, budget, what).await?,
             Source::Npm { name, range } => {
                 if pin.version.is_none() || pin.integrity.is_none() {
-                    let info = self.registry.package(name).await?;
-                    let chosen = Registry::choose(&info, pin.version.as_deref().unwrap_or(range))?;
-                    if let Some(reason) = &chosen.deprecated {
-                        self.installer
-                            .warn(format!("{name}@{} is deprecated: {reason}", chosen.version));
-                    }
-                    let found = self
-                        .registry
-                        .pin(name, &chosen.version, chosen.dist.as_ref())
-                        .await?;
+                    let wanted = pin.version.as_deref().unwrap_or(range);
+                    let chosen = self.choose(name, wanted).await?;
                     pin = Pin {
-                        version: Some(chosen.version.to_string()),
                         content_hash: pin.content_hash,
-                        ..found
+                        ..chosen
                     };
                 }
                 let version = pin.version.as_deref().unwrap_or_default();
-                self.unpack(
-                    self.registry.tarball(name, version, &pin).await?,
-                    into,
-                    budget,
-                    what,
-                )
-                .await?;
+                let bytes = self.registry.tarball(name, version, &pin).await?;
+                self.unpack(bytes, into, budget, what).await?;
             }
             Source::Git(repository) => {
-                self.checkout(repository, &mut pin, into, budget, what)
-                    .await?
+                let archive = self.export(repository.clone(), &mut pin).await?;
+                self.unpack(archive, into, budget, what).await?;
             }
             Source::Official(slug) => {
                 pin.subfolder = Some(format!("plugins/{slug}"));
-                let outcome = self
-                    .checkout(&Repository::collection(), &mut pin, into, budget, what)
-                    .await;
-                outcome.map_err(|error| failure(format!("{slug:?} was taken for one of Cline's official plugins, but {error}; for a folder write ./{slug}, and for a package npm:{slug}")))?;
+                let archive = self.export(Repository::collection(), &mut pin).await;
+                let archive = archive.map_err(|error| not_official(slug, &error))?;
+                self.unpack(archive, into, budget, what).await?;
             }
             Source::Local(path) if path.is_dir() => {
                 let left_out =
                     tree::copy(path, into, budget).map_err(|error| within(what, &error))?;
                 self.report_links(&left_out, what);
             }
-            Source::Local(path) => {
-                let bytes = read_file(path, MAX_DOWNLOAD_MIB)?;
-                write_file(into, &name_of(path), &bytes)?;
-            }
+            Source::Local(path) => write_file(into, &name_of(path), &read_file(path)?)?,
         }
 
         let actual = digest::of_tree(into)?;
@@ -237,19 +191,28 @@ impl<'a> Fetcher<'a> {
         Ok(bytes)
     }
 
-    async fn checkout(
-        &self,
-        repository: &Repository,
-        pin: &mut Pin,
-        into: &Path,
-        budget: &Budget,
-        what: &str,
-    ) -> Result<()> {
-        let (git, repository, mut found) = (self.git.clone(), repository.clone(), pin.clone());
+    async fn choose(&self, name: &str, range: &str) -> Result<Pin> {
+        let info = self.registry.package(name).await?;
+        let chosen = Registry::choose(&info, range)?;
+        let version = &chosen.version;
+        if let Some(reason) = &chosen.deprecated {
+            self.installer
+                .warn(format!("{name}@{version} is deprecated: {reason}"));
+        }
+        let mut pin = self
+            .registry
+            .pin(name, version, chosen.dist.as_ref())
+            .await?;
+        pin.version = Some(version.to_string());
+        Ok(pin)
+    }
+
+    async fn export(&self, repository: Repository, pin: &mut Pin) -> Result<Vec<u8>> {
+        let (git, mut found) = (self.git.clone(), pin.clone());
         let archive;
         (archive, *pin) =
             blocking(move || Ok((git.archive(&repository, &mut found)?, found))).await?;
-        self.unpack(archive, into, budget, what).await
+        Ok(archive)
     }
 
     fn report_links(&self, left_out: &[PathBuf], what: &str) {
@@ -271,20 +234,22 @@ fn within(what: &str, error: &Error) -> Error {
     failure(format!("{what} cannot be installed: {error}"))
 }
 
-fn read_file(path: &Path, max_mib: usize) -> Result<Vec<u8>> {
-    match path.metadata() {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-            Err(Error::file(path, "there is no such file or folder"))
-        }
-        Ok(metadata) if !metadata.is_file() => {
-            Err(Error::file(path, "it is neither a file nor a folder"))
-        }
-        Ok(metadata) if metadata.len() > (max_mib as u64) << 20 => Err(Error::file(
-            path,
-            format!("it is over the limit of {max_mib} MiB"),
-        )),
-        _ => fs::read(path).at(path),
+fn not_official(slug: &str, error: &Error) -> Error {
+    failure(format!(
+        "{slug:?} was taken for one of Cline's official plugins, but {error}; for a folder write ./{slug}, and for a package npm:{slug}"
+    ))
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let metadata = files::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(Error::file(path, "it is neither a file nor a folder"));
     }
+    if metadata.len() > (MAX_DOWNLOAD_MIB as u64) << 20 {
+        let cause = format!("it is over the limit of {MAX_DOWNLOAD_MIB} MiB");
+        return Err(Error::file(path, cause));
+    }
+    fs::read(path).at(path)
 }
 
 /// Without leading dots in its name, which would hide it from discovery.

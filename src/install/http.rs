@@ -3,19 +3,26 @@
 use std::cell::OnceCell;
 use std::env;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
+use deno_npmrc::RegistryConfig;
 use flate2::read::GzDecoder;
-use reqwest::header::{CONTENT_ENCODING, ETAG, RETRY_AFTER};
+use reqwest::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, ETAG, HeaderName, RETRY_AFTER,
+};
 use reqwest::{Client, StatusCode};
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::{Result, failure};
 use crate::network::{Network, describe};
+use crate::npmrc::authorization;
 
 pub const ATTEMPTS: u32 = 3;
 pub const MAX_DOWNLOAD_MIB: usize = 512;
+pub const TIMED_OUT: &str = "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait";
+pub const CERTIFICATE_ADVICE: &str = "to trust another authority, set NODE_EXTRA_CA_CERTS";
 const CONNECTIONS: usize = 16;
 /// For one attempt, however steadily its bytes trickle in.
 const MAX_DURATION: Duration = Duration::from_secs(15 * 60);
@@ -49,8 +56,20 @@ pub struct Http {
 
 pub struct Request<'a> {
     pub url: &'a Url,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(HeaderName, String)>,
     pub max_mib: usize,
+}
+
+impl<'a> Request<'a> {
+    /// With the credentials that `.npmrc` has for it, if any.
+    pub fn new(url: &'a Url, config: Option<&Arc<RegistryConfig>>) -> Self {
+        let credentials = config.and_then(|config| authorization(config));
+        Self {
+            url,
+            headers: Vec::from_iter(credentials.map(|value| (AUTHORIZATION, value))),
+            max_mib: MAX_DOWNLOAD_MIB,
+        }
+    }
 }
 
 pub enum Response {
@@ -117,9 +136,10 @@ impl Http {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
+        let patience = patience()?;
         let builder = Client::builder()
-            .connect_timeout(patience()?)
-            .read_timeout(patience()?)
+            .connect_timeout(patience)
+            .read_timeout(patience)
             .timeout(MAX_DURATION);
         let client = self.network.client(builder)?;
         Ok(self.client.get_or_init(|| client))
@@ -127,13 +147,10 @@ impl Http {
 }
 
 async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<Response, Fault> {
-    let builder = client.get(request.url.clone());
-    let builder = request
-        .headers
-        .iter()
-        .fold(builder, |builder, (name, value)| {
-            builder.header(*name, value)
-        });
+    let mut builder = client.get(request.url.clone());
+    for (name, value) in &request.headers {
+        builder = builder.header(name, value);
+    }
     let mut response = builder.send().await?;
     let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
     let fault = |cause, retry_after| Err(Fault { cause, retry_after });
@@ -176,7 +193,7 @@ async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<
     let asked = request
         .headers
         .iter()
-        .any(|(name, _)| *name == "accept-encoding");
+        .any(|(name, _)| *name == ACCEPT_ENCODING);
     let is_gzip = asked && header(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
     let (etag, mut bytes) = (header(ETAG), Vec::new());
     while bytes.len() <= limit
@@ -204,13 +221,12 @@ impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         let is_final = error.is_redirect() || error.is_builder();
         let cause = match error.is_timeout() {
-            true => "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait".to_owned(),
+            true => TIMED_OUT.to_owned(),
             false => describe(error),
         };
         if cause.contains("certificate") {
-            let cause = format!("{cause}; to trust another authority, set NODE_EXTRA_CA_CERTS");
             return Self {
-                cause,
+                cause: format!("{cause}; {CERTIFICATE_ADVICE}"),
                 retry_after: None,
             };
         }

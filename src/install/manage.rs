@@ -1,13 +1,13 @@
 //! Uninstall, enable, disable and rollback. None of them fetches anything.
 
 use super::replace::{next_lock, source_of};
-use super::{Installer, Result, consent, failure, redact};
+use super::{Installer, Request, Result, consent, failure, redact};
 use crate::Error;
 use crate::files::Replacement;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::{LockFile, Record};
 use crate::store::settings;
-use crate::store::transaction::Transaction;
+use crate::store::transaction::{Swap, Transaction};
 
 impl Installer {
     /// The one plugin that goes by `name`.
@@ -42,14 +42,11 @@ impl Installer {
 
     /// A plugin that the project's lock file has and its folder lacks, as in a fresh clone.
     fn only_locked(&self, name: &str) -> Option<Installed> {
-        let root = self
-            .roots()
-            .into_iter()
-            .find(|root| root.project.is_some())?;
+        let root = self.project_root()?;
         let mut plugins = LockFile::read(&self.workspace).ok()??.plugins.into_iter();
         let locked = plugins.find(|locked| locked.name == name)?;
         let folder = source_of(&locked, &root).ok()?.folder(name);
-        let path = root.path.join("_installed").join(folder);
+        let path = root.installs().join(folder);
         (!path.exists()).then(|| Installed {
             name: name.to_owned(),
             record: Some(Record::new(locked)),
@@ -59,15 +56,13 @@ impl Installer {
 
     pub async fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
         let plugin = self.find(name)?;
-        let (add, remove) = if is_enabled {
-            (&[][..], &plugin.entries[..])
+        let file = &self.dirs.global_settings;
+        if is_enabled {
+            settings::set_disabled(file, &[], &plugin.entries)?;
+            self.sync_servers(&plugin).await;
         } else {
-            (&plugin.entries[..], &[][..])
-        };
-        settings::set_disabled(&self.dirs.global_settings, add, remove)?;
-        match is_enabled {
-            true => drop(self.sync_servers(&plugin).await),
-            false => self.switch_servers(&plugin),
+            settings::set_disabled(file, &plugin.entries, &[])?;
+            self.switch_servers(&plugin);
         }
         Ok(plugin)
     }
@@ -88,20 +83,19 @@ impl Installer {
             &[&current],
             record.as_ref().map(|record| &record.plugin),
         )?;
-        let restored = self.swap(
-            &transaction,
-            &previous.tree,
-            &previous.origin,
-            &[&current],
-            true,
-            &Default::default(),
-        )?;
+        let swap = Swap {
+            tree: &previous.tree,
+            to: &previous.origin,
+            replaced: &[&current],
+            remember: true,
+        };
+        let restored = self.swap(&transaction, swap, &Request::default())?;
         lock.map_or(Ok(()), Replacement::commit)?;
         self.sync_servers(&restored).await;
         Ok(restored)
     }
 
-    pub(super) fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
+    fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
         // Damaged settings are found out before anything is removed.
         settings::Settings::read(&self.dirs.global_settings)?;
         let lock = next_lock(&transaction.root, &[plugin], None)?;
@@ -126,16 +120,20 @@ impl Installer {
                 plugin.path.display()
             )));
         }
-        let in_root = || inventory::list(std::slice::from_ref(&plugin.root));
-        let before = in_root();
+        let before = plugin.root.plugins();
         let transaction = self.begin(&plugin.root)?;
         // Taking the lock finishes a change that was cut short, which may move it to another folder.
         let is_successor = |other: &Installed| {
             other.name == plugin.name && before.iter().all(|earlier| earlier.path != other.path)
         };
-        let found = self
-            .find(name)
-            .or_else(|error| in_root().into_iter().find(is_successor).ok_or(error))?;
+        let found = self.find(name).or_else(|error| {
+            plugin
+                .root
+                .plugins()
+                .into_iter()
+                .find(is_successor)
+                .ok_or(error)
+        })?;
         if found.root != plugin.root || found.is_hand_placed {
             return Err(failure(format!(
                 "{name:?} was changed by another process; try again"

@@ -91,7 +91,7 @@ impl Installer {
             .find(is_target)
             .expect("there is a global folder");
         let transaction = self.begin(&root)?;
-        let present = inventory::list(std::slice::from_ref(&root));
+        let present = root.plugins();
         let refuse_if_present = |same: &[&Installed]| match same.first() {
             Some(plugin) if !force => Err(failure(format!(
                 "{:?} is already installed, at {}; replace it with --force",
@@ -103,11 +103,8 @@ impl Installer {
         refuse_if_present(&replace::same_source(&present, source, None))?;
 
         let prepared = self.prepare(&transaction, source, None).await?;
-        refuse_if_present(&replace::same_source(
-            &present,
-            source,
-            Some(&prepared.locked),
-        ))?;
+        let fetched = Some(&prepared.locked);
+        refuse_if_present(&replace::same_source(&present, source, fetched))?;
         let mut staged = self.finish(&transaction, prepared).await?;
         let replaced = replace::same_plugin(&present, &staged);
         refuse_if_present(&replaced)?;
@@ -121,6 +118,11 @@ impl Installer {
 
     pub fn roots(&self) -> Vec<Root> {
         Root::all(&self.dirs, &self.workspace)
+    }
+
+    /// `None` in the home folder, where the project's plugins are the global ones.
+    fn project_root(&self) -> Option<Root> {
+        self.roots().into_iter().find(|root| root.project.is_some())
     }
 
     fn begin(&self, root: &Root) -> Result<Transaction> {

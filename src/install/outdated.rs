@@ -8,8 +8,9 @@ use super::npm::registry::Registry;
 use super::source::Source;
 use super::update::label;
 use super::{Installer, Result, base_of, blocking};
-use crate::files::At;
+use crate::files::temporary_folder;
 use crate::store::inventory::Installed;
+use crate::store::package::manifest_in;
 use crate::store::record::Pin;
 
 #[derive(Serialize)]
@@ -33,7 +34,7 @@ impl Installer {
             return Ok(None);
         };
         let source = Source::parse(&source, None, base_of(&plugin.root))?;
-        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let scratch = temporary_folder()?;
         let fetcher = Fetcher::new(self, &plugin.root, scratch.path().to_owned())?;
         let mut current = label(&source, &pin);
 
@@ -55,11 +56,7 @@ impl Installer {
             let mut now = fetcher
                 .fetch(&source, Pin::default(), &folder, &Default::default())
                 .await?;
-            let manifest = crate::json::read_file(&folder.join("package.json"))
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            now.version = manifest["version"].as_str().map(str::to_owned);
+            now.version = manifest_in(&folder)["version"].as_str().map(str::to_owned);
             let is_same = match (&pin.content_hash, &pin.commit) {
                 (Some(_), _) => pin.content_hash == now.content_hash,
                 (None, commit) => commit.is_none() || *commit == now.commit,

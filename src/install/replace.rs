@@ -1,6 +1,6 @@
 //! Puts one version of a plugin in place of the others, with its lock entry and its disabled state.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::source::Source;
 use super::{Installer, Outcome, Request, Result, Staged, base_of, provenance};
@@ -9,7 +9,7 @@ use crate::permissions::{Ledger, Owner};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
 use crate::store::settings::{self, Settings};
-use crate::store::transaction::Transaction;
+use crate::store::transaction::{Swap, Transaction};
 
 pub fn source_of(locked: &Locked, root: &Root) -> Result<Source> {
     Source::parse(&locked.source, None, base_of(root))
@@ -33,7 +33,7 @@ pub fn same_source<'a>(
                 .ok()?
                 .identity(None),
         };
-        plugin.folder_name().1 == source.hash() || identity.is_some() && installed() == identity
+        plugin.has_hash(&source.hash()) || identity.is_some() && installed() == identity
     };
     present
         .iter()
@@ -46,13 +46,11 @@ pub fn same_source<'a>(
 pub fn same_plugin<'a>(present: &'a [Installed], staged: &Staged) -> Vec<&'a Installed> {
     let mut same = same_source(present, &staged.source, Some(&staged.record.plugin));
     for plugin in present {
-        let names = plugin
+        let mut names = plugin
             .record
             .iter()
             .flat_map(|record| &record.exported_names);
-        let clashes = names
-            .into_iter()
-            .any(|name| staged.record.exported_names.contains(name));
+        let clashes = names.any(|name| staged.record.exported_names.contains(name));
         if clashes && !plugin.is_hand_placed && !same.iter().any(|other| other.path == plugin.path)
         {
             same.push(plugin);
@@ -84,7 +82,7 @@ pub fn next_lock(
     let is_removed = |locked: &Locked| {
         let hash = source_of(locked, root).map(|source| source.hash());
         identity_of(locked, root).is_some_and(|identity| outdated.contains(&identity))
-            || hash.is_ok_and(|hash| removed.iter().any(|plugin| plugin.folder_name().1 == hash))
+            || hash.is_ok_and(|hash| removed.iter().any(|plugin| plugin.has_hash(&hash)))
     };
     let mut lock = existing.unwrap_or_default();
     lock.plugins.retain(|locked| !is_removed(locked));
@@ -102,22 +100,14 @@ impl Installer {
         let lock = next_lock(&transaction.root, replaced, Some(&staged.record.plugin))?;
         let installed = self.swap_staged(transaction, &staged, replaced)?;
         lock.map_or(Ok(()), Replacement::commit)?;
-        let Staged {
-            guessed_entries,
-            skipped_scripts,
-            plugins,
-            requested,
-            granted,
-            ..
-        } = staged;
         Ok(Outcome {
             servers: self.sync_servers(&installed).await,
             installed,
-            guessed_entries,
-            skipped_scripts,
-            plugins,
-            requested,
-            granted: granted.grants,
+            guessed_entries: staged.guessed_entries,
+            skipped_scripts: staged.skipped_scripts,
+            plugins: staged.plugins,
+            requested: staged.requested,
+            granted: staged.granted.grants,
         })
     }
 
@@ -134,14 +124,13 @@ impl Installer {
                 .as_ref()
                 .is_none_or(|record| record.plugin != staged.record.plugin)
         };
-        self.swap(
-            transaction,
-            &staged.tree,
-            &staged.destination,
+        let swap = Swap {
+            tree: &staged.tree,
+            to: &staged.destination,
             replaced,
-            replaced.iter().any(differs),
-            &staged.granted,
-        )
+            remember: replaced.iter().any(differs),
+        };
+        self.swap(transaction, swap, &staged.granted)
     }
 
     /// What was disabled stays so at every moment: the new paths are added before the swap, and
@@ -149,12 +138,12 @@ impl Installer {
     pub(super) fn swap(
         &self,
         transaction: &Transaction,
-        tree: &Path,
-        to: &Path,
-        replaced: &[&Installed],
-        remember: bool,
+        swap: Swap<'_>,
         granted: &Request,
     ) -> Result<Installed> {
+        let Swap {
+            tree, to, replaced, ..
+        } = swap;
         // Damage there is found out before anything is changed.
         Ledger::read(&self.dirs.cline)?;
         let owners: Vec<_> = replaced
@@ -181,11 +170,7 @@ impl Installer {
         let new: Vec<_> = new.map(|entry| to.join(relative(tree, &entry))).collect();
 
         settings::set_disabled(file, &new, &[])?;
-        let paths: Vec<_> = replaced
-            .iter()
-            .map(|plugin| plugin.path.as_path())
-            .collect();
-        transaction.commit(tree, to, &paths, remember)?;
+        transaction.commit(swap)?;
         settings::set_disabled(file, &new, &off)?;
         let installed = Installed::read(&transaction.root, to);
         self.settle(&installed, &owners, granted)?;

@@ -12,7 +12,7 @@ use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::Source;
 use super::tree::Budget;
-use super::{Installer, Request, Result, check, failure, redact, supplied};
+use super::{Installer, Request, Result, failure, redact, supplied};
 use crate::files::{At, children, relative};
 use crate::json;
 use crate::permissions::Grants;
@@ -72,10 +72,8 @@ impl Installer {
         } else {
             tree.join("package")
         };
-        let (mut fetcher, budget) = (
-            Fetcher::new(self, &transaction.root, transaction.scratch()?)?,
-            Budget::default(),
-        );
+        let mut fetcher = Fetcher::new(self, &transaction.root, transaction.scratch()?)?;
+        let budget = Budget::default();
         let pin = pinned.map(|locked| locked.pin.clone()).unwrap_or_default();
         let mut pin = fetcher.fetch(source, pin, &top, &budget).await?;
 
@@ -105,10 +103,9 @@ impl Installer {
 
         let package = if is_loose || source.is_unpacked() {
             // A working folder's `node_modules` is not copied, so nothing is bundled.
-            manifest
-                .as_object_mut()
-                .into_iter()
-                .for_each(|fields| fields.retain(|key, _| !key.starts_with("bundle")));
+            if let Some(fields) = manifest.as_object_mut() {
+                fields.retain(|key, _| !key.starts_with("bundle"));
+            }
             top.clone()
         } else {
             nest_as_npm_does(&top, &name, pin.version.as_deref(), transaction)?
@@ -184,45 +181,21 @@ impl Installer {
                 (entries, found.are_guessed)
             }
         };
-        // A signed URL has served its purpose by now.
-        for pin in locked
-            .graph
-            .packages
-            .values_mut()
-            .map(|package| &mut package.pin)
-            .chain([&mut locked.pin])
-        {
-            pin.tarball = pin.tarball.as_deref().map(redact);
-        }
-        let folder = Path::new("_installed").join(source.folder(&locked.name));
+        redact_tarballs(&mut locked);
+        let root = &transaction.root;
+        let destination = root.installs().join(source.folder(&locked.name));
         let owner = source.owner(&locked);
         let mut record = Record::new(locked);
         record.owner = owner;
         let mut plugins = Vec::new();
-        let root = &transaction.root;
         if self.check {
             self.status("Loading the plugin".to_owned());
             // The record is part of the key of the caches that this fills.
             record.write(&tree)?;
             let report = self
-                .try_out(transaction, &entries, &tree, &root.path.join(&folder))
+                .try_out(transaction, &entries, &tree, &destination)
                 .await?;
-            report
-                .warnings
-                .iter()
-                .for_each(|warning| self.caution(warning.clone()));
-            match report
-                .failure
-                .clone()
-                .map(|error| error.relative_to(&build.plugin.path))
-            {
-                Some(error) if report.was_refused() => self.caution(error.with_help(
-                    "that may come of what it was refused, so it is installed anyway".to_owned(),
-                )),
-                Some(error) => return Err(check::refusal(error, &scripts.skipped)),
-                None => {}
-            }
-            plugins = report.plugins;
+            plugins = self.judge(report, &build.plugin.path, &scripts.skipped)?;
         }
         record.exported_names = plugins
             .iter()
@@ -241,7 +214,7 @@ impl Installer {
         record.write(&tree)?;
         Ok(Staged {
             source,
-            destination: root.path.join(folder),
+            destination,
             tree,
             record,
             guessed_entries,
@@ -250,6 +223,17 @@ impl Installer {
             requested,
             granted: Request::default(),
         })
+    }
+}
+
+/// A signed URL has served its purpose once the files are there.
+fn redact_tarballs(locked: &mut Locked) {
+    let packages = locked.graph.packages.values_mut();
+    for pin in packages
+        .map(|package| &mut package.pin)
+        .chain([&mut locked.pin])
+    {
+        pin.tarball = pin.tarball.as_deref().map(redact);
     }
 }
 
@@ -282,10 +266,8 @@ fn nest_as_npm_does(
     transaction: &Transaction,
 ) -> Result<PathBuf> {
     strip_bundled_host_modules(top)?;
-    let (aside, package) = (
-        transaction.scratch()?.join("package"),
-        top.join("node_modules").join(name),
-    );
+    let aside = transaction.scratch()?.join("package");
+    let package = top.join("node_modules").join(name);
     let manifest = json!({ "name": "cline-plugin-install", "private": true, "dependencies": { name: version.unwrap_or("*") } });
     let nest = || {
         fs::rename(top, &aside)?;

@@ -8,7 +8,7 @@ use crate::Error;
 use crate::permissions::Ledger;
 use crate::permissions::trust::{Candidate, Trust};
 use crate::store::digest;
-use crate::store::inventory::{self, Installed};
+use crate::store::inventory::Installed;
 use crate::store::record::{LockFile, Locked};
 use crate::store::transaction::Transaction;
 
@@ -22,8 +22,7 @@ impl Installer {
     /// Everything is staged before anything is put in place, so a failure changes nothing.
     pub async fn sync(&self, is_frozen: bool) -> Result<Vec<Synced>> {
         let path = LockFile::path(&self.workspace);
-        let root = self.roots().into_iter().find(|root| root.project.is_some());
-        let Some(root) = root.filter(|_| path.exists()) else {
+        let Some(root) = self.project_root().filter(|_| path.exists()) else {
             let cause = "there is no such file; `clinch plugin install <source> --cwd .` makes it";
             if is_frozen {
                 return Err(Error::file(&path, cause));
@@ -33,7 +32,7 @@ impl Installer {
         };
         let transaction = self.begin(&root)?;
         let lock = LockFile::read(&self.workspace)?.unwrap_or_default();
-        let present = inventory::list(std::slice::from_ref(&root));
+        let present = root.plugins();
 
         let mut wanted = Vec::new();
         let mut extra: Vec<_> = present
@@ -57,7 +56,8 @@ impl Installer {
             }
         }
 
-        let (mut work, ledger) = (Vec::new(), Ledger::read(&self.dirs.cline)?);
+        let ledger = Ledger::read(&self.dirs.cline)?;
+        let mut work = Vec::new();
         for (locked, same) in wanted {
             // An install's record vouches for it only if the user has: it may have come with the project.
             let is_trusted =
@@ -132,10 +132,14 @@ impl Installer {
             }
             outcome => outcome?,
         };
-        let staged = self.finish(transaction, prepared).await.map_err(|error| match integrity::is_mismatch(&error) {
-            true => error.with_help(format!("if that is expected, lock it anew with `clinch plugin install {} --force --cwd .`", locked.source)),
-            false => error,
-        })?;
+        let staged = match self.finish(transaction, prepared).await {
+            Err(error) if integrity::is_mismatch(&error) => {
+                let command = format!("clinch plugin install {} --force --cwd .", locked.source);
+                let help = format!("if that is expected, lock it anew with `{command}`");
+                return Err(error.with_help(help));
+            }
+            outcome => outcome?,
+        };
         if is_frozen && staged.record.plugin != *locked {
             return Err(failure(format!(
                 "the lock file's entry for {name:?} does not match its source; run `clinch plugin sync` without --frozen"

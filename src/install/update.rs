@@ -5,7 +5,7 @@ use super::cline_made::{Provenance, provenance};
 use super::source::Source;
 use super::{Installer, Request, Result, base_of, failure, replace, servers};
 use crate::permissions::Owner;
-use crate::store::inventory::{self, Installed};
+use crate::store::inventory::Installed;
 use crate::store::record::Pin;
 
 pub enum Update {
@@ -51,10 +51,8 @@ impl Installer {
         let source = Source::parse(&source.unwrap_or_default(), None, base_of(&plugin.root))?;
         let prepared = self.prepare(&transaction, &source, None).await?;
 
-        let (new, old) = (
-            &prepared.locked,
-            plugin.record.as_ref().map(|record| &record.plugin),
-        );
+        let new = &prepared.locked;
+        let old = plugin.record.as_ref().map(|record| &record.plugin);
         let is_same = match old {
             Some(old) => old.pin.content_hash == new.pin.content_hash && old.graph == new.graph,
             None => {
@@ -94,7 +92,7 @@ impl Installer {
         changes.extend(changes::in_requests(&asked.grants, &staged.requested));
         let skipped_scripts = staged.skipped_scripts.clone();
         if !is_dry_run {
-            let present = inventory::list(std::slice::from_ref(&plugin.root));
+            let present = plugin.root.plugins();
             let mut replaced = replace::same_source(&present, &source, Some(&staged.record.plugin));
             replaced.retain(|other| other.path != plugin.path);
             replaced.insert(0, &plugin);

@@ -9,7 +9,7 @@ use icu_collator::Collator;
 
 use super::dirs::absolute;
 use super::package::Package;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, files};
 
 #[derive(Default)]
 pub struct Found {
@@ -64,11 +64,7 @@ pub fn named(names: &[PathBuf], installed: impl Fn(&str) -> Result<Found, Error>
 
 impl Found {
     fn add_file(&mut self, path: &Path) -> Result<(), Error> {
-        let metadata = path.metadata().map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => Error::file(path, "there is no such file or folder"),
-            _ => Error::file(path, error),
-        })?;
-        if !metadata.is_file() || !is_entry_name(path) {
+        if !files::metadata(path)?.is_file() || !is_entry_name(path) {
             return Err(Error::file(
                 path,
                 "a plugin's entry must be a .ts or .js file",

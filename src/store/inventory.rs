@@ -1,5 +1,6 @@
 //! The plugins that are there, as things to list and manage. No plugin code runs.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::dirs::{Dirs, absolute};
@@ -31,6 +32,46 @@ impl Root {
         let project = Some(project).filter(|project| !dirs.global_plugins.contains(&project.path));
         project.into_iter().chain(global).collect()
     }
+
+    /// Where installers put plugins.
+    pub fn installs(&self) -> PathBuf {
+        self.path.join("_installed")
+    }
+
+    /// The installs, and then what was put there by hand.
+    pub fn plugins(&self) -> Vec<Installed> {
+        let folders = self.install_folders();
+        let Found { entries, failures } = discovery::all([&self.path]);
+        let failed = failures.iter().filter_map(Error::plugin_path);
+        let loose = entries
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(failed)
+            .filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
+        let owners: BTreeSet<_> = loose.map(|path| owner(path, &self.path)).collect();
+        let hand_placed = owners.into_iter().map(|owner| Installed {
+            is_hand_placed: true,
+            ..Installed::read(self, owner)
+        });
+        let installs = folders.iter().map(|folder| Installed::read(self, folder));
+        installs.chain(hand_placed).collect()
+    }
+
+    pub(super) fn install_folders(&self) -> Vec<PathBuf> {
+        let installed = self.installs();
+        let mut parents = children(&installed.join("git"));
+        parents.extend(["local", "npm", "official", "remote"].map(|kind| installed.join(kind)));
+        let folders = parents.iter().flat_map(|parent| children(parent));
+        let is_folder = |path: &PathBuf| {
+            path.symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_dir())
+        };
+        // Cline's `plugin install .` makes `.-<hash>`, which never loads but is there to be replaced.
+        folders
+            .filter(|path| !name_of(path).starts_with('.') || name_of(path).starts_with(".-"))
+            .filter(is_folder)
+            .collect()
+    }
 }
 
 #[derive(Clone)]
@@ -46,45 +87,8 @@ pub struct Installed {
     pub damage: Option<Error>,
 }
 
-/// The folders that installers have made under `_installed`.
-pub fn install_folders(root: &Path) -> Vec<PathBuf> {
-    let installed = root.join("_installed");
-    let mut parents = children(&installed.join("git"));
-    parents.extend(["local", "npm", "official", "remote"].map(|kind| installed.join(kind)));
-    let folders = parents.iter().flat_map(|parent| children(parent));
-    let is_folder = |path: &PathBuf| {
-        path.symlink_metadata()
-            .is_ok_and(|metadata| metadata.is_dir())
-    };
-    // Cline's `plugin install .` makes `.-<hash>`, which never loads but is there to be replaced.
-    folders
-        .filter(|path| !name_of(path).starts_with('.') || name_of(path).starts_with(".-"))
-        .filter(is_folder)
-        .collect()
-}
-
 pub fn list(roots: &[Root]) -> Vec<Installed> {
-    let mut all = Vec::new();
-    for root in roots {
-        let folders = install_folders(&root.path);
-        all.extend(folders.iter().map(|folder| Installed::read(root, folder)));
-
-        let Found { entries, failures } = discovery::all([&root.path]);
-        let failed = failures.iter().filter_map(Error::plugin_path);
-        let loose = entries
-            .iter()
-            .map(PathBuf::as_path)
-            .chain(failed)
-            .filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
-        let mut owners: Vec<_> = loose.map(|path| owner(path, &root.path)).collect();
-        owners.sort();
-        owners.dedup();
-        all.extend(owners.into_iter().map(|owner| Installed {
-            is_hand_placed: true,
-            ..Installed::read(root, owner)
-        }));
-    }
-    all
+    roots.iter().flat_map(Root::plugins).collect()
 }
 
 /// The package that a hand-placed entry is in, or else the entry.
@@ -133,22 +137,19 @@ impl Installed {
     pub fn read(root: &Root, path: &Path) -> Self {
         let Found { entries, failures } = discovery::within(path);
         let record = Record::read(path);
-        let empty = || {
-            Error::new(
-                ErrorKind::Configuration,
-                "it has no entry file; install it again with --force",
-            )
+        let unloadable = || {
+            let fault = match entries.is_empty() {
+                true => "it has no entry file",
+                false if name_of(path).starts_with('.') => {
+                    "its folder is hidden, so it never loads"
+                }
+                false => return None,
+            };
+            let cause = format!("{fault}; install it again with --force");
+            Some(Error::new(ErrorKind::Configuration, cause))
         };
-        let mut damage = failures.into_iter().chain(record.clone().err()).next();
-        let hidden = || {
-            Error::new(
-                ErrorKind::Configuration,
-                "its folder is hidden, so it never loads; install it again with --force",
-            )
-        };
-        damage = damage
-            .or_else(|| entries.is_empty().then(empty))
-            .or_else(|| name_of(path).starts_with('.').then(hidden));
+        let mut errors = failures.into_iter().chain(record.as_ref().err().cloned());
+        let damage = errors.next().or_else(unloadable);
         let record = record.ok().flatten();
 
         let of_file = || match entries.as_slice() {
@@ -185,17 +186,18 @@ impl Installed {
             .unwrap_or_else(|| name_of(&entry.with_extension("")))
     }
 
-    /// An install folder's name, as the readable part and the hash.
-    pub fn folder_name(&self) -> (String, String) {
-        let name = name_of(&self.path);
-        let (stem, hash) = name.rsplit_once('-').unwrap_or((&name, ""));
-        (stem.to_owned(), hash.to_owned())
+    /// Whether its folder's name ends in the hash of a source.
+    pub fn has_hash(&self, hash: &str) -> bool {
+        name_of(&self.path)
+            .rsplit_once('-')
+            .is_some_and(|(_, own)| own == hash)
     }
 
     fn aliases(&self) -> Vec<String> {
-        let mut aliases = vec![name_of(&self.path)];
+        let folder = name_of(&self.path);
+        let mut aliases = vec![folder.clone()];
         if !self.is_hand_placed {
-            aliases.push(self.folder_name().0);
+            aliases.extend(folder.rsplit_once('-').map(|(stem, _)| stem.to_owned()));
             aliases.extend(self.entries.iter().map(|entry| self.display_name(entry)));
             aliases.extend(package_name(&self.path.join("package")));
         }

@@ -33,6 +33,12 @@ impl Package {
     }
 }
 
+/// A folder's `package.json`, where a missing or damaged one is no fault: that is null.
+pub fn manifest_in(folder: &Path) -> Value {
+    let manifest = json::read_file(&folder.join("package.json"));
+    manifest.ok().flatten().unwrap_or_default()
+}
+
 /// The paths in a manifest's `cline.plugins`, as they are written.
 pub fn declared_paths(manifest: &Value) -> Result<Vec<&str>, &'static str> {
     paths_in(&manifest["cline"]["plugins"]).ok_or(

@@ -4,11 +4,16 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::files::{At, Replacement};
 use crate::{Error, json};
+
+const DISABLED_PLUGINS: &str = "disabledPlugins";
+
+type Fields = serde_json::Map<String, Value>;
 
 #[derive(Default)]
 pub struct Settings {
@@ -20,39 +25,37 @@ pub struct Settings {
 impl Settings {
     /// Cline takes a damaged file for an empty one, which would run what the user has turned off.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        match json::read_file(path)? {
-            None | Some(Value::Null) => Ok(Self::default()),
-            Some(settings @ Value::Object(_)) => Ok(Self {
-                disabled_plugins: list(path, &settings, "disabledPlugins")?,
-                disabled_tools: list(path, &settings, "disabledTools")?,
-            }),
-            Some(_) => Err(Error::file(
-                path,
-                "it must hold a JSON object; correct or delete it",
-            )),
-        }
+        Self::of(path, &read_fields(path)?)
+    }
+
+    fn of(path: &Path, fields: &Fields) -> Result<Self, Error> {
+        Ok(Self {
+            disabled_plugins: list(path, fields, DISABLED_PLUGINS)?,
+            disabled_tools: list(path, fields, "disabledTools")?,
+        })
     }
 }
 
 /// Takes `enabled` out of `disabledPlugins` and puts `disabled` in, as Cline keeps it: sorted, and
 /// absent when empty. Every other key stays.
 pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> Result<(), Error> {
-    let changed = |before: Vec<PathBuf>| {
-        let kept = before
-            .iter()
-            .filter(|entry| !enabled.contains(entry))
-            .chain(disabled);
-        let after: BTreeSet<_> = kept
-            .map(|entry| entry.to_string_lossy().into_owned())
-            .collect();
-        (after
-            != before
-                .iter()
-                .map(|entry| entry.to_string_lossy().into_owned())
-                .collect())
-        .then_some(after)
+    let text = |entry: &PathBuf| entry.to_string_lossy().into_owned();
+    // `None` if nothing would change.
+    let edited = || -> Result<Option<Fields>, Error> {
+        let mut fields = read_fields(path)?;
+        let before = Settings::of(path, &fields)?.disabled_plugins;
+        let kept = before.iter().filter(|entry| !enabled.contains(entry));
+        let after: BTreeSet<_> = kept.chain(disabled).map(text).collect();
+        if after == before.iter().map(text).collect() {
+            return Ok(None);
+        }
+        match after.is_empty() {
+            true => fields.shift_remove(DISABLED_PLUGINS),
+            false => fields.insert(DISABLED_PLUGINS.to_owned(), after.into_iter().collect()),
+        };
+        Ok(Some(fields))
     };
-    if changed(Settings::read(path)?.disabled_plugins).is_none() {
+    if edited()?.is_none() {
         return Ok(());
     }
     // The folder is locked, since the file is about to be replaced.
@@ -61,24 +64,22 @@ pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> R
         .and_then(|()| File::open(folder))
         .at(folder)?;
     lock.lock().at(folder)?;
-    let Some(after) = changed(Settings::read(path)?.disabled_plugins) else {
-        return Ok(());
-    };
-    let mut settings = json::read_file(path)?
-        .unwrap_or_default()
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    if after.is_empty() {
-        settings.shift_remove("disabledPlugins");
-    } else {
-        settings.insert("disabledPlugins".to_owned(), after.into_iter().collect());
-    }
-    Replacement::json(path, &settings)?.commit()
+    edited()?.map_or(Ok(()), |fields| Replacement::json(path, &fields)?.commit())
 }
 
-fn list<T: DeserializeOwned>(path: &Path, settings: &Value, key: &str) -> Result<Vec<T>, Error> {
-    let list: Result<Option<_>, _> = serde_json::from_value(settings[key].clone());
+fn read_fields(path: &Path) -> Result<Fields, Error> {
+    match json::read_file(path)? {
+        None | Some(Value::Null) => Ok(Fields::new()),
+        Some(Value::Object(fields)) => Ok(fields),
+        Some(_) => Err(Error::file(
+            path,
+            "it must hold a JSON object; correct or delete it",
+        )),
+    }
+}
+
+fn list<T: DeserializeOwned>(path: &Path, fields: &Fields, key: &str) -> Result<Vec<T>, Error> {
+    let list = Option::<Vec<T>>::deserialize(fields.get(key).unwrap_or(&Value::Null));
     list.map(Option::unwrap_or_default).map_err(|_| {
         Error::file(
             path,

@@ -1,16 +1,15 @@
 //! The skills in a plugin's package, in the workspace and in the user's folders.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use yaml_rust2::parser::{Event, Parser};
 
+use super::dirs::Dirs;
 use super::package::Package;
 use crate::Error;
-use crate::files::{read_text, real_path};
-use crate::store::dirs::Dirs;
+use crate::files::{children, name_of, read_text, real_path};
 
 /// Instructions that a model can ask for by name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -70,11 +69,8 @@ fn in_folder(folder: PathBuf) -> Vec<Result<Skill, Error>> {
 }
 
 fn candidates(folder: PathBuf) -> Vec<PathBuf> {
-    let children = fs::read_dir(&folder).into_iter().flatten().flatten();
-    let mut folders: Vec<_> = children.map(|child| child.path()).collect();
-    folders.push(folder);
-    folders.sort();
-    folders
+    let inner = children(&folder);
+    [folder].into_iter().chain(inner).collect()
 }
 
 /// Beside the nearest `package.json`, if that declares the entry or an install's wrapper does.
@@ -108,15 +104,8 @@ pub(crate) fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     if is("disabled", "true") || is("enabled", "false") {
         return Ok(None);
     }
-    let folder_name = || {
-        folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
     Ok(Some(Skill {
-        name: fields.remove("name").unwrap_or_else(folder_name),
+        name: fields.remove("name").unwrap_or_else(|| name_of(folder)),
         description: fields.remove("description"),
         path,
         instructions,

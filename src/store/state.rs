@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 use super::cache::{self, Cache};
 use crate::Error;
-use crate::files::{self, At};
+use crate::files::{self, At, children};
 
 const SERVERS: &str = "servers";
 
@@ -112,11 +112,7 @@ impl State {
         let folder = plugin.join(short(hasher));
         if !folder.is_dir() {
             // Earlier versions go, so that editing a plugin does not fill the disk.
-            let earlier = fs::read_dir(&plugin).into_iter().flatten().flatten();
-            for path in earlier
-                .map(|child| child.path())
-                .filter(|path| *path != folder)
-            {
+            for path in children(&plugin).iter().filter(|path| **path != folder) {
                 let _ = fs::remove_dir_all(path);
             }
             create_private(&folder).ok()?;

@@ -21,9 +21,9 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::inventory::{Root, install_folders};
+use super::inventory::{Installed, Root};
 use super::record::LockFile;
-use crate::files::{At, Replacement, children, contained, name_of, remove};
+use crate::files::{At, Replacement, children, contained, name_of, new_folder_in, remove};
 use crate::{Error, json};
 
 pub struct Transaction {
@@ -33,7 +33,17 @@ pub struct Transaction {
     _lock: File,
 }
 
-/// Its paths are relative to `_installed`.
+/// Puts one version in place of others.
+pub struct Swap<'a> {
+    /// From [`Transaction::new_tree`] or [`Transaction::previous`].
+    pub tree: &'a Path,
+    pub to: &'a Path,
+    pub replaced: &'a [&'a Installed],
+    /// Whether there is to be a way back to what it replaces.
+    pub remember: bool,
+}
+
+/// A [`Swap`] on disk. Its paths are relative to `_installed`.
 #[derive(Serialize, Deserialize)]
 struct Plan {
     /// Tells the new tree from the old one, whichever name each has by now.
@@ -55,7 +65,7 @@ pub struct Previous {
 impl Transaction {
     /// Takes the folder's lock, and clears up after any process that died with it.
     pub fn begin(root: &Root, on_wait: impl FnOnce()) -> Result<Self, Error> {
-        let installed = root.path.join("_installed");
+        let installed = root.installs();
         // Beside `_installed`, because Cline's uninstall searches the dot-folders inside that.
         let own = root.path.join(".clinch");
         let path = own.join("lock");
@@ -84,7 +94,8 @@ impl Transaction {
         let _ = this.finish_swap();
         remove(&this.swap()).at(&this.swap())?;
         let _ = remove(&this.staging());
-        let live: Vec<_> = install_folders(&root.path)
+        let live: Vec<_> = root
+            .install_folders()
             .iter()
             .map(|path| name_of(path))
             .collect();
@@ -105,7 +116,7 @@ impl Transaction {
     pub fn scratch(&self) -> Result<PathBuf, Error> {
         let staging = self.staging();
         fs::create_dir_all(&staging).at(&staging)?;
-        Ok(tempfile::tempdir_in(&staging).at(&staging)?.keep())
+        new_folder_in(&staging)
     }
 
     /// A folder in which to build an install.
@@ -115,16 +126,14 @@ impl Transaction {
         Ok(tree)
     }
 
-    /// Puts a tree from [`new_tree`](Self::new_tree) or [`previous`](Self::previous) at `to`, in
-    /// place of the `replaced` installs.
-    pub fn commit(
-        &self,
-        tree: &Path,
-        to: &Path,
-        replaced: &[&Path],
-        remember: bool,
-    ) -> Result<(), Error> {
-        if to.exists() && !replaced.contains(&to) {
+    pub fn commit(&self, swap: Swap<'_>) -> Result<(), Error> {
+        let Swap {
+            tree,
+            to,
+            replaced,
+            remember,
+        } = swap;
+        if to.exists() && replaced.iter().all(|old| old.path != to) {
             return Err(Error::file(
                 to,
                 "another install is in the way; uninstall it first",
@@ -138,7 +147,7 @@ impl Transaction {
         let mut plan = Plan {
             inode: tree.metadata().at(tree)?.ino(),
             to: within(to),
-            replaced: replaced.iter().copied().map(within).collect(),
+            replaced: replaced.iter().map(|old| within(&old.path)).collect(),
             remember,
         };
         plan.replaced.sort_by_key(|path| *path != plan.to);
@@ -169,11 +178,11 @@ impl Transaction {
     pub fn uninstall(&self, install: &Path) -> Result<(), Error> {
         self.discard(install).at(install)?;
         self.discard(&self.slot(install)).at(install)?;
-        let parents = install
+        let mut parents = install
             .ancestors()
             .skip(1)
             .take_while(|parent| *parent != self.installed);
-        let _ = parents.into_iter().try_for_each(fs::remove_dir);
+        let _ = parents.try_for_each(fs::remove_dir);
         Ok(())
     }
 

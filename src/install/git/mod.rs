@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use self::refs::Target;
 use self::remote::Remote;
-use super::downloads::Downloads;
+use super::downloads::{Downloads, not_cached};
 use super::source::Repository;
 use super::{Result, failure, redact};
 use crate::network::Network;
@@ -32,11 +32,6 @@ impl Git {
         let resolved_key = format!("git-ref {url} {:?}", repository.reference);
         let archive_key =
             |commit: &str, pin: &Pin| format!("git {url} {commit} {:?}", pin.subfolder);
-        let not_cached = || {
-            failure(format!(
-                "{url} is not in the cache; install it once without --offline"
-            ))
-        };
 
         let is_pinned = pin.commit.is_some();
         let target = match &pin.commit {
@@ -45,7 +40,7 @@ impl Git {
                 let cached = self.downloads.get(&resolved_key);
                 cached
                     .and_then(|data| serde_json::from_slice(&data).ok())
-                    .ok_or_else(not_cached)?
+                    .ok_or_else(|| not_cached(&url))?
             }
             None => self.resolve(repository)?,
         };
@@ -53,20 +48,15 @@ impl Git {
 
         let (commit, archive) = match self.downloads.get(&archive_key(&target.commit, pin)) {
             Some(archive) => (target.commit.clone(), archive),
-            None if self.offline => return Err(not_cached()),
+            None if self.offline => return Err(not_cached(&url)),
             None => {
                 let (fetched, commit) = Remote::new(repository, self)?.fetch(&target)?;
-                let archive = export::archive(&fetched, commit, pin.subfolder.as_deref()).map_err(
-                    |error| {
-                        failure(format!(
-                            "{url} at {commit:.12}: {error}",
-                            commit = commit.to_string()
-                        ))
-                    },
-                )?;
-                self.downloads
-                    .put(&archive_key(&commit.to_string(), pin), &archive);
-                (commit.to_string(), archive)
+                let archive = export::archive(&fetched, commit, pin.subfolder.as_deref());
+                let commit = commit.to_string();
+                let archive =
+                    archive.map_err(|error| failure(format!("{url} at {commit:.12}: {error}")))?;
+                self.downloads.put(&archive_key(&commit, pin), &archive);
+                (commit, archive)
             }
         };
         if !is_pinned

@@ -14,8 +14,10 @@ use super::Git;
 use super::auth::Credentials;
 use super::refs::{Refs, Target};
 use crate::Error;
-use crate::files::At;
-use crate::install::http::{ATTEMPTS, MAX_DOWNLOAD_MIB, backoff, patience};
+use crate::files::new_folder_in;
+use crate::install::http::{
+    ATTEMPTS, CERTIFICATE_ADVICE, MAX_DOWNLOAD_MIB, TIMED_OUT, backoff, patience,
+};
 use crate::install::source::Repository;
 use crate::install::{Result, failure, redact};
 
@@ -54,11 +56,8 @@ impl<'a> Remote<'a> {
     pub fn list(&self) -> Result<Refs> {
         self.with_retries(|local| {
             let mut remote = local.remote_anonymous(&self.url())?;
-            let connection = remote.connect_auth(
-                Direction::Fetch,
-                Some(self.callbacks()),
-                Some(self.proxy()),
-            )?;
+            let connection =
+                remote.connect_auth(Direction::Fetch, Some(self.callbacks()), Some(proxy()))?;
             let heads = connection.list()?.iter();
             Ok(Refs(
                 heads
@@ -115,7 +114,7 @@ impl<'a> Remote<'a> {
         let mut options = FetchOptions::new();
         options
             .remote_callbacks(self.callbacks())
-            .proxy_options(self.proxy());
+            .proxy_options(proxy());
         options.depth(depth).download_tags(AutotagOption::None);
         local
             .remote_anonymous(&self.url())?
@@ -129,9 +128,7 @@ impl<'a> Remote<'a> {
     ) -> Result<(git2::Repository, T)> {
         let mut attempt = 1;
         loop {
-            let folder = tempfile::tempdir_in(&self.git.scratch)
-                .at(&self.git.scratch)?
-                .keep();
+            let folder = new_folder_in(&self.git.scratch)?;
             let outcome = git2::Repository::init_bare(folder)
                 .and_then(|local| work(&local).map(|value| (local, value)));
             match outcome {
@@ -161,18 +158,9 @@ impl<'a> Remote<'a> {
         callbacks
     }
 
-    /// From git's own settings, or else from the environment.
-    fn proxy(&self) -> ProxyOptions<'_> {
-        let mut proxy = ProxyOptions::new();
-        proxy.auto();
-        proxy
-    }
-
     fn explain(&self, error: &git2::Error) -> Error {
-        let (message, host) = (
-            error.message().trim_end_matches(['.', '\n']),
-            &self.repository.host,
-        );
+        let message = error.message().trim_end_matches(['.', '\n']);
+        let host = &self.repository.host;
         let cause = match (error.code(), error.class()) {
             _ if self.is_too_large.get() => {
                 format!("it is over the limit of {MAX_DOWNLOAD_MIB} MiB")
@@ -185,16 +173,19 @@ impl<'a> Remote<'a> {
             (_, ErrorClass::Ssh) if message.contains("private key") => {
                 format!("{message}; if the key has a passphrase, add it to your agent with ssh-add")
             }
-            (ErrorCode::Certificate, _) => {
-                format!("{message}; to trust another authority, set NODE_EXTRA_CA_CERTS")
-            }
-            (ErrorCode::Timeout, _) => {
-                "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait".to_owned()
-            }
+            (ErrorCode::Certificate, _) => format!("{message}; {CERTIFICATE_ADVICE}"),
+            (ErrorCode::Timeout, _) => TIMED_OUT.to_owned(),
             _ => message.to_owned(),
         };
         failure(format!("cannot fetch {} ({cause})", self.url()))
     }
+}
+
+/// From git's own settings, or else from the environment.
+fn proxy() -> ProxyOptions<'static> {
+    let mut proxy = ProxyOptions::new();
+    proxy.auto();
+    proxy
 }
 
 /// Whether trying again may help.

@@ -1,6 +1,7 @@
 //! Fetches and unpacks dependencies into the folders that were planned for them.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use crate::files::{At, children, relative, remove};
 use crate::install::fetch::Fetcher;
 use crate::install::tree::Budget;
 use crate::install::{Result, failure, integrity};
-use crate::json;
+use crate::store::package::manifest_in;
 
 const AT_ONCE: usize = 16;
 
@@ -26,22 +27,20 @@ pub struct Unpacked {
     pub is_optional: bool,
 }
 
-/// With `exact`, an optional dependency that cannot be fetched is an error too.
+/// Gives them in the order of `placements`. With `exact`, an optional dependency that cannot be
+/// fetched is an error too.
 pub async fn populate(
     fetcher: &Fetcher<'_>,
     placements: &[Placement<'_>],
     budget: &Budget,
     exact: bool,
 ) -> Result<Vec<Unpacked>> {
-    let depth = |placement: &&Placement| {
-        placement
-            .path
-            .iter()
-            .filter(|name| *name == "node_modules")
-            .count()
+    let depth = |&index: &usize| {
+        let names = placements[index].path.iter();
+        names.filter(|name| *name == "node_modules").count()
     };
-    let mut by_depth: Vec<_> = placements.iter().collect();
-    by_depth.sort_by_key(depth);
+    let mut by_depth: Vec<_> = (0..placements.len()).collect();
+    by_depth.sort_by_cached_key(depth);
 
     let (done, has_failed) = (Cell::new(0), Cell::new(false));
     let place = async |placement: &Placement<'_>| {
@@ -68,21 +67,16 @@ pub async fn populate(
     };
     // A level at a time, since a package's folder holds the next. Work that has begun is waited
     // for even after a failure, so that nothing is still writing when staging is removed.
-    let mut unpacked = Vec::new();
+    let mut unpacked = BTreeMap::new();
     for level in by_depth.chunk_by(|a, b| depth(a) == depth(b)) {
         let outcomes = stream::iter(level)
-            .map(|placement| place(placement))
+            .map(async |&index| (index, place(&placements[index]).await))
             .buffer_unordered(AT_ONCE);
-        let outcomes: Result<Vec<_>> = outcomes.collect::<Vec<_>>().await.into_iter().collect();
-        unpacked.extend(outcomes?.into_iter().flatten());
+        for (index, outcome) in outcomes.collect::<Vec<_>>().await {
+            unpacked.insert(index, outcome?);
+        }
     }
-    let order = |package: &Unpacked| {
-        placements
-            .iter()
-            .position(|placement| placement.path == package.path)
-    };
-    unpacked.sort_by_cached_key(order);
-    Ok(unpacked)
+    Ok(unpacked.into_values().flatten().collect())
 }
 
 async fn place(
@@ -119,10 +113,7 @@ async fn place(
     }
     strip_bundled_host_modules(path)?;
 
-    let manifest = json::read_file(&path.join("package.json"))
-        .ok()
-        .flatten()
-        .unwrap_or_default();
+    let manifest = manifest_in(path);
     if placement.is_optional && !suits_our_libc(&manifest["libc"]) {
         return remove(path).at(path).map(|()| None);
     }

@@ -1,12 +1,12 @@
 //! An npm registry: what versions a package has, and their tarballs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
 
 use deno_npm::registry::{NpmPackageInfo, NpmPackageVersionDistInfo, NpmPackageVersionInfo};
 use deno_npm::resolution::NpmVersionResolver;
 use deno_npmrc::ResolvedNpmRc;
 use deno_semver::{Version, VersionReq};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, IF_NONE_MATCH};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -14,17 +14,17 @@ use url::Url;
 
 use super::name::is_package_name;
 use super::production::narrow;
-use crate::install::downloads::Downloads;
-use crate::install::http::{Http, MAX_DOWNLOAD_MIB, Request, Response};
+use crate::install::downloads::{Downloads, not_cached};
+use crate::install::http::{Http, Request, Response};
 use crate::install::{Result, blocking, failure, integrity, redact};
-use crate::npmrc::authorization;
 use crate::store::record::Pin;
 
 /// The abbreviated document, if the registry has one.
-const ACCEPT: &str = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
+const DOCUMENT_TYPES: &str =
+    "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
 
 pub struct Registry {
-    pub http: Rc<Http>,
+    pub http: Http,
     pub downloads: Downloads,
     pub npmrc: ResolvedNpmRc,
     pub offline: bool,
@@ -48,29 +48,14 @@ impl Registry {
             return parse(cached.ok_or_else(|| not_cached(name))?.1);
         }
 
-        let mut headers = vec![
-            ("accept", ACCEPT.to_owned()),
-            ("accept-encoding", "gzip".to_owned()),
-        ];
-        headers.extend(
-            authorization(self.npmrc.get_registry_config(name))
-                .map(|value| ("authorization", value)),
-        );
-        headers.extend(
-            cached
-                .filter(|(etag, _)| !etag.is_empty())
-                .map(|(etag, _)| ("if-none-match", etag.to_owned())),
-        );
-        match (
-            self.http
-                .get(&Request {
-                    url: &url,
-                    headers,
-                    max_mib: MAX_DOWNLOAD_MIB,
-                })
-                .await?,
-            cached,
-        ) {
+        let mut request = Request::new(&url, Some(self.npmrc.get_registry_config(name)));
+        request.headers.push((ACCEPT, DOCUMENT_TYPES.to_owned()));
+        request.headers.push((ACCEPT_ENCODING, "gzip".to_owned()));
+        if let Some((etag, _)) = cached.filter(|(etag, _)| !etag.is_empty()) {
+            request.headers.push((IF_NONE_MATCH, etag.to_owned()));
+        }
+        let response = self.http.get(&request).await?;
+        match (response, cached) {
             (Response::NotModified, Some((_, document))) => parse(document),
             (Response::Body { bytes, etag }, _) => {
                 let (name, downloads) = (name.to_owned(), self.downloads.clone());
@@ -160,21 +145,10 @@ impl Registry {
             let _ = url.set_username(registry.username());
             let _ = url.set_password(registry.password());
         }
-        let config = self.npmrc.tarball_config_for_package(&url, name);
-        let headers = config
-            .and_then(|config| authorization(config))
-            .map(|value| ("authorization", value));
-        let request = Request {
-            url: &url,
-            headers: headers.into_iter().collect(),
-            max_mib: MAX_DOWNLOAD_MIB,
-        };
-        self.download(
-            &request,
-            pin.integrity.as_deref(),
-            &format!("{name}@{version}"),
-        )
-        .await
+        let request = Request::new(&url, self.npmrc.tarball_config_for_package(&url, name));
+        let what = format!("{name}@{version}");
+        self.download(&request, pin.integrity.as_deref(), &what)
+            .await
     }
 
     /// Any download. With a hash it is checked, and comes from the cache if it can. Without one it
@@ -197,11 +171,8 @@ impl Registry {
             return Err(not_cached(what));
         }
         let bytes = self.http.download(request).await?;
-        let (expected, what, downloads) = (
-            expected.map(str::to_owned),
-            what.to_owned(),
-            self.downloads.clone(),
-        );
+        let (expected, what) = (expected.map(str::to_owned), what.to_owned());
+        let downloads = self.downloads.clone();
         blocking(move || {
             let hash = match expected {
                 Some(expected) => integrity::verify(&bytes, &expected, &what).map(|()| expected)?,
@@ -233,12 +204,6 @@ impl Registry {
     }
 }
 
-fn not_cached(what: &str) -> crate::Error {
-    failure(format!(
-        "{what} is not in the cache; install it once without --offline"
-    ))
-}
-
 /// Drops most of a document's bulk, and any version that cannot be read.
 fn narrow_document(name: &str, bytes: &[u8]) -> serde_json::Result<String> {
     #[derive(Deserialize)]
@@ -261,10 +226,8 @@ fn narrow_document(name: &str, bytes: &[u8]) -> serde_json::Result<String> {
             .as_str()
             .is_some_and(|version| versions.contains_key(version))
     });
-    let (versions, tags) = (
-        serde_json::to_string(&versions)?,
-        serde_json::to_string(&tags)?,
-    );
+    let versions = serde_json::to_string(&versions)?;
+    let tags = serde_json::to_string(&tags)?;
     Ok(format!(
         r#"{{"name":{},"versions":{versions},"dist-tags":{tags}}}"#,
         json!(name)

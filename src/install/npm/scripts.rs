@@ -1,6 +1,7 @@
 //! Lifecycle scripts, run as npm would run them but confined, on a machine that may have neither
 //! npm nor Node.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -170,16 +171,13 @@ impl<'a> Runner<'a> {
     }
 
     /// Ours come last, so that a real Node and npm win.
-    fn search_path(&self, package: &Path) -> Result<std::ffi::OsString> {
-        let inherited = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    fn search_path(&self, package: &Path) -> Result<OsString> {
         let own = package
             .ancestors()
             .map(|folder| folder.join("node_modules/.bin"));
-        let ours = [
-            self.state.node_link().with_file_name(""),
-            self.scratch.clone(),
-        ];
-        env::join_paths(own.chain(env::split_paths(&inherited)).chain(ours)).map_err(|_| {
+        let usual = self.state.search_path();
+        let folders = own.chain(env::split_paths(&usual));
+        env::join_paths(folders.chain([self.scratch.clone()])).map_err(|_| {
             failure(format!(
                 "scripts cannot run under {}, which has a colon in it",
                 package.display()

@@ -1,16 +1,14 @@
 //! Finds out what servers a plugin declares.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::Servers;
 use crate::SessionOptions;
-use crate::files::At;
+use crate::files::temporary_folder;
 use crate::install::{Installer, Result};
 use crate::mcp::registered::declaration::Declaration;
 use crate::mcp::registered::{Registered, Registrations};
@@ -58,7 +56,7 @@ impl Installer {
 
     /// The settings serve every project, so the plugin is shown none.
     pub(super) async fn declared(&self, entry: &Path) -> Result<Servers> {
-        let empty = empty_folder()?;
+        let empty = temporary_folder()?;
         let found = Registrations::load(&self.host(empty.path())?, entry).await?;
         let plain = match found.servers.first() {
             Some(server) => self.declared_blind(&server.owner, entry).await?,
@@ -83,7 +81,7 @@ impl Installer {
     /// What it declares with no grant, no home and no data of its own. Searching a declaration for
     /// the values of variables would miss one that is encoded, or that came from a file.
     async fn declared_blind(&self, owner: &Owner, entry: &Path) -> Result<Vec<Declaration>> {
-        let empty = empty_folder()?;
+        let empty = temporary_folder()?;
         let trial = SessionOptions::new(&self.worker_binary)
             .workspace(empty.path())
             .trial(Trial::new(owner.clone(), empty.path()));
@@ -91,8 +89,4 @@ impl Installer {
         let servers = found.unwrap_or_default().servers.into_iter();
         Ok(servers.map(|server| server.declaration).collect())
     }
-}
-
-fn empty_folder() -> Result<TempDir> {
-    TempDir::with_prefix("clinch-").at(&env::temp_dir())
 }
