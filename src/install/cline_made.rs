@@ -36,7 +36,8 @@ pub fn provenance(plugin: &Installed) -> Provenance {
     let mut guesses = Vec::new();
     match kind {
         Some("npm") => {
-            let saved = manifest("package")["dependencies"][&plugin.name].take();
+            let wrapper = manifest("package");
+            let saved = &wrapper["dependencies"][&plugin.name];
             let ranges = [saved.as_str(), pin.version.as_deref(), Some("latest")]
                 .into_iter()
                 .flatten();

@@ -115,6 +115,17 @@ fn a_damaged_install_hides_no_other_and_can_be_removed() {
 }
 
 #[test]
+fn a_cline_install_is_listed_whatever_its_npm_manifest_holds() {
+    let machine = Machine::new();
+    let folder = format!("{STORE}/npm/c-0123456789ab");
+    install_as_cline(&machine, &folder, "c");
+    for manifest in ["[]", r#"{ "dependencies": [] }"#] {
+        machine.write(&format!("{folder}/package/package.json"), manifest);
+        assert_eq!(machine.listed("source"), json!(["npm:c@1.2.0"]));
+    }
+}
+
+#[test]
 fn the_same_plugin_is_replaced_only_under_force_and_never_doubled() {
     let machine = Machine::new();
     machine
