@@ -2,7 +2,11 @@
 
 const { spawnSync } = require("node:child_process") as typeof import("node:child_process");
 
-const [verb, name, ...rest] = process.argv.slice(2).filter((word) => word !== "--silent");
+const FLAGS = ["--silent", "-s", "--if-present"];
+
+const words = process.argv.slice(2);
+const extra = words.includes("--") ? words.splice(words.indexOf("--")).slice(1) : [];
+const [verb, name] = words.filter((word) => !FLAGS.includes(word));
 const { scripts = {} }: { scripts?: Record<string, string> } = require(
   `${process.cwd()}/package.json`,
 );
@@ -15,9 +19,8 @@ function fail(message: string): never {
 if ((verb !== "run" && verb !== "run-script") || !name) {
   fail("this is clinch standing in for npm, and it only has `npm run`; install npm for the rest");
 }
-if (!scripts[name] && !rest.includes("--if-present")) fail(`there is no script "${name}"`);
+if (!scripts[name] && !words.includes("--if-present")) fail(`there is no script "${name}"`);
 
-const extra = rest.includes("--") ? rest.slice(rest.indexOf("--") + 1) : [];
 for (const event of [`pre${name}`, name, `post${name}`]) {
   if (!scripts[event]) continue;
   const args =

@@ -1,5 +1,7 @@
 //! Lifecycle scripts, which run only with `--allow-scripts`.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use super::machine::{Machine, exists};
@@ -11,6 +13,13 @@ fn noting(machine: &Machine, events: &[&str]) -> Value {
     let log = machine.write("home/ran", "");
     let script = format!("echo $npm_package_name $npm_lifecycle_event >> {log:?}");
     events.iter().map(|event| (*event, &*script)).collect()
+}
+
+/// Makes the plugin `./p`, which has in `list` a package `a` with this `install` script.
+fn depend_on_script(machine: &Machine, list: &str, script: &str) {
+    let manifest = json!({ "scripts": { "install": script } });
+    machine.server.publish(&[library("a@1.0.0", manifest)]);
+    machine.tree("p", &package("p@1.0.0", json!({ list: { "a": "1" } })));
 }
 
 #[test]
@@ -91,26 +100,30 @@ fn an_entry_is_built_with_dev_dependencies_that_then_go() {
 }
 
 #[test]
+fn npm_run_takes_its_own_flags_anywhere_before_the_scripts_arguments() {
+    let machine = Machine::new();
+    let scripts = json!({
+        "postinstall": "npm run --if-present absent && npm -s run note -- --silent",
+        "note": "echo > note words:",
+    });
+    machine.tree("p", &package("p@1.0.0", json!({ "scripts": scripts })));
+    let folder = machine.folder(&machine.install("./p --allow-scripts --no-check"));
+    let note = fs::read_to_string(folder.join("note")).unwrap();
+    assert_eq!(note, "words: --silent\n");
+}
+
+#[test]
 fn a_failing_script_fails_the_install_unless_its_package_is_optional() {
     let machine = Machine::new();
-    let scripts = json!({ "install": "echo no compiler $((6 * 7)) >&2; exit 3" });
-    machine
-        .server
-        .publish(&[library("a@1.0.0", json!({ "scripts": scripts }))]);
-    machine.tree(
-        "p",
-        &package("p@1.0.0", json!({ "dependencies": { "a": "1" } })),
-    );
+    let script = "echo no compiler $((6 * 7)) >&2; exit 3";
+    depend_on_script(&machine, "dependencies", script);
     machine.refuses("./p --allow-scripts", "a@1.0.0");
     assert_contains(
         machine.plugin("install ./p --allow-scripts").stderr,
         "no compiler 42",
     );
 
-    machine.tree(
-        "p",
-        &package("p@1.0.0", json!({ "optionalDependencies": { "a": "1" } })),
-    );
+    depend_on_script(&machine, "optionalDependencies", script);
     let report = machine.install("./p --allow-scripts --no-check");
     machine.assert_resolves(&report, json!({ "a": null }));
 }
@@ -118,14 +131,8 @@ fn a_failing_script_fails_the_install_unless_its_package_is_optional() {
 #[test]
 fn what_a_script_changes_does_not_reach_the_cache() {
     let machine = Machine::new();
-    let scripts = json!({ "install": "echo 'module.exports = 1' > index.js" });
-    machine
-        .server
-        .publish(&[library("a@1.0.0", json!({ "scripts": scripts }))]);
-    machine.tree(
-        "p",
-        &package("p@1.0.0", json!({ "dependencies": { "a": "1" } })),
-    );
+    let script = "echo 'module.exports = 1' > index.js";
+    depend_on_script(&machine, "dependencies", script);
     for (flag, exported) in [("--allow-scripts", json!(1)), ("--force", json!("a@1.0.0"))] {
         let report = machine.install(&format!("./p --no-check {flag}"));
         machine.assert_resolves(&report, json!({ "a": exported }));
