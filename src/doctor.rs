@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
-use crate::files::At;
+use crate::files::{At, temporary_folder};
 use crate::mcp::settings;
 use crate::permissions::advice::quoted;
 use crate::permissions::{Ledger, ToolPolicies};
@@ -20,7 +20,7 @@ const PROBE: &str = "export default { name: 'probe', manifest: { capabilities: [
 
 /// What this system does not enforce, found by starting a plugin in a scratch home.
 pub async fn confinement_gaps(binary: &Path) -> Result<Vec<String>, Error> {
-    let scratch = TempDir::with_prefix("clinch-").at(&std::env::temp_dir())?;
+    let scratch = temporary_folder()?;
     let workspace = scratch.path().join("workspace");
     let entry = workspace.join("probe.js");
     let writing = fs::create_dir(&workspace).and_then(|()| fs::write(&entry, PROBE));

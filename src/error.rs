@@ -15,6 +15,8 @@ pub struct Error(Box<Details>);
 pub(crate) enum ErrorKind {
     /// A file, a folder or the settings cannot be used as they are.
     Configuration,
+    /// What was fetched is not what was published or locked.
+    Integrity,
     /// There is no plugin, tool or command of that name.
     NotFound,
     /// Two plugins have the same name, and one was left out.
@@ -61,6 +63,8 @@ pub(crate) struct Details {
     pub output: Option<String>,
     /// What to do about it, where the cause does not say.
     pub help: Option<String>,
+    /// The path or the host that a denial is about.
+    pub target: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -130,6 +134,7 @@ impl Error {
             location: None,
             output: None,
             help: None,
+            target: None,
         }))
     }
 
@@ -181,6 +186,11 @@ impl Error {
 
     pub(crate) fn with_help(mut self, help: String) -> Self {
         self.0.help = Some(help);
+        self
+    }
+
+    pub(crate) fn with_target(mut self, target: Option<String>) -> Self {
+        self.0.target = target;
         self
     }
 
@@ -259,7 +269,11 @@ impl fmt::Display for Error {
                 ..
             }) => write!(f, "plugin {name:?}, {phase}: ")?,
             // These name their file already.
-            Some(_) if matches!(kind, ErrorKind::Configuration | ErrorKind::NotFound) => {}
+            Some(_)
+                if matches!(
+                    kind,
+                    ErrorKind::Configuration | ErrorKind::Integrity | ErrorKind::NotFound
+                ) => {}
             Some(Origin { path, phase, .. }) => write!(f, "plugin {}, {phase}: ", path.display())?,
             None => {}
         }

@@ -1,8 +1,9 @@
 //! Small file operations, whose errors name the file.
 
 use std::env;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
@@ -118,6 +119,10 @@ pub fn new_folder_in(parent: &Path) -> Result<PathBuf, Error> {
     Ok(TempDir::new_in(parent).at(parent)?.keep())
 }
 
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 /// Removes a file, a link or a whole folder, if it is there.
 pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
@@ -147,6 +152,24 @@ pub fn contained(path: &Path) -> Option<PathBuf> {
         }
     }
     Some(folded)
+}
+
+/// As Node's `path.resolve`, since Cline compares such paths as strings: `..` is folded and links
+/// are kept.
+pub fn absolute(path: &Path) -> PathBuf {
+    let mut folded = PathBuf::new();
+    for component in std::path::absolute(path)
+        .as_deref()
+        .unwrap_or(path)
+        .components()
+    {
+        if component == Component::ParentDir {
+            folded.pop();
+        } else {
+            folded.push(component);
+        }
+    }
+    folded
 }
 
 /// The absolute path with every link followed, even if its end does not exist yet.

@@ -5,13 +5,14 @@ use std::path::Path;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::ast::Value as Node;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseError;
 use serde_json::Value;
 
 use crate::Error;
 use crate::files::read_text;
 
 /// Null for a text with no value in it.
-pub fn parse(text: &str) -> Result<Value, String> {
+pub fn parse(text: &str) -> Result<Value, ParseError> {
     let options = ParseOptions {
         allow_comments: true,
         allow_trailing_commas: true,
@@ -24,9 +25,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
     };
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     // The strict parser is several times faster, and is what nearly every file needs.
-    serde_json::from_str(text).or_else(|_| {
-        jsonc_parser::parse_to_serde_value(text, &options).map_err(|error| error.to_string())
-    })
+    serde_json::from_str(text).or_else(|_| jsonc_parser::parse_to_serde_value(text, &options))
 }
 
 /// The offset of the value that these keys and indexes lead to, or of the last on the way that
@@ -115,20 +114,20 @@ mod tests {
                 .unwrap()
                 .replace('\n', " // note\r\n");
             assert_eq!(
-                parse(&format!("\u{feff}/* head */{body},\r\n}}")),
-                Ok(value)
+                parse(&format!("\u{feff}/* head */{body},\r\n}}")).unwrap(),
+                value
             );
         }
     }
 
     #[test]
     fn mistakes_are_errors_with_a_position() {
-        assert!(
-            parse("{\n\"a\": 1 \"b\": 2}")
-                .unwrap_err()
-                .contains("line 2")
+        assert_eq!(
+            parse("{\n\"a\": 1 \"b\": 2}").unwrap_err().line_display(),
+            2
         );
-        assert!(parse(&"[".repeat(100_000)).unwrap_err().contains("nesting"));
-        assert_eq!(parse(" \n"), Ok(Value::Null));
+        let too_deep = parse(&"[".repeat(100_000)).unwrap_err();
+        assert!(too_deep.to_string().contains("nesting"));
+        assert_eq!(parse(" \n").unwrap(), Value::Null);
     }
 }

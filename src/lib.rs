@@ -21,6 +21,8 @@
 #![warn(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
 mod agent;
+mod backoff;
+mod blocking;
 mod cli;
 mod doctor;
 mod error;
@@ -52,9 +54,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use error::Error;
+pub(crate) use error::ErrorKind;
 pub use event::Event;
 pub use session::{Session, SessionOptions, Tool};
-pub(crate) use {error::ErrorKind, session::Hook, store::skills::Skill};
 
 /// The whole `clinch` program. The name that it was started under decides what it is: a plugin's
 /// keeper and worker, a stand-in for `node`, or the command line.

@@ -1,4 +1,4 @@
-//! What every HTTP client of ours has in common: certificates, the proxy and the rules for redirects.
+//! What our HTTP clients have in common: certificates, the proxy and the rules for redirects.
 
 use std::error::Error as _;
 use std::path::PathBuf;
@@ -10,6 +10,8 @@ use url::Url;
 use crate::Error;
 use crate::files::At;
 use crate::redact::failure;
+
+pub const CERTIFICATE_ADVICE: &str = "to trust another authority, set NODE_EXTRA_CA_CERTS";
 
 /// The settings in `.npmrc` that concern connections.
 #[derive(Clone, Default)]
@@ -33,17 +35,11 @@ impl Network {
             .chain(extra.map(PathBuf::from))
     }
 
-    /// Adds the certificates, the proxy and the rules for redirects. It reads every root certificate.
-    pub fn client(&self, builder: ClientBuilder) -> Result<Client, Error> {
-        let invalid =
-            |what: &str, error: reqwest::Error| failure(format!("{what}: {}", describe(error)));
-        let check = self.check_redirect;
+    /// Adds what every client has: our name and the certificates.
+    pub fn prepare(&self, builder: ClientBuilder) -> Result<ClientBuilder, Error> {
         let mut builder = builder
             .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
             .referer(false)
-            .redirect(redirect::Policy::custom(move |attempt| {
-                follow(attempt, check)
-            }))
             .tls_danger_accept_invalid_certs(self.accept_any_certificate);
         for file in self.ca_files() {
             let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
@@ -51,6 +47,14 @@ impl Network {
                 certificates.map_err(|error| invalid(&file.to_string_lossy(), error))?,
             );
         }
+        Ok(builder)
+    }
+
+    /// Adds the proxy and the rules for redirects too. It reads every root certificate.
+    pub fn client(&self, builder: ClientBuilder) -> Result<Client, Error> {
+        let check = self.check_redirect;
+        let redirects = redirect::Policy::custom(move |attempt| follow(attempt, check));
+        let mut builder = self.prepare(builder)?.redirect(redirects);
         if let Some(proxy) = &self.proxy {
             let proxy = Proxy::all(proxy).map_err(|error| invalid("the proxy in .npmrc", error))?;
             let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
@@ -60,6 +64,10 @@ impl Network {
             .build()
             .map_err(|error| invalid("cannot set up TLS", error))
     }
+}
+
+fn invalid(what: &str, error: reqwest::Error) -> Error {
+    failure(format!("{what}: {}", describe(error)))
 }
 
 fn follow(attempt: redirect::Attempt, check: Option<UrlCheck>) -> redirect::Action {

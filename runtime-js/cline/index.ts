@@ -10,8 +10,8 @@ export {
   normalizePluginManifest,
   pluginFaults,
 } from "./internal/manifest.ts";
-export { hostModule, providedNames } from "./internal/modules.ts";
-export { toolSchema } from "./internal/tool.ts";
 export { describe, isRecord } from "./internal/values.ts";
+export { hostModule, providedNames } from "./modules.ts";
 export { setLibraryLoader } from "./schema/zod4.ts";
+export { toolSchema } from "./tools/create.ts";
 export type * from "./types.ts";

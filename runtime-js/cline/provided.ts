@@ -27,7 +27,6 @@ export {
   trimNonEmpty,
   truncateStr,
 } from "./internal/text.ts";
-export { createTool, zodToJsonSchema } from "./internal/tool.ts";
 export { defined as omitUndefinedValues, messageOf as getErrorMessage } from "./internal/values.ts";
 export { isBuiltInProviderId, normalizeProviderId } from "./llms/builtins.ts";
 export { classifyProviderError, isRetryableProviderError } from "./llms/errors.ts";
@@ -62,6 +61,7 @@ export { validateWithZod } from "./schema/validate.ts";
 export * from "./shared/helpers.ts";
 export * from "./shared/storage.ts";
 export * from "./shared/user-input.ts";
+export { createTool, zodToJsonSchema } from "./tools/create.ts";
 export { createShellTool } from "./tools/definitions.ts";
 export {
   CommandExitError,

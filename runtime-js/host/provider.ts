@@ -1,13 +1,13 @@
 // A model that a plugin provides to `clinch run`. The request is made here, in the plugin's own
 // process, so that its address and its key are bound by the plugin's grants and by nothing wider.
 
-import type { AgentModelEvent, AgentModelRequest, ProviderChoice } from "../cline/agents/types.ts";
 import {
   createAgentModel,
   getProviderCollectionSync,
   registeredHandlerIds,
   registeredProviderIds,
 } from "../cline/llms/index.ts";
+import type { AgentModelEvent, AgentModelRequest, ProviderChoice } from "../cline/model-types.ts";
 
 export interface ModelCall {
   /** Starts a reply. Without it, the last one is read on. */

@@ -85,6 +85,8 @@ pub struct Ending {
     pub reason: Option<String>,
     #[serde(skip_serializing)]
     pub error_class: Option<String>,
+    #[serde(default, skip_serializing)]
+    pub is_out_of_turns: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -104,6 +106,7 @@ impl Ending {
             messages: Vec::new(),
             reason: None,
             error_class: None,
+            is_out_of_turns: false,
         }
     }
 }

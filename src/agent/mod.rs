@@ -23,7 +23,7 @@ pub use self::model::{Choice, Model};
 pub use self::playback::{Playback, ScriptedReply};
 pub use self::recording::{Recorder, Recording};
 use self::run::Run;
-use crate::files::At;
+use crate::files::{At, temporary_folder};
 use crate::permissions::{Owner, PROXIES};
 use crate::supervisor::{OnUpdate, Probe, Trial};
 use crate::{Error, ErrorKind, Session, SessionOptions};
@@ -56,7 +56,7 @@ impl Agent<'_> {
             return Ok(Ending::of_command(expansion.reply));
         };
 
-        let scratch = TempDir::with_prefix("clinch-agent-").at(&env::temp_dir())?;
+        let scratch = temporary_folder()?;
         let worker = self.start_worker(scratch.path())?;
         let ending = self.converse(&worker, prompt).await;
         worker.end().await;

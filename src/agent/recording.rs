@@ -67,7 +67,7 @@ impl Recording {
             let remedy = "make one with `clinch run --record`";
             Error::file(path, format!("it is not a recording: {cause}; {remedy}"))
         };
-        let mut value = crate::json::parse(text).map_err(invalid)?;
+        let mut value = crate::json::parse(text).map_err(|error| invalid(error.to_string()))?;
         if let Some(version) = value["version"].as_u64().filter(|it| *it != VERSION) {
             let cause = format!(
                 "it is a recording of version {version}, and this clinch reads {VERSION}; update clinch"

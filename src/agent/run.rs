@@ -18,8 +18,8 @@ use super::model::Source;
 use super::{Agent, INTERRUPTED, prompt, recording};
 use crate::error::Phase;
 use crate::permissions::Seconds;
-use crate::protocol::Request;
-use crate::session::{History, Hook};
+use crate::protocol::{Hook, Request};
+use crate::session::History;
 use crate::supervisor::Probe;
 use crate::{Error, ErrorKind, Tool};
 

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{report, terminal};
-use crate::files::name_of;
+use crate::files::{absolute, name_of};
 use crate::permissions::advice::quoted;
 use crate::scaffold;
-use crate::store::dirs::absolute;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -1,9 +1,11 @@
 //! Adds to clap's errors the way out of the mistakes that are easiest to make.
 
-use clap::Subcommand;
-use clap::error::{ContextKind, ContextValue, Error, ErrorKind};
+use std::env;
 
-use super::PluginCommand;
+use clap::error::{ContextKind, ContextValue, Error, ErrorKind};
+use clap::{CommandFactory, Subcommand};
+
+use super::{Cli, PluginCommand};
 
 pub fn added_to(mut error: Error) -> Error {
     if let Some(tip) = tip(&error) {
@@ -18,18 +20,27 @@ pub fn added_to(mut error: Error) -> Error {
 
 fn tip(error: &Error) -> Option<String> {
     let typed = |kind| error.get(kind).map(ToString::to_string);
-    let tip = match error.kind() {
-        ErrorKind::InvalidSubcommand => {
+    let top = Cli::command();
+    let command = env::args_os().skip(1).fold(&top, |command, word| {
+        command.find_subcommand(word).unwrap_or(command)
+    });
+    match error.kind() {
+        ErrorKind::InvalidSubcommand if command.get_name() == top.get_name() => {
             let name = typed(ContextKind::InvalidSubcommand)?;
             let is_for_plugins = PluginCommand::has_subcommand(&name);
-            return is_for_plugins.then(|| format!("for plugins, it is `clinch plugin {name}`"));
+            is_for_plugins.then(|| format!("for plugins, it is `clinch plugin {name}`"))
         }
-        ErrorKind::UnknownArgument => match typed(ContextKind::InvalidArg)?.as_str() {
-            "--cwd" => "commands that run plugins or servers name their folder with --workspace",
-            "--workspace" => "commands that manage plugins name their project with --cwd",
-            _ => return None,
-        },
-        _ => return None,
-    };
-    Some(tip.to_owned())
+        ErrorKind::UnknownArgument => {
+            let other = match typed(ContextKind::InvalidArg)?.as_str() {
+                "--cwd" => "workspace",
+                "--workspace" => "cwd",
+                _ => return None,
+            };
+            let has_it = command
+                .get_arguments()
+                .any(|it| it.get_long() == Some(other));
+            has_it.then(|| format!("this command names its folder with --{other}"))
+        }
+        _ => None,
+    }
 }

@@ -9,9 +9,9 @@ use tempfile::TempDir;
 
 use super::grants::AllowArgs;
 use super::{process, report, values};
-use crate::files::At;
+use crate::files::{At, absolute, temporary_folder};
 use crate::install::{Installer, Progress};
-use crate::store::dirs::{Dirs, absolute};
+use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind, Event, SessionOptions};
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ impl TrialArgs {
     }
 
     pub fn bench(&self) -> Result<Bench, Error> {
-        let scratch = TempDir::with_prefix("clinch-").at(&env::temp_dir())?;
+        let scratch = temporary_folder()?;
         let options = SessionOptions::new(process::own_binary()?)
             .cline_dir(scratch.path().join("cline"))
             .grant(&self.allow.grants());

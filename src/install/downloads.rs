@@ -8,10 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::failure;
 use crate::Error;
-use crate::files::children;
+use crate::files::{children, create_private};
 use crate::store::cache::{self, Cache};
 use crate::store::checked_file;
-use crate::store::state::create_private;
 
 /// A partial file that is older than this belongs to no running process.
 const ABANDONED: Duration = Duration::from_secs(600);

@@ -16,13 +16,12 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::{Result, failure};
-use crate::network::{Network, describe};
+use crate::network::{CERTIFICATE_ADVICE, Network, describe};
 use crate::npmrc::authorization;
 
 pub const ATTEMPTS: u32 = 3;
 pub const MAX_DOWNLOAD_MIB: usize = 512;
 pub const TIMED_OUT: &str = "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait";
-pub const CERTIFICATE_ADVICE: &str = "to trust another authority, set NODE_EXTRA_CA_CERTS";
 const CONNECTIONS: usize = 16;
 /// For one attempt, however steadily its bytes trickle in.
 const MAX_DURATION: Duration = Duration::from_secs(15 * 60);

@@ -5,7 +5,8 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::{Result, failure};
-use crate::Error;
+use crate::redact::redact;
+use crate::{Error, ErrorKind};
 
 type Hash = fn(&[u8]) -> Vec<u8>;
 
@@ -50,14 +51,13 @@ pub fn verify(bytes: &[u8], expected: &str, what: &str) -> Result<()> {
     Err(mismatch(what, expected, &actual))
 }
 
-const MISMATCH: &str = "failed its integrity check";
-
 pub fn mismatch(what: &str, expected: &str, actual: &str) -> Error {
-    failure(format!(
-        "{what} {MISMATCH}: expected {expected}, and got {actual}; it has changed since it was published or locked"
-    ))
+    let cause = format!(
+        "{what} failed its integrity check: expected {expected}, and got {actual}; it has changed since it was published or locked"
+    );
+    Error::new(ErrorKind::Integrity, redact(&cause))
 }
 
 pub fn is_mismatch(error: &Error) -> bool {
-    error.details().cause.contains(MISMATCH)
+    error.kind() == ErrorKind::Integrity
 }

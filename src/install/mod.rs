@@ -2,7 +2,7 @@
 
 mod assemble;
 mod build;
-mod changes;
+pub mod changes;
 mod check;
 mod cline_made;
 mod consent;
@@ -151,12 +151,4 @@ impl Installer {
 /// What the paths in a root's records are relative to.
 fn base_of(root: &Root) -> &Path {
     root.project.as_deref().unwrap_or(Path::new("/"))
-}
-
-/// Runs work that blocks, while downloads go on.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

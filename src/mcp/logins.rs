@@ -11,8 +11,7 @@ use tempfile::NamedTempFile;
 use url::Url;
 
 use super::{Server, Source};
-use crate::files::{At, children, remove};
-use crate::store::state::create_private;
+use crate::files::{At, children, create_private, remove};
 use crate::{Error, json};
 
 const VERSION: u64 = 1;

@@ -120,7 +120,13 @@ impl Advisor {
         {
             help += "\nthis workspace contains your home folder or Cline's, so plugins get no access to it; choose another with --workspace";
         }
-        Error::new(ErrorKind::Denied, cause).with_help(help)
+        let target = what
+            .parts()
+            .1
+            .filter(|_| !matches!(what, Permission::Env(_)));
+        Error::new(ErrorKind::Denied, cause)
+            .with_help(help)
+            .with_target(target)
     }
 }
 

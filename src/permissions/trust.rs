@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Ledger, Owner};
-use crate::Error;
 use crate::store::inventory::{Installed, Root};
 use crate::store::{digest, discovery, imports};
+use crate::{Error, ErrorKind};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trusted {
@@ -37,11 +37,25 @@ impl Trusted {
     }
 }
 
+pub const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trust {
     Trusted,
     Changed,
     Unknown,
+}
+
+impl Trust {
+    /// Why a plugin may not run, if it may not.
+    pub fn refusal(self, entry: &Path) -> Option<Error> {
+        let cause = match self {
+            Self::Trusted => return None,
+            Self::Changed => "it has changed since you trusted it",
+            Self::Unknown => "it came with the project, and is not trusted",
+        };
+        Some(Error::new(ErrorKind::Untrusted, format!("{cause}; {REMEDY}")).while_loading(entry))
+    }
 }
 
 /// One owner, and those of its entries that were found in a project.

@@ -19,9 +19,10 @@ use super::start::{self, Start};
 use super::wire::{self, Address, Call, Initialize, Method, UNKNOWN_PLUGIN};
 use crate::error::Phase;
 use crate::event::Listener;
+use crate::protocol::Hook;
 use crate::session::guards;
 use crate::supervisor::CallOptions;
-use crate::{Error, ErrorKind, Event, Hook, SessionOptions};
+use crate::{Error, ErrorKind, Event, SessionOptions};
 
 type Sender = Arc<dyn Fn(Value) + Send + Sync>;
 
@@ -254,10 +255,9 @@ impl Host {
     }
 }
 
-/// Whether a message names the path or the host with which a denial ends.
 fn is_about(message: &str, denial: &Error) -> bool {
-    let target = denial.details().cause.rsplit(' ').next();
-    target.is_some_and(|target| target.contains(['/', '.', ':']) && message.contains(target))
+    let target = denial.details().target.as_ref();
+    target.is_some_and(|target| message.contains(target))
 }
 
 fn skip(refusal: &Error) -> Value {

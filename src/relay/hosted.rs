@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::wire::{Address, Call, Method};
 use crate::error::Phase;
-use crate::protocol::{Contributions, Manifest, Request};
+use crate::protocol::{Contributions, Hook, Manifest, Request};
 use crate::supervisor::{CallOptions, Worker};
-use crate::{Error, ErrorKind, Hook};
+use crate::{Error, ErrorKind};
 
 /// Cline waits 3 s for a hook and 60 s for a command, a rule or a builder. Then it goes on as if
 /// there were no such thing, and ends the relay. So those calls are answered a little sooner.

@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::files::At;
+use crate::files::{At, create_private};
 use crate::permissions::{Grants, Limits};
-use crate::store::state::create_private;
 use crate::{Error, json};
 
 const VERSION: u32 = 1;

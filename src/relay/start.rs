@@ -69,19 +69,11 @@ pub async fn start(
     entry: &Path,
     on_setup: impl FnOnce(),
 ) -> Start {
-    let untrusted = |cause: &str| {
-        let cause = format!("{cause}; read it, then run `clinch plugin trust` in the project");
-        Error::new(ErrorKind::Untrusted, cause).while_loading(entry)
-    };
-    let outcome = match trust_in(supervisor, entry) {
-        Trust::Trusted => load(supervisor, args, entry, on_setup).await,
-        Trust::Changed => Err(untrusted("it has changed since you trusted it")),
-        Trust::Unknown => {
-            return Start::Failed(
-                untrusted("it came with the project, and is not trusted"),
-                None,
-            );
-        }
+    let trust = trust_in(supervisor, entry);
+    let outcome = match trust.refusal(entry) {
+        None => load(supervisor, args, entry, on_setup).await,
+        Some(refusal) if trust == Trust::Unknown => return Start::Failed(refusal, None),
+        Some(refusal) => Err(refusal),
     };
     outcome.unwrap_or_else(|error| {
         let refusal = guards::missing(supervisor, &error, false);
@@ -115,14 +107,9 @@ async fn load(
     on_setup: impl FnOnce(),
 ) -> Result<Start, Error> {
     let (worker, manifest) = Worker::load(supervisor, entry).await?;
-    let matches = |ids: &[String], id: &Option<String>| {
-        ids.is_empty() || id.as_ref().is_some_and(|id| ids.contains(id))
-    };
     let left_out = if !args.enables(entry, &manifest.name) {
         Start::Disabled(manifest.name)
-    } else if !matches(&manifest.provider_ids, &args.provider_id)
-        || !matches(&manifest.model_ids, &args.model_id)
-    {
+    } else if !manifest.targets(args.provider_id.as_ref(), args.model_id.as_ref()) {
         Start::NotTargeted
     } else {
         on_setup();

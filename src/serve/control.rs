@@ -16,8 +16,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use super::{Notice, Service};
 use crate::Error;
-use crate::files::{At, children};
-use crate::store::state::create_private;
+use crate::files::{At, children, create_private};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 

@@ -3,9 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Hook, Session};
+use super::Session;
 use crate::files::read_text;
 use crate::permissions::Owner;
+use crate::protocol::Hook;
 use crate::store::{digest, imports};
 use crate::supervisor::{Identity, Supervisor};
 use crate::{Error, ErrorKind};

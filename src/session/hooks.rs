@@ -7,47 +7,7 @@ use serde_json::{Map, Value};
 use super::{Plugin, Session};
 use crate::Error;
 use crate::error::Phase;
-use crate::protocol::Request;
-
-/// A point in an agent's run at which plugins are asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Hook {
-    BeforeRun,
-    BeforeModel,
-    AfterModel,
-    BeforeTool,
-    AfterTool,
-    AfterRun,
-    OnEvent,
-}
-
-impl Hook {
-    pub const ALL: [Self; 7] = [
-        Self::BeforeRun,
-        Self::BeforeModel,
-        Self::AfterModel,
-        Self::BeforeTool,
-        Self::AfterTool,
-        Self::AfterRun,
-        Self::OnEvent,
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|hook| hook.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::BeforeRun => "beforeRun",
-            Self::BeforeModel => "beforeModel",
-            Self::AfterModel => "afterModel",
-            Self::BeforeTool => "beforeTool",
-            Self::AfterTool => "afterTool",
-            Self::AfterRun => "afterRun",
-            Self::OnEvent => "onEvent",
-        }
-    }
-}
+use crate::protocol::{Hook, Request};
 
 /// A run's messages at one time.
 pub(crate) struct History {

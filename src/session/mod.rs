@@ -30,7 +30,7 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::approval::{Approval, Decision, User};
-pub(crate) use self::hooks::{History, Hook};
+pub(crate) use self::hooks::History;
 pub use self::options::SessionOptions;
 pub(crate) use self::plugin::Plugin;
 use self::plugin::Started;

@@ -7,7 +7,8 @@ use super::{SessionOptions, Tool};
 use crate::Error;
 use crate::error::Phase;
 use crate::protocol::{Contributions, Manifest, Request};
-use crate::store::skills::{self, Skill};
+use crate::store::skills;
+use crate::store::skills::Skill;
 use crate::supervisor::{Supervisor, Worker};
 
 pub(crate) struct Plugin {
@@ -33,12 +34,7 @@ impl Plugin {
         entry: &Path,
     ) -> Result<Started, Error> {
         let (worker, manifest) = Worker::load(supervisor, entry).await?;
-        let matches = |ids: &[String], id: &Option<String>| {
-            ids.is_empty() || id.as_ref().is_some_and(|id| ids.contains(id))
-        };
-        if !matches(&manifest.provider_ids, &options.provider)
-            || !matches(&manifest.model_ids, &options.model)
-        {
+        if !manifest.targets(options.provider.as_ref(), options.model.as_ref()) {
             worker.dispose().await;
             return Ok(Started::NotTargeted(manifest));
         }

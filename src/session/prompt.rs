@@ -6,7 +6,8 @@ use super::Session;
 use crate::error::Phase;
 use crate::files::real_path;
 use crate::protocol::Request;
-use crate::store::skills::{self, Skill};
+use crate::store::skills;
+use crate::store::skills::Skill;
 
 impl Session {
     /// The text of each rule as it is now, trimmed, in load order. One that is empty, that fails,

@@ -49,21 +49,16 @@ pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selec
         .retain(|entry| !settings.disabled_plugins.contains(entry));
     let mut strangers = Vec::new();
     for plugin in in_project {
-        let (errors, cause) = match plugin.trust(ledger) {
+        let trust = plugin.trust(ledger);
+        let errors = match trust {
             Trust::Trusted => continue,
-            Trust::Changed => (&mut found.failures, "it has changed since you trusted it"),
-            Trust::Unknown => (
-                &mut strangers,
-                "it came with the project, and is not trusted",
-            ),
+            Trust::Changed => &mut found.failures,
+            Trust::Unknown => &mut strangers,
         };
-        for entry in found
+        let entries = found
             .entries
-            .extract_if(.., |entry| plugin.entries.contains(entry))
-        {
-            let cause = format!("{cause}; read it, then run `clinch plugin trust` in the project");
-            errors.push(Error::new(ErrorKind::Untrusted, cause).while_loading(&entry));
-        }
+            .extract_if(.., |entry| plugin.entries.contains(entry));
+        errors.extend(entries.filter_map(|entry| trust.refusal(&entry)));
     }
     Selection { found, strangers }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{SessionOptions, workspace};
+use crate::files::absolute;
 use crate::permissions::{Ledger, Sandbox};
 use crate::store::dirs::{self, Dirs};
 use crate::store::inventory::Root;
@@ -26,7 +27,7 @@ impl SessionOptions {
             .iter()
             .for_each(|(key, grants)| ledger.lend(key, grants));
         let grants: Result<_, String> = self.grants.iter().cloned().collect();
-        let binary = dirs::absolute(&self.worker_binary);
+        let binary = absolute(&self.worker_binary);
         Ok(Arc::new(Supervisor {
             state: State::open(&dirs.cline, &binary)?,
             environment: json!({

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::tool::Provider;
 use super::{Session, Tool};
-use crate::mcp::client::{Client, Host, RemoteTool, tool_name};
+use crate::mcp::client::{Client, Host, RemoteTool, may_be_tool_name, may_be_tool_of, tool_name};
 use crate::mcp::registered::launch::Terms;
 use crate::mcp::registered::{Registrations, merge};
 use crate::mcp::{Server, settings};
@@ -62,13 +62,12 @@ impl Session {
 
     /// By its name in the set, or by `<server>__<tool>` as the server spells it.
     pub(super) async fn find_remote_tool(&self, name: &str) -> Result<Option<Tool>, Error> {
-        // Only the name of a server that is too long loses its separator, and then it has a hash.
-        if !name.contains("__") && name.len() < 64 {
+        if !may_be_tool_name(name) {
             return Ok(None);
         }
         let mut failure = None;
         let connections = self.connections().into_iter().rev();
-        for connection in connections.filter(|server| server.may_have(name)) {
+        for connection in connections.filter(|it| may_be_tool_of(&it.client.server().name, name)) {
             let is_meant = |tool: &Tool| match tool.provider() {
                 Provider::Server(remote) => tool.name() == name || remote.spelling() == name,
                 _ => false,
@@ -189,14 +188,6 @@ impl Connection {
             name: listed.name.clone(),
         };
         Tool::new(definition, Provider::Server(remote))
-    }
-
-    fn may_have(&self, name: &str) -> bool {
-        let server = &self.client.server().name;
-        // A tool whose name must be mended gives the mended prefix, an underscore and a hash.
-        let mended = tool_name(server, ".");
-        let prefix = &mended[..mended.len() - "__01234567".len()];
-        name.starts_with(prefix) || name.starts_with(&format!("{server}__"))
     }
 }
 

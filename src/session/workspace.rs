@@ -9,8 +9,7 @@ use serde::Serialize;
 use url::Url;
 
 use crate::Error;
-use crate::files::read_text;
-use crate::store::dirs::absolute;
+use crate::files::{absolute, read_text};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -13,9 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::digest;
-use super::state::create_private;
 use crate::Error;
-use crate::files::{self, At, children, name_of};
+use crate::files::{self, At, children, create_private, name_of};
 
 pub const LIMIT_VARIABLE: &str = "CLINCH_CACHE_MIB";
 const DEFAULT_LIMIT_MIB: u64 = 1024;

@@ -1,8 +1,9 @@
 //! Where Cline keeps things.
 
 use std::env;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use crate::files::absolute;
 use crate::{Error, ErrorKind};
 
 pub struct Dirs {
@@ -69,18 +70,4 @@ const MCP_SETTINGS: &str = "settings/cline_mcp_settings.json";
 fn variable(name: &str) -> Option<PathBuf> {
     let value = env::var_os(name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty());
     value.map(|value| absolute(Path::new(&value)))
-}
-
-/// As Node's `path.resolve`, since Cline compares such paths as strings: `..` is folded and links
-/// are kept.
-pub fn absolute(path: &Path) -> PathBuf {
-    let mut folded = PathBuf::new();
-    for component in path::absolute(path).as_deref().unwrap_or(path).components() {
-        if component == path::Component::ParentDir {
-            folded.pop();
-        } else {
-            folded.push(component);
-        }
-    }
-    folded
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use icu_collator::Collator;
 
-use super::dirs::absolute;
 use super::package::Package;
+use crate::files::absolute;
 use crate::{Error, ErrorKind, files};
 
 #[derive(Default)]
@@ -38,14 +38,18 @@ pub fn within(path: &Path) -> Found {
     found
 }
 
+/// Not spelled as a path. It may have a scope.
+pub fn is_bare_name(text: &str) -> bool {
+    !text.starts_with('.') && (!text.contains('/') || text.starts_with('@'))
+}
+
 /// The plugins that the user named: installed plugins, files or package folders. A bare name is an
 /// installed plugin before it is a folder, or `docs` would run every script in `./docs`.
 pub fn named(names: &[PathBuf], installed: impl Fn(&str) -> Result<Found, Error>) -> Found {
     let mut found = Found::default();
     for name in names {
         let (path, text) = (absolute(name), name.to_string_lossy());
-        let is_bare = !text.starts_with('.') && (!text.contains('/') || text.starts_with('@'));
-        let added = match (is_bare && !path.is_file()).then(|| installed(&text)) {
+        let added = match (is_bare_name(&text) && !path.is_file()).then(|| installed(&text)) {
             Some(Ok(plugins)) => {
                 found.entries.extend(plugins.entries);
                 found.failures.extend(plugins.failures);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::dirs::absolute;
+use crate::files::absolute;
 
 const CODE: [&str; 10] = [
     "ts", "js", "mjs", "cjs", "mts", "cts", "tsx", "jsx", "wasm", "node",

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::dirs::{Dirs, absolute};
+use super::dirs::Dirs;
 use super::discovery::{self, Found};
 use super::package::Package;
 use super::record::Record;
-use crate::files::{children, name_of};
+use crate::files::{absolute, children, name_of};
 use crate::{Error, ErrorKind};
 
 /// A folder that plugins are loaded from.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::dirs::absolute;
+use crate::files::absolute;
 use crate::{Error, json};
 
 pub struct Package {

@@ -9,9 +9,9 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 use super::cache::{self, Cache};
 use crate::Error;
-use crate::files::{self, At, children};
+use crate::files::{self, At, children, create_private};
 
 const SERVERS: &str = "servers";
 
@@ -190,10 +190,6 @@ fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {
     let staged = tempfile::Builder::new().make_in(&folder, |path| symlink(binary, path))?;
     staged.persist(&link)?;
     Ok(link)
-}
-
-pub fn create_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 fn name_for(path: &Path) -> String {

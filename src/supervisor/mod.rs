@@ -1,7 +1,6 @@
 //! Starts, calls, limits and restarts worker processes. Nothing here runs V8.
 
 mod allowance;
-pub mod backoff;
 mod calls;
 mod identity;
 pub mod launch;

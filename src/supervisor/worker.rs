@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
-use super::backoff::Backoff;
 use super::calls::Fault;
 use super::link::{CallOptions, Link};
 use super::process::Process;
 use super::{Identity, Supervisor};
+use crate::backoff::Backoff;
 use crate::error::{Origin, Phase};
 use crate::permissions::trust::{self, Trust};
 use crate::protocol::{Contributions, Manifest, Request};

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{BuiltIn, skills};
-use crate::Skill;
+use crate::store::skills::Skill;
 
 const READ_FILES: &str = "Read text files, with line numbers, or images (png, jpg, gif, webp). \
     Ask for every file that you need in one call. A read gives at most 2000 lines or 48000 \

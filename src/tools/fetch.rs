@@ -8,8 +8,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::gate::{self, Step};
-use super::{Checked, TIME_LIMIT, blocking, check_batch, ensure, outcome, run_batch, text, within};
+use super::{Checked, TIME_LIMIT, check_batch, ensure, outcome, run_batch, text, within};
 use crate::Error;
+use crate::blocking::blocking;
 use crate::network::{Network, describe};
 
 const MAX_BYTES: usize = 5_000_000;

@@ -28,7 +28,9 @@ use serde_json::{Map, Value, json};
 
 pub use self::command::Shell;
 pub use self::definitions::submit_and_exit as submit_and_exit_definition;
-use crate::{Error, ErrorKind, Skill};
+use crate::blocking::blocking;
+use crate::store::skills::Skill;
+use crate::{Error, ErrorKind};
 
 /// For each item of a batch.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -255,13 +257,4 @@ async fn within<T>(
 ) -> Result<T, String> {
     let late = |_| Err(format!("timed out after {}ms", limit.as_millis()));
     tokio::time::timeout(limit, work).await.unwrap_or_else(late)
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(value) => value,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and will drop this future.
-        Err(_) => std::future::pending().await,
-    }
 }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::gate::{self, Step};
 use super::text::{self, MAX_LINE, MAX_OUTPUT};
-use super::{Checked, blocking, check_batch, outcome, paths, run_batch, within};
+use super::{Checked, check_batch, outcome, paths, run_batch, within};
+use crate::blocking::blocking;
 use crate::files::{children, name_of, real_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);

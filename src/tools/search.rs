@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Step};
 use super::text::{self, MAX_LINE};
-use super::{Checked, TIME_LIMIT, blocking, check_batch, outcome, paths, run_batch, within};
+use super::{Checked, TIME_LIMIT, check_batch, outcome, paths, run_batch, within};
+use crate::blocking::blocking;
 
 const MAX_HITS: usize = 100;
 const CONTEXT: u64 = 2;

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Checked, ensure, text};
-use crate::{Error, Skill};
+use crate::Error;
+use crate::store::skills::Skill;
 
 /// Of a skill's description, in the tool's own.
 const MAX_SUMMARY: usize = 300;

@@ -7,11 +7,10 @@ use serde_json::Value;
 
 use super::places::Place;
 use super::{Code, Diagnostic, schema};
-use crate::Hook;
 use crate::error::likeliest;
 use crate::mcp::registered::declaration;
-use crate::protocol::Location;
 use crate::protocol::facts::{Exported, Flaw, Registration, Survey};
+use crate::protocol::{Hook, Location};
 use crate::session::commands;
 use crate::tools::BuiltIn;
 

@@ -9,8 +9,8 @@ use crate::permissions::{Access, Permission};
 use crate::protocol::facts::Survey;
 use crate::{Error, ErrorKind};
 
-/// Cline's, for each of import and setup. It cuts a `setup` short at that, and an import only when
-/// the two together have taken twice as long.
+/// What Cline allows a `setup`. It allows the import and `setup` together twice that, so an import
+/// that stays within it is safe too.
 pub const LIMIT: Duration = Duration::from_secs(4);
 
 /// The codes that explain a load which fails on an import.

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
-use crate::files::relative;
+use crate::files::{absolute, relative};
 use crate::install::supplied;
 use crate::protocol::facts::{Import, Target, package_name};
-use crate::store::dirs::absolute;
 
 pub fn check(imports: &[Import], shipment: &Shipment) -> Vec<Diagnostic> {
     let mut said = HashSet::new();

@@ -13,6 +13,7 @@ mod packing;
 mod places;
 mod report;
 mod schema;
+pub mod shard;
 mod shipment;
 mod skills;
 pub mod targets;

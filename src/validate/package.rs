@@ -8,11 +8,10 @@ use serde_json::Value;
 
 use super::shipment::Shipment;
 use super::{Code, Diagnostic};
-use crate::files::{read_text, relative};
+use crate::files::{absolute, read_text, relative};
 use crate::json;
 use crate::permissions::Grants;
 use crate::protocol::Location;
-use crate::store::dirs::absolute;
 use crate::store::package::declared_paths;
 
 const INSTALL_EVENTS: [&str; 4] = ["preinstall", "install", "postinstall", "prepare"];
@@ -51,15 +50,8 @@ impl PackageJson {
         };
         let text = saved.trim_start_matches('\u{feff}');
         let json = json::parse(text).map_err(|cause| {
-            let line = cause
-                .split(" line ")
-                .nth(1)
-                .and_then(|rest| rest.split(' ').next()?.parse().ok());
-            invalid(
-                text,
-                line.unwrap_or(1),
-                format!("package.json is not JSON: {cause}"),
-            )
+            let message = format!("package.json is not JSON: {cause}");
+            invalid(text, cause.line_display(), message)
         })?;
         if !json.is_object() {
             return Err(invalid(

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::package::PackageJson;
 use super::targets::Kind;
 use super::{Code, Diagnostic, packing};
-use crate::files::{At, real_path, relative};
+use crate::files::{At, real_path, relative, temporary_folder};
 use crate::install::entries::{self, Missing};
 use crate::install::{Assembly, Installer, Source, supplied};
 use crate::permissions::Owner;
@@ -146,7 +146,7 @@ impl Shipment {
             manifest["type"] = "module".into();
         }
         let assemble = async {
-            let copy = TempDir::with_prefix("clinch-").at(&env::temp_dir())?;
+            let copy = temporary_folder()?;
             for file in &files {
                 let to = copy.path().join(relative(top, file));
                 fs::create_dir_all(to.parent().unwrap_or(copy.path()))

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use crate::files::{children, name_of, read_text, real_path, relative};
+use crate::files::{absolute, children, name_of, read_text, real_path, relative};
 use crate::install::Source;
 use crate::install::entries::{self, is_passed_over};
 use crate::permissions::Owner;
 use crate::redact::redact;
-use crate::store::dirs::absolute;
 use crate::store::discovery::is_entry_name;
 use crate::store::imports;
 use crate::store::inventory::{self, Installed};
@@ -176,37 +174,4 @@ fn looks_like_plugin(file: &Path) -> bool {
 
 fn text(file: &Path) -> String {
     read_text(file).ok().flatten().unwrap_or_default()
-}
-
-/// One of several jobs' shares of the plugins.
-#[derive(Clone, Copy)]
-pub struct Shard {
-    index: usize,
-    count: usize,
-}
-
-impl Shard {
-    /// Deals them out in the order of their names, which every job sees alike.
-    pub fn select(self, mut targets: Vec<Target>) -> Vec<Target> {
-        targets.sort_by(|a, b| a.label.cmp(&b.label));
-        targets
-            .into_iter()
-            .skip(self.index - 1)
-            .step_by(self.count)
-            .collect()
-    }
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text
-            .split_once('/')
-            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-        match parts {
-            Some((index @ 1.., count)) if index <= count => Ok(Self { index, count }),
-            _ => Err("write it as 2/5 for the second of five"),
-        }
-    }
 }

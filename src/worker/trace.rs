@@ -10,8 +10,8 @@ use deno_media_type::data_url::RawDataUrl;
 use url::Url;
 
 use super::sources::{self, Sources};
+use crate::files::absolute;
 use crate::protocol::Location;
-use crate::store::dirs::absolute;
 
 /// The first position in one of the plugin's own files, or else the first in any file.
 pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {

@@ -89,16 +89,17 @@ fn a_command_or_a_flag_in_the_wrong_place_gets_a_tip() {
     let sandbox = Sandbox::new();
     for (args, tip) in [
         (&["install", "x"][..], "`clinch plugin install`"),
-        (
-            &["call", "t", "--cwd", "."],
-            "their folder with --workspace",
-        ),
+        (&["call", "t", "--cwd", "."], "its folder with --workspace"),
         (
             &["plugin", "trust", "--workspace", "."],
-            "their project with --cwd",
+            "its folder with --cwd",
         ),
     ] {
         assert_contains(sandbox.clinch(args).exits(2).stderr, tip);
+    }
+    for args in [&["plugin", "test", "--cwd", "."][..], &["mcp", "update"]] {
+        let stderr = sandbox.clinch(args).exits(2).stderr;
+        assert!(!stderr.contains("its folder") && !stderr.contains("for plugins"));
     }
 }
 

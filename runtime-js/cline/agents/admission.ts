@@ -3,10 +3,11 @@
 import { repairInput } from "../internal/repair.ts";
 import { trimNonEmpty } from "../internal/text.ts";
 import { isRecord, messageOf } from "../internal/values.ts";
+import type { ToolCallPart } from "../model-types.ts";
 import type { AgentTool } from "../types.ts";
 import { obeyStop } from "./errors.ts";
 import type { RunState } from "./state.ts";
-import type { AgentOptions, ToolCallPart, ToolPolicy } from "./types.ts";
+import type { AgentOptions, ToolPolicy } from "./types.ts";
 
 export interface Admission {
   /** With the input that hooks have left it. */

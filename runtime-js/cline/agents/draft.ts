@@ -1,15 +1,16 @@
 // Assembles an assistant's message from the fragments that a model streams.
 
+import { newId } from "../internal/id.ts";
 import { safeJsonParse } from "../internal/text.ts";
 import { isRecord } from "../internal/values.ts";
-import { newId, newMessage } from "./messages.ts";
 import type {
   AgentMessage,
   MessagePart,
   ModelToolExecution,
   ToolCallDelta,
   ToolCallPart,
-} from "./types.ts";
+} from "../model-types.ts";
+import { newMessage } from "./messages.ts";
 
 type Reasoning = Extract<MessagePart, { type: "reasoning" }>;
 

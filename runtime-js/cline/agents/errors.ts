@@ -1,7 +1,9 @@
 // The ways in which a run ends early.
 
 import { messageOf } from "../internal/values.ts";
-import type { ErrorClass, Finish, Stop } from "./types.ts";
+import { classifyProviderError } from "../llms/errors.ts";
+import type { ErrorClass, Finish } from "../model-types.ts";
+import type { Stop } from "./types.ts";
 
 export class AgentRuntimeAbortError extends Error {
   override readonly name = "AgentRuntimeAbortError";
@@ -20,6 +22,12 @@ export function obeyStop(result: Stop | undefined): void {
   if (result?.stop) throw new Stopped(result.reason ?? "Run stopped by runtime control");
 }
 
+export class OutOfTurns extends Error {
+  constructor(maxIterations: number) {
+    super(`Agent runtime exceeded maxIterations (${maxIterations})`);
+  }
+}
+
 export class ContextWindowOverflowError extends Error {
   override readonly name = "ContextWindowOverflowError";
 
@@ -36,14 +44,9 @@ export interface Failure {
   retryable?: boolean;
 }
 
-const TOO_LONG =
-  /\bcontext ?(length|window|limit)\b|\bmaximum context\b|\btokens? exceeds?\b|\btoo many tokens\b|\b(input|prompt) is too long\b/i;
-/** A quota is counted in tokens too. */
-const QUOTA = /rate.?limit|per.?minute/i;
-
 /** A model that a plugin wrote may give only the error's text. */
 export function failureOf(finish: Finish, message: string): Failure {
-  const overflowed = TOO_LONG.test(message) && !QUOTA.test(message);
+  const overflowed = classifyProviderError(message) === "context_window_exceeded";
   return {
     message,
     kind: finish.errorClass ?? (overflowed ? "context_window_exceeded" : "unknown"),

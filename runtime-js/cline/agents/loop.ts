@@ -1,13 +1,15 @@
 // The agent loop: ask the model, run the tools that it calls, and repeat until it is done.
 
+import { newId } from "../internal/id.ts";
 import { safeJsonStringify } from "../internal/text.ts";
-import { ContextWindowOverflowError, obeyStop, Stopped } from "./errors.ts";
-import { aside, copyMessages, newId, newMessage, textOf, toolCallsOf } from "./messages.ts";
+import type { AgentMessage, ToolCallPart } from "../model-types.ts";
+import { ContextWindowOverflowError, OutOfTurns, obeyStop, Stopped } from "./errors.ts";
+import { aside, copyMessages, newMessage, textOf, toolCallsOf } from "./messages.ts";
 import { Recovery } from "./recovery.ts";
 import { type Reply, recordReply } from "./reply.ts";
 import type { RunState } from "./state.ts";
 import { runToolCalls } from "./tool-calls.ts";
-import type { AgentMessage, RunInput, RunResult, ToolCallPart } from "./types.ts";
+import type { RunInput, RunResult } from "./types.ts";
 import { noUsage } from "./usage.ts";
 
 /** The run's text if it is complete; otherwise there is another turn. */
@@ -69,7 +71,7 @@ async function takeTurns(run: RunState): Promise<string> {
     const answer = await takeTurn(run, recovery);
     if (answer !== undefined) return answer;
   }
-  throw new Error(`Agent runtime exceeded maxIterations (${maxIterations})`);
+  throw new OutOfTurns(maxIterations);
 }
 
 async function takeTurn(run: RunState, recovery: Recovery): Promise<Answer> {

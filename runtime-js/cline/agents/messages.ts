@@ -1,11 +1,7 @@
 // Making, copying and reading the messages of a conversation.
 
-import type { AgentMessage, MessagePart, ToolCallPart } from "./types.ts";
-
-export function newId(prefix: string, length = 8): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(length));
-  return `${prefix}_${Array.from(bytes, (byte) => (byte % 36).toString(36)).join("")}`;
-}
+import { newId } from "../internal/id.ts";
+import type { AgentMessage, MessagePart, ToolCallPart } from "../model-types.ts";
 
 export function newMessage(
   role: AgentMessage["role"],

@@ -1,18 +1,19 @@
 // Sends one request to the model, and follows its stream to the end.
 
-import { Draft } from "./draft.ts";
-import { failureOf, obeyStop } from "./errors.ts";
-import { newId, newMessage } from "./messages.ts";
-import { mergeOptions } from "./request.ts";
-import type { RunState } from "./state.ts";
+import { newId } from "../internal/id.ts";
 import type {
   AgentMessage,
   AgentModelEvent,
   AgentModelRequest,
   Finish,
   FinishReason,
-  Occurrence,
-} from "./types.ts";
+} from "../model-types.ts";
+import { Draft } from "./draft.ts";
+import { failureOf, obeyStop } from "./errors.ts";
+import { newMessage } from "./messages.ts";
+import { mergeOptions } from "./request.ts";
+import type { RunState } from "./state.ts";
+import type { Occurrence } from "./types.ts";
 import { addUsage, metricsOf, noUsage } from "./usage.ts";
 
 export interface Reply {

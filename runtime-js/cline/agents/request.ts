@@ -2,11 +2,11 @@
 
 import { trimNonEmpty } from "../internal/text.ts";
 import { isRecord } from "../internal/values.ts";
+import type { AgentModelRequest } from "../model-types.ts";
 import type { JsonSchema } from "../types.ts";
 import { ContextWindowOverflowError, obeyStop } from "./errors.ts";
 import { aside, copyMessages } from "./messages.ts";
 import type { RunState } from "./state.ts";
-import type { AgentModelRequest } from "./types.ts";
 
 type Options = AgentModelRequest["options"];
 

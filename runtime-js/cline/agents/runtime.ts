@@ -1,19 +1,17 @@
 // `Agent`, as plugins see it.
 
+import { newId } from "../internal/id.ts";
 import { createAgentModel } from "../llms/index.ts";
+import type { AgentMessage, AgentModel, ProviderChoice } from "../model-types.ts";
 import type { AgentTool } from "../types.ts";
 import { AgentRuntimeAbortError } from "./errors.ts";
 import { runAgent } from "./loop.ts";
-import { newId } from "./messages.ts";
 import { Conversation, type Equipment, RunState } from "./state.ts";
 import type {
   AgentConfig,
   AgentEvent,
   AgentHooks,
-  AgentMessage,
-  AgentModel,
   AgentOptions,
-  ProviderChoice,
   RunInput,
   RunResult,
   Snapshot,

@@ -1,19 +1,17 @@
 // What an agent is made of, and where its conversation stands.
 
 import { trimNonEmpty } from "../internal/text.ts";
+import type { AgentMessage, AgentModel, ToolCallPart } from "../model-types.ts";
 import type { AgentTool } from "../types.ts";
 import type { Failure } from "./errors.ts";
 import { copyMessages, hookContext } from "./messages.ts";
 import type {
   AgentEvent,
   AgentHooks,
-  AgentMessage,
-  AgentModel,
   AgentOptions,
   Occurrence,
   RunStatus,
   Snapshot,
-  ToolCallPart,
 } from "./types.ts";
 import { noUsage } from "./usage.ts";
 

@@ -1,12 +1,13 @@
 // Runs the tool calls of one reply.
 
 import { messageOf } from "../internal/values.ts";
+import type { AgentMessage, ToolCallPart } from "../model-types.ts";
 import type { AgentTool } from "../types.ts";
 import { type Admission, admit } from "./admission.ts";
 import { obeyStop } from "./errors.ts";
 import { newMessage } from "./messages.ts";
 import type { RunState } from "./state.ts";
-import type { AgentMessage, ToolCallPart, ToolResult } from "./types.ts";
+import type { ToolResult } from "./types.ts";
 
 export interface Outcome {
   tool?: AgentTool;

@@ -1,6 +1,6 @@
 // Counting tokens and their cost.
 
-import type { AgentMessage, AgentUsage } from "./types.ts";
+import type { AgentMessage, AgentUsage } from "../model-types.ts";
 
 export function noUsage(): AgentUsage {
   return { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };

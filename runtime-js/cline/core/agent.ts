@@ -2,7 +2,7 @@
 
 import { policyOf } from "../agents/admission.ts";
 import { AgentRuntime } from "../agents/runtime.ts";
-import type { AgentHooks, AgentModel } from "../agents/types.ts";
+import type { AgentHooks } from "../agents/types.ts";
 import { ContributionRegistry } from "../internal/registry.ts";
 import {
   createAgentModel,
@@ -10,6 +10,7 @@ import {
   type Message,
   toProviderMessages,
 } from "../llms/index.ts";
+import type { AgentModel } from "../model-types.ts";
 import { createSessionId } from "../shared/helpers.ts";
 import { createBuiltinTools, ToolPresets } from "../tools/sets.ts";
 import type { AgentTool, MessageBuilder, PluginRule } from "../types.ts";

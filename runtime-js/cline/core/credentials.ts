@@ -1,7 +1,6 @@
 // Finds a session's key and address. Cline's stored ones are a secret, used only with a grant.
 
 import { op_clinch_may_read } from "ext:core/ops";
-import type { ProviderChoice } from "../agents/types.ts";
 import { safeJsonParse, stripUtf8Bom } from "../internal/text.ts";
 import { isRecord } from "../internal/values.ts";
 import {
@@ -9,6 +8,7 @@ import {
   normalizeProviderId,
   registeredHandlerIds,
 } from "../llms/index.ts";
+import type { ProviderChoice } from "../model-types.ts";
 import { resolveProviderSettingsPath } from "../shared/storage.ts";
 
 type Stored = Pick<ProviderChoice, "apiKey" | "baseUrl" | "headers"> & {

@@ -1,8 +1,9 @@
 // Retells one run's events in the older form that a session's subscribers get.
 
 import { textOf } from "../agents/messages.ts";
-import type { AgentEvent, AgentUsage } from "../agents/types.ts";
+import type { AgentEvent } from "../agents/types.ts";
 import { safeJsonStringify } from "../internal/text.ts";
+import type { AgentUsage } from "../model-types.ts";
 import type { ToolCallRecord } from "./types.ts";
 
 export class Narrator {

@@ -2,8 +2,9 @@
 
 import { newMessage } from "../agents/messages.ts";
 import type { AgentRuntime } from "../agents/runtime.ts";
-import type { AgentEvent, AgentMessage } from "../agents/types.ts";
+import type { AgentEvent } from "../agents/types.ts";
 import { safeJsonStringify } from "../internal/text.ts";
+import type { AgentMessage } from "../model-types.ts";
 import { formatUserInputBlock } from "../shared/user-input.ts";
 import { buildAgent, type Settled } from "./agent.ts";
 import { briefUsage, Narrator } from "./events.ts";

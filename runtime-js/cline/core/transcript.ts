@@ -1,8 +1,8 @@
 // A session's messages, as they are stored and as the model is shown them.
 
 import { newMessage } from "../agents/messages.ts";
-import type { AgentMessage, MessagePart } from "../agents/types.ts";
 import { fromProviderMessages, shorten, toProviderMessages } from "../llms/index.ts";
+import type { AgentMessage, MessagePart } from "../model-types.ts";
 import { formatUserInputBlock } from "../shared/user-input.ts";
 import type { Prompt, StoredMessage } from "./types.ts";
 

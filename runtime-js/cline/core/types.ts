@@ -1,7 +1,8 @@
 // What `ClineCore` takes and gives. Nothing here exists at run time.
 
-import type { AgentHooks, AgentMessage, AgentOptions, ProviderChoice } from "../agents/types.ts";
+import type { AgentHooks, AgentOptions } from "../agents/types.ts";
 import type { Message } from "../llms/index.ts";
+import type { AgentMessage, ProviderChoice } from "../model-types.ts";
 import type { Executors } from "../tools/executors.ts";
 import type { AgentPlugin, AgentTool, BasicLogger } from "../types.ts";
 

@@ -1,7 +1,7 @@
 // Anthropic's Messages API.
 
-import type { AgentModelEvent, AgentUsage, FinishReason } from "../agents/types.ts";
 import { isRecord } from "../internal/values.ts";
+import type { AgentModelEvent, AgentUsage, FinishReason } from "../model-types.ts";
 import { type Content, isLink, proofOf, type Spoken, type Turn, turnsOf } from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";

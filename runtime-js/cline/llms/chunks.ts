@@ -1,6 +1,6 @@
 // Between the loop's model events and the chunks that a handler streams.
 
-import type { AgentModelEvent, FinishReason } from "../agents/types.ts";
+import type { AgentModelEvent, FinishReason } from "../model-types.ts";
 import { proofOf } from "./conversation.ts";
 import { callEvents, type PendingCall } from "./reply.ts";
 import type { Chunk } from "./types.ts";

@@ -1,8 +1,8 @@
 // A history in the form that both protocols need: each tool call answered at once, and nothing but
 // text and images.
 
-import type { AgentMessage, MessagePart, ToolCallPart, ToolResultPart } from "../agents/types.ts";
 import { bigIntAsText, isRecord } from "../internal/values.ts";
+import type { AgentMessage, MessagePart, ToolCallPart, ToolResultPart } from "../model-types.ts";
 import type { ModelDefinition, Proof } from "./types.ts";
 
 export interface Image {

@@ -1,7 +1,7 @@
 // Tells apart the ways in which a request to a model fails.
 
-import type { ErrorClass } from "../agents/types.ts";
 import { isRecord } from "../internal/values.ts";
+import type { ErrorClass } from "../model-types.ts";
 
 interface Facts {
   status?: number;
@@ -48,7 +48,7 @@ export function classifyProviderError(error: unknown): ErrorClass {
   // A limit on tokens a minute is worded much like a limit on a request's size.
   if (status === 429 || /rate.?limit|per.minute/i.test(words)) return "unknown";
   const isTooLong =
-    /context.(length|window|size|limit)|maximum context|(prompt|input) is too long|too many tokens|input token count.*exceeds/i;
+    /context.?(length|window|size|limit)|maximum context|(prompt|input) is too long|too many tokens|tokens? exceed|input token count.*exceeds/i;
   return (status ?? 400) < 500 && isTooLong.test(words) ? "context_window_exceeded" : "unknown";
 }
 

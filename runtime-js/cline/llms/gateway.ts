@@ -1,8 +1,8 @@
 // The gateway: providers by id, their settings, and a model for the agent loop.
 
-import type { AgentModel, AgentModelEvent, AgentModelRequest } from "../agents/types.ts";
 import { estimateTokens } from "../internal/text.ts";
 import { defined } from "../internal/values.ts";
+import type { AgentModel, AgentModelEvent, AgentModelRequest } from "../model-types.ts";
 import { anthropic } from "./anthropic.ts";
 import { normalizeProviderId } from "./builtins.ts";
 import { isImageBlock } from "./conversation.ts";

@@ -1,6 +1,6 @@
 // Handlers: the older way to a model, and the way for a plugin to bring a client of its own.
 
-import type { AgentModel, ProviderChoice, ToolDefinition } from "../agents/types.ts";
+import type { AgentModel, ProviderChoice, ToolDefinition } from "../model-types.ts";
 import type { BasicLogger } from "../types.ts";
 import { normalizeProviderId } from "./builtins.ts";
 import { chunkOf, eventsOf } from "./chunks.ts";

@@ -1,7 +1,7 @@
 // Between the loop's messages and the provider format, which handlers and message builders use.
 
-import type { AgentMessage, MessagePart } from "../agents/types.ts";
 import { bigIntAsText } from "../internal/values.ts";
+import type { AgentMessage, MessagePart } from "../model-types.ts";
 import { imageOf, isImageBlock, proofOf } from "./conversation.ts";
 import type { Block, Message } from "./types.ts";
 

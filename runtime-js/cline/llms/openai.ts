@@ -1,7 +1,7 @@
 // OpenAI's chat completions, and the many servers that imitate them.
 
-import type { AgentModelEvent, AgentUsage, FinishReason } from "../agents/types.ts";
 import { safeJsonParse } from "../internal/text.ts";
+import type { AgentModelEvent, AgentUsage, FinishReason } from "../model-types.ts";
 import { type Content, isLink, proofOf, type Turn, turnsOf } from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";

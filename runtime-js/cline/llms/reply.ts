@@ -1,8 +1,8 @@
 // The events that end a reply in either protocol.
 
-import type { AgentModelEvent, AgentUsage, FinishReason, ToolCallDelta } from "../agents/types.ts";
 import { safeJsonParse } from "../internal/text.ts";
 import { defined } from "../internal/values.ts";
+import type { AgentModelEvent, AgentUsage, FinishReason, ToolCallDelta } from "../model-types.ts";
 import type { ModelDefinition } from "./types.ts";
 
 export interface PendingCall {

@@ -1,7 +1,7 @@
 // Keeps one tool's output from filling the model's context. The history keeps all of it.
 
-import type { AgentMessage } from "../agents/types.ts";
 import { bigIntAsText } from "../internal/values.ts";
+import type { AgentMessage } from "../model-types.ts";
 import { isImageBlock } from "./conversation.ts";
 
 const MAX_TEXT_CHARS = 8000;

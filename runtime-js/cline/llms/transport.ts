@@ -1,10 +1,10 @@
 // One streamed request to a model, whatever its protocol. It goes through the process's own
 // `fetch`, so a plugin's grants bind it.
 
-import type { AgentModelEvent, Finish, FinishReason } from "../agents/types.ts";
 import { sleep } from "../internal/sleep.ts";
 import { safeJsonParse } from "../internal/text.ts";
 import { isRecord, messageOf } from "../internal/values.ts";
+import type { AgentModelEvent, Finish, FinishReason } from "../model-types.ts";
 import {
   classifyProviderError,
   isRetryableProviderError,

@@ -1,6 +1,6 @@
 // The contract of `@cline/llms`: catalogues, the gateway and handlers. Nothing here exists at run time.
 
-import type { AgentMessage, AgentModelEvent, ToolDefinition } from "../agents/types.ts";
+import type { AgentMessage, AgentModelEvent, ToolDefinition } from "../model-types.ts";
 import type { BasicLogger, MaybePromise, Metadata } from "../types.ts";
 
 /** In dollars for a million tokens. */

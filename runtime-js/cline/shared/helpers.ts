@@ -1,6 +1,6 @@
 // Odds and ends of `@cline/shared`.
 
-import { newId } from "../agents/messages.ts";
+import { newId } from "../internal/id.ts";
 import { safeJsonParse, truncateStr } from "../internal/text.ts";
 import { messageOf } from "../internal/values.ts";
 

@@ -1,10 +1,12 @@
 // The agent of `clinch run`, in a process that has no plugin's code. It runs the same loop as
 // `@cline/agents`, and asks `src/agent` for all that concerns plugins, tools and the user.
 
-import { newId } from "../../cline/agents/messages.ts";
+import { OutOfTurns } from "../../cline/agents/errors.ts";
 import { AgentRuntime } from "../../cline/agents/runtime.ts";
-import type { AgentEvent, AgentHooks, AgentMessage } from "../../cline/agents/types.ts";
+import type { AgentEvent, AgentHooks } from "../../cline/agents/types.ts";
 import type { AgentTool } from "../../cline/index.ts";
+import { newId } from "../../cline/internal/id.ts";
+import type { AgentMessage } from "../../cline/model-types.ts";
 import { tell } from "../mailbox.ts";
 import { messageOf } from "../wire.ts";
 import { Line } from "./line.ts";
@@ -48,7 +50,7 @@ export class HostedAgent {
       consumePendingUserMessage: () => line.steering.splice(0).join("\n\n"),
     });
     void line.listen();
-    const { status, outputText: text, messages } = await agent.run(plan.prompt);
+    const { status, outputText: text, messages, error } = await agent.run(plan.prompt);
     line.stopListening();
     this.#history = messages;
     const { lastError: reason, lastErrorClass: errorClass } = agent.snapshot();
@@ -57,6 +59,7 @@ export class HostedAgent {
       text,
       messages,
       ...(status !== "completed" && { reason, errorClass }),
+      isOutOfTurns: error instanceof OutOfTurns,
     };
     await tell({ type: "done", ending, unread: line.steering });
   }

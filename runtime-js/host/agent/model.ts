@@ -1,11 +1,5 @@
 // The last steps before the model: plugins' message builders, the cap on results, the recording.
 
-import type {
-  AgentModel,
-  AgentModelEvent,
-  AgentModelRequest,
-  ProviderChoice,
-} from "../../cline/agents/types.ts";
 import {
   createAgentModel,
   fromProviderMessages,
@@ -13,6 +7,12 @@ import {
   shorten,
   toProviderMessages,
 } from "../../cline/llms/index.ts";
+import type {
+  AgentModel,
+  AgentModelEvent,
+  AgentModelRequest,
+  ProviderChoice,
+} from "../../cline/model-types.ts";
 import { messageOf } from "../wire.ts";
 import type { Line } from "./line.ts";
 

@@ -18,11 +18,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::grants::AllowArgs;
 use super::process::{own_binary, runtime};
 use super::{report, terminal, values};
-use crate::files::At;
+use crate::files::{At, absolute};
 use crate::permissions::Ledger;
 use crate::permissions::advice::quoted;
 use crate::relay::{self, Installation, Settings, Support};
-use crate::store::dirs::{Dirs, absolute};
+use crate::store::dirs::Dirs;
 use crate::store::discovery;
 use crate::{Error, ErrorKind};
 

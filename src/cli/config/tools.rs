@@ -14,8 +14,9 @@ use crate::install::Installer;
 use crate::permissions::ToolPolicy;
 use crate::store::settings::Settings;
 use crate::store::skills;
+use crate::store::skills::Skill;
 use crate::tools::BuiltIn;
-use crate::{Error, ErrorKind, Session, SessionOptions, Skill};
+use crate::{Error, ErrorKind, Session, SessionOptions};
 
 pub struct Tools {
     /// By their plugin's name, then their own.

@@ -12,7 +12,7 @@ use super::store::{FetchArgs, note_skipped_scripts};
 use super::{inspect, list, report, terminal};
 use crate::Error;
 use crate::files::relative;
-use crate::install::{Kind, Source, provenance};
+use crate::install::{Kind, Outcome, Source, provenance};
 use crate::redact::redact;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    args.fetch.run( async |installer| {
+    args.fetch.run(async |installer| {
         let kind = args
             .npm
             .then_some(Kind::Npm)
@@ -59,29 +59,16 @@ pub fn run(args: Args) -> ExitCode {
             ));
         }
         note_skipped_scripts(&outcome.skipped_scripts);
-        let pin = provenance(plugin).pin;
-if args.fetch.store.json {
-            return Ok(terminal::print_json_line(&without_nulls(json!({
-                "source": typed,
-                "installPath": plugin.path.to_string_lossy(),
-                "entryPaths": list::entry_paths(plugin),
-                "mcpSyncFailures": Vec::from_iter(outcome.servers.failures.iter().map(failure_json)),
-                "name": plugin.name,
-                "version": pin.version,
-                "commit": pin.commit,
-                "guessedEntries": outcome.guessed_entries,
-                "skippedScripts": outcome.skipped_scripts,
-                "requested": outcome.requested,
-                "granted": outcome.granted,
-                "mcpServers": Vec::from_iter(outcome.servers.all.iter().map(servers::json)),
-            }))));
+        if args.fetch.store.json {
+            return Ok(terminal::print_json_line(&json(&outcome, &typed)));
         }
         let mut lines = vec![
             format!("Installed plugin from {typed}"),
-format!("  Path: {}", plugin.path.display()),
-];
-lines.extend(list::version(&pin).map(|version| format!("  Version: {version}")));
-for described in &mut outcome.plugins {
+            format!("  Path: {}", plugin.path.display()),
+        ];
+        let version = list::version(&provenance(plugin).pin);
+        lines.extend(version.map(|version| format!("  Version: {version}")));
+        for described in &mut outcome.plugins {
             // They follow, with what they run or reach.
             described["mcpServers"].take();
             lines.extend(inspect::contribution_lines(described));
@@ -89,6 +76,25 @@ for described in &mut outcome.plugins {
         lines.extend(outcome.servers.all.iter().flat_map(servers::lines));
         Ok(terminal::print_lines(lines))
     })
+}
+
+fn json(outcome: &Outcome, typed: &str) -> Value {
+    let (plugin, servers) = (&outcome.installed, &outcome.servers);
+    let pin = provenance(plugin).pin;
+    without_nulls(json!({
+        "source": typed,
+        "installPath": plugin.path.to_string_lossy(),
+        "entryPaths": list::entry_paths(plugin),
+        "mcpSyncFailures": Vec::from_iter(servers.failures.iter().map(failure_json)),
+        "name": plugin.name,
+        "version": pin.version,
+        "commit": pin.commit,
+        "guessedEntries": outcome.guessed_entries,
+        "skippedScripts": outcome.skipped_scripts,
+        "requested": outcome.requested,
+        "granted": outcome.granted,
+        "mcpServers": Vec::from_iter(servers.all.iter().map(servers::json)),
+    }))
 }
 
 fn failure_json(error: &Error) -> Value {

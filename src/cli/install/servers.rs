@@ -52,8 +52,8 @@ pub fn json(server: &Server) -> Value {
     json!({
         "name": declaration.name,
         "transportType": match &declaration.kind {
-            Kind::Program(_) => "stdio",
-            Kind::Remote(endpoint) => endpoint.protocol,
+            Kind::Program(_) => json!("stdio"),
+            Kind::Remote(endpoint) => json!(endpoint.protocol),
         },
         "requested": declaration.needs(),
         "granted": missing.is_empty(),

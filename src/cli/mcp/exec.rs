@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use crate::cli::grants::AllowArgs;
 use crate::cli::{process, report};
+use crate::files::absolute;
 use crate::mcp::registered::declaration::Kind;
 use crate::mcp::registered::launch::{ORDER_VARIABLE, Order, Terms};
 use crate::mcp::registered::{Registrations, project_of};
 use crate::permissions::Ledger;
 use crate::permissions::trust::{self, Trust};
-use crate::store::dirs::{Dirs, absolute};
+use crate::store::dirs::Dirs;
 use crate::store::discovery::{self, Found};
 use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
@@ -100,12 +101,12 @@ impl Args {
             inventory::entries_of(&first, name)
                 .or_else(|error| inventory::entries_of(&roots, name).or(Err(error)))
         };
-        let is_path = name.starts_with('.') || name.contains('/') && !name.starts_with('@');
-        let Found { entries, failures } = match (!is_path).then(|| installed(name)) {
-            Some(Ok(found)) => found,
-            Some(Err(error)) if !path.is_file() => return Err(error),
-            _ => discovery::named(&[path], installed),
-        };
+        let Found { entries, failures } =
+            match discovery::is_bare_name(name).then(|| installed(name)) {
+                Some(Ok(found)) => found,
+                Some(Err(error)) if !path.is_file() => return Err(error),
+                _ => discovery::named(&[path], installed),
+            };
         if let Some(failure) = failures.into_iter().next().filter(|_| entries.is_empty()) {
             return Err(failure);
         }
@@ -132,7 +133,6 @@ fn check_trust(entries: &[PathBuf], project: &Path, dirs: &Dirs) -> Result<(), E
     let Some(entry) = entries.iter().find(|entry| !is_trusted(entry)) else {
         return Ok(());
     };
-    let cause =
-        "it is not trusted as it is now; read it, then run `clinch plugin trust` in the project";
+    let cause = format!("it is not trusted as it is now; {}", trust::REMEDY);
     Err(Error::new(ErrorKind::Untrusted, cause).while_loading(entry))
 }

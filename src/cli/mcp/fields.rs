@@ -3,9 +3,9 @@
 use http::{HeaderName, HeaderValue};
 
 use super::Scope;
+use crate::files::absolute;
 use crate::mcp::settings::{Change, Kind, TIMEOUT_SECONDS};
 use crate::mcp::{OAuthClient, is_address};
-use crate::store::dirs::absolute;
 
 /// What `add` and `edit` both take.
 #[derive(clap::Args)]

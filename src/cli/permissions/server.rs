@@ -10,7 +10,7 @@ use crate::cli::terminal::{self, line};
 use crate::install::Installer;
 use crate::mcp::registered::declaration::needs_of_url;
 use crate::mcp::registered::{Registered, Registrations};
-use crate::permissions::trust::{Candidate, Trust};
+use crate::permissions::trust::{Candidate, REMEDY, Trust};
 use crate::permissions::{Entry, Grants, Host, Ledger, Needs, Permission, ServerGrant};
 use crate::{Error, ErrorKind};
 
@@ -118,7 +118,7 @@ impl Server<'_> {
             .holding(plugin)
             .is_some_and(|it| it.root.project.is_some());
         if is_projects && plugin.trust(&host.ledger) != Trust::Trusted {
-            let cause = "the plugin is not trusted as it is now; read it, then run `clinch plugin trust` in the project";
+            let cause = format!("the plugin is not trusted as it is now; {REMEDY}");
             return Err(Error::new(ErrorKind::Untrusted, cause));
         }
         Registrations::find(&host, &plugin.entries, name).await

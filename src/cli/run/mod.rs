@@ -171,7 +171,7 @@ impl Args {
             Some("auth") if self.session.provider.is_none() => {
                 "--base-url alone sends no key; with --provider openai-compatible it sends OPENAI_API_KEY"
             }
-            _ if reason.contains("maxIterations") => "allow it more turns with --max-iterations N",
+            _ if ending.is_out_of_turns => "allow it more turns with --max-iterations N",
             _ => return error,
         };
         error.with_help(help.to_owned())

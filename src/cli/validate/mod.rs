@@ -19,7 +19,8 @@ use super::trial::{self, Bench, TrialArgs};
 use super::{process, report, status, terminal};
 use crate::Error;
 use crate::files::write_report;
-use crate::validate::targets::{self, Shard, Target};
+use crate::validate::shard::Shard;
+use crate::validate::targets::{self, Target};
 use crate::validate::{Code, Diagnostic, Outcome, Validator};
 
 #[derive(clap::Args)]

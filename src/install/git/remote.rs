@@ -15,11 +15,10 @@ use super::auth::Credentials;
 use super::refs::{Refs, Target};
 use crate::Error;
 use crate::files::new_folder_in;
-use crate::install::http::{
-    ATTEMPTS, CERTIFICATE_ADVICE, MAX_DOWNLOAD_MIB, TIMED_OUT, backoff, patience,
-};
+use crate::install::http::{ATTEMPTS, MAX_DOWNLOAD_MIB, TIMED_OUT, backoff, patience};
 use crate::install::source::Repository;
 use crate::install::{Result, failure, redact};
+use crate::network::CERTIFICATE_ADVICE;
 
 pub struct Remote<'a> {
     repository: &'a Repository,

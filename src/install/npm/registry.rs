@@ -14,9 +14,10 @@ use url::Url;
 
 use super::name::is_package_name;
 use super::production::narrow;
+use crate::blocking::blocking;
 use crate::install::downloads::{Downloads, not_cached};
 use crate::install::http::{Http, Request, Response};
-use crate::install::{Result, blocking, failure, integrity, redact};
+use crate::install::{Result, failure, integrity, redact};
 use crate::store::record::Pin;
 
 /// The abbreviated document, if the registry has one.

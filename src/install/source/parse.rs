@@ -7,9 +7,9 @@ use url::Url;
 
 use super::repository::is_git;
 use super::{Repository, Source, file_name};
+use crate::files::absolute;
 use crate::install::npm::name::{is_package_name, split_name};
 use crate::install::{Result, failure};
-use crate::store::dirs::absolute;
 
 /// What `--npm` or `--git` says that a source is.
 #[derive(Clone, Copy)]

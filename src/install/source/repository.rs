@@ -7,8 +7,8 @@ use url::Url;
 
 use super::Source;
 use super::parse::{is_path, parse_url};
+use crate::files::absolute;
 use crate::install::{Result, failure};
-use crate::store::dirs::absolute;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {

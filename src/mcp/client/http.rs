@@ -1,6 +1,5 @@
 //! The requests and event streams that both remote transports are made of.
 
-use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::{Certificate, ClientBuilder, RequestBuilder, Response, redirect};
+use reqwest::{ClientBuilder, RequestBuilder, Response, redirect};
 use sse_stream::{Sse, SseStream};
 use url::{Host, Url};
 
@@ -16,7 +15,7 @@ use super::fault::Fault;
 use super::link::{Link, MAX_MESSAGE_BYTES};
 use super::oauth::Bearer;
 use crate::mcp::Remote;
-use crate::network::{Network, describe};
+use crate::network::{CERTIFICATE_ADVICE, Network, describe};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON: &str = "application/json";
@@ -135,20 +134,14 @@ pub fn is_message(event: &Sse) -> bool {
 
 pub fn client_builder(url: &Url) -> Result<ClientBuilder, Fault> {
     let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
         .pool_idle_timeout(KEEP_ALIVE)
-        .referer(false)
         .redirect(redirect::Policy::custom(follow));
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
-    for file in Network::default().ca_files() {
-        let unreadable = |cause| Fault::Unreachable(format!("{}: {cause}", file.display()));
-        let pem = fs::read(&file).map_err(|error| unreadable(error.to_string()))?;
-        let bundle = Certificate::from_pem_bundle(&pem);
-        builder = builder.tls_certs_merge(bundle.map_err(|error| unreadable(describe(error)))?);
-    }
-    Ok(builder)
+    Network::default()
+        .prepare(builder)
+        .map_err(|error| Fault::Unreachable(error.to_string()))
 }
 
 fn headers(remote: &Remote) -> Result<HeaderMap, Fault> {
@@ -246,7 +239,7 @@ impl From<reqwest::Error> for Fault {
         }
         let mut cause = describe(error);
         if cause.contains("certificate") {
-            cause += "; to trust another authority, set NODE_EXTRA_CA_CERTS";
+            cause = format!("{cause}; {CERTIFICATE_ADVICE}");
         }
         Self::Unreachable(cause)
     }

@@ -25,10 +25,10 @@ use serde_json::{Map, Value};
 
 use self::connection::Connection;
 use self::fault::{Fault, Stage};
-pub use self::name::tool_name;
+pub use self::name::{may_be_tool_name, may_be_tool_of, tool_name};
 pub use self::oauth::login::log_in;
 use super::Server;
-use crate::supervisor::backoff::Backoff;
+use crate::backoff::Backoff;
 use crate::{Error, ErrorKind};
 
 pub struct Client {

@@ -18,3 +18,15 @@ pub fn tool_name(server: &str, tool: &str) -> String {
     let plain = OTHERS.replace_all(&name, "_");
     format!("{plain:.55}_{:.8x}", Sha1::digest(&name))
 }
+
+/// Whether it may be any server's. Only a name that was cut short has lost its separator.
+pub fn may_be_tool_name(name: &str) -> bool {
+    name.contains("__") || name.len() >= MAX_LENGTH
+}
+
+/// Whether it may name a tool of that server, altered or not.
+pub fn may_be_tool_of(server: &str, name: &str) -> bool {
+    let altered = tool_name(server, ".");
+    let prefix = &altered[..altered.len() - "__01234567".len()];
+    name.starts_with(prefix) || name.starts_with(&format!("{server}__"))
+}

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use crate::mcp::masking::MASK;
 use crate::mcp::{Server, Transport};
+use crate::redact::is_secret_name;
 
 /// To hide anything shorter would only garble a message.
 const MIN_LENGTH: usize = 4;
-/// In the name of a variable whose value is written out in the settings.
+/// Even inside a word of a variable's name, since to mask too much here costs little.
 const SECRET_NAMES: [&str; 4] = ["KEY", "PASS", "SECRET", "TOKEN"];
 
 #[derive(Default)]
@@ -26,7 +27,8 @@ impl Secrets {
             Transport::Stdio(stdio) => {
                 for (name, value) in &stdio.env {
                     let name = name.to_uppercase();
-                    if SECRET_NAMES.iter().any(|part| name.contains(part)) {
+                    if is_secret_name(&name) || SECRET_NAMES.iter().any(|part| name.contains(part))
+                    {
                         secrets.add(value);
                     }
                 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::files::real_path;
+use crate::mcp::settings::URL_KEYS;
 
 pub type Servers = Map<String, Value>;
 
 /// In `metadata`: `disabled` is the plugin's doing and not the user's, so it goes when that is enabled.
 const PAUSED: &str = "disabledWithPlugin";
 /// What is left of a flat entry would contradict its `transport`.
-const FLAT: [&str; 8] = [
+const FLAT: [&str; 7] = [
     "args",
     "command",
     "cwd",
@@ -20,7 +21,6 @@ const FLAT: [&str; 8] = [
     "headers",
     "transportType",
     "type",
-    "url",
 ];
 
 /// The entry file of the plugin that it was synced for, by clinch or by Cline.
@@ -39,7 +39,7 @@ pub fn belongs_to(entry: &Value, plugin: &Path) -> bool {
 
 pub fn url(entry: &Value) -> Option<&str> {
     let transport = entry.get("transport").unwrap_or(entry);
-    transport["url"].as_str()
+    URL_KEYS.iter().find_map(|key| transport[key].as_str())
 }
 
 /// Adds or renews the server of the plugin with that entry file and exported name.
@@ -67,7 +67,8 @@ pub fn set_transport(entry: &mut Value, transport: Value) {
     let has_moved = url(entry) != transport["url"].as_str();
     if let Some(fields) = entry.as_object_mut() {
         let is_login = |key: &str| matches!(key, "oauth" | "oauthClient");
-        fields.retain(|key, _| !(FLAT.contains(&key.as_str()) || has_moved && is_login(key)));
+        let is_flat = |key: &str| FLAT.contains(&key) || URL_KEYS.contains(&key);
+        fields.retain(|key, _| !(is_flat(key) || has_moved && is_login(key)));
         fields.insert("transport".into(), transport);
     }
 }

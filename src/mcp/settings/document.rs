@@ -8,8 +8,7 @@ use serde_json::{Map, Value};
 use super::cline;
 use super::lock::Lock;
 use super::outline::Outline;
-use crate::files::{At, name_of, read_text, real_path};
-use crate::store::state::create_private;
+use crate::files::{At, create_private, name_of, read_text, real_path};
 use crate::{Error, json};
 
 pub const SERVERS: &str = "mcpServers";

@@ -18,11 +18,12 @@ use serde_json::Value;
 pub use self::change::Change;
 pub use self::document::edit;
 use self::document::{Document, SERVERS};
-pub use self::entry::{Kind, TIMEOUT_SECONDS, seconds_json, transport_json, url_of};
+pub use self::entry::{Kind, TIMEOUT_SECONDS, URL_KEYS, seconds_json, transport_json, url_of};
 pub use self::manage::Target;
 use super::{Server, Source, Transport};
 use crate::files::real_path;
 use crate::permissions::Ledger;
+use crate::permissions::trust::REMEDY;
 use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind};
 
@@ -116,7 +117,7 @@ impl Configured {
     pub fn server(&self, name: &str) -> Result<&Server, Error> {
         match self.find(name)? {
             (file, entry) if entry.standing == Standing::Untrusted => {
-                let cause = format!("MCP server {name:?} is not trusted; {}", project::REMEDY);
+                let cause = format!("MCP server {name:?} is not trusted; {REMEDY}");
                 Err(project::untrusted(&file.path, &cause))
             }
             (_, entry) => entry.server.as_ref().map_err(Error::clone),

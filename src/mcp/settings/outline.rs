@@ -227,7 +227,11 @@ mod tests {
             }
             for value in &changed {
                 let printed = Outline::of(&text).print(value);
-                assert_eq!(json::parse(&printed).as_ref(), Ok(value), "{printed}");
+                assert_eq!(
+                    json::parse(&printed).ok().as_ref(),
+                    Some(value),
+                    "{printed}"
+                );
                 let is_kept = |comment: &String| printed.matches(comment).count() == 1;
                 assert!(comments.iter().all(is_kept), "{text}\n{printed}");
                 assert_eq!(Outline::default().print(value), format!("{value:#}\n"));

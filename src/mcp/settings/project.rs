@@ -6,10 +6,8 @@ use super::document::{Entries, edit_freely};
 use super::{Configured, File, Standing};
 use crate::files::real_path;
 use crate::permissions::Ledger;
-use crate::permissions::trust::Trusted;
+use crate::permissions::trust::{REMEDY, Trusted};
 use crate::{Error, ErrorKind};
-
-pub(super) const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";
 
 pub fn path(workspace: &Path) -> PathBuf {
     workspace.join(".cline/mcp.json")

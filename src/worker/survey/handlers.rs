@@ -6,7 +6,7 @@ use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{has_property, key_of, name_of};
 use super::sites::{Site, What, When};
-use crate::Hook;
+use crate::protocol::Hook;
 use crate::protocol::code::Code;
 use crate::protocol::facts::Finding;
 

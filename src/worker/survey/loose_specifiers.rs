@@ -9,10 +9,10 @@ use deno_runtime::deno_node::is_builtin_node_module;
 use regex::Regex;
 
 use super::Surveyor;
+use crate::files::absolute;
 use crate::protocol::Location;
 use crate::protocol::code::Code;
 use crate::protocol::facts::{Finding, package_name};
-use crate::store::dirs::absolute;
 use crate::store::imports;
 use crate::worker::{host_modules, sources};
 

@@ -1,9 +1,9 @@
 // Assembles the `@cline/*` module objects.
 
-import constants from "../constants.json";
-import table from "../exports.json";
-import * as provided from "../provided.ts";
-import { notProvided } from "./not-provided.ts";
+import constants from "./constants.json";
+import table from "./exports.json";
+import { notProvided } from "./internal/not-provided.ts";
+import * as provided from "./provided.ts";
 
 type Namespace = Record<string, unknown>;
 

@@ -1,8 +1,8 @@
 // Tools and their input schemas.
 
+import { describe, isRecord } from "../internal/values.ts";
 import { fromLibrary } from "../schema/library.ts";
 import type { AgentTool, JsonSchema, ToolSchema } from "../types.ts";
-import { describe, isRecord } from "./values.ts";
 
 /**
  * What we know of the library schema behind each JSON Schema that we handed to the plugin. It is kept aside,

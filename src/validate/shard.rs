@@ -1,0 +1,37 @@
+//! One of several jobs' shares of the plugins.
+
+use std::str::FromStr;
+
+use super::targets::Target;
+
+#[derive(Clone, Copy)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// Deals them out in the order of their names, which every job sees alike.
+    pub fn select(self, mut targets: Vec<Target>) -> Vec<Target> {
+        targets.sort_by(|a, b| a.label.cmp(&b.label));
+        targets
+            .into_iter()
+            .skip(self.index - 1)
+            .step_by(self.count)
+            .collect()
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text
+            .split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        match parts {
+            Some((index @ 1.., count)) if index <= count => Ok(Self { index, count }),
+            _ => Err("write it as 2/5 for the second of five"),
+        }
+    }
+}
