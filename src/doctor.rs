@@ -4,8 +4,6 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use tempfile::TempDir;
-
 use crate::files::{At, temporary_folder};
 use crate::mcp::settings;
 use crate::permissions::advice::quoted;

@@ -10,11 +10,9 @@ mod prompt;
 mod recording;
 mod run;
 
-use std::env;
 use std::path::Path;
 
 use serde_json::json;
-use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 pub use self::inbox::Inbox;
@@ -23,7 +21,7 @@ pub use self::model::{Choice, Model};
 pub use self::playback::{Playback, ScriptedReply};
 pub use self::recording::{Recorder, Recording};
 use self::run::Run;
-use crate::files::{At, temporary_folder};
+use crate::files::temporary_folder;
 use crate::permissions::{Owner, PROXIES};
 use crate::supervisor::{OnUpdate, Probe, Trial};
 use crate::{Error, ErrorKind, Session, SessionOptions};

@@ -3,13 +3,13 @@
 
 use std::num::NonZero;
 use std::sync::{Arc, Mutex};
-use std::{env, thread};
+use std::thread;
 
 use tempfile::TempDir;
 
 use super::grants::AllowArgs;
 use super::{process, report, values};
-use crate::files::{At, absolute, temporary_folder};
+use crate::files::{absolute, temporary_folder};
 use crate::install::{Installer, Progress};
 use crate::store::dirs::Dirs;
 use crate::{Error, ErrorKind, Event, SessionOptions};

@@ -13,7 +13,7 @@ use crate::session::guards;
 use crate::store::discovery;
 use crate::store::inventory::Root;
 use crate::supervisor::{Supervisor, Worker};
-use crate::{Error, ErrorKind, SessionOptions};
+use crate::{Error, SessionOptions};
 
 pub enum Start {
     Ready(Box<Hosted>),

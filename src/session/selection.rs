@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::Error;
 use crate::permissions::Ledger;
 use crate::permissions::trust::{self, Trust};
 use crate::store::discovery::{self, Found};
 use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
-use crate::{Error, ErrorKind};
 
 pub struct Selection {
     pub found: Found,

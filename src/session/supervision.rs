@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{SessionOptions, workspace};
 use crate::files::absolute;
 use crate::permissions::{Ledger, Sandbox};
-use crate::store::dirs::{self, Dirs};
+use crate::store::dirs::Dirs;
 use crate::store::inventory::Root;
 use crate::store::state::State;
 use crate::supervisor::Supervisor;

@@ -20,8 +20,9 @@ use super::{agent, passage};
 use crate::agent::Inbox;
 use crate::event::Listener;
 use crate::files::{At, real_path};
+use crate::protocol::Hook;
 use crate::supervisor::Trial;
-use crate::{Error, ErrorKind, Event, Hook, Session, SessionOptions};
+use crate::{Error, ErrorKind, Event, Session, SessionOptions};
 
 /// At one time, for one file.
 const MAX_SESSIONS: usize = 32;

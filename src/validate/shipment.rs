@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::package::PackageJson;
 use super::targets::Kind;

@@ -181,6 +181,36 @@ fn every_kind_of_call_reaches_the_plugin() {
 }
 
 #[test]
+fn a_refusal_is_explained_again_only_when_a_failure_names_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sub/file", "");
+    let secret = sandbox.write("home/my notes", "");
+    let source = r#"
+      import fs from "node:fs";
+      export default { name: "p", manifest: { capabilities: ["tools"] }, setup(api) {
+        api.registerTool({ name: "read", execute: ({ path }) => fs.readFileSync(path, "utf8") });
+      } };"#;
+    let mut cline = Cline::start(&sandbox);
+    cline.initialize(
+        &sandbox,
+        &[sandbox.write("home/.cline/plugins/p.ts", source)],
+    );
+    let mut failure = |path: &PathBuf| {
+        let args = json!({
+            "pluginId": "plugin_1",
+            "contributionId": "plugin_1_tool_1",
+            "input": { "path": path },
+            "context": {},
+        });
+        cline.call("executeTool", args)["error"]["message"].to_string()
+    };
+    for _ in 0..2 {
+        assert_contains(failure(&secret), "clinch plugin allow");
+    }
+    assert!(!failure(&sandbox.at("sub/notes")).contains("clinch plugin allow"));
+}
+
+#[test]
 fn a_guard_that_fails_or_is_missing_refuses_the_call() {
     let sandbox = Sandbox::new();
     sandbox.write("sub/file", "");

@@ -13,11 +13,11 @@ fn a_failure_has_its_kind_its_cause_and_its_remedy() {
     let brief = |entry| with(entry, json!({ "timeout": 1 }));
     let headed = |entry, headers| with(entry, json!({ "headers": headers }));
     let keyed = |entry| headed(entry, json!({ "X-Key": "${env:SECRET}" }));
-    let script = "echo first >&2; echo \"key $KEY and $0\" >&2; exit 4";
+    let script = "echo first >&2; echo \"key $KEY, $AUTH and $0\" >&2; exit 4";
     let dying = json!({
         "command": "sh",
         "args": ["-c", script, "${env:SECRET}"],
-        "env": { "KEY": "written-key" },
+        "env": { "KEY": "written-key", "AUTH": "written-auth" },
     });
     let leaky = headed(
         remote("streamableHttp", "/broken?q=${env:SECRET}"),
@@ -71,8 +71,11 @@ fn a_failure_has_its_kind_its_cause_and_its_remedy() {
     for name in ["sse", "http", "moved"] {
         assert_eq!(tool_names(&tested[name]).len(), 12);
     }
-    assert_eq!(tested["dying"]["error"]["output"], "first\nkey *** and ***");
-    assert_contains(&run.stderr, "key *** and ***");
+    assert_eq!(
+        tested["dying"]["error"]["output"],
+        "first\nkey ***, *** and ***"
+    );
+    assert_contains(&run.stderr, "key ***, *** and ***");
     let printed = run.stdout + run.stderr.as_str();
     assert!(!printed.contains("hush") && !printed.contains("written-key"));
     assert_eq!(logged(&sandbox, "reached elsewhere"), 0);
