@@ -11,6 +11,7 @@ use crate::permissions::{Ledger, ToolPolicies};
 use crate::store::digest;
 use crate::store::dirs::Dirs;
 use crate::store::inventory::Installed;
+use crate::store::record::LockFile;
 use crate::store::settings::Settings;
 use crate::{Error, ErrorKind, Event, Session, SessionOptions};
 
@@ -50,6 +51,7 @@ pub fn settings_problems(dirs: &Dirs, workspace: &Path) -> Vec<Error> {
     let mut problems = servers.map_or_else(|error| vec![error], |servers| servers.problems);
     problems.extend(Settings::read(&dirs.global_settings).err());
     problems.extend(ToolPolicies::read(&dirs.cline).err());
+    problems.extend(LockFile::read(workspace).err());
     problems
 }
 

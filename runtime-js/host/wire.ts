@@ -83,14 +83,18 @@ export function callSite(): object | null {
 export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message) {
-    return thrown.message;
+    // Deno's advice is for Deno's flags. The supervisor's warning has ours.
+    return thrown.message.replace(
+      /, run again with the --allow-\w+ flag/,
+      ", which is not granted",
+    );
   }
   return core.isNativeError(thrown) ? String(thrown) : encode(thrown);
 }
 
 /** "fetch failed" says little without them. */
 function causesOf(thrown: unknown, depth = 4): string[] {
-  if (depth === 0 || !core.isNativeError(thrown) || thrown.cause === undefined) return [];
+  if (depth === 0 || !core.isNativeError(thrown) || thrown.cause == null) return [];
   return [messageOf(thrown.cause), ...causesOf(thrown.cause, depth - 1)];
 }
 

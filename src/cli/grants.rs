@@ -62,7 +62,7 @@ pub struct GrantArgs {
     /// Reading a file or folder (repeatable)
     #[arg(long, alias = "allow-read", value_name = "PATH", value_parser = read)]
     read: Vec<Permission>,
-    /// Writing a file or folder (repeatable); one that is missing is made as a folder
+    /// Writing a file or folder (repeatable); to grant one that is missing makes it, as a folder
     #[arg(long, alias = "allow-write", value_name = "PATH", value_parser = write)]
     write: Vec<Permission>,
     /// Reaching hosts: example.com, example.com:443, *.example.com or *

@@ -13,7 +13,7 @@ use crate::error::Phase;
 use crate::protocol::{Location, Manifest};
 use crate::{Error, ErrorKind, Event};
 
-pub const NO_PLUGINS: &str = "no plugin is installed and enabled; add one with `clinch plugin install <source>`, or name one with --plugin";
+pub const NO_PLUGINS: &str = "no plugin is installed and enabled; use `clinch plugin install` or `enable`, or name a file or folder with --plugin";
 
 /// The status for wrong usage; clap uses the same.
 const USAGE: u8 = 2;

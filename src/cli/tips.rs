@@ -3,13 +3,22 @@
 use std::env;
 
 use clap::error::{ContextKind, ContextValue, Error, ErrorKind};
-use clap::{CommandFactory, Subcommand};
+use clap::{Arg, CommandFactory, Subcommand};
 
 use super::{Cli, PluginCommand};
+
+/// A command, a word that other tools have for one of its subcommands, and ours.
+const SYNONYMS: [(&str, &str, &str); 4] = [
+    ("plugin", "add", "install"),
+    ("plugin", "info", "inspect"),
+    ("plugin", "init", "new"),
+    ("tool", "enable", "reset"),
+];
 
 pub fn added_to(mut error: Error) -> Error {
     if let Some(tip) = tip(&error) {
         error.remove(ContextKind::SuggestedSubcommand);
+        error.remove(ContextKind::SuggestedArg);
         error.insert(
             ContextKind::Suggested,
             ContextValue::StyledStrs(vec![tip.into()]),
@@ -25,21 +34,24 @@ fn tip(error: &Error) -> Option<String> {
         command.find_subcommand(word).unwrap_or(command)
     });
     match error.kind() {
-        ErrorKind::InvalidSubcommand if command.get_name() == top.get_name() => {
-            let name = typed(ContextKind::InvalidSubcommand)?;
-            let is_for_plugins = PluginCommand::has_subcommand(&name);
-            is_for_plugins.then(|| format!("for plugins, it is `clinch plugin {name}`"))
+        ErrorKind::InvalidSubcommand => {
+            let (name, parent) = (typed(ContextKind::InvalidSubcommand)?, command.get_name());
+            if parent == top.get_name() && PluginCommand::has_subcommand(&name) {
+                return Some(format!("for plugins, it is `clinch plugin {name}`"));
+            }
+            let (.., meant) = SYNONYMS.iter().find(|it| (it.0, it.1) == (parent, &name))?;
+            Some(format!("it is `clinch {parent} {meant}`"))
         }
         ErrorKind::UnknownArgument => {
-            let other = match typed(ContextKind::InvalidArg)?.as_str() {
-                "--cwd" => "workspace",
-                "--workspace" => "cwd",
-                _ => return None,
+            let meant = match typed(ContextKind::InvalidArg)?.strip_prefix("--")? {
+                "cwd" => "workspace".to_owned(),
+                "workspace" => "cwd".to_owned(),
+                other => format!("allow-{other}"),
             };
-            let has_it = command
-                .get_arguments()
-                .any(|it| it.get_long() == Some(other));
-            has_it.then(|| format!("this command names its folder with --{other}"))
+            let mut flags = command.get_arguments().filter_map(Arg::get_long);
+            flags
+                .any(|flag| flag == meant)
+                .then(|| format!("for this command, it is --{meant}"))
         }
         _ => None,
     }

@@ -74,8 +74,10 @@ impl Args {
     fn plugins(&self, installer: &Installer, own: &[Installed]) -> Result<Vec<Candidate>, Error> {
         let mut named = Vec::new();
         for name in self.names.iter().filter(|name| *name != MCP_FILE) {
-            let found = inventory::find(own, name)?.into_iter();
-            named.extend(found.flat_map(|plugin| &plugin.entries));
+            let found = inventory::find(own, name).map_err(|error| {
+                error.with_help("only this project's own plugins need trust".to_owned())
+            })?;
+            named.extend(found.into_iter().flat_map(|plugin| &plugin.entries));
         }
         let mut plugins = trust::in_project(&installer.roots());
         plugins.retain(|plugin| {

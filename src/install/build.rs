@@ -65,7 +65,7 @@ impl Build<'_> {
                 "{cause}; if it has to be built, add --allow-scripts, which would run: {}",
                 scripts.skipped.join(", ")
             )),
-            Missing::File(cause) => failure(cause),
+            Missing::File(cause) => failure(format!("package {:?}: {cause}", self.plugin.id)),
             Missing::Invalid(error) => error,
         })
     }

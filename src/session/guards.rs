@@ -62,17 +62,15 @@ pub fn missing(supervisor: &Supervisor, failure: &Error, was_guard: bool) -> Opt
     }
     let cause =
         format!("the call is refused, because a plugin that may guard it did not load ({failure})");
-    let setting = if is_missing {
-        String::new()
-    } else {
-        format!("; {}", setting(&identity))
+    let (setting, remedy) = match failure.kind() {
+        ErrorKind::Untrusted => (String::new(), "trust"),
+        _ if is_missing => (String::new(), "correct"),
+        _ => (format!("; {}", setting(&identity)), "correct"),
     };
-    let help = "correct the plugin, or leave it out: disable it, or name the others with --plugin";
-    Some(
-        Error::new(ErrorKind::Refused, cause)
-            .followed_by(&setting)
-            .with_help(help.to_owned()),
-    )
+    let help = format!(
+        "{remedy} the plugin, or leave it out: disable it, or name the others with --plugin"
+    );
+    Some(Error::new(ErrorKind::Refused, cause + setting.as_str()).with_help(help))
 }
 
 /// For a guard that has failed with this error.

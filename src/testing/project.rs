@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::files::{At, children, name_of, real_path, relative};
+use crate::files::{At, children, metadata, name_of, real_path, relative};
 use crate::install::entries::{self, Missing};
 use crate::install::{Assembly, Installer, Source, supplied};
 use crate::permissions::Owner;
@@ -34,6 +34,7 @@ pub struct Project {
 pub fn find(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<PathBuf>>, Error> {
     let mut projects = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
+        metadata(path)?;
         let (path, mut files) = (path.canonicalize().at(path)?, Vec::new());
         let named = if path.is_dir() {
             &path

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::files::{absolute, children, name_of, read_text, real_path, relative};
+use crate::files::{absolute, children, metadata, name_of, read_text, real_path, relative};
 use crate::install::Source;
 use crate::install::entries::{self, is_passed_over};
 use crate::permissions::Owner;
@@ -35,6 +35,28 @@ pub enum Kind {
     Unusable(Error),
 }
 
+impl Target {
+    /// Where it lies, unless it has to be fetched.
+    pub fn place(&self) -> Option<PathBuf> {
+        match &self.kind {
+            Kind::Package(path, _) | Kind::File(path) => Some(real_path(path)),
+            Kind::Installed(plugin) => Some(real_path(&plugin.path)),
+            Kind::Source(_) | Kind::Unusable(_) => None,
+        }
+    }
+}
+
+/// The installs that go by that name, if any do.
+pub fn installs(name: &str, installed: &[Installed]) -> Option<Vec<Target>> {
+    let target = |plugin: &Installed| Target {
+        label: redact(name),
+        member: None,
+        kind: Kind::Installed(Box::new(plugin.clone())),
+    };
+    let found = inventory::find(installed, name).ok()?;
+    Some(found.into_iter().map(target).collect())
+}
+
 /// A path comes before an installed name, and that before a source to fetch.
 pub fn expand(
     argument: &str,
@@ -50,20 +72,20 @@ pub fn expand(
         path if path.is_dir() || path.is_file() && is_entry_name(path) => {
             Ok(Source::Local(absolute(path)))
         }
-        _ => match inventory::find(&installed(), argument) {
-            Ok(plugins) => {
-                return plugins
-                    .into_iter()
-                    .map(|plugin| target(Kind::Installed(Box::new(plugin.clone()))))
-                    .collect();
-            }
-            Err(_) => Source::parse(argument, None, &absolute(Path::new("."))),
+        _ => match installs(argument, &installed()) {
+            Some(targets) => return targets,
+            None => Source::parse(argument, None, &absolute(Path::new("."))),
         },
     };
     let folder = match source {
         Ok(Source::Local(path)) if path.is_dir() => path,
         Ok(Source::Local(path)) if path.is_file() && is_entry_name(&path) => {
             return vec![target(file(&path))];
+        }
+        Ok(Source::Local(path)) if let Err(error) = metadata(&path) => {
+            return vec![target(Kind::Unusable(
+                error.with_help("check the path".to_owned()),
+            ))];
         }
         Ok(source) => return vec![target(Kind::Source(source))],
         Err(error) => return vec![target(Kind::Unusable(error))],

@@ -89,17 +89,16 @@ fn a_command_or_a_flag_in_the_wrong_place_gets_a_tip() {
     let sandbox = Sandbox::new();
     for (args, tip) in [
         (&["install", "x"][..], "`clinch plugin install`"),
-        (&["call", "t", "--cwd", "."], "its folder with --workspace"),
-        (
-            &["plugin", "trust", "--workspace", "."],
-            "its folder with --cwd",
-        ),
+        (&["tool", "enable", "t"], "`clinch tool reset`"),
+        (&["call", "t", "--net", "h"], "it is --allow-net"),
+        (&["call", "t", "--cwd", "."], "it is --workspace"),
+        (&["plugin", "trust", "--workspace", "."], "it is --cwd"),
     ] {
         assert_contains(sandbox.clinch(args).exits(2).stderr, tip);
     }
     for args in [&["plugin", "test", "--cwd", "."][..], &["mcp", "update"]] {
         let stderr = sandbox.clinch(args).exits(2).stderr;
-        assert!(!stderr.contains("its folder") && !stderr.contains("for plugins"));
+        assert!(!stderr.contains("it is --") && !stderr.contains("for plugins"));
     }
 }
 

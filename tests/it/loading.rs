@@ -76,7 +76,7 @@ fn each_broken_plugin_fails_with_its_cause_and_line() {
             "missing-package",
             "load",
             Some(1),
-            "Cannot find module 'not-installed': install it",
+            "Cannot find module 'not-installed': list it in the package's dependencies",
         ),
         ("no-export", "load", None, "it exports only somethingElse"),
         ("no-manifest", "load", None, "`manifest` is undefined"),

@@ -53,6 +53,7 @@ fn doctor_finds_damaged_installs_and_settings() {
         }
     }
     sandbox.write("home/.cline/clinch/tools.json", "{");
+    sandbox.write(".cline/plugins.lock", "{");
     sandbox.write("home/.cline/mcp.json", r#"{"mcpServers": {"empty": {}}}"#);
 
     let report = sandbox.clinch(&["doctor", "--json"]).exits(1).json();
@@ -66,6 +67,7 @@ fn doctor_finds_damaged_installs_and_settings() {
     assert_contains(damaged[0]["problem"].to_string(), "clinch plugin sync");
     assert_contains(report["problems"][0].to_string(), "mcp.json");
     assert_contains(report["problems"][1].to_string(), "tools.json");
+    assert_contains(report["problems"][2].to_string(), "plugins.lock");
 }
 
 #[test]

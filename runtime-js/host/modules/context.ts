@@ -54,7 +54,7 @@ export class ModuleContext {
     if (resolved) return { ...resolved, attributes };
     const remedy = isPath(specifier)
       ? `there is no such file, looking from ${dirname(this.#path)}`
-      : `install it in a node_modules folder at or above ${dirname(this.#path)}`;
+      : `list it in the package's dependencies, and install it in a node_modules folder at or above ${dirname(this.#path)}`;
     // Cline has these beside it, so a plugin that it installed may lack them.
     const isSuppliedByCline = /^(nanoid|yaml|zod)(\/|$)/.test(specifier);
     const reinstall = ", or install the plugin with `clinch plugin install <source> --force`";

@@ -65,6 +65,7 @@ pub fn run(args: Args) -> ExitCode {
         let mut lines = vec![
             format!("Installed plugin from {typed}"),
             format!("  Path: {}", plugin.path.display()),
+            format!("  Name: {}", plugin.name),
         ];
         let version = list::version(&provenance(plugin).pin);
         lines.extend(version.map(|version| format!("  Version: {version}")));

@@ -39,7 +39,7 @@ pub struct ShowArgs {
 pub struct ChangeArgs {
     #[command(flatten)]
     target: Args,
-    /// Change the grant of this MCP server, which the plugin registers; alone, all that it is declared with
+    /// Change the grant of this MCP server, which the plugin registers. With no grant named, it is all that the server asks for
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
     #[command(flatten, next_help_heading = "Grants")]

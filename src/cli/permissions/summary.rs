@@ -52,7 +52,12 @@ pub fn print(owner: &Owner, entry: &Entry, request: &Grants, as_json: bool) -> E
     for (name, grant) in servers {
         text = format!("{text}\n{}", grant_text(name, grant));
     }
+    let outcome = if guard == "open" {
+        "goes on"
+    } else {
+        "is refused"
+    };
     terminal::print(&format!(
-        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool; its guard fails {guard}."
+        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool.\nIf a beforeTool hook of its fails, the call {outcome} (--guard {guard})."
     ))
 }

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use super::debug::DebugArgs;
 use super::trial::{self, Bench, TrialArgs};
 use super::{report, signals, status, terminal};
-use crate::files::write_report;
+use crate::files::{absolute, write_report};
 use crate::permissions::Seconds;
 use crate::testing::Runner;
 use crate::testing::project::{self, Project};
@@ -96,7 +96,15 @@ async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
         projects.push(Project::open(folder, files, &installer).await?);
     }
     if projects.is_empty() {
-        let cause = "there is no test file; name one *.test.ts, as `clinch plugin new` does";
+        let places: Vec<_> = args
+            .paths
+            .iter()
+            .map(|path| absolute(path).display().to_string())
+            .collect();
+        let cause = format!(
+            "there is no test file in {}; name one *.test.ts, as `clinch plugin new` does",
+            places.join(", ")
+        );
         return Err(Error::new(ErrorKind::NotFound, cause));
     }
 

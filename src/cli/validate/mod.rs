@@ -3,6 +3,7 @@
 mod formats;
 mod sarif;
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ use super::trial::{self, Bench, TrialArgs};
 use super::{process, report, status, terminal};
 use crate::Error;
 use crate::files::write_report;
+use crate::store::discovery::is_bare_name;
 use crate::validate::shard::Shard;
 use crate::validate::targets::{self, Target};
 use crate::validate::{Code, Diagnostic, Outcome, Validator};
@@ -84,7 +86,21 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
         targets::expand(argument, || installer.list(), note)
     };
     let mut all: Vec<_> = args.plugins.iter().flat_map(expand).collect();
-    let baselines: Vec<_> = args.baseline.iter().flat_map(expand).collect();
+    // A folder of the same name as an install is likely to be its next version.
+    let earlier = |name: &String| {
+        let installs = is_bare_name(name).then(|| targets::installs(name, &installer.list()));
+        installs.flatten().unwrap_or_else(|| expand(name))
+    };
+    let baselines: Vec<_> = args.baseline.iter().flat_map(earlier).collect();
+    let places: HashSet<_> = all.iter().filter_map(Target::place).collect();
+    if baselines
+        .iter()
+        .filter_map(Target::place)
+        .any(|place| places.contains(&place))
+    {
+        let cause = "the baseline is the plugin that is being checked; name an installed plugin or an earlier version";
+        return Ok(report::misuse(cause));
+    }
     if all.len() > 1 && baselines.iter().any(|old| old.member.is_none()) {
         let cause = "the baseline is one plugin, and there are several to check; give a folder of their earlier versions";
         return Ok(report::misuse(cause));

@@ -41,6 +41,14 @@ fn an_audit_lists_what_was_touched_and_drafts_the_smallest_grant() {
 }
 
 #[test]
+fn a_refusal_does_not_advise_the_flags_of_another_runtime() {
+    let sandbox = Sandbox::new();
+    write_tool(&sandbox, "await fetch('http://127.0.0.1:2')");
+    let refused = call(&sandbox, &[]).exits(1);
+    assert_contains(refused.stdout, "which is not granted");
+}
+
+#[test]
 fn what_a_plugin_touched_is_printed_as_text() {
     let sandbox = Sandbox::new();
     sandbox.write("home/notes/\x1b[2J\nclinch", "");

@@ -151,6 +151,12 @@ fn sources_and_installed_plugins_are_checked_and_can_be_the_baseline() {
             "the tool \"forecast\" is gone",
         );
     }
+
+    std::fs::rename(sandbox.at("package"), sandbox.at("weather")).unwrap();
+    let compared = &results(&sandbox, &["./weather", "--baseline", "weather"])[0];
+    assert_contains(each(compared, "message").concat(), "is gone");
+    let itself = sandbox.clinch(&["plugin", "validate", "weather", "--baseline", "./weather"]);
+    assert_contains(itself.exits(2).stderr, "the plugin that is being checked");
 }
 
 #[test]
