@@ -1,4 +1,4 @@
-//! Spaces out the restarts of a plugin whose process keeps dying.
+//! Spaces out the restarts of a plugin or an MCP server that keeps dying.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Backoff {
-    /// Since the plugin last answered a call, even with an error.
+    /// Since it last answered a call, even with an error.
     restarts: u32,
     not_before: Option<Instant>,
 }

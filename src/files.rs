@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::Error;
 
@@ -66,6 +66,15 @@ impl Drop for Replacement {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.written);
     }
+}
+
+/// Puts a file that only its owner can read in the place of another, whole or not at all.
+pub fn replace_private(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// Writes through the path and replaces nothing, since it may be a pipe or a device.
@@ -170,6 +179,15 @@ pub fn absolute(path: &Path) -> PathBuf {
         }
     }
     folded
+}
+
+/// A leading `~` as a shell takes it, for paths that no shell has seen.
+pub fn expand_home(path: &Path) -> Result<PathBuf, &'static str> {
+    let Ok(rest) = path.strip_prefix("~") else {
+        return Ok(path.to_owned());
+    };
+    let home = env::home_dir().ok_or("there is no home folder; set HOME")?;
+    Ok(home.join(rest))
 }
 
 /// The absolute path with every link followed, even if its end does not exist yet.

@@ -9,7 +9,7 @@ use sys_traits::impls::RealSys;
 use url::Url;
 
 use crate::Error;
-use crate::files::read_text;
+use crate::files::{expand_home, read_text};
 use crate::network::Network;
 use crate::redact::failure;
 
@@ -72,10 +72,7 @@ impl Npmrc {
             check_redirect: None,
             ca_file: self
                 .get("cafile")
-                .map(|path| match Path::new(&path).strip_prefix("~") {
-                    Ok(rest) => env::home_dir().unwrap_or_default().join(rest),
-                    Err(_) => path.into(),
-                }),
+                .map(|path| expand_home(path.as_ref()).unwrap_or_else(|_| path.into())),
             proxy: self.get("https-proxy").or_else(|| self.get("proxy")),
             no_proxy: self.get("noproxy"),
             accept_any_certificate: self.get("strict-ssl").is_some_and(|value| value == "false"),

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::files::real_path;
 use crate::session::Provider;
-use crate::session::commands::{CommandReply, normalize};
+use crate::session::commands::CommandReply;
+use crate::text::command_name;
 use crate::tools::BuiltIn;
 use crate::{Error, Session, Tool};
 
@@ -21,7 +22,7 @@ pub async fn expand(session: &Session, prompt: &str) -> Result<CommandReply, Err
         .unwrap_or((prompt, ""));
     // `/etc/hosts` is no command.
     let is_name = |name: &&str| !name.is_empty() && !name.contains('/');
-    let Some(name) = word.strip_prefix('/').filter(is_name).map(normalize) else {
+    let Some(name) = word.strip_prefix('/').filter(is_name).map(command_name) else {
         return Ok(submit(prompt));
     };
 
@@ -31,7 +32,7 @@ pub async fn expand(session: &Session, prompt: &str) -> Result<CommandReply, Err
         return session.run_command(&name, rest).await;
     }
     let skills = session.all_skills().iter();
-    let skills: Vec<_> = skills.map(|skill| normalize(&skill.name)).collect();
+    let skills: Vec<_> = skills.map(|skill| command_name(&skill.name)).collect();
     if skills.contains(&name) {
         let input = json!({ "skill": name, "args": rest });
         let text = session.call_tool(BuiltIn::Skills.name(), input).await?;

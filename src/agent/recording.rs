@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Model;
 use crate::files::{Replacement, real_path};
+use crate::text::replace_path;
 use crate::{Error, ErrorKind};
 
 const VERSION: u64 = 1;
@@ -149,7 +150,7 @@ impl Recorder {
         let workspace = real_path(workspace);
         if workspace.parent().is_some() {
             let path = workspace.to_string_lossy();
-            rewrite(&mut value, &|text| replace_path(text, &path));
+            rewrite(&mut value, &|text| replace_path(text, &path, WORKSPACE));
         }
         Replacement::json(path, &value)?.commit()
     }
@@ -157,30 +158,12 @@ impl Recorder {
 
 /// Hides the providers' keys: in what is saved, and in what is compared with that.
 pub(super) fn mask(value: &mut Value, model: &Model) {
-    for key in model.keys() {
-        rewrite(value, &|text| text.replace(&key, "***"));
-    }
+    let keys = model.keys();
+    rewrite(value, &|text| masked(text, &keys));
 }
 
-/// `/app` is no part of `/application`, nor of `src/app`.
-fn replace_path(text: &str, path: &str) -> String {
-    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
-    let (mut replaced, mut copied) = (String::new(), 0);
-    for (start, _) in text.match_indices(path) {
-        let (before, after) = (&text[..start], &text[start + path.len()..]);
-        // In JSON inside a text, a line starts after `\n`.
-        let is_continued = before.ends_with(|c| is_name(c) || c == '.') && !before.ends_with("\\n");
-        if !is_continued
-            && !after
-                .strip_prefix('.')
-                .unwrap_or(after)
-                .starts_with(is_name)
-        {
-            replaced.extend([&text[copied..start], WORKSPACE]);
-            copied = start + path.len();
-        }
-    }
-    replaced + &text[copied..]
+pub(super) fn masked(text: &str, keys: &[String]) -> String {
+    (keys.iter()).fold(text.to_owned(), |text, key| text.replace(key, "***"))
 }
 
 fn rewrite(value: &mut Value, change: &dyn Fn(&str) -> String) {
@@ -195,18 +178,5 @@ fn rewrite(value: &mut Value, change: &dyn Fn(&str) -> String) {
             *fields = changed.collect();
         }
         _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_workspace_is_replaced_only_as_a_whole_path() {
-        let others = "/application src/app/x ./app /app.old /app-2";
-        assert_eq!(replace_path(others, "/app"), others);
-        let replaced = replace_path(r"/app/x, file:///app\n/app.", "/app");
-        assert_eq!(replaced.replace(WORKSPACE, "W"), r"W/x, file://W\nW.");
     }
 }

@@ -175,7 +175,9 @@ impl<'a> Run<'a> {
             Question::Playback { mut request } => match model.playback() {
                 Some(playback) => {
                     recording::mask(&mut request, model);
-                    playback.reply(&self.rules, request)?.into()
+                    let keys = model.keys();
+                    let rules = self.rules.iter().map(|rule| recording::masked(rule, &keys));
+                    playback.reply(&rules.collect::<Vec<_>>(), request)?.into()
                 }
                 None => Value::Null,
             },

@@ -1,17 +1,15 @@
 //! The logins that are not kept in Cline's settings, each in a private file.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use url::Url;
 
 use super::{Server, Source};
-use crate::files::{At, children, create_private, remove};
+use crate::files::{At, children, create_private, remove, replace_private};
 use crate::{Error, json};
 
 const VERSION: u64 = 1;
@@ -47,16 +45,8 @@ impl LoginFile {
 
     pub fn write(&self, oauth: &Value) -> Result<(), Error> {
         let contents = json!({ "version": VERSION, "server": self.server, "oauth": oauth });
-        let folder = self.make_folder()?;
-        let write = || {
-            let mut file = NamedTempFile::new_in(folder)?;
-            file.write_all(format!("{contents:#}\n").as_bytes())?;
-            // The refresh token in the file that it replaces may be spent.
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        write().at(&self.path)
+        self.make_folder()?;
+        replace_private(&self.path, &format!("{contents:#}\n")).at(&self.path)
     }
 
     /// Held for a refresh, since a token that is used twice may end the whole login.

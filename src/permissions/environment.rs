@@ -51,7 +51,7 @@ const HARMLESS: [&str; 41] = [
     "no_proxy",
 ];
 
-/// The sandbox gives these values of its own.
+/// The sandbox withholds these, or gives them values of its own.
 const REPLACED: [&str; 6] = [
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_NOSYSTEM",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::host::Host;
-use crate::files::real_path;
+use crate::files::{expand_home, real_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Permission {
@@ -26,14 +26,10 @@ impl Permission {
     /// From what a person wrote. Links are followed now, so that changing one later gains nothing.
     pub fn path(text: impl AsRef<Path>) -> Result<PathBuf, String> {
         let text = text.as_ref();
-        let path = match text.strip_prefix("~") {
-            Ok(rest) => std::env::home_dir()
-                .ok_or("there is no home folder; set HOME")?
-                .join(rest),
-            Err(_) if text.as_os_str().is_empty() => return Err("a path is empty".to_owned()),
-            Err(_) => text.to_owned(),
-        };
-        Ok(real_path(&path))
+        if text.as_os_str().is_empty() {
+            return Err("a path is empty".to_owned());
+        }
+        Ok(real_path(&expand_home(text)?))
     }
 
     pub fn variable(name: &str) -> Result<Self, String> {

@@ -1,15 +1,14 @@
 //! The relay's files, under `<cline dir>/clinch/relay`, where no plugin may write.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::files::{At, create_private};
+use crate::files::{At, create_private, replace_private};
 use crate::permissions::{Grants, Limits};
 use crate::{Error, json};
 
@@ -87,12 +86,8 @@ impl Installation {
             create_private(&folder)?;
             let settings = serde_json::to_string(settings)?;
             // Renamed into place, since a running Cline may be reading them.
-            for (name, text) in [("settings.json", settings.as_str()), ("relay.mjs", SCRIPT)] {
-                let mut file = NamedTempFile::new_in(&folder)?;
-                file.write_all(text.as_bytes())?;
-                file.persist(folder.join(name))?;
-            }
-            Ok(())
+            replace_private(&folder.join("settings.json"), &settings)?;
+            replace_private(&folder.join("relay.mjs"), SCRIPT)
         };
         write().at(&folder)?;
         Ok(Self { folder, temporary })

@@ -9,6 +9,7 @@ use super::{Plugin, Session};
 use crate::Error;
 use crate::error::Phase;
 use crate::protocol::{Command, Request};
+use crate::text::command_name;
 
 /// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
 #[derive(Serialize)]
@@ -28,7 +29,7 @@ impl Session {
         let mut names = HashSet::new();
         let commands = self.plugins.iter().flat_map(|plugin| {
             let commands = plugin.contributions.commands.iter();
-            commands.map(move |command| (normalize(&command.name), &**plugin, command))
+            commands.map(move |command| (command_name(&command.name), &**plugin, command))
         });
         commands
             .filter(|(name, ..)| !name.is_empty() && !name.contains(char::is_whitespace))
@@ -38,7 +39,7 @@ impl Session {
 
     /// Runs the first command of that name. Case and leading slashes do not matter.
     pub(crate) async fn run_command(&self, name: &str, input: &str) -> Result<CommandReply, Error> {
-        let (wanted, commands) = (normalize(name), self.commands());
+        let (wanted, commands) = (command_name(name), self.commands());
         let Some((_, plugin, command)) = commands.iter().find(|(name, ..)| *name == wanted) else {
             let known = commands.iter().map(|(name, ..)| name.as_str());
             return Err(Error::not_found(
@@ -60,9 +61,4 @@ impl Session {
             submit_prompt: text(&result["submitPrompt"]),
         })
     }
-}
-
-/// As Cline lists it.
-pub(crate) fn normalize(name: &str) -> String {
-    name.trim().trim_start_matches('/').to_lowercase()
 }

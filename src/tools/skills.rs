@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Checked, ensure, text};
 use crate::Error;
 use crate::store::skills::Skill;
+use crate::text::command_name;
 
 /// Of a skill's description, in the tool's own.
 const MAX_SUMMARY: usize = 300;
@@ -24,14 +25,12 @@ impl Checked for Input {
     }
 }
 
-fn key(name: &str) -> String {
-    name.trim().trim_start_matches('/').to_lowercase()
-}
-
 /// The end of the tool's description.
 pub fn listing(skills: &[Skill]) -> String {
     let mut seen = HashSet::new();
-    let skills = skills.iter().filter(|skill| seen.insert(key(&skill.name)));
+    let skills = skills
+        .iter()
+        .filter(|skill| seen.insert(command_name(&skill.name)));
     let lines = skills.map(|skill| match &skill.description {
         Some(about) => {
             let summary = text::head(about, MAX_SUMMARY).replace('\n', " ");
@@ -46,8 +45,12 @@ pub fn listing(skills: &[Skill]) -> String {
 }
 
 pub fn run(input: &Input, skills: &[Skill]) -> Result<Value, Error> {
-    let wanted = key(&input.skill);
-    let find = |wanted: &str| skills.iter().find(|skill| key(&skill.name) == wanted);
+    let wanted = command_name(&input.skill);
+    let find = |wanted: &str| {
+        skills
+            .iter()
+            .find(|skill| command_name(&skill.name) == wanted)
+    };
     // Models often put a package's name in front, as `package:skill`.
     let skill = find(&wanted).or_else(|| find(wanted.rsplit_once(':')?.1));
     let Skill {

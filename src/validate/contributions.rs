@@ -11,7 +11,7 @@ use crate::error::likeliest;
 use crate::mcp::registered::declaration;
 use crate::protocol::facts::{Exported, Flaw, Registration, Survey};
 use crate::protocol::{Hook, Location};
-use crate::session::commands;
+use crate::text::command_name;
 use crate::tools::BuiltIn;
 
 /// Each call, its capability, and whether Cline insists on that.
@@ -278,7 +278,7 @@ impl Contributions {
     }
 
     fn add_command(&mut self, item: &mut Item) {
-        let name = commands::normalize(item.name);
+        let name = command_name(item.name);
         if name.is_empty() || name.contains(char::is_whitespace) {
             let message = format!(
                 "Cline does not list a command named {}",

@@ -15,6 +15,7 @@ use crate::permissions::Grants;
 use crate::protocol::Location;
 use crate::store::digest;
 use crate::store::discovery::is_entry_name;
+use crate::text::replace_path;
 
 /// Its paths are the user's own, and no longer those of a temporary copy.
 #[derive(Default)]
@@ -145,9 +146,8 @@ impl Report {
                 };
                 for found in &mut self.diagnostics {
                     let message = found.message.replace(&format!("file://{folder}"), &folder);
-                    found.message = message
-                        .replace(&format!("{folder}/"), &inner)
-                        .replace(&*folder, &moved);
+                    let message = message.replace(&format!("{folder}/"), &inner);
+                    found.message = replace_path(&message, &folder, &moved);
                 }
             }
         }
