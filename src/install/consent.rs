@@ -74,9 +74,10 @@ impl Installer {
         let owner = Owner::of_install(&installed.root, &installed.path);
         let is_version =
             |old: &Owner| old.key == owner.key || old.record.is_none() || owner.record.is_none();
+        let has_its_own = replaced.iter().any(|old| old.key == owner.key);
         for old in replaced.iter().filter(|old| old.key != owner.key) {
             let before = Ledger::read(cline)?.get(&old.key);
-            if is_version(old) {
+            if is_version(old) && !has_its_own {
                 Ledger::edit(cline, &owner.key, |entry| *entry = before)?;
             }
             Ledger::edit(cline, &old.key, |entry| *entry = Entry::default())?;

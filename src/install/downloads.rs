@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -24,7 +25,9 @@ pub struct Downloads {
 impl Downloads {
     pub fn open(cline: &Path) -> Self {
         let cache = Cache::of(cline);
-        cache.trim();
+        // It walks the whole cache, and one command may fetch for hundreds of plugins.
+        static TRIM: Once = Once::new();
+        TRIM.call_once(|| cache.trim());
         let folder = cache.downloads();
         let partial = folder.join("partial");
         // Private, since it may hold private packages.

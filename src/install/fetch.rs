@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::downloads::Downloads;
 use super::git::Git;
 use super::http::{Http, MAX_DOWNLOAD_MIB, Request};
-use super::npm::registry::Registry;
+use super::registry::Registry;
 use super::source::{Repository, Source, file_name};
 use super::tree::{self, Budget};
 use super::{Installer, Result, failure, integrity};

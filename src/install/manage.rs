@@ -1,13 +1,15 @@
 //! Uninstall, enable, disable and rollback. None of them fetches anything.
 
+use std::path::PathBuf;
+
 use super::replace::{next_lock, source_of};
 use super::{Installer, Request, Result, consent, failure, redact};
 use crate::Error;
 use crate::files::Replacement;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::{LockFile, Record};
-use crate::store::settings;
 use crate::store::transaction::{Swap, Transaction};
+use crate::store::{discovery, settings};
 
 impl Installer {
     /// The one plugin that goes by `name`.
@@ -56,12 +58,12 @@ impl Installer {
 
     pub async fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
         let plugin = self.find(name)?;
-        let file = &self.dirs.global_settings;
+        let (file, paths) = (&self.dirs.global_settings, switches(&plugin));
         if is_enabled {
-            settings::set_disabled(file, &[], &plugin.entries)?;
+            settings::set_disabled(file, &[], &paths)?;
             self.sync_servers(&plugin).await;
         } else {
-            settings::set_disabled(file, &plugin.entries, &[])?;
+            settings::set_disabled(file, &paths, &[])?;
             self.switch_servers(&plugin);
         }
         Ok(plugin)
@@ -89,8 +91,7 @@ impl Installer {
             replaced: &[&current],
             remember: true,
         };
-        let restored = self.swap(&transaction, swap, &Request::default())?;
-        lock.map_or(Ok(()), Replacement::commit)?;
+        let restored = self.swap(&transaction, swap, lock, &Request::default())?;
         self.sync_servers(&restored).await;
         Ok(restored)
     }
@@ -99,11 +100,12 @@ impl Installer {
         // Damaged settings are found out before anything is removed.
         settings::Settings::read(&self.dirs.global_settings)?;
         let lock = next_lock(&transaction.root, &[plugin], None)?;
+        let paths = switches(plugin);
         consent::forget(&self.dirs.cline, plugin)?;
         self.remove_servers(&plugin.path);
         transaction.uninstall(&plugin.path)?;
         lock.map_or(Ok(()), Replacement::commit)?;
-        settings::set_disabled(&self.dirs.global_settings, &[], &plugin.entries)
+        settings::set_disabled(&self.dirs.global_settings, &[], &paths)
     }
 
     /// Finds an install and takes its folder's lock. It is found again under the lock, since
@@ -141,4 +143,13 @@ impl Installer {
         }
         Ok((transaction, found))
     }
+}
+
+/// What `disabledPlugins` knows it by. A damaged plugin has no entry, but must be possible to disable.
+fn switches(plugin: &Installed) -> Vec<PathBuf> {
+    let failures = discovery::within(&plugin.path).failures;
+    let failed = failures
+        .iter()
+        .filter_map(|it| it.plugin_path().map(PathBuf::from));
+    plugin.entries.iter().cloned().chain(failed).collect()
 }

@@ -15,6 +15,7 @@ mod integrity;
 mod manage;
 mod npm;
 mod outdated;
+mod registry;
 mod replace;
 mod servers;
 mod source;

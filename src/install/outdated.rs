@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::cline_made::{Provenance, provenance};
 use super::fetch::Fetcher;
-use super::npm::registry::Registry;
+use super::registry::Registry;
 use super::source::Source;
 use super::update::label;
 use super::{Installer, Result, base_of};

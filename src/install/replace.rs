@@ -9,6 +9,7 @@ use crate::permissions::{Ledger, Owner};
 use crate::store::inventory::{Installed, Root};
 use crate::store::record::{LockFile, Locked};
 use crate::store::settings::{self, Settings};
+use crate::store::state;
 use crate::store::transaction::{Swap, Transaction};
 
 pub fn source_of(locked: &Locked, root: &Root) -> Result<Source> {
@@ -98,8 +99,7 @@ impl Installer {
         replaced: &[&Installed],
     ) -> Result<Outcome> {
         let lock = next_lock(&transaction.root, replaced, Some(&staged.record.plugin))?;
-        let installed = self.swap_staged(transaction, &staged, replaced)?;
-        lock.map_or(Ok(()), Replacement::commit)?;
+        let installed = self.swap_staged(transaction, &staged, replaced, lock)?;
         Ok(Outcome {
             servers: self.sync_servers(&installed).await,
             installed,
@@ -111,12 +111,12 @@ impl Installer {
         })
     }
 
-    /// Leaves the lock file as it is.
     pub(super) fn swap_staged(
         &self,
         transaction: &Transaction,
         staged: &Staged,
         replaced: &[&Installed],
+        lock: Option<Replacement>,
     ) -> Result<Installed> {
         // Installing the same thing again does not cost the version before it.
         let differs = |old: &&Installed| {
@@ -130,7 +130,7 @@ impl Installer {
             replaced,
             remember: replaced.iter().any(differs),
         };
-        self.swap(transaction, swap, &staged.granted)
+        self.swap(transaction, swap, lock, &staged.granted)
     }
 
     /// What was disabled stays so at every moment: the new paths are added before the swap, and
@@ -139,6 +139,7 @@ impl Installer {
         &self,
         transaction: &Transaction,
         swap: Swap<'_>,
+        lock: Option<Replacement>,
         granted: &Request,
     ) -> Result<Installed> {
         let Swap {
@@ -146,6 +147,10 @@ impl Installer {
         } = swap;
         // Damage there is found out before anything is changed.
         Ledger::read(&self.dirs.cline)?;
+        if transaction.root.project.is_some() {
+            // So is a home in which the trust in it cannot be kept.
+            drop(state::lock(&self.dirs.cline)?);
+        }
         let owners: Vec<_> = replaced
             .iter()
             .map(|old| Owner::of_install(&old.root, &old.path))
@@ -171,6 +176,7 @@ impl Installer {
 
         settings::set_disabled(file, &new, &[])?;
         transaction.commit(swap)?;
+        lock.map_or(Ok(()), Replacement::commit)?;
         settings::set_disabled(file, &new, &off)?;
         let installed = Installed::read(&transaction.root, to);
         self.settle(&installed, &owners, granted)?;

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::build::{self, Build};
 use super::fetch::Fetcher;
-use super::npm::name::is_package_name;
 use super::npm::populate::{Unpacked, strip_bundled_host_modules};
 use super::npm::resolve::resolve;
 use super::source::Source;
+use super::source::name::is_package_name;
 use super::tree::Budget;
 use super::{Installer, Request, Result, failure, redact, supplied};
 use crate::files::{At, children, relative};
@@ -227,7 +227,7 @@ impl Installer {
 }
 
 /// A signed URL has served its purpose once the files are there.
-fn redact_tarballs(locked: &mut Locked) {
+pub(super) fn redact_tarballs(locked: &mut Locked) {
     let packages = locked.graph.packages.values_mut();
     for pin in packages
         .map(|package| &mut package.pin)

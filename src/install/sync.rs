@@ -19,7 +19,8 @@ pub struct Synced {
 }
 
 impl Installer {
-    /// Everything is staged before anything is put in place, so a failure changes nothing.
+    /// Everything is staged before anything is put in place, so a failure to fetch or check changes
+    /// nothing.
     pub async fn sync(&self, is_frozen: bool) -> Result<Vec<Synced>> {
         let path = LockFile::path(&self.workspace);
         let Some(root) = self.project_root().filter(|_| path.exists()) else {
@@ -79,7 +80,7 @@ impl Installer {
                     "unchanged"
                 }
                 Some(staged) if staged.record.plugin == *locked => {
-                    let installed = self.swap_staged(&transaction, &staged, &same)?;
+                    let installed = self.swap_staged(&transaction, &staged, &same, None)?;
                     self.sync_servers(&installed).await;
                     "installed"
                 }
@@ -93,6 +94,7 @@ impl Installer {
                 status,
             });
         }
+        // Grants and data stay, since another branch of the project may have the plugin.
         for plugin in extra {
             self.remove_servers(&plugin.path);
             transaction.uninstall(&plugin.path)?;

@@ -3,6 +3,7 @@
 use super::changes::{self, Change};
 use super::cline_made::{Provenance, provenance};
 use super::source::Source;
+use super::stage::redact_tarballs;
 use super::{Installer, Request, Result, base_of, failure, replace, servers};
 use crate::permissions::Owner;
 use crate::store::inventory::Installed;
@@ -51,7 +52,8 @@ impl Installer {
         let source = Source::parse(&source.unwrap_or_default(), None, base_of(&plugin.root))?;
         let prepared = self.prepare(&transaction, &source, None).await?;
 
-        let new = &prepared.locked;
+        let mut new = prepared.locked.clone();
+        redact_tarballs(&mut new);
         let old = plugin.record.as_ref().map(|record| &record.plugin);
         let is_same = match old {
             Some(old) => old.pin.content_hash == new.pin.content_hash && old.graph == new.graph,

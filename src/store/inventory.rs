@@ -7,7 +7,7 @@ use super::dirs::Dirs;
 use super::discovery::{self, Found};
 use super::package::Package;
 use super::record::Record;
-use crate::files::{absolute, children, name_of};
+use crate::files::{absolute, children, name_of, real_path};
 use crate::{Error, ErrorKind};
 
 /// A folder that plugins are loaded from.
@@ -29,7 +29,9 @@ impl Root {
             path: workspace.join(".cline/plugins"),
             project: Some(workspace.to_owned()),
         };
-        let project = Some(project).filter(|project| !dirs.global_plugins.contains(&project.path));
+        let real = real_path(workspace).join(".cline/plugins");
+        let is_global = |path: &PathBuf| *path == project.path || real_path(path) == real;
+        let project = (!dirs.global_plugins.iter().any(is_global)).then_some(project);
         project.into_iter().chain(global).collect()
     }
 
@@ -43,11 +45,12 @@ impl Root {
         let folders = self.install_folders();
         let Found { entries, failures } = discovery::all([&self.path]);
         let failed = failures.iter().filter_map(Error::plugin_path);
+        let known: BTreeSet<_> = folders.iter().map(PathBuf::as_path).collect();
         let loose = entries
             .iter()
             .map(PathBuf::as_path)
             .chain(failed)
-            .filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
+            .filter(|path| !path.ancestors().any(|folder| known.contains(folder)));
         let owners: BTreeSet<_> = loose.map(|path| owner(path, &self.path)).collect();
         let hand_placed = owners.into_iter().map(|owner| Installed {
             is_hand_placed: true,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use deno_npm::{NpmResolutionPackageSystemInfo, NpmSystemInfo};
 
-use super::name::is_package_name;
+use crate::install::source::name::is_package_name;
 use crate::install::{Result, failure};
 use crate::store::record::{Dependency, Edges, Graph};
 

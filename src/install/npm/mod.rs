@@ -2,10 +2,7 @@
 
 pub mod bins;
 pub mod layout;
-pub mod name;
 mod packages;
 pub mod populate;
-mod production;
-pub mod registry;
 pub mod resolve;
 pub mod scripts;

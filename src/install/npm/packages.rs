@@ -15,8 +15,8 @@ use deno_semver::package::PackageNv;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
-use super::production::{self, external_specifier, shown_name};
 use crate::install::fetch::Fetcher;
+use crate::install::registry::production::{self, external_specifier, shown_name};
 use crate::install::source::local_dependency;
 use crate::install::tree::Budget;
 use crate::install::{Result, failure};

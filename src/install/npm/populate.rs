@@ -10,9 +10,9 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::layout::Placement;
-use super::name::split_name;
 use crate::files::{At, children, relative, remove};
 use crate::install::fetch::Fetcher;
+use crate::install::source::name::split_name;
 use crate::install::tree::Budget;
 use crate::install::{Result, failure, integrity};
 use crate::store::package::manifest_in;

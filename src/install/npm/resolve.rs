@@ -16,8 +16,8 @@ use futures::channel::mpsc;
 use serde_json::Value;
 
 use super::packages::{LoadFailure, Packages, ROOT};
-use super::production::{self, external_specifier, shown_name};
 use crate::install::fetch::Fetcher;
+use crate::install::registry::production::{self, external_specifier, shown_name};
 use crate::install::{Result, failure, redact};
 use crate::store::record::{Dependency, Edges, Graph};
 

@@ -1,6 +1,7 @@
 //! Where a plugin or a dependency comes from, and how that is spelled.
 
 mod location;
+pub mod name;
 mod parse;
 mod repository;
 #[cfg(test)]

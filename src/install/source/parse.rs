@@ -5,10 +5,10 @@ use std::path::Path;
 use deno_semver::VersionReq;
 use url::Url;
 
+use super::name::{is_package_name, split_name};
 use super::repository::is_git;
 use super::{Repository, Source, file_name};
-use crate::files::absolute;
-use crate::install::npm::name::{is_package_name, split_name};
+use crate::files::{absolute, expand_home};
 use crate::install::{Result, failure};
 
 /// What `--npm` or `--git` says that a source is.
@@ -138,10 +138,8 @@ fn local(text: &str, base: &Path) -> Result<Source> {
         parse_url(text)?
             .to_file_path()
             .map_err(|()| failure(format!("{text} is not a path on this machine")))?
-    } else if let Ok(rest) = Path::new(text).strip_prefix("~") {
-        std::env::home_dir()
-            .ok_or_else(|| failure("there is no home folder; set HOME"))?
-            .join(rest)
+    } else if Path::new(text).starts_with("~") {
+        expand_home(text.as_ref()).map_err(failure)?
     } else {
         base.join(text.strip_prefix("file:").unwrap_or(text))
     };

@@ -97,3 +97,16 @@ fn a_project_cannot_take_the_name_of_the_users_own_plugin() {
     assert_eq!(sandbox.call("p", "t", json!({})), "own");
     assert_eq!(sandbox.read("ran"), "");
 }
+
+#[test]
+fn a_home_behind_a_link_is_no_project() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.cline/plugins/p.ts", plugin("p", "t", "1"));
+    std::os::unix::fs::symlink(&sandbox.home, sandbox.at("link")).unwrap();
+    let mut command = sandbox.command(&["call", "t"]);
+    command
+        .env("HOME", sandbox.at("link"))
+        .current_dir(&sandbox.home);
+    let run = sandbox.run(&mut command, "").success();
+    assert_eq!((run.json(), &*run.stderr), (json!(1), ""));
+}

@@ -306,3 +306,16 @@ fn cwd_picks_the_projects_plugin_over_a_closer_global_match() {
     machine.install("./other.js --cwd .");
     assert_eq!(machine.json("uninstall weather --cwd .")["name"], "other");
 }
+
+#[test]
+fn a_home_that_cannot_be_written_leaves_the_project_as_it_was() {
+    let machine = Machine::new();
+    machine.tree("p", &plain("p@1.0.0"));
+    machine.write("home/.cline", "");
+    assert_contains(
+        machine.plugin("install ./p --cwd .").exits(1).stderr,
+        "[home]/.cline",
+    );
+    assert!(walk(&machine.at(".cline/plugins/_installed")).is_empty());
+    assert_eq!(machine.read(LOCK), "");
+}

@@ -181,6 +181,20 @@ fn clines_installs_run_and_are_replaced_and_removed() {
 }
 
 #[test]
+fn grants_outlive_the_replacing_of_clines_copy_beside_ours() {
+    let machine = Machine::new();
+    machine
+        .server
+        .publish(&[plain("p@1.2.0"), plain("p@2.0.0")]);
+    machine.install("npm:p@1");
+    machine.json("allow p --env DUMMY");
+    install_as_cline(&machine, &format!("{STORE}/npm/p-0123456789ab"), "p");
+    machine.install("npm:p@2 --force");
+    assert_eq!(machine.listed("installedBy"), json!(["clinch"]));
+    assert_contains(machine.plugin("permissions p").success().stdout, "DUMMY");
+}
+
+#[test]
 fn update_skips_a_file_that_cline_installed() {
     let machine = Machine::new();
     machine.write(

@@ -1,5 +1,7 @@
 //! An npm registry: what versions a package has, and their tarballs.
 
+pub mod production;
+
 use std::collections::{BTreeMap, HashMap};
 
 use deno_npm::registry::{NpmPackageInfo, NpmPackageVersionDistInfo, NpmPackageVersionInfo};
@@ -12,11 +14,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::name::is_package_name;
-use super::production::narrow;
+use self::production::narrow;
 use crate::blocking::blocking;
 use crate::install::downloads::{Downloads, not_cached};
 use crate::install::http::{Http, Request, Response};
+use crate::install::source::name::is_package_name;
 use crate::install::{Result, failure, integrity, redact};
 use crate::store::record::Pin;
 
