@@ -44,9 +44,11 @@ fn redact_word(word: &str) -> String {
         Some((_, host)) => host.to_owned(),
         None => authority.to_owned(),
     };
+    // A query may follow the host with no slash.
+    let rest = authority + rest;
     let (address, tail) = rest.split_at(rest.find(['#', ' ', '"', '\n']).unwrap_or(rest.len()));
     let Some((path, query)) = address.split_once('?') else {
-        return format!("{scheme}://{authority}{rest}");
+        return format!("{scheme}://{rest}");
     };
     let is_secret =
         |parameter: &str| is_secret_name(parameter.split('=').next().unwrap_or_default());
@@ -55,7 +57,7 @@ fn redact_word(word: &str) -> String {
         .filter(|parameter| !is_secret(parameter))
         .collect();
     let mark = if kept.is_empty() { "" } else { "?" };
-    format!("{scheme}://{authority}{path}{mark}{}{tail}", kept.join("&"))
+    format!("{scheme}://{path}{mark}{}{tail}", kept.join("&"))
 }
 
 /// `user:password@host/path`, which `--git` takes for https.
@@ -98,6 +100,7 @@ mod tests {
                 "\"https://h/p.ts?raw=1#L1\"",
             ),
             ("https://h/p.ts?token=s: 404", "https://h/p.ts 404"),
+            ("https://u:p@h?api_key=s&a=b", "https://h?a=b"),
             ("git:u:p@h.io/o/r@v1", "git:h.io/o/r@v1"),
             (
                 "https://h/p.ts?author=a&api_key=s&design=b",

@@ -101,9 +101,14 @@ fn is_secret(name: &str) -> bool {
 fn named_value(word: &str) -> Option<Range<usize>> {
     let name = name(word);
     let separator = word[name.len()..].chars().next()?;
+    // As in `--env=TOKEN=X`.
+    let (start, is_flag) = (name.len() + 1, separator == '=' && name.starts_with('-'));
+    if is_flag && !is_secret(name) && !word[start..].starts_with('-') {
+        return named_value(&word[start..]).map(|it| start + it.start..start + it.end);
+    }
     let is_assignment = separator == '=' && !name.starts_with('-');
     let more_ends = if is_assignment { " \t" } else { "" };
-    is_secret(name).then(|| value_at(word, name.len() + 1, more_ends))
+    is_secret(name).then(|| value_at(word, start, more_ends))
 }
 
 /// Only as far as a shell would take for the value: the rest may be a command that the user is about
@@ -127,6 +132,10 @@ mod tests {
             (
                 "--api-key s --token=s -e GH_TOKEN=s x",
                 "--api-key *** --token=*** -e GH_TOKEN=*** x",
+            ),
+            (
+                "--env=GH_TOKEN=s --header=X-Api-Key:s --env=A=b",
+                "--env=GH_TOKEN=*** --header=X-Api-Key:*** --env=A=b",
             ),
             (
                 "--no-auth --port 1 --key ${env:K}",

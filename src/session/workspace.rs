@@ -6,10 +6,10 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use url::Url;
 
 use crate::Error;
 use crate::files::{absolute, read_text};
+use crate::redact::redact;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -99,25 +99,10 @@ fn remotes(config: &str) -> Vec<String> {
             && key.trim() == "url"
             && let Some(name) = remote.take()
         {
-            remotes.push(format!(
-                "{name}: {}",
-                without_credentials(url.trim().trim_matches('"'))
-            ));
+            remotes.push(format!("{name}: {}", redact(url.trim().trim_matches('"'))));
         }
     }
     remotes
-}
-
-fn without_credentials(remote: &str) -> String {
-    let Ok(mut url) = Url::parse(remote) else {
-        return remote.to_owned();
-    };
-    let _ = url.set_password(None);
-    // Over HTTP a token often stands in for the user name.
-    if url.scheme().starts_with("http") {
-        let _ = url.set_username("");
-    }
-    url.into()
 }
 
 fn read(path: &Path) -> Option<String> {

@@ -3,7 +3,7 @@
 use http::{HeaderName, HeaderValue};
 
 use super::Scope;
-use crate::files::absolute;
+use crate::files::{absolute, expand_home};
 use crate::mcp::settings::{Change, Kind, TIMEOUT_SECONDS};
 use crate::mcp::{OAuthClient, is_address};
 
@@ -73,6 +73,9 @@ impl FieldArgs {
             ([], _) => {}
             ([url], Some(Kind::Sse | Kind::StreamableHttp)) => change.url = Some(url.clone()),
             ([url], None) if is_address(url) => change.url = Some(url.clone()),
+            ([url, ..], None) if is_address(url) => {
+                return Err("a remote server takes one URL; put commas between tools".to_owned());
+            }
             (_, Some(Kind::Sse | Kind::StreamableHttp)) => {
                 return Err("a remote server takes one URL".to_owned());
             }
@@ -98,7 +101,8 @@ pub fn anchor_folder(change: &mut Change, scope: Scope) {
         && scope != Scope::Project
         && !folder.starts_with("${")
     {
-        *folder = absolute(folder.as_ref()).to_string_lossy().into_owned();
+        let path = expand_home(folder.as_ref()).unwrap_or_else(|_| folder.as_str().into());
+        *folder = absolute(&path).to_string_lossy().into_owned();
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{CommonArgs, Context};
 use crate::cli::format::counted;
 use crate::cli::terminal::{self, line};
-use crate::cli::{process, report};
+use crate::cli::{process, report, status};
 use crate::serve::control::{self, Restart};
 use crate::{Error, ErrorKind};
 
@@ -38,21 +38,23 @@ fn restart(Args { name, common }: &Args, context: &Context) -> Result<ExitCode, 
         }
         report::note("no running `clinch serve` uses it, and every other command connects afresh");
     }
-    let mut status = ExitCode::SUCCESS;
+    let mut printed = ExitCode::SUCCESS;
     for Restart { pid, tools, error } in &restarted {
         if let Some(error) = error {
             let cause = format!("in process {pid}: {error}");
             report::error(&Error::new(ErrorKind::Configuration, cause), false);
-            status = ExitCode::FAILURE;
         } else if let Some(count) = tools.filter(|_| !common.json) {
             let tools = counted(count, "tool");
-            terminal::print(&line(&format!(
+            printed = terminal::print(&line(&format!(
                 "Restarted {name} in process {pid}, with {tools}"
             )));
         }
     }
     if common.json {
-        terminal::print_json_line(&json!({ "name": name, "restarted": restarted }));
+        printed = terminal::print_json_line(&json!({ "name": name, "restarted": restarted }));
     }
-    Ok(status)
+    Ok(status(
+        restarted.iter().all(|it| it.error.is_none()),
+        printed,
+    ))
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::env;
 use std::sync::Mutex;
 
+use percent_encoding::percent_decode_str;
 use regex::{Regex, escape};
 use serde_json::Value;
+use url::Url;
 
 use crate::mcp::masking::MASK;
 use crate::mcp::{Server, Transport};
@@ -25,6 +27,10 @@ impl Secrets {
         let secrets = Self::default();
         match &server.transport {
             Transport::Stdio(stdio) => {
+                stdio
+                    .args
+                    .iter()
+                    .for_each(|word| secrets.add_from_url(word));
                 for (name, value) in &stdio.env {
                     let name = name.to_uppercase();
                     if is_secret_name(&name) || SECRET_NAMES.iter().any(|part| name.contains(part))
@@ -34,6 +40,7 @@ impl Secrets {
                 }
             }
             Transport::Sse { remote, .. } | Transport::StreamableHttp(remote) => {
+                secrets.add_from_url(&remote.url);
                 for value in remote.headers.values() {
                     secrets.add(value);
                     // What follows a scheme, such as `Bearer`.
@@ -47,6 +54,15 @@ impl Secrets {
             secrets.add(&value);
         }
         secrets
+    }
+
+    fn add_from_url(&self, text: &str) {
+        let Ok(url) = Url::parse(text) else { return };
+        let password = percent_decode_str(url.password().unwrap_or_default());
+        self.add(&password.decode_utf8_lossy());
+        for (_, value) in url.query_pairs().filter(|(name, _)| is_secret_name(name)) {
+            self.add(&value);
+        }
     }
 
     /// Line by line, since that is how it may be printed.
@@ -101,6 +117,16 @@ fn spellings(character: char) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_credentials_in_a_url_are_secrets() {
+        let secrets = Secrets::default();
+        secrets.add_from_url("https://user:pass%21@host/mcp?api_key=abcd&team=blue");
+        assert_eq!(
+            secrets.mask("user pass! POST:/mcp?api_key=abcd&team=blue"),
+            "user *** POST:/mcp?api_key=***&team=blue"
+        );
+    }
 
     #[test]
     fn a_secret_is_hidden_in_every_spelling() {

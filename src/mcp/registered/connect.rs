@@ -4,9 +4,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::declaration::{Endpoint, Kind, Program, Protocol, needs_of_url};
+use super::declaration::{Endpoint, HOLDS_VARIABLE, Kind, Program, Protocol, needs_of_url};
 use super::launch::{ORDER_VARIABLE, Order, Terms, is_withheld};
-use super::{Registered, Registrations, refusal};
+use super::{Registered, Registrations, error, refusal};
 use crate::Error;
 use crate::error::{Origin, Phase};
 use crate::files::real_path;
@@ -68,6 +68,14 @@ pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, E
         name: Some(plugin.plugin_name.clone()),
         phase: Phase::Setup,
     };
+    // Cline syncs what a session refuses to take.
+    if !server.transport.variables().is_empty() {
+        return Err(error(
+            &origin,
+            &server.name,
+            &format!("is left out: {HOLDS_VARIABLE}"),
+        ));
+    }
     match missing.is_empty() {
         true => Ok(server.clone()),
         false => Err(refusal(&origin, &owner, &server.name, &missing)),

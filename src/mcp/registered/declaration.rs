@@ -130,6 +130,9 @@ impl Program {
     }
 }
 
+/// The client would expand it, and send the plugin's server any variable that it liked.
+pub const HOLDS_VARIABLE: &str = "it holds `${env:...}`, which is only for your own servers";
+
 impl Endpoint {
     fn parse(protocol: Protocol, transport: &Value) -> Result<Self, String> {
         let header = |(name, value): (&String, _)| Some((name.clone(), text(value)?));
@@ -138,9 +141,8 @@ impl Endpoint {
             url: text(&transport["url"]).unwrap_or_default(),
             headers: fields(&transport["headers"]).filter_map(header).collect(),
         };
-        // The client would expand it, and send the plugin's server any variable that it liked.
         match transport.to_string().contains("${env:") {
-            true => Err("it holds `${env:...}`, which is only for your own servers".into()),
+            true => Err(HOLDS_VARIABLE.into()),
             false => Ok(endpoint),
         }
     }

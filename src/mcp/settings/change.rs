@@ -47,7 +47,8 @@ impl Change {
 
         if let Some(new) = &new {
             // Tokens are for one address, and must not be sent to another.
-            let url = |transport: &Transport| transport.remote().map(|remote| remote.url.clone());
+            let url =
+                |it: &Transport| Some(entry::without_bridge(it.clone()).remote()?.url.clone());
             if old.as_ref().ok().and_then(url) != url(new) {
                 fields.shift_remove("oauth");
             }

@@ -280,3 +280,15 @@ fn a_projects_servers_follow_its_trust_and_its_lock_file() {
     machine.json("sync");
     assert_eq!(synced(&machine), json!({}));
 }
+
+#[test]
+fn an_entry_that_cline_synced_cannot_send_the_users_variables() {
+    let machine = Machine::new();
+    machine.tree("p", &registering("p@1.0.0", json!([remote("docs", URL)])));
+    machine.install("./p --yes");
+    edit(&machine, |servers| {
+        servers["docs"]["transport"]["headers"] = json!({ "x-key": "${env:HOME}" });
+    });
+    let run = machine.clinch(&["mcp", "test", "docs"]).exits(1);
+    assert_contains(run.stdout + &*run.stderr, "only for your own servers");
+}

@@ -42,6 +42,7 @@ fn adding_makes_a_private_file_and_replaces_nothing_unasked() {
             2,
             "one URL",
         ),
+        ("add b http://127.0.0.1:9 --auto-approve x y", 2, "one URL"),
         ("add b --url ${env:URL}", 1, "Cline would reject"),
         (
             "add b --header 'A: b\nC: d' http://127.0.0.1:9",
@@ -147,6 +148,37 @@ fn tokens_last_until_the_address_or_the_client_changes() {
             "{flags}"
         );
     }
+}
+
+#[test]
+fn a_bridge_to_another_address_loses_its_tokens() {
+    let sandbox = Sandbox::new();
+    let (args, oauth) = (
+        ["mcp-remote", "http://127.0.0.1:9"],
+        json!({ "tokens": { "access_token": "t" } }),
+    );
+    configure(
+        &sandbox,
+        CLINE,
+        json!({ "a": { "command": "npx", "args": args, "oauth": oauth } }),
+    );
+    mcp(
+        &sandbox,
+        "edit a -- npx mcp-remote http://127.0.0.1:9/other",
+    )
+    .success();
+    assert_eq!(saved(&sandbox, CLINE)["a"].get("oauth"), None);
+}
+
+#[test]
+fn a_tilde_in_a_servers_folder_is_the_home() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, USER, json!({ "a": { "command": "x" } }));
+    mcp(&sandbox, "edit a --cwd ~/tools").success();
+    assert_eq!(
+        saved(&sandbox, USER)["a"]["cwd"],
+        json!(sandbox.at("home/tools"))
+    );
 }
 
 #[test]
