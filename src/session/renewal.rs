@@ -8,12 +8,13 @@ use futures::future::join_all;
 
 use super::plugin::Started;
 use super::{Plugin, Session};
-use crate::Error;
 use crate::files::read_text;
+use crate::mcp::settings::project;
 use crate::permissions::{Grants, Ledger, Limits, ToolPolicies};
 use crate::store::imports::{self, Scan};
 use crate::store::record::RECORD_FILE;
 use crate::store::skills;
+use crate::{Error, ErrorKind};
 
 /// What became of each entry file.
 #[derive(Default)]
@@ -45,6 +46,14 @@ impl Starts {
     }
 }
 
+impl Start {
+    /// It failed, and perhaps only because the machine was busy.
+    fn may_pass(&self) -> bool {
+        let kind = self.outcome.as_ref().err().map(Error::kind);
+        matches!(kind, Some(ErrorKind::TimedOut | ErrorKind::Crashed))
+    }
+}
+
 impl Session {
     /// The session as it would start now, sharing with this one the plugins and the servers that
     /// have not changed. Calls that are running finish in this one, which is then to be closed.
@@ -65,7 +74,7 @@ impl Session {
             dirs.global_settings.clone(),
             dirs.mcp_settings.clone(),
             dirs.user_mcp(),
-            supervisor.workspace.join(".cline/mcp.json"),
+            project::path(&supervisor.workspace),
             ToolPolicies::path(&dirs.cline),
             Ledger::path(&dirs.cline),
         ]);
@@ -80,7 +89,7 @@ impl Session {
     pub(super) async fn start_plugin(&self, entry: &Path, earlier: Option<&Self>) -> Start {
         let makings = self.options.is_renewable.then(|| self.makings(entry));
         match earlier.and_then(|earlier| earlier.starts.0.get(entry)) {
-            Some(start) if start.makings == makings => start.clone(),
+            Some(start) if start.makings == makings && !start.may_pass() => start.clone(),
             _ => Start {
                 makings,
                 outcome: Plugin::start(&self.supervisor, &self.options, entry).await,

@@ -1,10 +1,10 @@
 //! Which plugins a session loads: those that were named, or those that are enabled and trusted.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Error;
-use crate::permissions::Ledger;
 use crate::permissions::trust::{self, Trust};
+use crate::permissions::{Ledger, Owner};
 use crate::store::discovery::{self, Found};
 use crate::store::inventory::{self, Root};
 use crate::store::settings::Settings;
@@ -43,11 +43,16 @@ pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selec
     let in_project = trust::candidates(&found.entries, roots);
     own.entries.retain(|entry| !found.entries.contains(entry));
     found.entries.extend(own.entries);
+    let is_disabled = |path: &Path| settings.disabled_plugins.iter().any(|it| it == path);
+    found.entries.retain(|entry| !is_disabled(entry));
+    for failures in [&mut found.failures, &mut own.failures] {
+        failures.retain(|error| !error.plugin_path().is_some_and(is_disabled));
+    }
+    let is_stranger = |path: &Path| ledger.get(&Owner::of(path, roots).key).trusted.is_none();
+    let mut strangers: Vec<_> = (found.failures)
+        .extract_if(.., |error| error.plugin_path().is_some_and(is_stranger))
+        .collect();
     found.failures.extend(own.failures);
-    found
-        .entries
-        .retain(|entry| !settings.disabled_plugins.contains(entry));
-    let mut strangers = Vec::new();
     for plugin in in_project {
         let trust = plugin.trust(ledger);
         let errors = match trust {

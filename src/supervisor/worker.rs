@@ -148,14 +148,18 @@ impl Worker {
         if !self.supervisor.requires_trust {
             return Ok(());
         }
+        let entry = &self.identity.entry;
         let mut own = trust::in_project(roots).into_iter();
-        match own.find(|plugin| plugin.entries.contains(&self.identity.entry)) {
-            Some(plugin) if plugin.trust(ledger) != Trust::Trusted => {
-                let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
-                Err(Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load)))
-            }
-            _ => Ok(()),
+        let is_trusted = match own.find(|plugin| plugin.entries.contains(entry)) {
+            Some(plugin) => plugin.trust(ledger) == Trust::Trusted,
+            // A project's file that its manifest no longer lists has changed too.
+            None => !(roots.iter()).any(|it| it.project.is_some() && entry.starts_with(&it.path)),
+        };
+        if is_trusted {
+            return Ok(());
         }
+        let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
+        Err(Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load)))
     }
 
     fn link(&self) -> Link<'_> {

@@ -279,3 +279,24 @@ fn a_guard_that_does_not_load_refuses_calls() {
     );
     assert_eq!(sandbox.call("tool", "t", json!({})), 1);
 }
+
+#[test]
+fn a_damaged_guard_counts_only_while_it_is_trusted_and_enabled() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.cline/plugins/tool.ts", plugin("tool", "t", "1"));
+    let manifest = json!({ "name": "g", "cline": { "plugins": [{ "paths": ["./built.js"] }] } });
+    sandbox.write(".cline/plugins/g/package.json", manifest.to_string());
+    let source = "export default { name: 'g', manifest: { capabilities: ['hooks'] }, hooks: { beforeTool() {} } };";
+    sandbox.write(".cline/plugins/g/src/guard.ts", source);
+    let call = || sandbox.clinch(&["call", "t"]);
+    assert_contains(call().success().stderr, "built.js");
+
+    let built = sandbox.write(".cline/plugins/g/built.js", source);
+    sandbox.trust();
+    std::fs::remove_file(built).unwrap();
+    assert_contains(call().error(), "a plugin that may guard it did not load");
+    sandbox.clinch(&["plugin", "disable", "g"]).success();
+    assert_eq!(call().success().stderr, "");
+    sandbox.clinch(&["plugin", "enable", "g"]).success();
+    call().exits(1);
+}

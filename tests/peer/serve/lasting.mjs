@@ -92,3 +92,19 @@ const plugins = `${process.env.HOME}/.cline/plugins`;
   assert.match(await text("mine"), /it has changed since you trusted it/);
   await close();
 }
+
+{
+  // Nor may a change hide behind a manifest that no longer lists the file.
+  rmSync(".cline/plugins/p.ts");
+  const manifest = (path) => JSON.stringify({ cline: { plugins: [{ paths: [path] }] } });
+  write(".cline/plugins/q/package.json", manifest("./a.ts"));
+  write(".cline/plugins/q/a.ts", plugin("q", "mine", "process.pid"));
+  execFileSync(clinch, ["plugin", "trust"]);
+  const { text, close } = await connect("stdio", ["--idle-timeout", "0.2"]);
+  const pid = await text("mine");
+  write(".cline/plugins/q/package.json", manifest("./b.ts"));
+  write(".cline/plugins/q/a.ts", plugin("q", "mine", '"changed"'));
+  await eventually(() => !existsSync(`/proc/${pid}`));
+  assert.match(await text("mine"), /it has changed since you trusted it/);
+  await close();
+}
