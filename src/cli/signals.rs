@@ -48,7 +48,8 @@ pub fn interruptible(
     runtime()?.block_on(async { Signals::listen()?.unless(work).await.unwrap_or_else(Ok) })
 }
 
-fn heeds_hangup() -> bool {
+/// Not under `nohup`.
+pub fn heeds_hangup() -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

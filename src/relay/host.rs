@@ -210,10 +210,11 @@ impl Host {
             (self.to_user)(Event::Warning(error.clone()));
             error.to_string()
         })?;
-        let starts = args.plugin_paths.iter().map(|entry| {
+        let trusts = start::trusts(&supervisor, &args.plugin_paths);
+        let starts = args.plugin_paths.iter().zip(trusts).map(|(entry, trust)| {
             let payload = json!({ "pluginPath": entry });
             let announce = || (self.to_cline)(wire::event("__cline_setup_started", payload));
-            start::start(&supervisor, &args, entry, announce)
+            start::start(&supervisor, &args, entry, trust, announce)
         });
         let starts = join_all(starts).await;
 

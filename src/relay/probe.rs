@@ -12,6 +12,8 @@ use tokio::process::Command;
 
 use super::installation::{root, variables};
 
+/// Tells the wrapper that npm installs which binary to run.
+const WRAPPED_BINARY: &str = "CLINE_BIN_PATH";
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,18 +26,13 @@ pub enum Support {
 
 /// A program that has passed is not tried again until its file changes.
 pub async fn support(program: &Path, cline: &Path) -> Support {
-    let file = program.metadata().ok();
-    let stamp = file.map(|it| {
-        (
-            it.dev(),
-            it.ino(),
-            it.size(),
-            it.mtime(),
-            it.mtime_nsec(),
-            it.ctime(),
-        )
-    });
-    let hash = Sha256::digest(format!("{stamp:?}"));
+    let stamp = |path: &Path| {
+        let it = path.metadata().ok()?;
+        let times = (it.mtime(), it.mtime_nsec(), it.ctime());
+        Some((it.dev(), it.ino(), it.size(), times))
+    };
+    let wrapped = env::var_os(WRAPPED_BINARY).map(|path| stamp(path.as_ref()));
+    let hash = Sha256::digest(format!("{:?}", (stamp(program), wrapped)));
     let passed = root(cline).join(format!("passed-v1-{hash:.16x}"));
     if passed.exists() {
         return Support::Takes;
@@ -65,9 +62,8 @@ async fn try_out(program: &Path) -> io::Result<Support> {
 
     let mut command = Command::new(program);
     command.args(["config", "tools"]).current_dir(at("project"));
-    // The wrapper that npm installs may be told which binary to run.
     let kept = env::vars_os().filter(|(name, _)| {
-        name == "CLINE_BIN_PATH" || !name.as_encoded_bytes().starts_with(b"CLINE_")
+        name == WRAPPED_BINARY || !name.as_encoded_bytes().starts_with(b"CLINE_")
     });
     command
         .env_clear()

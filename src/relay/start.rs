@@ -1,5 +1,6 @@
 //! Starts the plugins that Cline has found, as far as the user allows.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -67,9 +68,9 @@ pub async fn start(
     supervisor: &Arc<Supervisor>,
     args: &Initialize,
     entry: &Path,
+    trust: Trust,
     on_setup: impl FnOnce(),
 ) -> Start {
-    let trust = trust_in(supervisor, entry);
     let outcome = match trust.refusal(entry) {
         None => load(supervisor, args, entry, on_setup).await,
         Some(refusal) if trust == Trust::Unknown => return Start::Failed(refusal, None),
@@ -81,23 +82,28 @@ pub async fn start(
     })
 }
 
-/// Cline does the finding, so whatever is not known to be the user's own needs trust.
-fn trust_in(supervisor: &Supervisor, entry: &Path) -> Trust {
-    let entry = real_path(entry);
-    let has_it = |entries: &[PathBuf]| entries.iter().any(|other| real_path(other) == entry);
-    let global = supervisor
-        .roots
-        .iter()
-        .filter(|root| root.project.is_none());
-    let mut global = global.map(|root| &root.path);
-    if global
-        .any(|root| entry.starts_with(real_path(root)) || has_it(&discovery::all([root]).entries))
-    {
-        return Trust::Trusted;
+/// Of each entry. Cline does the finding, so whatever is not known to be the user's own needs trust.
+pub fn trusts(supervisor: &Supervisor, entries: &[PathBuf]) -> Vec<Trust> {
+    let global = || {
+        let roots = supervisor.roots.iter();
+        roots.filter(|it| it.project.is_none()).map(|it| &it.path)
+    };
+    // A link among the global plugins may lead out of their folders.
+    let found = discovery::all(global()).entries;
+    let own: HashSet<_> = global().chain(&found).map(|it| real_path(it)).collect();
+    let plugins = trust::in_project(&supervisor.roots);
+    let mut by_entry = HashMap::new();
+    for plugin in &plugins {
+        for entry in &plugin.entries {
+            by_entry.entry(real_path(entry)).or_insert(plugin);
+        }
     }
-    let mut plugins = trust::in_project(&supervisor.roots).into_iter();
-    let plugin = plugins.find(|plugin| has_it(&plugin.entries));
-    plugin.map_or(Trust::Unknown, |plugin| plugin.trust(&supervisor.ledger))
+    let trust_in = |entry: PathBuf| match by_entry.get(&entry) {
+        _ if entry.ancestors().any(|path| own.contains(path)) => Trust::Trusted,
+        Some(plugin) => plugin.trust(&supervisor.ledger),
+        None => Trust::Unknown,
+    };
+    entries.iter().map(|it| trust_in(real_path(it))).collect()
 }
 
 async fn load(

@@ -31,7 +31,11 @@ pub fn run(settings: &Path) -> Result<ExitCode, Error> {
     reader.map_err(|error| system_error("cannot start", error))?;
 
     let to_cline = |message: serde_json::Value| {
-        let _ = io::stdout().write_all(format!("{message}\n").as_bytes());
+        // The relay's `readline` may take these for the end of a line.
+        let line = format!("{message}\n")
+            .replace('\u{2028}', r"\u2028")
+            .replace('\u{2029}', r"\u2029");
+        let _ = io::stdout().write_all(line.as_bytes());
     };
     let (verbose, seen) = (settings.verbose, Mutex::new(HashSet::new()));
     let to_user = move |event: Event| {

@@ -11,12 +11,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
+use futures::future::OptionFuture;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::grants::AllowArgs;
 use super::process::{own_binary, runtime};
+use super::signals::heeds_hangup;
 use super::{report, terminal, values};
 use crate::files::{At, absolute};
 use crate::permissions::Ledger;
@@ -179,16 +181,15 @@ async fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
         signal(SignalKind::interrupt())?,
         signal(SignalKind::quit())?,
     ];
-    let (mut terminate, mut hangup) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let hangup = heeds_hangup().then(|| signal(SignalKind::hangup()));
+    let mut hangup = hangup.transpose()?;
     let mut child = command.spawn()?;
     loop {
         let passed_on = tokio::select! {
             status = child.wait() => return status,
             _ = terminate.recv() => Signal::TERM,
-            _ = hangup.recv() => Signal::HUP,
+            Some(_) = OptionFuture::from(hangup.as_mut().map(|it| it.recv())) => Signal::HUP,
         };
         if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32)) {
             let _ = kill_process(pid, passed_on);
