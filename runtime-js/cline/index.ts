@@ -1,9 +1,11 @@
-// What the plugin host sees of the `@cline/*` modules. Plugins cannot import this file.
+// What the plugin host sees of the `@cline/*` modules, beside the agent loop and the model clients in
+// `agents` and `llms`. Plugins cannot import this file.
 //
 // The whole folder is evaluated into the startup snapshot, so top-level code uses ECMAScript
 // built-ins only, and reaches for `process` at call time.
 
 export { normalizeAutomationEventType } from "./internal/automation.ts";
+export { newId } from "./internal/id.ts";
 export {
   checkManifest,
   type Fault,

@@ -25,7 +25,9 @@ export async function prepareNode(invocation: Invocation, isInline: boolean): Pr
   if (isInline) {
     process.argv.splice(1, 1);
     // `fork` drops this, and the option before it, from what it passes on.
-    Object.assign(process, { _eval: invocation.execArgv.at(-1) });
+    const followsOption = (_: string, index: number, words: string[]): boolean =>
+      /^(-e|-p|-pe|--eval|--print)$/.test(words[index - 1] ?? "");
+    Object.assign(process, { _eval: invocation.execArgv.findLast(followsOption) });
   }
   for (const specifier of invocation.require) commonJs().createRequire(unnamedScript())(specifier);
   for (const specifier of invocation.import) {

@@ -7,9 +7,6 @@ const FLAGS = ["--silent", "-s", "--if-present"];
 const words = process.argv.slice(2);
 const extra = words.includes("--") ? words.splice(words.indexOf("--")).slice(1) : [];
 const [verb, name] = words.filter((word) => !FLAGS.includes(word));
-const { scripts = {} }: { scripts?: Record<string, string> } = require(
-  `${process.cwd()}/package.json`,
-);
 
 function fail(message: string): never {
   console.error(`npm: ${message}`);
@@ -19,7 +16,11 @@ function fail(message: string): never {
 if ((verb !== "run" && verb !== "run-script") || !name) {
   fail("this is clinch standing in for npm, and it only has `npm run`; install npm for the rest");
 }
-if (!scripts[name] && !words.includes("--if-present")) fail(`there is no script "${name}"`);
+const { scripts = {} }: { scripts?: Record<string, string> } = require(
+  `${process.cwd()}/package.json`,
+);
+if (!scripts[name] && words.includes("--if-present")) process.exit(0);
+if (!scripts[name]) fail(`there is no script "${name}"`);
 
 for (const event of [`pre${name}`, name, `post${name}`]) {
   if (!scripts[event]) continue;

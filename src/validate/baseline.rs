@@ -4,7 +4,9 @@ use super::{Code, Diagnostic, Report, narrowing};
 
 pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for permission in new.requested.beyond(&old.requested).iter() {
+    let is_read = !old.is_partial || old.request_place.is_some();
+    let wider = new.requested.beyond(&old.requested);
+    for permission in wider.iter().filter(|_| is_read) {
         let message = format!("it asks to {permission}, which {label} did not");
         let help = "do without it, or accept the change with --ignore wider-permissions";
         found.push(Diagnostic::new(

@@ -69,11 +69,7 @@ impl CjsCodeAnalyzer for Sources {
                 // `require` compiles `.cts`, whichever syntax it has.
                 let is_script =
                     parsed.media_type() == MediaType::Cts || compile::is_script(&parsed);
-                let found = if is_script {
-                    parsed.analyze_cjs()
-                } else {
-                    parsed.analyze_es_runtime_exports()
-                };
+                let found = compile::exports(&parsed, is_script);
                 Ok::<_, JsErrorBox>((is_script, found.exports, found.reexports))
             })?;
         Ok(if is_script {

@@ -97,10 +97,7 @@ impl Modules for LenientModules {
         path: &Path,
     ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox> {
         let media_type = MediaType::from_path(path);
-        let is_javascript = matches!(
-            media_type,
-            MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
-        );
+        let is_javascript = sources::is_javascript(path);
         if !(media_type.is_emittable() || is_javascript && self.sources.is_own(path)) {
             return Ok(None);
         }

@@ -96,6 +96,13 @@ pub fn read(path: &Path) -> Result<String, JsErrorBox> {
     Ok(text)
 }
 
+pub fn is_javascript(path: &Path) -> bool {
+    matches!(
+        MediaType::from_path(path),
+        MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
+    )
+}
+
 pub fn url(path: &Path) -> io::Result<Url> {
     Url::from_file_path(path)
         .map_err(|()| io::Error::other(format!("{} is not an absolute path", path.display())))

@@ -113,9 +113,10 @@ export class Session {
     return turn;
   }
 
-  /** Whether there was a turn to steer. */
+  /** Whether there was a turn to steer, and the prompt is text alone, as steering must be. */
   steer(prompt: Prompt): boolean {
     if (this.record.status !== "running") return false;
+    if (prompt.userImages?.length || prompt.userFiles?.length) return false;
     this.#steering.push(prompt);
     this.#agent.notifyPendingUserMessage();
     return true;

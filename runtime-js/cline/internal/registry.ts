@@ -1,5 +1,5 @@
-// Sets plugins up in the caller's own isolate and collects what they register. Plugin authors use
-// it in their tests; the plugin host does not.
+// Sets plugins up in the caller's own isolate and collects what they register. `ClineCore` and plugin
+// authors' tests use it; the plugin host does not.
 
 import type {
   AgentPlugin,

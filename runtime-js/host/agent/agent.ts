@@ -4,8 +4,7 @@
 import { OutOfTurns } from "../../cline/agents/errors.ts";
 import { AgentRuntime } from "../../cline/agents/runtime.ts";
 import type { AgentEvent, AgentHooks } from "../../cline/agents/types.ts";
-import type { AgentTool } from "../../cline/index.ts";
-import { newId } from "../../cline/internal/id.ts";
+import { type AgentTool, newId } from "../../cline/index.ts";
 import type { AgentMessage } from "../../cline/model-types.ts";
 import { tell } from "../mailbox.ts";
 import { messageOf } from "../wire.ts";

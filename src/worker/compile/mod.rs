@@ -91,6 +91,13 @@ pub fn strip_types(url: &Url, source: &str) -> Result<String, JsErrorBox> {
     Ok(emitted.text)
 }
 
+pub fn exports(parsed: &ParsedSource, is_script: bool) -> deno_ast::ModuleExportsAndReExports {
+    match is_script {
+        true => parsed.analyze_cjs(),
+        false => parsed.analyze_es_runtime_exports(),
+    }
+}
+
 /// Whether it has no `import` or `export` statement, but for TypeScript's forms of CommonJS.
 pub fn is_script(parsed: &ParsedSource) -> bool {
     let ProgramRef::Module(module) = parsed.program_ref() else {

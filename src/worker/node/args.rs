@@ -33,16 +33,13 @@ pub enum Action {
 
 /// Options that tune Node or quieten it, and that a script runs the same without.
 const IGNORED_PREFIXES: &[&str] = &[
-    "--disable-warning",
     "--enable-source-maps",
     "--experimental-",
     "--max-",
     "--no-",
     "--preserve-symlinks",
     "--stack-",
-    "--title",
     "--trace-",
-    "--unhandled-rejections",
     "--use-",
 ];
 
@@ -88,6 +85,10 @@ pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Invocation, Strin
             "-r" | "--require" => invocation.require.push(value()?),
             "--import" => invocation.import.push(value()?),
             "--input-type" => invocation.module = value()?.starts_with("module"),
+            "--disable-warning"
+            | "--max-http-header-size"
+            | "--title"
+            | "--unhandled-rejections" => drop(value()?),
             _ if name != "--experimental-loader"
                 && IGNORED_PREFIXES
                     .iter()
@@ -132,6 +133,12 @@ mod tests {
             ["--no-warnings", "-r", "a", "--require=b"]
         );
         assert_eq!(parsed.args, ["-e", "x"]);
+    }
+
+    #[test]
+    fn the_value_of_an_ignored_option_is_not_the_script() {
+        let parsed = parse_words("--title x --disable-warning=y main.js").unwrap();
+        assert_eq!(parsed.action, Action::Script("main.js".into()));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::{Surveyor, is_javascript};
+use super::Surveyor;
 use crate::worker::{compile, sources};
 
 /// How far re-exports are followed.
@@ -23,7 +23,7 @@ pub struct Exports {
 impl Surveyor<'_> {
     /// `None` if the loader compiles the file itself, and so gives it jiti's semantics.
     pub(super) fn native_exports(&self, file: &Path) -> Option<Exports> {
-        if !is_javascript(file) {
+        if !sources::is_javascript(file) {
             return None;
         }
         let is_esm = self.sources.is_declared_esm(file).ok()?;
@@ -41,11 +41,7 @@ impl Surveyor<'_> {
     fn names(&self, url: &Url, depth: u8) -> Option<(bool, Option<HashSet<String>>)> {
         let parsed = compile::parse(url, &sources::read(&sources::path(url).ok()?).ok()?).ok()?;
         let is_script = compile::is_script(&parsed);
-        let found = if is_script {
-            parsed.analyze_cjs()
-        } else {
-            parsed.analyze_es_runtime_exports()
-        };
+        let found = compile::exports(&parsed, is_script);
         let names = found.reexports.iter().try_fold(
             found.exports.into_iter().collect(),
             |mut names: HashSet<_>, specifier| {

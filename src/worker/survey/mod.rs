@@ -279,14 +279,7 @@ impl Unit {
 }
 
 fn is_code(path: &Path) -> bool {
-    MediaType::from_path(path).is_emittable() || is_javascript(path)
-}
-
-fn is_javascript(path: &Path) -> bool {
-    matches!(
-        MediaType::from_path(path),
-        MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
-    )
+    MediaType::from_path(path).is_emittable() || sources::is_javascript(path)
 }
 
 /// swc counts bytes from 1.

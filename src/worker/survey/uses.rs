@@ -179,6 +179,10 @@ impl Visit for Finder {
         self.function(When::Perhaps, |this| getter.visit_children_with(this));
     }
 
+    fn visit_setter_prop(&mut self, setter: &SetterProp) {
+        self.function(When::Perhaps, |this| setter.visit_children_with(this));
+    }
+
     fn visit_function(&mut self, function: &Function) {
         self.function(When::Perhaps, |this| function.visit_children_with(this));
     }
@@ -193,7 +197,10 @@ impl Visit for Finder {
     }
 
     fn visit_try_stmt(&mut self, statement: &TryStmt) {
-        self.caught(|this| statement.visit_children_with(this));
+        match statement.handler {
+            Some(_) => self.caught(|this| statement.visit_children_with(this)),
+            None => statement.visit_children_with(self),
+        }
     }
 
     fn visit_bin_expr(&mut self, expr: &BinExpr) {

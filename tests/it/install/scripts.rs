@@ -104,6 +104,7 @@ fn npm_run_takes_its_own_flags_anywhere_before_the_scripts_arguments() {
     let machine = Machine::new();
     let scripts = json!({
         "postinstall": "npm run --if-present absent && npm -s run note -- --silent",
+        "preabsent": "exit 1",
         "note": "echo > note words:",
     });
     machine.tree("p", &package("p@1.0.0", json!({ "scripts": scripts })));
