@@ -29,7 +29,7 @@ pub fn run(Command::Clean { stale, json }: Command) -> ExitCode {
         true => terminal::print_json_line(&json!({ "freedBytes": bytes })),
         false => terminal::print(&format!("Freed {}", mib(bytes))),
     };
-    report::conclude(clean(stale).map(print), false)
+    report::conclude(clean(stale).map(print), json)
 }
 
 fn clean(only_stale: bool) -> Result<u64, Error> {

@@ -57,6 +57,7 @@ pub struct ResetArgs {
 }
 
 pub fn run(command: Command) -> ExitCode {
+    let json = matches!(&command, Command::List(args) if args.json);
     let outcome = match command {
         Command::List(args) => list(&args),
         Command::Approve(args) => set(&args, ToolPolicy::Auto),
@@ -64,7 +65,7 @@ pub fn run(command: Command) -> ExitCode {
         Command::Disable(args) => set(&args, ToolPolicy::Disabled),
         Command::Reset(args) => reset(&args),
     };
-    report::conclude(outcome, false)
+    report::conclude(outcome, json)
 }
 
 fn list(args: &ListArgs) -> Result<ExitCode, Error> {
@@ -118,6 +119,10 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
         if !args.here {
             // Or the command would seem to do nothing in the place where it was given.
             ToolPolicies::store(&cline, Some(workspace), tool.name(), None)?;
+        }
+        let remedy = session.why_disabled_but_for(&tool, Some(tool.name()));
+        if let Some(remedy) = remedy.filter(|_| policy != ToolPolicy::Disabled) {
+            report::note(&format!("it is still disabled; {remedy}"));
         }
         Ok(tool)
     };

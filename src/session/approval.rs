@@ -81,6 +81,15 @@ impl Session {
     }
 
     pub(super) fn why_disabled(&self, tool: &Tool) -> Option<String> {
+        self.why_disabled_but_for(tool, None)
+    }
+
+    /// Passes over the policy that is stored under the name `ignored`.
+    pub(crate) fn why_disabled_but_for(
+        &self,
+        tool: &Tool,
+        ignored: Option<&str>,
+    ) -> Option<String> {
         let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
         if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
             return Some(format!(
@@ -89,7 +98,8 @@ impl Session {
         }
         let policies = self.policies.lock().unwrap();
         let is_disabled = |name: &&str| policies.get(*name) == Some(&ToolPolicy::Disabled);
-        let name = tool.binding_names().find(is_disabled)?;
+        let mut names = tool.binding_names().filter(|name| Some(*name) != ignored);
+        let name = names.find(is_disabled)?;
         Some(format!("`clinch tool reset {}` enables it", quoted(name)))
     }
 

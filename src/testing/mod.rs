@@ -133,7 +133,7 @@ impl Runner<'_> {
             let rest = "the rest of its file did not run";
             let cause = match error.kind() {
                 ErrorKind::TimedOut => format!(
-                    "it was stopped after {} s, and {rest}; allow it longer with --timeout SECONDS",
+                    "it was stopped after {} s, and {rest}",
                     self.timeout.as_secs_f64()
                 ),
                 _ => format!("{}, and {rest}", error.details().cause),

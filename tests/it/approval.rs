@@ -171,6 +171,10 @@ fn stored_policies_approve_ask_and_disable() {
     let settings = r#"{"disabledTools": ["bash"]}"#;
     sandbox.write("home/.cline/data/settings/global-settings.json", settings);
     assert_eq!(policies(), ["auto", "ask", "disabled"]);
+    assert_contains(
+        tool(&["approve", "bash"]).success().stderr,
+        "still disabled",
+    );
 
     sandbox.write(
         "home/.cline/clinch/tools.json",
