@@ -20,10 +20,10 @@ function output(program, ...args) {
 
 /** The path of one of the crate's benchmark programs. */
 export function buildBench(name) {
-  // As in scripts/release, or the crate would be built again.
-  process.env.OPENSSL_STATIC ??= "1";
-  const args = ["--locked", "--release", "--message-format=json-render-diagnostics"];
-  const lines = output("cargo", "build", ...args, "--bench", name).split("\n");
+  // As scripts/release does, or the crate would be built again.
+  const build = ["-c", 'source scripts/common.sh && cargo_release build "$@"', "-"];
+  const args = ["--message-format=json-render-diagnostics", "--bench", name];
+  const lines = output("bash", ...build, ...args).split("\n");
   const messages = lines.map((line) => JSON.parse(line));
   return messages.findLast((it) => it.executable && it.target.name === name).executable;
 }

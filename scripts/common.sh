@@ -42,6 +42,17 @@ conda_install() {
   PATH=$prefix/bin:$PATH
 }
 
+# cargo_release COMMAND ARG...: with OpenSSL linked in, so that the binary runs on a system without it
+# and no start pays for loading it. Left to pkg-config, a library under /usr is never linked so.
+cargo_release() {
+  local settings=(OPENSSL_STATIC=1)
+  [[ $(uname) != Linux ]] || settings+=(
+    "OPENSSL_LIB_DIR=$(pkg-config --variable=libdir openssl)"
+    "OPENSSL_INCLUDE_DIR=$(pkg-config --variable=includedir openssl)"
+  )
+  env "${settings[@]}" cargo "$1" --locked --release "${@:2}"
+}
+
 have_node() {
   have npm && node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null
 }
