@@ -76,7 +76,7 @@ struct Usage {
 pub fn run(args: Args) -> ExitCode {
     let report = match examine(&args.workspace) {
         Ok(report) => report,
-        Err(error) => return report::failure(&error, args.json),
+        Err(error) => return report::conclude(Err(error), args.json),
     };
     let printed = match args.json {
         true => terminal::print_json(&report),

@@ -48,6 +48,9 @@ pub fn run(args: StoreArgs) -> ExitCode {
         if args.json {
             return Ok(terminal::print_json_line(&items));
         }
+        if let Some(advice) = installer.enclosing_project_advice() {
+            report::note(&advice);
+        }
         if items.is_empty() {
             report::note("no plugin is installed; add one with `clinch plugin install <source>`");
             return Ok(ExitCode::SUCCESS);

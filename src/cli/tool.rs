@@ -121,19 +121,26 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
             ToolPolicies::store(&cline, Some(workspace), tool.name(), None)?;
         }
         let remedy = session.why_disabled_but_for(&tool, Some(tool.name()));
-        if let Some(remedy) = remedy.filter(|_| policy != ToolPolicy::Disabled) {
+        let remedy = remedy.filter(|_| policy != ToolPolicy::Disabled);
+        if let Some(remedy) = &remedy {
             report::note(&format!("it is still disabled; {remedy}"));
         }
-        Ok(tool)
+        Ok((tool, remedy.is_some()))
     };
-    let show = |tool: Tool| {
+    let show = |(tool, is_still_disabled): (Tool, bool)| {
         let effect = match policy {
             ToolPolicy::Auto => "runs without asking",
             ToolPolicy::Ask => "asks before every call",
             ToolPolicy::Disabled => "is disabled",
         };
         let scope = if args.here { " in this workspace" } else { "" };
-        terminal::print(&terminal::line(&format!("{} {effect}{scope}", tool.name())))
+        let when = if is_still_disabled {
+            ", once it is enabled"
+        } else {
+            ""
+        };
+        let text = format!("{} {effect}{scope}{when}", tool.name());
+        terminal::print(&terminal::line(&text))
     };
     session::run(&args.session, args.session.options()?, store, show)
 }

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::store::{FetchArgs, StoreArgs, note_skipped_scripts};
 use super::{report, status, terminal};
 use crate::Error;
-use crate::install::Installer;
 use crate::install::changes::Change;
 use crate::install::update::Update;
+use crate::install::{Installer, provenance};
 use crate::store::inventory::Installed;
 
 #[derive(clap::Args)]
@@ -37,6 +37,8 @@ pub struct OutdatedArgs {
 #[derive(Serialize)]
 struct Item {
     name: String,
+    #[serde(skip)]
+    source: String,
     status: Status,
     changes: Vec<Change>,
     #[serde(flatten)]
@@ -92,6 +94,7 @@ async fn update(installer: &Installer, plugin: &Installed, is_dry_run: bool) -> 
     let name = &plugin.name;
     let item = |status| Item {
         name: name.clone(),
+        source: provenance(plugin).source.unwrap_or_default(),
         status,
         changes: Vec::new(),
         versions: None,
@@ -137,7 +140,8 @@ impl Item {
     fn lines(&self) -> Vec<String> {
         let name = &self.name;
         let mut lines = vec![match (self.status, &self.versions) {
-            (Status::Unchanged, _) => format!("{name} is up to date"),
+            // The source shows a pin, beyond which there may be something newer.
+            (Status::Unchanged, _) => format!("{name} is up to date with {}", self.source),
             (Status::Available, Some(Versions { from, to })) => {
                 format!("Would update {name} from {from} to {to}")
             }

@@ -1,15 +1,13 @@
 //! Uninstall, enable, disable and rollback. None of them fetches anything.
 
-use std::path::PathBuf;
-
 use super::replace::{next_lock, source_of};
-use super::{Installer, Request, Result, consent, failure, redact};
+use super::{Installer, Request, Result, consent, failure, redact, switches};
 use crate::Error;
 use crate::files::Replacement;
 use crate::store::inventory::{self, Installed};
 use crate::store::record::{LockFile, Record};
+use crate::store::settings::{self, Settings};
 use crate::store::transaction::{Swap, Transaction};
-use crate::store::{discovery, settings};
 
 impl Installer {
     /// The one plugin that goes by `name`.
@@ -58,12 +56,13 @@ impl Installer {
 
     pub async fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
         let plugin = self.find(name)?;
-        let (file, paths) = (&self.dirs.global_settings, switches(&plugin));
+        let file = &self.dirs.global_settings;
         if is_enabled {
+            let paths = switches::stored(&plugin, &Settings::read(file)?);
             settings::set_disabled(file, &[], &paths)?;
             self.sync_servers(&plugin).await;
         } else {
-            settings::set_disabled(file, &paths, &[])?;
+            settings::set_disabled(file, &switches::current(&plugin), &[])?;
             self.switch_servers(&plugin);
         }
         Ok(plugin)
@@ -98,9 +97,8 @@ impl Installer {
 
     fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
         // Damaged settings are found out before anything is removed.
-        settings::Settings::read(&self.dirs.global_settings)?;
+        let paths = switches::stored(plugin, &Settings::read(&self.dirs.global_settings)?);
         let lock = next_lock(&transaction.root, &[plugin], None)?;
-        let paths = switches(plugin);
         consent::forget(&self.dirs.cline, plugin)?;
         self.remove_servers(&plugin.path);
         transaction.uninstall(&plugin.path)?;
@@ -143,13 +141,4 @@ impl Installer {
         }
         Ok((transaction, found))
     }
-}
-
-/// What `disabledPlugins` knows it by. A damaged plugin has no entry, but must be possible to disable.
-fn switches(plugin: &Installed) -> Vec<PathBuf> {
-    let failures = discovery::within(&plugin.path).failures;
-    let failed = failures
-        .iter()
-        .filter_map(|it| it.plugin_path().map(PathBuf::from));
-    plugin.entries.iter().cloned().chain(failed).collect()
 }

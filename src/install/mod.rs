@@ -21,6 +21,7 @@ mod servers;
 mod source;
 mod stage;
 pub mod supplied;
+mod switches;
 mod sync;
 mod tree;
 pub mod update;
@@ -37,9 +38,11 @@ pub use self::servers::{Server, Servers};
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
 use crate::permissions::Grants;
+use crate::permissions::advice::quoted;
 use crate::redact::{failure, redact};
 use crate::store::dirs::Dirs;
 use crate::store::inventory::{self, Installed, Root};
+use crate::store::record::LockFile;
 use crate::store::transaction::Transaction;
 use crate::{Error, ErrorKind};
 
@@ -119,6 +122,16 @@ impl Installer {
 
     pub fn roots(&self) -> Vec<Root> {
         Root::all(&self.dirs, &self.workspace)
+    }
+
+    /// As in Cline, a project's plugins are not looked for in the folders above the current one.
+    pub fn enclosing_project_advice(&self) -> Option<String> {
+        let mut folders = self.workspace.ancestors();
+        let project = folders.find(|folder| LockFile::path(folder).exists())?;
+        (project != self.workspace).then(|| {
+            let project = quoted(&project.to_string_lossy());
+            format!("for the plugins of the project above this folder, add --cwd {project}")
+        })
     }
 
     /// `None` in the home folder, where the project's plugins are the global ones.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::source::Source;
-use super::{Installer, Outcome, Request, Result, Staged, base_of, provenance};
+use super::{Installer, Outcome, Request, Result, Staged, base_of, provenance, switches};
 use crate::files::{Replacement, name_of, relative};
 use crate::permissions::{Ledger, Owner};
 use crate::store::inventory::{Installed, Root};
@@ -156,17 +156,13 @@ impl Installer {
             .map(|old| Owner::of_install(&old.root, &old.path))
             .collect();
         let file = &self.dirs.global_settings;
-        let disabled = Settings::read(file)?.disabled_plugins;
-        let old: Vec<_> = replaced.iter().flat_map(|plugin| &plugin.entries).collect();
-        let off: Vec<PathBuf> = old
-            .iter()
-            .copied()
-            .filter(|entry| disabled.contains(entry))
-            .cloned()
-            .collect();
+        let before = Settings::read(file)?;
+        let stored = replaced.iter().flat_map(|it| switches::stored(it, &before));
+        let off: Vec<_> = stored.collect();
+        let mut old = replaced.iter().flat_map(|it| switches::current(it));
+        let was_all_off = !off.is_empty() && old.all(|path| off.contains(&path));
         let stays_off = |entry: &PathBuf| {
-            !off.is_empty() && off.len() == old.len()
-                || off.iter().any(|other| name_of(other) == name_of(entry))
+            was_all_off || off.iter().any(|other| name_of(other) == name_of(entry))
         };
         let new = Installed::read(&transaction.root, tree)
             .entries

@@ -24,7 +24,10 @@ impl Installer {
     pub async fn sync(&self, is_frozen: bool) -> Result<Vec<Synced>> {
         let path = LockFile::path(&self.workspace);
         let Some(root) = self.project_root().filter(|_| path.exists()) else {
-            let cause = "there is no such file; `clinch plugin install <source> --cwd .` makes it";
+            let remedy = self.enclosing_project_advice();
+            let remedy = remedy.as_deref();
+            let remedy = remedy.unwrap_or("`clinch plugin install <source> --cwd .` makes it");
+            let cause = format!("there is no such file; {remedy}");
             if is_frozen {
                 return Err(Error::file(&path, cause));
             }

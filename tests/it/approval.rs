@@ -171,10 +171,9 @@ fn stored_policies_approve_ask_and_disable() {
     let settings = r#"{"disabledTools": ["bash"]}"#;
     sandbox.write("home/.cline/data/settings/global-settings.json", settings);
     assert_eq!(policies(), ["auto", "ask", "disabled"]);
-    assert_contains(
-        tool(&["approve", "bash"]).success().stderr,
-        "still disabled",
-    );
+    let approved = tool(&["approve", "bash"]).success();
+    assert_contains(approved.stderr, "still disabled");
+    assert_contains(approved.stdout, "once it is enabled");
 
     sandbox.write(
         "home/.cline/clinch/tools.json",

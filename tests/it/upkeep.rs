@@ -56,6 +56,8 @@ fn doctor_finds_damaged_installs_and_settings() {
     sandbox.write(".cline/plugins.lock", "{");
     sandbox.write("home/.cline/mcp.json", r#"{"mcpServers": {"empty": {}}}"#);
 
+    let nowhere = sandbox.clinch(&["doctor", "--json", "--workspace", "absent"]);
+    assert_contains(nowhere.error(), "it cannot be the workspace");
     let report = sandbox.clinch(&["doctor", "--json"]).exits(1).json();
     assert_eq!(
         (&report["ok"], &report["plugins"]),

@@ -32,6 +32,19 @@ fn frozen_fails(machine: &Machine, why: &str) {
 }
 
 #[test]
+fn a_subfolder_points_to_its_project() {
+    let machine = Machine::new();
+    machine.server.publish(&[plain("p@1.0.0")]);
+    machine.install("npm:p --cwd . --no-check");
+    machine.write("src/main.ts", "");
+    for command in ["list", "sync"] {
+        let below = machine.plugin(&format!("{command} --cwd src")).success();
+        assert_contains(below.stderr, "above this folder, add --cwd [root]");
+    }
+    assert_eq!(machine.plugin("list").success().stderr, "");
+}
+
+#[test]
 fn sync_installs_what_was_pinned_after_upstream_has_moved() {
     let machine = Machine::new();
     let server = &machine.server;

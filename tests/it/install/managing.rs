@@ -297,6 +297,35 @@ fn a_disabled_plugin_stays_so_through_replace_update_and_rollback() {
 }
 
 #[test]
+fn a_plugin_that_was_disabled_while_damaged_stays_so_until_it_is_enabled() {
+    let machine = Machine::new();
+    machine.server.publish(&[plain("p@1.0.0")]);
+    let install = || machine.install("npm:p --force --no-check");
+    let state = || item(&machine, "p")["state"].clone();
+    let is_listed = || machine.read(SETTINGS).contains("disabledPlugins");
+
+    std::fs::remove_file(machine.path(&install()["entryPaths"][0])).unwrap();
+    machine.json("disable p");
+    let manifest = machine.path(&install()["installPath"]).join("package.json");
+    assert_eq!(state(), "disabled");
+    machine.json("enable p");
+    assert!(!is_listed());
+
+    let intact = std::fs::read(&manifest).unwrap();
+    std::fs::write(&manifest, "{ broken").unwrap();
+    machine.json("disable p");
+    install();
+    assert_eq!(state(), "disabled");
+    machine.json("enable p");
+
+    std::fs::write(&manifest, "{ broken").unwrap();
+    machine.json("disable p");
+    std::fs::write(&manifest, intact).unwrap();
+    machine.json("enable p");
+    assert!(!is_listed());
+}
+
+#[test]
 fn a_name_in_both_scopes_needs_cwd() {
     let machine = Machine::new();
     machine.tree("p", &plain("p@1.0.0"));

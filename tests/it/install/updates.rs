@@ -44,6 +44,10 @@ fn a_range_moves_and_an_exact_version_stays() {
         machine.listed("version"),
         json!(["1.1.0", "1.0.0", "1.0.0"])
     );
+    assert_eq!(
+        machine.plugin("update b").success().stdout,
+        "b is up to date with npm:b@1.0.0\n"
+    );
     assert_contains(machine.plugin("update absent").exits(1).stderr, "absent");
 }
 
