@@ -16,7 +16,10 @@ const plugin: AgentPlugin = {
         description: "List the workspace",
         inputSchema: { type: "object" },
         execute: () => ({
-          names: readdirSync(process.cwd()).sort(),
+          // Confinement puts empty `.cline` and `.clinerules` folders in a workspace without them.
+          names: readdirSync(process.cwd())
+            .filter((name) => !name.startsWith("."))
+            .sort(),
           hasHome: isAbsolute(homedir()),
           canRun: typeof spawnSync === "function",
         }),
