@@ -1,8 +1,8 @@
 // Times clinch and the published Cline SDK from process start to a tool's first result.
 // Run by `make bench`; common.mjs has the options.
 
-import { deepStrictEqual } from "node:assert";
-import { cpSync, readdirSync, writeFileSync } from "node:fs";
+import { deepStrictEqual, notEqual } from "node:assert";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   binary,
@@ -29,11 +29,27 @@ function rxjsProject() {
   return project;
 }
 
+/** A copy that needs no `@cline/core` at run time, which spares the SDK loading it a second time. */
+function withTypesOnly(file) {
+  const [source, copy] = [readFileSync(file, "utf8"), join(newFolder(), "plugin.ts")];
+  const text = source.replace(/^import .* "@cline\/core";$/m, "const createTool = (it) => it;");
+  notEqual(text, source);
+  writeFileSync(copy, text);
+  return copy;
+}
+
 const small = {
   workspace: join(root, "fixtures/projects/shop"),
   plugin: join(root, "benches/word-count.ts"),
   tool: "count_words",
   input: { text: "to be or not to be" },
+};
+const definition = {
+  workspace: rxjsProject(),
+  plugin: join(root, "fixtures/plugins/goto-definition"),
+  tool: "goto_definition",
+  input: { file: "src/internal/operators/map.ts", line: 48, column: 10 },
+  target: 3.5,
 };
 const cases = [
   { label: "small plugin, warm caches", ...small, target: 75 },
@@ -45,13 +61,11 @@ const cases = [
     tool: "list_folder",
     input: {},
   },
+  { label: "goto_definition in rxjs 7", ...definition },
   {
-    label: "goto_definition in rxjs 7",
-    workspace: rxjsProject(),
-    target: 3.5,
-    plugin: join(root, "fixtures/plugins/goto-definition"),
-    tool: "goto_definition",
-    input: { file: "src/internal/operators/map.ts", line: 48, column: 10 },
+    label: "the same, types only",
+    ...definition,
+    plugin: withTypesOnly(join(definition.plugin, "index.ts")),
   },
 ];
 
