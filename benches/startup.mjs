@@ -54,6 +54,7 @@ const definition = {
 const cases = [
   { label: "small plugin, warm caches", ...small, target: 75 },
   { label: "small plugin, empty caches", ...small, cold: true, target: 30 },
+  { label: "warm caches, types only", ...small, plugin: withTypesOnly(small.plugin), target: 75 },
   {
     label: "with four node: modules",
     ...small,
