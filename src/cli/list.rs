@@ -101,7 +101,7 @@ pub fn entry_paths(plugin: &Installed) -> Vec<String> {
 
 /// The entries that would not be loaded.
 struct Standing {
-    disabled: Vec<PathBuf>,
+    settings: Settings,
     untrusted: Vec<PathBuf>,
 }
 
@@ -112,7 +112,7 @@ impl Standing {
             .into_iter()
             .filter(|plugin| plugin.trust(&ledger) != Trust::Trusted);
         Ok(Self {
-            disabled: Settings::read(&installer.dirs.global_settings)?.disabled_plugins,
+            settings: Settings::read(&installer.dirs.global_settings)?,
             untrusted: untrusted.flat_map(|plugin| plugin.entries).collect(),
         })
     }
@@ -127,7 +127,7 @@ fn item(plugin: &Installed, standing: &Standing) -> Item {
     let is_disabled = plugin
         .entries
         .iter()
-        .all(|entry| standing.disabled.contains(entry));
+        .all(|entry| standing.settings.disables(entry));
     Item {
         name: plugin.name.clone(),
         source: origin.source,

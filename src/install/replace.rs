@@ -160,7 +160,7 @@ impl Installer {
         let stored = replaced.iter().flat_map(|it| switches::stored(it, &before));
         let off: Vec<_> = stored.collect();
         let mut old = replaced.iter().flat_map(|it| switches::current(it));
-        let was_all_off = !off.is_empty() && old.all(|path| off.contains(&path));
+        let was_all_off = !off.is_empty() && old.all(|path| before.disables(&path));
         let stays_off = |entry: &PathBuf| {
             was_all_off || off.iter().any(|other| name_of(other) == name_of(entry))
         };

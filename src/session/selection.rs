@@ -43,7 +43,7 @@ pub fn discovered(roots: &[Root], settings: &Settings, ledger: &Ledger) -> Selec
     let in_project = trust::candidates(&found.entries, roots);
     own.entries.retain(|entry| !found.entries.contains(entry));
     found.entries.extend(own.entries);
-    let is_disabled = |path: &Path| settings.disabled_plugins.iter().any(|it| it == path);
+    let is_disabled = |path: &Path| settings.disables(path);
     found.entries.retain(|entry| !is_disabled(entry));
     for failures in [&mut found.failures, &mut own.failures] {
         failures.retain(|error| !error.plugin_path().is_some_and(is_disabled));

@@ -17,7 +17,7 @@ type Fields = serde_json::Map<String, Value>;
 
 #[derive(Default)]
 pub struct Settings {
-    /// Entry files.
+    /// Entry files, and the folders of packages whose `package.json` could not be read.
     pub disabled_plugins: Vec<PathBuf>,
     pub disabled_tools: Vec<String>,
 }
@@ -26,6 +26,13 @@ impl Settings {
     /// Cline takes a damaged file for an empty one, which would run what the user has turned off.
     pub fn read(path: &Path) -> Result<Self, Error> {
         Self::of(path, &read_fields(path)?)
+    }
+
+    /// A package that was disabled by its folder stays so once its entries can be found again.
+    pub fn disables(&self, entry: &Path) -> bool {
+        self.disabled_plugins.iter().any(|listed| {
+            listed == entry || entry.starts_with(listed) && listed.join("package.json").is_file()
+        })
     }
 
     fn of(path: &Path, fields: &Fields) -> Result<Self, Error> {

@@ -219,7 +219,7 @@ impl Tools {
             "id": path,
             "name": name,
             "path": path,
-            "enabled": !self.settings.disabled_plugins.iter().any(|other| other == entry),
+            "enabled": !self.settings.disables(entry),
             "kind": "plugin",
             "configKind": "plugin",
             "source": self.source(entry),

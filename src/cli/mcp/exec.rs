@@ -110,8 +110,8 @@ impl Args {
         if let Some(failure) = failures.into_iter().next().filter(|_| entries.is_empty()) {
             return Err(failure);
         }
-        let disabled = Settings::read(&dirs.global_settings)?.disabled_plugins;
-        let (off, on): (Vec<_>, Vec<_>) = entries.into_iter().partition(|it| disabled.contains(it));
+        let settings = Settings::read(&dirs.global_settings)?;
+        let (off, on): (Vec<_>, Vec<_>) = entries.into_iter().partition(|it| settings.disables(it));
         match (off.first(), on.is_empty()) {
             (Some(entry), true) => {
                 let cause = "it is disabled; `clinch plugin enable` undoes that";

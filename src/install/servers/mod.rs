@@ -210,13 +210,13 @@ impl Installer {
 
     /// Those of its entry files that a session would load.
     fn active_entries(&self, plugin: &Installed) -> Result<Vec<PathBuf>> {
-        let disabled = Settings::read(&self.dirs.global_settings)?.disabled_plugins;
+        let settings = Settings::read(&self.dirs.global_settings)?;
         let ledger = Ledger::read(&self.dirs.cline)?;
         let mut candidates = trust::candidates(&plugin.entries, &self.roots());
         candidates
             .retain(|it| plugin.root.project.is_none() || it.trust(&ledger) == Trust::Trusted);
         let files = candidates.into_iter().flat_map(|it| it.entries);
-        Ok(files.filter(|file| !disabled.contains(file)).collect())
+        Ok(files.filter(|file| !settings.disables(file)).collect())
     }
 
     /// It takes no lock, so that a plugin with no servers neither waits for one nor makes the file.

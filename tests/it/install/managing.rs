@@ -321,6 +321,13 @@ fn a_plugin_that_was_disabled_while_damaged_stays_so_until_it_is_enabled() {
     std::fs::write(&manifest, "{ broken").unwrap();
     machine.json("disable p");
     std::fs::write(&manifest, intact).unwrap();
+    assert_eq!(state(), "disabled");
+    assert_eq!(
+        machine.clinch(&["plugin", "inspect", "--json"]).json()["plugins"],
+        json!([])
+    );
+    install();
+    assert_eq!(state(), "disabled");
     machine.json("enable p");
     assert!(!is_listed());
 }
