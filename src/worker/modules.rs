@@ -127,11 +127,8 @@ impl Modules for LenientModules {
         text: v8::Local<'s, v8::String>,
     ) -> Option<v8::Local<'s, v8::Function>> {
         if inspector::is_on() && sources::path(url).is_ok_and(|file| inspector::pauses_in(&file)) {
-            let source = text.to_rust_string_lossy(scope);
-            let source = source
-                .strip_prefix("#!")
-                .map_or_else(|| source.clone(), |rest| format!("//{rest}"));
-            let text = v8::String::new(scope, &format!("debugger; {source}"))?;
+            let source = compile::with_pause(url, text.to_rust_string_lossy(scope));
+            let text = v8::String::new(scope, &source)?;
             return self.bytecode.commonjs(scope, url, text);
         }
         self.bytecode.commonjs(scope, url, text)

@@ -85,19 +85,21 @@ fn a_debugger_stops_at_the_typescript_as_it_was_written() {
 }
 
 #[test]
-fn commonjs_pauses_too() {
+fn commonjs_pauses_too_and_stays_strict() {
     let sandbox = Sandbox::new();
+    let start_of_file = "#!/usr/bin/env node\n// Größe\n'use strict'\nmodule.exports =";
+    let is_strict = "(function () { return this === undefined })()";
     sandbox.write(
         "p.js",
-        plugin("p", "t", "1").replace("export default", "#!/usr/bin/env node\nmodule.exports ="),
+        plugin("p", "t", is_strict).replace("export default", start_of_file),
     );
-    let (mut child, _stderr, urls) = start(
+    let (child, _stderr, urls) = start(
         &sandbox,
         &["call", "t", "--plugin", "p.js", "--inspect-brk=0"],
         1,
     );
     assert_eq!(pauses(&sandbox, &urls[0]).len(), 1);
-    assert!(child.wait().unwrap().success());
+    assert_eq!(child.wait_with_output().unwrap().stdout, b"true\n");
 }
 
 #[test]

@@ -7,11 +7,12 @@ mod scan;
 use std::fmt::Display;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use deno_ast::swc::ast::{Module, ModuleItem, Program};
+use deno_ast::swc::ast::{Expr, Lit, Module, ModuleItem, Program, Stmt};
 use deno_ast::swc::common::SyntaxContext;
 use deno_ast::{
-    DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ParseDiagnostic,
-    ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption, TranspileOptions,
+    DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ModuleItemRef,
+    ParseDiagnostic, ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption,
+    SourceRangedForSpanned, TranspileOptions,
 };
 use deno_error::JsErrorBox;
 use serde::{Deserialize, Serialize};
@@ -96,6 +97,25 @@ pub fn exports(parsed: &ParsedSource, is_script: bool) -> deno_ast::ModuleExport
         true => parsed.analyze_cjs(),
         false => parsed.analyze_es_runtime_exports(),
     }
+}
+
+/// CommonJS with `debugger;` before its first statement, and after directives such as `"use strict"`,
+/// which count only at the start. What does not parse is left for V8 to report.
+pub fn with_pause(url: &Url, mut source: String) -> String {
+    let Ok(parsed) = parse(url, &source) else {
+        return source;
+    };
+    let is_directive = |item: &ModuleItemRef| match item {
+        ModuleItemRef::Stmt(Stmt::Expr(it)) => matches!(*it.expr, Expr::Lit(Lit::Str(_))),
+        _ => false,
+    };
+    if let Some(first) = parsed.program_ref().body().find(|item| !is_directive(item)) {
+        source.insert_str(
+            first.start().as_byte_index(parsed.range().start),
+            "debugger; ",
+        );
+    }
+    source
 }
 
 /// Whether it has no `import` or `export` statement, but for TypeScript's forms of CommonJS.
