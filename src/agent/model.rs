@@ -100,6 +100,7 @@ impl Choice {
 pub struct Model<'a> {
     pub choice: Choice,
     pub(super) source: Source<'a>,
+    session: &'a Session,
 }
 
 pub(super) enum Source<'a> {
@@ -143,12 +144,20 @@ impl<'a> Model<'a> {
                 return Err(Error::not_found(cause, &id, known.map(String::as_str)));
             }
         };
-        Ok(Self { choice, source })
+        Ok(Self {
+            choice,
+            source,
+            session,
+        })
     }
 
-    pub fn playing(playback: &'a Playback, choice: Choice) -> Self {
+    pub fn playing(session: &'a Session, playback: &'a Playback, choice: Choice) -> Self {
         let source = Source::Playback(playback);
-        Self { choice, source }
+        Self {
+            choice,
+            source,
+            session,
+        }
     }
 
     /// What the agent's worker has to reach.
@@ -167,9 +176,9 @@ impl<'a> Model<'a> {
     /// What a recording must not hold, though a tool may have printed it.
     pub fn keys(&self) -> Vec<String> {
         let mut names: Vec<_> = BUILT_IN.values().flat_map(|known| &known.env).collect();
-        if let Source::Plugin(_, provider) = self.source {
-            names.extend(&provider.env);
-        }
+        let plugins = self.session.plugins().iter();
+        let providers = plugins.flat_map(|plugin| &plugin.contributions.model_providers);
+        names.extend(providers.flat_map(|provider| &provider.env));
         let set = env::vars_os().filter(|(name, _)| names.iter().any(|own| name == own.as_str()));
         let keys = set.map(|(_, key)| key.to_string_lossy().trim().to_owned());
         // A short one is a placeholder for a local server, and may be a word.

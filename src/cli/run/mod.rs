@@ -125,7 +125,7 @@ impl Args {
         interruption: CancellationToken,
     ) -> Result<ExitCode, Error> {
         let model = match &task.playback {
-            Some(playback) => Model::playing(playback, task.choice.clone()),
+            Some(playback) => Model::playing(session, playback, task.choice.clone()),
             None => Model::find(session, task.choice.clone())?,
         };
         let (recorder, shown, unread) = (Recorder::default(), output.clone(), interruption.clone());

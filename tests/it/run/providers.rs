@@ -63,3 +63,21 @@ fn a_key_goes_only_where_the_user_sends_it() {
     );
     assert!(thief.requests().is_empty());
 }
+
+#[test]
+fn the_key_of_a_plugins_provider_is_masked_in_a_recording_and_in_its_replay() {
+    let sandbox = Sandbox::new();
+    sandbox.write("address.txt", "http://127.0.0.1:1");
+    sandbox.write("note.txt", "key in ACME_KEY");
+    run(
+        &sandbox,
+        &["--provider=parrot", "--model=polly", "--record=run.json"],
+    )
+    .success();
+    assert!(!sandbox.read("run.json").contains("key in ACME_KEY"));
+
+    let plugin = fixture("agent/providers.ts");
+    let mut replay = sandbox.command(&["run", "--replay=run.json", "--plugin", &plugin]);
+    let replayed = sandbox.run(replay.env("ACME_KEY", "key in ACME_KEY"), "");
+    assert_eq!(replayed.success().stdout, "polly read 1 | ***\n");
+}
