@@ -79,7 +79,17 @@ impl Recording {
         rewrite(&mut value, &|text| {
             text.replace(WORKSPACE, &workspace.to_string_lossy())
         });
-        serde_json::from_value(value).map_err(|error| invalid(error.to_string()))
+        let recording = Self::deserialize(value).map_err(|error| invalid(error.to_string()))?;
+        let lacks_text =
+            |event: &Value| event["type"] == "text-delta" && !event["text"].is_string();
+        let mut turns = recording.turns.iter();
+        match turns.position(|turn| turn.reply.iter().any(lacks_text)) {
+            Some(index) => Err(invalid(format!(
+                "a `text` in reply {} is not a string",
+                index + 1
+            ))),
+            None => Ok(recording),
+        }
     }
 }
 

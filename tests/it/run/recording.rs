@@ -71,6 +71,13 @@ fn a_recording_plays_in_another_workspace_until_the_run_diverges() {
         replay().exits(1).stderr,
         "run.json: it is a recording of version 2",
     );
+    let mut textless: serde_json::Value = serde_json::from_str(&recording).unwrap();
+    textless["turns"][3]["reply"][0] = json!({ "type": "text-delta", "text": null });
+    sandbox.write("run.json", textless.to_string());
+    assert_contains(
+        replay().exits(1).stderr,
+        "a `text` in reply 4 is not a string",
+    );
     sandbox.write("run.json", "[]");
     assert_contains(replay().exits(1).stderr, "run.json: it is not a recording");
 }
@@ -145,7 +152,10 @@ test("recording", async () => {
 #[test]
 fn a_run_whose_tool_shows_the_key_replays_without_showing_it() {
     let sandbox = Sandbox::new();
-    record(&sandbox, "sk-not-for-files");
+    let recording = record(&sandbox, "sk-not-for-files");
+    // And so does one whose rule holds it.
+    sandbox.write("run.json", recording.replace("Be kind.", "Be ***."));
+    sandbox.write("index.ts", GUARD.replace("kind", "sk-not-for-files"));
     let mut replay = sandbox.command(&["run", "--replay=run.json", "--plugin=index.ts"]);
     let run = sandbox.run(replay.env("ANTHROPIC_API_KEY", "sk-not-for-files"), "");
     assert_eq!(run.success().stdout, "Buy some milk.\n");
