@@ -93,6 +93,7 @@ fn exec_path_takes_nodes_command_line() {
             json!({ "args": args, "input": "console.log('from stdin')" }),
         )
     };
+    let forking = "if (process.send) console.log('ran twice'); else child_process.fork('old.cts')";
     for (args, status, stdout) in [
         (
             json!(["--no-warnings", "args.ts", "call", "--help"]),
@@ -121,6 +122,7 @@ fn exec_path_takes_nodes_command_line() {
             0,
             "2\n",
         ),
+        (json!(["-e", forking, "--no-warnings"]), 0, "object\n"),
         (json!(["old.cts"]), 0, "object\n"),
         (json!(["late.mjs"]), 0, "timer\nexit\n"),
         (json!([]), 0, "from stdin\n"),

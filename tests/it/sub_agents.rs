@@ -226,3 +226,27 @@ fn what_cannot_be_done_says_why() {
         assert_contains(errors[index].as_str().unwrap(), part);
     }
 }
+
+#[test]
+fn a_prompt_with_a_file_waits_for_its_turn_and_does_not_steer() {
+    let sandbox = Sandbox::new();
+    sandbox.write("map.txt", "the way north");
+    let model = Model::start([says("One."), says("Two.")]);
+    let body =
+        "const { sessionId } = await start({ baseUrl: url, apiKey: 'own' }, { interactive: true });
+        const first = core.send({ sessionId, prompt: '1' });
+        const done = new Promise((resolve) => core.subscribe(({ payload: { event } }) => {
+          if (event?.type === 'content_start' && event.text === 'One.') {
+            core.send({ sessionId, prompt: 'Look.', userFiles: ['map.txt'], delivery: 'steer' });
+          }
+          if (event?.type === 'done' && event.text === 'Two.') resolve();
+        }));
+        await done;
+        return (await first).text";
+    let net = format!("--allow-net={}", model.host);
+    assert_eq!(
+        script(&sandbox, &model, body, &[&net]).success().stdout,
+        "\"One.\"\n"
+    );
+    assert_contains(model.requests()[1].body.to_string(), "the way north");
+}

@@ -236,3 +236,19 @@ fn update_names_a_damaged_record() {
     std::fs::write(folder.join(".clinch.json"), "{").unwrap();
     assert_contains(machine.plugin("update").exits(1).stderr, ".clinch.json");
 }
+
+#[test]
+fn a_signed_tarball_address_is_no_change() {
+    let machine = Machine::new();
+    machine.server.publish(&[library("dep@1.0.0", json!({}))]);
+    machine.server.publish(&[using("p@1.0.0", "dep", "1")]);
+    machine.server.edit("npm/dep", |packument| {
+        let tarball = &mut packument["versions"]["1.0.0"]["dist"]["tarball"];
+        *tarball = json!(format!("{}?signature=abc", tarball.as_str().unwrap()));
+    });
+    machine.install("npm:p --no-check");
+    assert_eq!(
+        column(&machine.json("update"), "status"),
+        json!(["unchanged"])
+    );
+}

@@ -49,6 +49,8 @@ impl Cline {
                 return self.others.remove(index);
             }
             let line = self.lines.next().unwrap().unwrap();
+            // Node's `readline` ends a line at these too.
+            assert!(!line.contains(['\u{2028}', '\u{2029}']), "{line}");
             self.others.push(serde_json::from_str(&line).unwrap());
         }
     }
@@ -140,8 +142,8 @@ fn every_kind_of_call_reaches_the_plugin() {
     for (method, args, result) in [
         (
             "executeCommand",
-            to("command", json!({ "input": "you" })),
-            json!("hello you"),
+            to("command", json!({ "input": "you\u{2028}\u{2029}" })),
+            json!("hello you\u{2028}\u{2029}"),
         ),
         (
             "resolveRuleContent",

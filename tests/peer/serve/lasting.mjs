@@ -65,6 +65,13 @@ const plugins = `${process.env.HOME}/.cline/plugins`;
   write("source/c.ts", plugin("c", "installed", "1"));
   const install = () => execFileSync(clinch, ["plugin", "install", "./source/c.ts"]);
   await change(install, "installed,steady");
+
+  // One that died while it loaded gets another try at the next change, though not to itself.
+  const dying = 'if (!require("node:fs").existsSync("calm")) process.exit(3);';
+  write(`${plugins}/d.ts`, plugin("d", "revived", "1", dying));
+  await eventually(() => /d\.ts, load.*status 3/.test(log()));
+  write("calm", "");
+  await change(() => rmSync(`${plugins}/b.ts`), "installed,steady,revived");
   assert.equal(await text("steady"), pid);
   await close();
   rmSync(plugins, { recursive: true });
