@@ -100,7 +100,6 @@ impl Choice {
 pub struct Model<'a> {
     pub choice: Choice,
     pub(super) source: Source<'a>,
-    session: &'a Session,
 }
 
 pub(super) enum Source<'a> {
@@ -114,12 +113,8 @@ pub(super) enum Source<'a> {
 impl<'a> Model<'a> {
     /// No plugin can take a built-in provider's place. Of two plugins with one id, the later has it.
     pub fn find(session: &'a Session, mut choice: Choice) -> Result<Self, Error> {
-        let provided = session.plugins().iter().flat_map(|plugin| {
-            let providers = plugin.contributions.model_providers.iter();
-            providers.map(move |provider| (&**plugin, provider))
-        });
         let id = choice.provider_id.clone();
-        let found = provided.clone().rfind(|(_, provider)| provider.id == id);
+        let found = provided(session).rfind(|(_, provider)| provider.id == id);
         let source = match found {
             _ if BUILT_IN.contains_key(&id) => {
                 if let Some((plugin, _)) = found {
@@ -137,27 +132,19 @@ impl<'a> Model<'a> {
                 Source::Plugin(plugin, provider)
             }
             None => {
-                let known = provided
+                let known = provided(session)
                     .map(|(_, provider)| &provider.id)
                     .chain(BUILT_IN.keys());
                 let cause = format!("there is no provider {id:?}");
                 return Err(Error::not_found(cause, &id, known.map(String::as_str)));
             }
         };
-        Ok(Self {
-            choice,
-            source,
-            session,
-        })
+        Ok(Self { choice, source })
     }
 
-    pub fn playing(session: &'a Session, playback: &'a Playback, choice: Choice) -> Self {
+    pub fn playing(playback: &'a Playback, choice: Choice) -> Self {
         let source = Source::Playback(playback);
-        Self {
-            choice,
-            source,
-            session,
-        }
+        Self { choice, source }
     }
 
     /// What the agent's worker has to reach.
@@ -171,18 +158,6 @@ impl<'a> Model<'a> {
             Source::Playback(playback) => Some(playback),
             _ => None,
         }
-    }
-
-    /// What a recording must not hold, though a tool may have printed it.
-    pub fn keys(&self) -> Vec<String> {
-        let mut names: Vec<_> = BUILT_IN.values().flat_map(|known| &known.env).collect();
-        let plugins = self.session.plugins().iter();
-        let providers = plugins.flat_map(|plugin| &plugin.contributions.model_providers);
-        names.extend(providers.flat_map(|provider| &provider.env));
-        let set = env::vars_os().filter(|(name, _)| names.iter().any(|own| name == own.as_str()));
-        let keys = set.map(|(_, key)| key.to_string_lossy().trim().to_owned());
-        // A short one is a placeholder for a local server, and may be a word.
-        keys.filter(|key| key.len() >= 8).collect()
     }
 
     /// The next event from a plugin's model, or null. A request starts a reply.
@@ -204,4 +179,21 @@ impl<'a> Model<'a> {
             .await
             .map_err(|error| Error::new(error.kind(), error.to_string()))
     }
+}
+
+fn provided(session: &Session) -> impl DoubleEndedIterator<Item = (&Plugin, &ModelProvider)> {
+    session.plugins().iter().flat_map(|plugin| {
+        let providers = plugin.contributions.model_providers.iter();
+        providers.map(move |provider| (&**plugin, provider))
+    })
+}
+
+/// What a recording must not hold, though a tool may have printed it.
+pub(super) fn provider_keys(session: &Session) -> Vec<String> {
+    let mut names: Vec<_> = BUILT_IN.values().flat_map(|known| &known.env).collect();
+    names.extend(provided(session).flat_map(|(_, provider)| &provider.env));
+    let set = env::vars_os().filter(|(name, _)| names.iter().any(|own| name == own.as_str()));
+    let keys = set.map(|(_, key)| key.to_string_lossy().trim().to_owned());
+    // A short one is a placeholder for a local server, and may be a word.
+    keys.filter(|key| key.len() >= 8).collect()
 }

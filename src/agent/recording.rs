@@ -7,10 +7,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Model;
+use super::model::{Choice, provider_keys};
 use crate::files::{Replacement, real_path};
 use crate::text::replace_path;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Session};
 
 const VERSION: u64 = 1;
 
@@ -138,8 +138,8 @@ impl Recorder {
         self,
         path: &Path,
         prompt: &str,
-        model: &Model,
-        workspace: &Path,
+        choice: &Choice,
+        session: &Session,
     ) -> Result<(), Error> {
         let turns = self.0.into_inner().turns;
         if turns.is_empty() {
@@ -151,13 +151,13 @@ impl Recorder {
         }
         let mut value = json!(Recording {
             version: VERSION,
-            provider: model.choice.provider_id.clone(),
-            model: model.choice.model_id.clone(),
+            provider: choice.provider_id.clone(),
+            model: choice.model_id.clone(),
             prompt: prompt.to_owned(),
             turns,
         });
-        mask(&mut value, model);
-        let workspace = real_path(workspace);
+        mask(&mut value, &provider_keys(session));
+        let workspace = real_path(session.workspace());
         if workspace.parent().is_some() {
             let path = workspace.to_string_lossy();
             rewrite(&mut value, &|text| replace_path(text, &path, WORKSPACE));
@@ -167,9 +167,8 @@ impl Recorder {
 }
 
 /// Hides the providers' keys: in what is saved, and in what is compared with that.
-pub(super) fn mask(value: &mut Value, model: &Model) {
-    let keys = model.keys();
-    rewrite(value, &|text| masked(text, &keys));
+pub(super) fn mask(value: &mut Value, keys: &[String]) {
+    rewrite(value, &|text| masked(text, keys));
 }
 
 pub(super) fn masked(text: &str, keys: &[String]) -> String {

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::calls::Calls;
 use super::messages::{Ending, Message, Question};
-use super::model::Source;
+use super::model::{Source, provider_keys};
 use super::{Agent, INTERRUPTED, prompt, recording};
 use crate::error::Phase;
 use crate::permissions::Seconds;
@@ -174,8 +174,8 @@ impl<'a> Run<'a> {
             }
             Question::Playback { mut request } => match model.playback() {
                 Some(playback) => {
-                    recording::mask(&mut request, model);
-                    let keys = model.keys();
+                    let keys = provider_keys(session);
+                    recording::mask(&mut request, &keys);
                     let rules = self.rules.iter().map(|rule| recording::masked(rule, &keys));
                     playback.reply(&rules.collect::<Vec<_>>(), request)?.into()
                 }

@@ -41,7 +41,7 @@ pub async fn run(session: &Session, inbox: &Inbox, request: Request) -> Result<V
     let heard = events.clone();
     let agent = Agent {
         session,
-        model: &Model::playing(session, &playback, Choice::named(provider, model)),
+        model: &Model::playing(&playback, Choice::named(provider, model)),
         inbox,
         recorder: None,
         max_iterations: request.max_iterations.unwrap_or(DEFAULT_MAX_ITERATIONS),

@@ -125,7 +125,7 @@ impl Args {
         interruption: CancellationToken,
     ) -> Result<ExitCode, Error> {
         let model = match &task.playback {
-            Some(playback) => Model::playing(session, playback, task.choice.clone()),
+            Some(playback) => Model::playing(playback, task.choice.clone()),
             None => Model::find(session, task.choice.clone())?,
         };
         let (recorder, shown, unread) = (Recorder::default(), output.clone(), interruption.clone());
@@ -146,7 +146,7 @@ impl Args {
         let ending = agent.run(&task.prompt).await;
         output.end_line();
         if let Some(path) = &self.record {
-            match recorder.save(path, &task.prompt, &model, session.workspace()) {
+            match recorder.save(path, &task.prompt, &model.choice, session) {
                 Err(error) if error.kind() == ErrorKind::NotFound => report::warning(&error, false),
                 saved => saved?,
             }
