@@ -6,7 +6,7 @@ use std::process::Command;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, through};
 
 pub fn path(inner: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -35,23 +35,15 @@ pub fn program(name: &str, sandbox: &Sandbox) -> Command {
 /// The Cline CLI, with no network. The daemon that it may start ends with it.
 pub fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
     let inner = program("cline", sandbox);
-    let mut command = Command::new("unshare");
-    command
-        .args([
-            "--net",
-            "--map-root-user",
-            "--pid",
-            "--fork",
-            "--mount-proc",
-        ])
-        .arg(inner.get_program())
-        .args(args);
-    command.current_dir(&sandbox.root).env_clear();
-    command.envs(
-        inner
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
+    let apart = [
+        "--net",
+        "--map-root-user",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+    ];
+    let mut command = through("unshare", &apart, &inner);
+    command.args(args);
     // Its own limit is too short for a busy machine.
     command.env("CLINE_PLUGIN_IMPORT_TIMEOUT_MS", "120000");
     sandbox.run(&mut command, "")

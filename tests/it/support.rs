@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -88,6 +89,11 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
+    }
+
+    pub fn write_script(&self, path: &str, body: &str) {
+        let path = self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn read(&self, path: &str) -> String {
@@ -240,4 +246,21 @@ pub fn xml_elements(xml: &str) -> Vec<Value> {
 print(json.dumps([dict(e.attrib, tag=e.tag, text=e.text) for e in tree.parse(sys.stdin.buffer).iter()]))";
     let run = Sandbox::new().run(Command::new("python3").args(["-c", script]), xml);
     serde_json::from_value(run.success().json()).unwrap()
+}
+
+/// Has `wrapper`, such as `nohup`, start `inner`, with the same folder and variables.
+pub fn through(wrapper: &str, args: &[&str], inner: &Command) -> Command {
+    let mut command = Command::new(wrapper);
+    command
+        .args(args)
+        .arg(inner.get_program())
+        .args(inner.get_args());
+    let variables = inner
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)));
+    command
+        .env_clear()
+        .envs(variables)
+        .current_dir(inner.get_current_dir().unwrap());
+    command
 }

@@ -3,14 +3,14 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::machine::{Machine, start};
 use super::packages::{library, package, plain, with};
-use crate::support::assert_contains;
+use crate::support::{assert_contains, through};
 
 const PARTS: usize = 6;
 
@@ -154,16 +154,8 @@ fn a_write_that_fails_leaves_the_old_version() {
 
     for source in ["npm:p@2", "npm:p@3", "./p", &repository.url] {
         let clinch = machine.prepare(&format!("plugin install {source} --force"));
-        let mut limited = Command::new("/bin/sh");
-        limited.args(["-c", "trap '' XFSZ; ulimit -f 64; exec \"$@\"", "sh"]);
-        limited.arg(clinch.get_program()).args(clinch.get_args());
-        let variables = clinch
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?)));
-        limited
-            .current_dir(&machine.root)
-            .env_clear()
-            .envs(variables);
+        let limit = ["-c", "trap '' XFSZ; ulimit -f 64; exec \"$@\"", "sh"];
+        let mut limited = through("/bin/sh", &limit, &clinch);
         assert_contains(
             machine.run(&mut limited, "").exits(1).stderr,
             "File too large",

@@ -1,19 +1,9 @@
 //! With stand-ins for versions of Cline that do not take the relay.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::peer;
-use crate::support::{Run, Sandbox, assert_contains, plugin, walk};
-
-fn provide(sandbox: &Sandbox, name: &str, script: &str) {
-    let program = sandbox.write(
-        &format!("home/bin/{name}"),
-        format!("#!/bin/sh\n{script}\n"),
-    );
-    fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
-}
+use crate::support::{Run, Sandbox, assert_contains, plugin, through, walk};
 
 fn command(sandbox: &Sandbox, args: &[&str]) -> Command {
     let mut command = sandbox.command(&[&["cline", "--"][..], args].concat());
@@ -25,7 +15,7 @@ fn command(sandbox: &Sandbox, args: &[&str]) -> Command {
 }
 
 fn launch(sandbox: &Sandbox, script: &str, args: &[&str]) -> Run {
-    provide(sandbox, "cline", script);
+    sandbox.write_script("home/bin/cline", script);
     sandbox.run(&mut command(sandbox, args), "")
 }
 
@@ -67,11 +57,11 @@ fn a_cline_that_does_not_take_the_relay_is_refused_or_reported() {
 fn a_wrapper_is_tried_again_when_the_binary_behind_it_changes() {
     let sandbox = Sandbox::new();
     sandbox.write("home/.cline/plugins/p.js", plugin("p", "t", "1"));
-    provide(&sandbox, "cline", "exec \"$CLINE_BIN_PATH\" \"$@\"");
+    sandbox.write_script("home/bin/cline", "exec \"$CLINE_BIN_PATH\" \"$@\"");
     let node = peer::path("node_modules/.bin/node");
     let launch_loading = |file: &str| {
         let script = format!("test \"$1\" != config || exec {node:?} {file}");
-        provide(&sandbox, "wrapped", &script);
+        sandbox.write_script("home/bin/wrapped", &script);
         let mut command = command(&sandbox, &["hello"]);
         sandbox.run(
             command.env("CLINE_BIN_PATH", sandbox.at("home/bin/wrapped")),
@@ -87,13 +77,7 @@ fn a_wrapper_is_tried_again_when_the_binary_behind_it_changes() {
 #[test]
 fn cline_outlives_a_hangup_under_nohup() {
     let sandbox = Sandbox::new();
-    provide(&sandbox, "cline", "kill -HUP $PPID $$; echo alive");
-    let plain = command(&sandbox, &[]);
-    let mut nohup = Command::new("nohup");
-    nohup.arg(plain.get_program()).args(plain.get_args());
-    let variables = plain
-        .get_envs()
-        .filter_map(|(name, value)| Some((name, value?)));
-    nohup.env_clear().envs(variables).current_dir(&sandbox.root);
+    sandbox.write_script("home/bin/cline", "kill -HUP $PPID $$; echo alive");
+    let mut nohup = through("nohup", &[], &command(&sandbox, &[]));
     assert_eq!(sandbox.run(&mut nohup, "").success().stdout, "alive\n");
 }

@@ -38,8 +38,7 @@ fn test_with(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Run {
 fn log_in(sandbox: &Sandbox, args: &[&str]) -> Run {
     let _turn = ONE_AT_A_TIME.lock();
     sandbox.write("page", "");
-    let opener = sandbox.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" >page\n");
-    fs::set_permissions(&opener, fs::Permissions::from_mode(0o755)).unwrap();
+    sandbox.write_script("bin/xdg-open", "echo \"$1\" >page");
     let mut command = sandbox.command(&[&["mcp", "login"], args].concat());
     command.env("PATH", sandbox.at("bin"));
     command.envs(CLIENT);
