@@ -19,7 +19,10 @@ fn go_to_definition_follows_a_re_export() {
         "--workspace",
         &project,
     ];
-    let answer = Sandbox::new().clinch(&args).success().json();
+    let run = Sandbox::new().clinch(&args).success();
+    // The README's transcript has no warning.
+    assert_eq!(run.stderr, "");
+    let answer = run.json();
     let found = ["name", "file", "line"].map(|key| &answer["definitions"][0][key]);
     assert_eq!(
         json!(found),
