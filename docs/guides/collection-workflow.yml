@@ -1,4 +1,4 @@
-# Gates a folder of many plugins, in four jobs. docs/validating.md explains it.
+# Gates a folder of many plugins, in four jobs. docs/guides/validate-in-ci.md explains it.
 name: Plugins
 
 on: pull_request
