@@ -40,7 +40,8 @@ impl Shell {
         fs::create_dir_all(home.join("project"))?;
         let binary = Path::new(BINARY);
         let fixtures = Path::new(REPOSITORY).join("fixtures").canonicalize()?;
-        let path = format!("{}:/usr/bin:/bin", binary.parent().unwrap().display());
+        let binary_folder = binary.parent().unwrap().display();
+        let path = format!("{binary_folder}:{REPOSITORY}/tests/specs/bin:/usr/bin:/bin");
 
         // A new session has no terminal, and is a process group that can be ended as a whole.
         let (reader, writer) = io::pipe()?;
