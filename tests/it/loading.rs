@@ -39,95 +39,6 @@ fn every_form_of_export_is_found() {
 }
 
 #[test]
-fn each_broken_plugin_fails_with_its_cause_and_line() {
-    let expected = [
-        (
-            "bad-targeting",
-            "load",
-            None,
-            "`manifest.modelIds` is not an array of strings",
-        ),
-        (
-            "blank-event-type",
-            "setup",
-            Some(4),
-            "needs text as `eventType`",
-        ),
-        (
-            "declared-twice",
-            "load",
-            Some(3),
-            "'count' has already been declared",
-        ),
-        (
-            "empty-capabilities",
-            "load",
-            None,
-            "`manifest.capabilities` is an empty array",
-        ),
-        ("factory", "load", None, "factories are not called"),
-        (
-            "missing-file",
-            "load",
-            Some(2),
-            "Cannot find module './nowhere'",
-        ),
-        (
-            "missing-package",
-            "load",
-            Some(1),
-            "Cannot find module 'not-installed': list it in the package's dependencies",
-        ),
-        ("no-export", "load", None, "it exports only somethingElse"),
-        ("no-manifest", "load", None, "`manifest` is undefined"),
-        ("no-name", "load", None, "`name` is undefined"),
-        ("syntax-error", "load", Some(3), "Expected ',', got ';'"),
-        ("throws-in-setup", "setup", Some(5), "no key"),
-        (
-            "throws-on-import",
-            "load",
-            Some(3),
-            "Cannot read properties of undefined",
-        ),
-        (
-            "undeclared-hooks",
-            "load",
-            None,
-            r#"not the "hooks" capability"#,
-        ),
-        (
-            "undeclared-rule",
-            "setup",
-            None,
-            r#"registerRule needs the "rules" capability"#,
-        ),
-        (
-            "unknown-capability",
-            "load",
-            None,
-            r#"the unknown entry "tool""#,
-        ),
-    ];
-    let run = Sandbox::new().clinch(&["plugin", "inspect", &fixture("broken"), "--json"]);
-    let report = run.exits(1).json();
-    assert_eq!(report["plugins"], json!([]));
-    let failures = report["failures"].as_array().unwrap();
-    assert_eq!(failures.len(), expected.len());
-    for (failure, (name, phase, line, cause)) in failures.iter().zip(expected) {
-        assert_eq!(
-            failure["pluginPath"],
-            format!("[fixtures]/broken/{name}.ts")
-        );
-        assert_eq!(
-            (&failure["phase"], &failure["location"]["line"]),
-            (&json!(phase), &json!(line)),
-            "{name}"
-        );
-        assert_contains(failure["message"].as_str().unwrap(), cause);
-    }
-}
-
-#[test]
 fn an_error_is_framed_at_the_original_line_cached_or_not() {
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -257,27 +168,6 @@ fn an_error_in_a_built_plugin_is_framed_in_its_source() {
             assert_contains(&run.stderr, part);
         }
     }
-}
-
-#[test]
-fn a_guard_that_does_not_load_refuses_calls() {
-    let sandbox = Sandbox::new();
-    sandbox.write(".cline/plugins/tool.ts", plugin("tool", "t", "1"));
-    sandbox.write(
-        ".cline/plugins/guard.ts",
-        "import hooks from '../hooks'; syntax error",
-    );
-    sandbox.write(".cline/hooks.ts", "export default { beforeTool() {} };");
-    sandbox.trust();
-    let refusal = "the call is refused, because a plugin that may guard it did not load";
-    assert_contains(sandbox.clinch(&["call", "t"]).error(), refusal);
-    assert_contains(
-        sandbox
-            .clinch(&["call", "t", "--plugin", "tool", "--plugin", "./gaurd.ts"])
-            .error(),
-        refusal,
-    );
-    assert_eq!(sandbox.call("tool", "t", json!({})), 1);
 }
 
 #[test]

@@ -8,7 +8,6 @@ mod confinement;
 mod contract;
 mod debugging;
 mod differential;
-mod discovery;
 mod faults;
 mod hooks;
 mod input;

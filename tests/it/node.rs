@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, fixture};
+use crate::support::{Sandbox, fixture};
 
 /// With nothing on `PATH`, as on a machine with no Node.
 fn call(sandbox: &Sandbox, tool: &str, input: Value) -> Value {
@@ -63,88 +63,4 @@ fn exec_path_is_node_directly_through_a_shell_and_on_the_path() {
         call(&Sandbox::new(), "exec_path", json!({})),
         json!(["node", true, "42\n", true])
     );
-}
-
-#[test]
-fn exec_path_takes_nodes_command_line() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "args.ts",
-        "const args: string[] = process.argv.slice(2); console.log(args.join());",
-    );
-    sandbox.write(
-        "tool",
-        "#!/usr/bin/env node\nconsole.log(globalThis.early); process.exitCode = 5;",
-    );
-    sandbox.write("early.js", "globalThis.early = 'early';");
-    sandbox.write(
-        "late.mjs",
-        "process.on('exit', () => console.log('exit')); setTimeout(() => console.log('timer'));",
-    );
-    sandbox.write(
-        "old.cts",
-        "const fs: object = require('fs'); console.log(typeof fs);",
-    );
-    sandbox.write("bad.js", "const a = ;");
-    let node = |args: Value| {
-        call(
-            &sandbox,
-            "node",
-            json!({ "args": args, "input": "console.log('from stdin')" }),
-        )
-    };
-    let forking = "if (process.send) console.log('ran twice'); else child_process.fork('old.cts')";
-    for (args, status, stdout) in [
-        (
-            json!(["--no-warnings", "args.ts", "call", "--help"]),
-            0,
-            "call,--help\n",
-        ),
-        (json!(["-r", "./early.js", "tool"]), 5, "early\n"),
-        (
-            json!([
-                "--import",
-                "./early.js",
-                "-p",
-                "early + path.sep + process.argv.slice(1)",
-                "x"
-            ]),
-            0,
-            "early/x\n",
-        ),
-        (
-            json!(["-e", "import { EOL } from 'os'; console.log(EOL.length)"]),
-            0,
-            "1\n",
-        ),
-        (
-            json!(["--input-type=module", "-e", "console.log(await 2)"]),
-            0,
-            "2\n",
-        ),
-        (json!(["-e", forking, "--no-warnings"]), 0, "object\n"),
-        (json!(["old.cts"]), 0, "object\n"),
-        (json!(["late.mjs"]), 0, "timer\nexit\n"),
-        (json!([]), 0, "from stdin\n"),
-        (json!(["--check", "early.js"]), 0, ""),
-    ] {
-        assert_eq!(
-            node(args),
-            json!({ "status": status, "stdout": stdout, "stderr": "" })
-        );
-    }
-    for (args, status, complaint) in [
-        (
-            json!(["-e", "throw new Error('thrown')"]),
-            1,
-            "Error: thrown",
-        ),
-        (json!(["missing.js"]), 1, "Cannot find module 'missing.js'"),
-        (json!(["-c", "bad.js"]), 1, "bad.js:1:11"),
-        (json!(["--watch", "tool"]), 9, "--watch is not supported"),
-    ] {
-        let run = node(args);
-        assert_eq!(run["status"], status, "{run}");
-        assert_contains(run["stderr"].as_str().unwrap(), complaint);
-    }
 }

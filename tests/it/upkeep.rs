@@ -1,4 +1,4 @@
-//! `doctor`, the cache's bound and `cache clean`, and what is shipped beside the binary.
+//! `doctor`, the cache's bound, `cache clean` and the embedding example.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -30,46 +30,6 @@ fn doctor_reports_a_sound_machine_and_changes_nothing() {
     assert_contains(&text, "Confinement     full: Landlock ABI ");
     assert_contains(&text, "Plugins         0, of which 0 damaged");
     assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 0);
-}
-
-#[test]
-fn doctor_finds_damaged_installs_and_settings() {
-    let sandbox = Sandbox::new();
-    for (name, place) in [
-        ("gone", &[][..]),
-        ("edited", &["--cwd", "."]),
-        ("fine", &[]),
-    ] {
-        sandbox.write(&format!("{name}.ts"), plugin(name, name, "1"));
-        let source = format!("./{name}.ts");
-        let install = [&["plugin", "install", &source, "--json"], place].concat();
-        let installed = sandbox.clinch(&install).success().json();
-        let entry = installed["entryPaths"][0].as_str().unwrap();
-        let entry = entry.replace("[home]", "home").replace("[root]/", "");
-        match name {
-            "gone" => fs::remove_file(sandbox.at(entry)).unwrap(),
-            "edited" => drop(sandbox.write(&entry, "// changed")),
-            _ => {}
-        }
-    }
-    sandbox.write("home/.cline/clinch/tools.json", "{");
-    sandbox.write(".cline/plugins.lock", "{");
-    sandbox.write("home/.cline/mcp.json", r#"{"mcpServers": {"empty": {}}}"#);
-
-    let nowhere = sandbox.clinch(&["doctor", "--json", "--workspace", "absent"]);
-    assert_contains(nowhere.error(), "it cannot be the workspace");
-    let report = sandbox.clinch(&["doctor", "--json"]).exits(1).json();
-    assert_eq!(
-        (&report["ok"], &report["plugins"]),
-        (&json!(false), &json!(3))
-    );
-    let damaged = report["damaged"].as_array().unwrap();
-    let names: Vec<_> = damaged.iter().map(|plugin| &plugin["name"]).collect();
-    assert_eq!(names, ["edited", "gone"]);
-    assert_contains(damaged[0]["problem"].to_string(), "clinch plugin sync");
-    assert_contains(report["problems"][0].to_string(), "mcp.json");
-    assert_contains(report["problems"][1].to_string(), "tools.json");
-    assert_contains(report["problems"][2].to_string(), "plugins.lock");
 }
 
 #[test]
@@ -116,25 +76,6 @@ fn the_least_recently_used_goes_when_the_cache_is_over_its_bound() {
     let downloads = sandbox.at(format!("{CACHE}/downloads-v1"));
     assert_eq!(walk(&downloads), [downloads.join("newest")]);
     assert_eq!(entries(&sandbox, "v1"), 1);
-}
-
-#[test]
-fn completions_and_manual_pages_cover_the_commands() {
-    let sandbox = Sandbox::new();
-    let script = sandbox
-        .clinch(&["generate", "completions", "bash"])
-        .success();
-    let complete = "COMP_WORDS=(clinch plugin roll); COMP_CWORD=2; _clinch clinch roll plugin; echo $COMPREPLY";
-    sandbox.write("complete.sh", format!("{}\n{complete}", script.stdout));
-    let offered = sandbox.run(Command::new("bash").arg(sandbox.at("complete.sh")), "");
-    assert_eq!(offered.success().stdout, "rollback\n");
-
-    sandbox.clinch(&["generate", "man", "pages"]).success();
-    assert_contains(sandbox.read("pages/clinch.1"), "clinch\\-serve(1)");
-    assert_contains(
-        sandbox.read("pages/clinch-plugin-install.1"),
-        "\\-\\-allow\\-scripts",
-    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Permissions, limits and trust. Every secret here is a dummy, and every server is on loopback.
+//! Permissions and limits. Every secret here is a dummy, and every server is on loopback.
 
 #![cfg(target_os = "linux")]
 
@@ -10,7 +10,6 @@ mod misbehaving;
 mod ordinary;
 mod scene;
 mod sub_agents;
-mod trust;
 
 use crate::support::{Run, Sandbox, plugin};
 

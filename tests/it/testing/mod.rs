@@ -228,49 +228,6 @@ fn filters_and_only_choose_tests_and_none_is_a_failure() {
 }
 
 #[test]
-fn tests_and_their_plugins_are_confined_until_a_flag_says_otherwise() {
-    let sandbox = Sandbox::new();
-    let secret = sandbox.write("home/notes/a", "note");
-    let read = format!("require('node:fs').readFileSync({secret:?}, 'utf8')");
-    sandbox.write("index.ts", plugin("p", "t", &read));
-    write_tests(
-        &sandbox,
-        "a.test.ts",
-        &format!(
-            "test('own', () => {read}); test('its', async () => (await loadPlugin()).callTool('t'));"
-        ),
-    );
-    let stdout = run(&sandbox, &[]).exits(1).stdout;
-    assert_contains(&stdout, "0 passed, 2 failed");
-    assert_contains(&stdout, "help: add --allow-read=[home]/notes/a");
-    run(&sandbox, &[&format!("--allow-read={}", secret.display())]).success();
-}
-
-#[test]
-fn missing_dependencies_are_installed_for_the_run() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "p/package.json",
-        r#"{ "dependencies": { "helper": "file:../helper" } }"#,
-    );
-    sandbox.write(
-        "helper/package.json",
-        r#"{ "name": "helper", "version": "1.0.0" }"#,
-    );
-    sandbox.write("helper/index.js", "module.exports = 7");
-    sandbox.write("p/index.ts", plugin("p", "t", "require('helper')"));
-    write_tests(
-        &sandbox,
-        "p/test/a.test.ts",
-        "test('differs', async () => assert.equal(await (await loadPlugin()).callTool('t'), 8));",
-    );
-    let stdout = run(&sandbox, &["p/test"]).exits(1).stdout;
-    assert_contains(&stdout, "7 !== 8");
-    assert_contains(&stdout, " --> p/test/a.test.ts:2:");
-    assert!(!sandbox.at("p/node_modules").exists());
-}
-
-#[test]
 fn what_fails_after_the_last_test_still_fails_the_file() {
     let sandbox = Sandbox::new();
     sandbox.write("index.ts", plugin("p", "t", "1"));

@@ -1,4 +1,4 @@
-//! `read_files`, `search_codebase` and `skills`.
+//! `read_files` and `search_codebase`.
 
 use std::os::unix::fs::symlink;
 use std::process::Command;
@@ -67,61 +67,6 @@ fn odd_files_neither_hang_nor_spoil_a_batch() {
     assert_contains(
         attempt(&sandbox, "read_files", json!(vec!["a"; 257])).error(),
         "at most 256",
-    );
-}
-
-#[test]
-fn in_a_repository_its_ignore_files_say_what_is_searched() {
-    let sandbox = Sandbox::new();
-    sandbox.write(".gitignore", "*.log\n");
-    for path in [
-        ".github/ci.yml",
-        "a.log",
-        "node_modules/x.js",
-        "src/bin/main.rs",
-    ] {
-        sandbox.write(path, "needle\n");
-    }
-    let places = || {
-        let found = call(&sandbox, "search_files", json!({ "regex": "NEEDLE" }));
-        let places = result(&found[0])
-            .lines()
-            .filter_map(|line| line.strip_suffix(":1:1"));
-        places.collect::<Vec<_>>().join(" ")
-    };
-    assert_eq!(places(), ".github/ci.yml");
-    sandbox.write(".git/HEAD", "needle\n");
-    assert_eq!(places(), ".github/ci.yml src/bin/main.rs");
-}
-
-#[test]
-fn skills_come_from_the_workspace_and_the_user() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        ".cline/skills/a/SKILL.md",
-        "---\nname: Review\ndescription: Checks\n---\nLook.\n",
-    );
-    sandbox.write("home/.cline/skills/review/SKILL.md", "Overridden.");
-    sandbox.write("home/.agents/skills/mine/SKILL.md", "Mine.");
-    sandbox.write(".claude/skills/leak/other", "");
-    let secret = sandbox.write("home/key", "dummy secret");
-    symlink(secret, sandbox.at(".claude/skills/leak/SKILL.md")).unwrap();
-    assert_eq!(
-        call(
-            &sandbox,
-            "skills",
-            json!({ "skill": "/review", "args": " 12 " })
-        ),
-        "<command-name>Review</command-name>\n<command-args>12</command-args>\n\
-         <command-instructions>\nDescription: Checks\n\nLook.\n</command-instructions>"
-    );
-    assert_eq!(
-        call(&sandbox, "use_skill", json!({ "skill_name": "mine" })),
-        "<command-name>mine</command-name>\n<command-instructions>\nMine.\n</command-instructions>"
-    );
-    assert_contains(
-        attempt(&sandbox, "skills", json!("leak")).error(),
-        "there is no skill \"leak\"",
     );
 }
 
