@@ -1,3 +1,18 @@
-fn main() -> std::process::ExitCode {
-    clinch::main()
+//! The `clinch` binary is three programs, chosen by the name that it is started under, so that no
+//! flag of ours can collide with one of Node's.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clinch_sandbox::keeper;
+use clinch_sandbox::plan::WORKER_NAME;
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os();
+    let argv0 = PathBuf::from(args.next().unwrap_or_default());
+    match argv0.file_name().and_then(|name| name.to_str()) {
+        Some(WORKER_NAME) => keeper::main(&clinch_worker::V8),
+        Some("node") => clinch_worker::node::main(&argv0, args),
+        _ => clinch_cli::main(),
+    }
 }

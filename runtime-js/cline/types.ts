@@ -179,5 +179,5 @@ export interface ToolSchema {
   flaw?: SchemaFlaw;
 }
 
-/** `Flaw` in `src/protocol/facts.rs` says what each means. */
+/** `Flaw` in `crates/base/src/protocol/facts.rs` says what each means. */
 export type SchemaFlaw = "library" | "unwrapped" | "unrepresentable";

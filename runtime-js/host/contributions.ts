@@ -55,7 +55,7 @@ export class Contributions {
     registerMcpServer: this.#register("registerMcpServer", undefined, this.#servers),
   };
 
-  /** Ends registration, and describes what there is: `Contributions` in `src/protocol`. */
+  /** Ends registration, and describes what there is: `Contributions` in `crates/base/src/protocol`. */
   seal(): object {
     this.#sealed = true;
     // The other calls work undeclared in Cline, so plugins rely on that.

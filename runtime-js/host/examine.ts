@@ -1,5 +1,5 @@
 // Loads a plugin for `plugin validate`. Where a session stops at the first fault, this goes on,
-// and reports what it saw. The answers are described in `src/protocol/facts.rs`.
+// and reports what it saw. The answers are described in `crates/base/src/protocol/facts.rs`.
 
 import { op_clinch_survey } from "ext:core/ops";
 import {

@@ -1,5 +1,5 @@
 // What a test file or an agent has to say to its runner, which fetches one message after another.
-// `messages.rs` in `src/testing` and in `src/agent` describes them.
+// `messages.rs` in `crates/authoring/src/testing` and in `crates/frontends/src/agent` describes them.
 
 interface Answer {
   value?: unknown;

@@ -1,4 +1,4 @@
-// Everything that `runtime-js` takes from Rust and from Deno's runtime. See `src/worker/ops.rs`.
+// Everything that `runtime-js` takes from Rust and from Deno's runtime. See `crates/worker/src/ops.rs`.
 
 declare module "ext:core/ops" {
   /** Where an import leads. */
@@ -10,7 +10,7 @@ declare module "ext:core/ops" {
     esm: boolean;
   }
 
-  /** The output of `src/worker/compile`. */
+  /** The output of `crates/worker/src/compile`. */
   export interface CompiledModule {
     url: string;
     /** It has `import` or `export` statements. */
@@ -38,7 +38,7 @@ declare module "ext:core/ops" {
   export function op_clinch_save_bytecode(wasCalled: boolean): void;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
-  /** `Survey` in `src/protocol/facts.rs`. `provided` are the host exports that are real. */
+  /** `Survey` in `crates/base/src/protocol/facts.rs`. `provided` are the host exports that are real. */
   export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;
   /** Unlike an attempt to read, it warns nobody. */

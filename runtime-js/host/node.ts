@@ -1,4 +1,4 @@
-// The JavaScript side of clinch standing in for `node`; see `src/worker/node`.
+// The JavaScript side of clinch standing in for `node`; see `crates/worker/src/node`.
 
 import { core } from "ext:core/mod.js";
 import { op_clinch_resolve } from "ext:core/ops";

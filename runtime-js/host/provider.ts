@@ -14,7 +14,7 @@ export interface ModelCall {
   start?: { choice: ProviderChoice; request: AgentModelRequest } | null;
 }
 
-/** `ModelProvider` in `src/protocol`. */
+/** `ModelProvider` in `crates/base/src/protocol`. */
 export function modelProviders(): object[] {
   const ids = new Set([...registeredProviderIds(), ...registeredHandlerIds()]);
   return Array.from(ids, (id) => {

@@ -1,4 +1,4 @@
-// Messages to and from the supervisor, one line of JSON each. `src/protocol` describes them.
+// Messages to and from the supervisor, one line of JSON each. `crates/base/src/protocol` describes them.
 
 import { core } from "ext:core/mod.js";
 import { op_clinch_locate, op_clinch_receive, op_clinch_send } from "ext:core/ops";

@@ -1,5 +1,5 @@
 // Cline runs this in place of its plugin bootstrap, in a worker thread or a child process. It only
-// carries messages to and from clinch, which hosts the plugins (`src/relay`).
+// carries messages to and from clinch, which hosts the plugins (`crates/frontends/src/relay`).
 //
 // It is JavaScript, with its types in comments, because Cline's runtime loads it as it is.
 

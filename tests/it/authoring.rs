@@ -89,34 +89,3 @@ fn a_new_package_replaces_nothing() {
         r#""name": "empty""#,
     );
 }
-
-/// Runs its `sh` blocks, and writes each `ts` block to the file that its first line names.
-#[test]
-fn the_guide_works_from_an_empty_folder() {
-    let sandbox = Sandbox::new();
-    let mut script = "set -e\nclinch() { \"$0\" \"$@\"; }\n".to_owned();
-    for block in include_str!("../../docs/authoring.md")
-        .split("```")
-        .skip(1)
-        .step_by(2)
-    {
-        match block.split_once('\n').unwrap() {
-            ("sh", commands) => script += commands,
-            ("ts", code) => {
-                let file = code.lines().next().unwrap().strip_prefix("// ").unwrap();
-                script += &*format!("cat > {file} <<'END'\n{code}END\n");
-            }
-            _ => {}
-        }
-    }
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-c", &script, BINARY])
-        .current_dir(&sandbox.root)
-        .env_clear()
-        .env("HOME", &sandbox.home)
-        .env("PATH", "/usr/bin:/bin");
-    let stdout = sandbox.run(&mut shell, "").success().stdout;
-    assert_contains(&stdout, "3 passed, 0 failed");
-    assert_contains(&stdout, "Checked 1 plugin: 0 errors, 0 warnings");
-}

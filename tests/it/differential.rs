@@ -4,9 +4,8 @@
 //! `<fixture>/inspect/...` or `<fixture>/<call>/...`.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
-use std::thread;
+use std::{fs, thread};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};

@@ -17,7 +17,7 @@ const CAPABILITIES: readonly Capability[] = [
 
 const TARGET_LISTS = ["providerIds", "modelIds"] as const;
 
-/** Something wrong with a plugin. `Finding` in `src/protocol/facts.rs` is the same. */
+/** Something wrong with a plugin. `Finding` in `crates/base/src/protocol/facts.rs` is the same. */
 export interface Fault {
   code: string;
   message: string;

@@ -12,7 +12,7 @@ interface Entry {
   alias?: string;
 }
 
-/** `src/agent/model.rs` reads it too. */
+/** `crates/frontends/src/agent/model.rs` reads it too. */
 const PROVIDERS: Record<string, Entry> = table;
 
 /** Provider, id, context window, most output; prices of input, output, cache reads and writes. */

@@ -1,4 +1,4 @@
-// Calls the built-in tools, which are in Rust. See `src/worker/tools.rs`.
+// Calls the built-in tools, which are in Rust. See `crates/worker/src/tools.rs`.
 
 import { core } from "ext:core/mod.js";
 import { op_clinch_tool_next, op_clinch_tool_start } from "ext:core/ops";

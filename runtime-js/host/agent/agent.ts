@@ -1,5 +1,5 @@
 // The agent of `clinch run`, in a process that has no plugin's code. It runs the same loop as
-// `@cline/agents`, and asks `src/agent` for all that concerns plugins, tools and the user.
+// `@cline/agents`, and asks `crates/frontends/src/agent` for all that concerns plugins, tools and the user.
 
 import { OutOfTurns } from "../../cline/agents/errors.ts";
 import { AgentRuntime } from "../../cline/agents/runtime.ts";
@@ -11,7 +11,7 @@ import { messageOf } from "../wire.ts";
 import { Line } from "./line.ts";
 import { type ModelPlan, modelOf } from "./model.ts";
 
-/** Made in `src/agent/run.rs`. */
+/** Made in `crates/frontends/src/agent/run.rs`. */
 interface Plan extends ModelPlan {
   prompt: string;
   systemPrompt: string;

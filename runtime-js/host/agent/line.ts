@@ -21,7 +21,7 @@ export class Line {
     this.#agent = agent;
   }
 
-  /** `Question` in `src/agent/messages.rs`. */
+  /** `Question` in `crates/frontends/src/agent/messages.rs`. */
   async ask<Value>(op: string, fields: object = {}): Promise<Value> {
     const { value, error, steering, interruption } = await ask<Answer<Value>>({ op, ...fields });
     this.steering.push(...steering);

@@ -1,4 +1,4 @@
-// The object through which compiled code imports and exports: `__clinch` in `src/worker/compile`.
+// The object through which compiled code imports and exports: `__clinch` in `crates/worker/src/compile`.
 
 import { op_clinch_resolve, type Resolved } from "ext:core/ops";
 import { notFound } from "./builtins.ts";

@@ -1,4 +1,4 @@
-// Runs the modules that `src/worker/compile` has compiled, with the semantics that plugins know
+// Runs the modules that `crates/worker/src/compile` has compiled, with the semantics that plugins know
 // from jiti. Their dependencies are left to the runtime's own `import` and `require`.
 
 import { type CompiledModule, op_clinch_compile } from "ext:core/ops";

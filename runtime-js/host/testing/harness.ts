@@ -1,4 +1,4 @@
-// `clinch:test`. The sessions are the runner's, in `src/testing/harness.rs`; this only asks.
+// `clinch:test`. The sessions are the runner's, in `crates/authoring/src/testing/harness.rs`; this only asks.
 
 import type * as Api from "clinch:test";
 import { ask } from "../mailbox.ts";

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
 use super::machine::Machine;

@@ -159,7 +159,7 @@ fn every_code_has_a_case_a_near_miss_and_an_entry_in_the_docs() {
             codes
         );
     }
-    let rows = include_str!("../../../docs/diagnostics.md")
+    let rows = include_str!("../../../docs/reference/diagnostics.md")
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     assert_eq!(rows.collect::<BTreeSet<_>>(), codes);

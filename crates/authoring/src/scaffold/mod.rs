@@ -1,0 +1,76 @@
+//! `plugin new`: a package to start from.
+
+use std::fs;
+use std::path::Path;
+
+use clinch_base::Error;
+use clinch_base::files::{At, children, remove};
+
+/// The types of `clinch:test`.
+pub const HARNESS_TYPES: &str = include_str!("../../../../runtime-js/types/clinch.d.ts");
+
+/// In each, `{{package}}` stands for the package's name.
+const FILES: [(&str, &str); 8] = [
+    ("package.json", include_str!("template/package.json.in")),
+    ("index.ts", include_str!("template/index.ts")),
+    ("index.test.ts", include_str!("template/index.test.ts")),
+    ("clinch.d.ts", HARNESS_TYPES),
+    ("tsconfig.json", include_str!("template/tsconfig.json")),
+    ("README.md", include_str!("template/README.md")),
+    (".gitignore", "node_modules\n"),
+    (".github/workflows/ci.yml", include_str!("template/ci.yml")),
+];
+
+/// By npm's rules for a new package, less the marks that would need quoting.
+pub fn is_name(name: &str) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part
+                .chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.'))
+    };
+    let parts = name
+        .strip_prefix('@')
+        .and_then(|scoped| scoped.split_once('/'));
+    name.len() <= 214
+        && name != "node_modules"
+        && parts.map_or(is_part(name), |(scope, name)| {
+            is_part(scope) && is_part(name)
+        })
+}
+
+/// Writes all of the package or none of it. `folder` must be absent or empty. Returns the files' names.
+pub fn write(folder: &Path, name: &str) -> Result<[&'static str; FILES.len()], Error> {
+    let is_there = folder.symlink_metadata().is_ok();
+    // A repository that has just been made or cloned may be empty otherwise.
+    if is_there
+        && (!folder.is_dir()
+            || children(folder)
+                .iter()
+                .any(|child| !child.ends_with(".git")))
+    {
+        return Err(Error::file(
+            folder,
+            "it is there already; choose another name, or move it away",
+        ));
+    }
+    let written = FILES.iter().try_for_each(|(path, text)| {
+        let file = folder.join(path);
+        let folders = fs::create_dir_all(file.parent().unwrap_or(folder));
+        folders
+            .and_then(|()| fs::write(&file, text.replace("{{package}}", name)))
+            .at(&file)
+    });
+    if written.is_err() {
+        let made = if is_there {
+            children(folder)
+        } else {
+            vec![folder.to_owned()]
+        };
+        made.iter()
+            .filter(|path| !path.ends_with(".git"))
+            .for_each(|path| drop(remove(path)));
+    }
+    written?;
+    Ok(FILES.map(|(path, _)| path))
+}

@@ -1,0 +1,261 @@
+//! `plugin test`: runs each test file in a confined worker, and hosts the sessions that it starts.
+
+mod agent;
+mod dry_run;
+mod harness;
+mod messages;
+pub mod project;
+
+use std::mem::take;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use clinch_base::error::Phase;
+use clinch_base::event::Listener;
+use clinch_base::files::{At, relative};
+use clinch_base::protocol::Request;
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::{Debugging, Probe, Trial};
+use clinch_session::SessionOptions;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tempfile::TempDir;
+
+use self::harness::Harness;
+use self::messages::{Finished, Message};
+use self::project::Project;
+
+/// Of what is printed and logged during one test.
+const MAX_OUTPUT_LINES: usize = 200;
+
+pub struct Runner<'a> {
+    /// The binary, the grants and a Cline folder that is not the user's.
+    pub options: &'a SessionOptions,
+    pub scratch: &'a Path,
+    /// A test runs if its full name has any of them in it.
+    pub filters: &'a [String],
+    /// How long a file may go without a word.
+    pub timeout: Duration,
+    /// For plugins, and not for test files.
+    pub debugging: Option<Debugging>,
+    /// Hears everything as it happens.
+    pub listener: Listener,
+}
+
+pub struct FileReport {
+    /// The user's own, and no copy.
+    pub file: PathBuf,
+    pub tests: Vec<Test>,
+    pub time: Duration,
+}
+
+#[derive(Default)]
+pub struct Test {
+    /// With those of its suites. Empty for a failure outside any test.
+    pub name: String,
+    pub line: Option<usize>,
+    pub time: Duration,
+    /// The reason, which may be empty.
+    pub skipped: Option<String>,
+    pub failures: Vec<Error>,
+    /// What was printed, logged and refused meanwhile.
+    pub output: Vec<Event>,
+}
+
+impl Runner<'_> {
+    pub async fn run(&self, project: &Project, file: &Path) -> FileReport {
+        let (start, output) = (Instant::now(), Arc::new(Mutex::new(Vec::new())));
+        let mut progress = Progress {
+            project,
+            output,
+            running: Vec::new(),
+            tests: Vec::new(),
+        };
+        if let Err(error) = self.drive(file, &mut progress).await {
+            let name = progress.running.pop().unwrap_or_default();
+            progress.fail(name, error);
+        }
+        if progress.tests.is_empty() && self.filters.is_empty() {
+            let error = Error::new(
+                ErrorKind::NotFound,
+                "it declares no test; import `test` from node:test",
+            );
+            progress.fail(String::new(), error);
+        }
+        // The last of a process's output comes after its last message.
+        if let Some(last) = progress.tests.last_mut() {
+            last.output.append(&mut progress.output.lock().unwrap());
+        }
+        FileReport {
+            file: project.original.join(relative(&project.folder, file)),
+            tests: progress.tests,
+            time: start.elapsed(),
+        }
+    }
+
+    async fn drive(&self, file: &Path, progress: &mut Progress<'_>) -> Result<(), Error> {
+        let (project, output, outer) = (
+            progress.project,
+            progress.output.clone(),
+            self.listener.clone(),
+        );
+        let listener: Listener = Arc::new(move |event| {
+            outer(event.clone());
+            let mut output = output.lock().unwrap();
+            if output.len() < MAX_OUTPUT_LINES {
+                output.push(event);
+            }
+        });
+        let (on_event, options) = (listener.clone(), self.options.clone());
+        let scratch = TempDir::with_prefix_in("test-", self.scratch).at(self.scratch)?;
+        let owner = project.owner();
+        let trial = Trial {
+            destination: Some(owner.path.clone()),
+            ..Trial::new(owner, scratch.path())
+        };
+
+        let own = options
+            .clone()
+            .workspace(&project.folder)
+            .trial(trial.clone())
+            .on_event(move |event| on_event(event));
+        let probe = Probe::start(own.supervisor("test")?, file)?;
+        let options = self
+            .debugging
+            .iter()
+            .cloned()
+            .fold(options, SessionOptions::debug);
+        let harness = Harness::new(project, file, trial, options, listener);
+        let outcome = self.converse(&probe, &harness, progress).await;
+        probe.end().await;
+        outcome.map_err(|error| {
+            let rest = "the rest of its file did not run";
+            let cause = match error.kind() {
+                ErrorKind::TimedOut => format!(
+                    "it was stopped after {} s, and {rest}",
+                    self.timeout.as_secs_f64()
+                ),
+                _ => format!("{}, and {rest}", error.details().cause),
+            };
+            Error::new(error.kind(), cause)
+        })
+    }
+
+    async fn converse(
+        &self,
+        probe: &Probe,
+        harness: &Harness<'_>,
+        progress: &mut Progress<'_>,
+    ) -> Result<(), Error> {
+        let start = Request::StartTests {
+            entry: &probe.entry,
+            filters: self.filters,
+        };
+        probe
+            .call::<()>(
+                Phase::Idle,
+                start,
+                self.timeout.max(Duration::from_secs(30)),
+            )
+            .await?;
+        let (mut answering, mut since) = (FuturesUnordered::new(), Instant::now());
+        loop {
+            // A question is no progress, or a test that polls could go on for ever.
+            let limit = self.timeout.saturating_sub(since.elapsed());
+            if limit.is_zero() {
+                return Err(Error::new(ErrorKind::TimedOut, ""));
+            }
+            let mut next = pin!(probe.call(Phase::Idle, Request::NextMessage, limit));
+            let message = loop {
+                tokio::select! {
+                    message = &mut next => break message?,
+                    Some(()) = answering.next() => {}
+                }
+            };
+            match message {
+                Message::Question { question, request } => {
+                    answering.push(async move {
+                        let answer = &harness.answer(request).await;
+                        // If the file's process has died, the wait for its next message says so.
+                        let _ = probe
+                            .call::<()>(
+                                Phase::Idle,
+                                Request::Answer { question, answer },
+                                self.timeout,
+                            )
+                            .await;
+                    });
+                    continue;
+                }
+                Message::Started { path } => progress.running.push(path.join(" > ")),
+                Message::Finished(test) => progress.finish(test),
+                Message::Done => return Ok(()),
+            }
+            since = Instant::now();
+        }
+    }
+}
+
+struct Progress<'a> {
+    project: &'a Project,
+    output: Arc<Mutex<Vec<Event>>>,
+    /// The last is the one to blame if the process dies.
+    running: Vec<String>,
+    tests: Vec<Test>,
+}
+
+impl Progress<'_> {
+    fn finish(&mut self, test: Finished) {
+        let name = test.path.join(" > ");
+        self.running.retain(|other| *other != name);
+        let Project {
+            folder, original, ..
+        } = self.project;
+        let failures = test.failures.into_iter().map(|mut failure| {
+            failure.location = failure.location.or(test.location.clone());
+            if let Some(place) = &mut failure.location {
+                place.file = place
+                    .file
+                    .strip_prefix(folder)
+                    .map_or(place.file.clone(), |rest| original.join(rest));
+            }
+            for text in [&mut failure.message]
+                .into_iter()
+                .chain(&mut failure.causes)
+                .chain(&mut failure.stack)
+            {
+                *text = text.replace(&*folder.to_string_lossy(), &original.to_string_lossy());
+            }
+            Error::from_failure(
+                ErrorKind::Threw,
+                failure.message.trim_end().to_owned(),
+                &failure,
+            )
+        });
+        let time = Duration::try_from_secs_f64(test.milliseconds / 1000.0).unwrap_or_default();
+        self.tests.push(Test {
+            name,
+            line: test.location.as_ref().map(|place| place.line),
+            time,
+            skipped: test.skipped,
+            failures: failures.collect(),
+            output: self.take_output(),
+        });
+    }
+
+    /// For a failure that the file's process has not reported itself.
+    fn fail(&mut self, name: String, error: Error) {
+        self.tests.push(Test {
+            name,
+            failures: vec![error],
+            output: self.take_output(),
+            ..Default::default()
+        });
+    }
+
+    fn take_output(&self) -> Vec<Event> {
+        take(&mut self.output.lock().unwrap())
+    }
+}

@@ -1,0 +1,350 @@
+//! What is wrong with the plugin objects of a package, and with what they register.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use clinch_base::error::likeliest;
+use clinch_base::protocol::facts::{Exported, Flaw, Registration, Survey};
+use clinch_base::protocol::{Hook, Location};
+use clinch_base::text::command_name;
+use clinch_mcp::registered::declaration;
+use clinch_tools::BuiltIn;
+use serde_json::Value;
+
+use super::{Code, Diagnostic, schema};
+use clinch_base::protocol::places::Place;
+
+/// Each call, its capability, and whether Cline insists on that.
+const CAPABILITIES: [(&str, &str, bool); 7] = [
+    ("registerTool", "tools", false),
+    ("registerCommand", "commands", false),
+    ("registerMessageBuilder", "messageBuilders", false),
+    ("registerProvider", "providers", false),
+    ("registerRule", "rules", true),
+    ("registerAutomationEventType", "automationEvents", true),
+    ("registerMcpServer", "mcp", true),
+];
+
+/// What a package's entries have added so far.
+#[derive(Default)]
+pub struct Contributions {
+    pub capabilities: BTreeMap<PathBuf, Vec<String>>,
+    pub tools: BTreeMap<String, ToolFacts>,
+    /// Of plugins, commands and servers, each with its kind.
+    names: BTreeSet<(&'static str, String)>,
+}
+
+pub struct ToolFacts {
+    pub schema: Value,
+    pub location: Location,
+}
+
+impl Contributions {
+    pub fn add_plugin(
+        &mut self,
+        entry: &Path,
+        plugin: &Exported,
+        survey: &Survey,
+    ) -> Vec<Diagnostic> {
+        self.capabilities
+            .insert(entry.to_owned(), plugin.capabilities.clone());
+        let mut found = Vec::new();
+        let mut report = |code, key: &str, message: String, help: &str| {
+            found.push(Diagnostic::new(
+                code,
+                survey.field(key, Some(&plugin.name)),
+                message,
+                help,
+            ))
+        };
+        if !self.names.insert(("plugin", plugin.name.clone())) {
+            report(
+                Code::DuplicatePlugin,
+                "name",
+                format!(
+                    "another plugin of the package is named {:?} too, and this one replaces it",
+                    plugin.name
+                ),
+                "give it a name of its own",
+            );
+        }
+        if plugin.is_disabled {
+            report(
+                Code::IgnoredField,
+                "disabled",
+                "Cline runs a plugin in spite of `disabled: true`".to_owned(),
+                "take it out; users disable a plugin in their settings",
+            );
+        }
+        if plugin.hooks_are_hidden {
+            report(
+                Code::UnknownHook,
+                "hooks",
+                "Cline does not find hooks that are methods of a class".to_owned(),
+                "make `hooks` a plain object",
+            );
+        }
+        let known = Hook::ALL.map(Hook::name);
+        for (name, kind) in &plugin.hooks {
+            let help = likeliest(name, known).map_or_else(
+                || format!("the hooks are: {}", known.join(", ")),
+                |other| format!("did you mean `{other}`?"),
+            );
+            match (Hook::named(name), kind.as_str()) {
+                (None, "function") => report(
+                    Code::UnknownHook,
+                    name,
+                    format!("there is no hook `{name}`, so it is never called"),
+                    &help,
+                ),
+                (Some(_), kind) if kind != "function" => report(
+                    Code::UnknownHook,
+                    name,
+                    format!("the hook `{name}` is not a function"),
+                    "make it one",
+                ),
+                _ => {}
+            }
+        }
+        for name in plugin.fields.keys() {
+            if Hook::named(name).is_some() {
+                report(
+                    Code::UnknownHook,
+                    name,
+                    format!("`{name}` is outside `hooks`, so it is never called"),
+                    "move it into `hooks`",
+                );
+            } else if let Some(meant) = ["hooks", "setup"].into_iter().find(|meant| {
+                !plugin.fields.contains_key(*meant)
+                    && strsim::osa_distance(&name.to_lowercase(), meant) <= 1
+            }) {
+                report(
+                    Code::IgnoredField,
+                    name,
+                    format!("Cline reads no field `{name}`"),
+                    &format!("did you mean `{meant}`?"),
+                );
+            }
+        }
+        found
+    }
+
+    pub fn add_registrations(
+        &mut self,
+        plugin: &Exported,
+        all: &[Registration],
+        survey: &Survey,
+    ) -> Vec<Diagnostic> {
+        let mut found = Vec::new();
+        for (method, capability, is_enforced) in CAPABILITIES {
+            let is_undeclared = !plugin.capabilities.is_empty()
+                && !plugin.capabilities.iter().any(|name| name == capability);
+            if let Some(first) = all
+                .iter()
+                .find(|each| each.method == method)
+                .filter(|_| is_undeclared)
+            {
+                let place = first
+                    .location
+                    .clone()
+                    .unwrap_or_else(|| survey.field("capabilities", None));
+                let outcome = if is_enforced {
+                    ", so Cline drops all that the plugin registers"
+                } else {
+                    ""
+                };
+                let message =
+                    format!("`{method}` is called without the {capability:?} capability{outcome}");
+                found.push(
+                    Diagnostic::new(
+                        Code::UndeclaredCapability,
+                        place,
+                        message,
+                        "add it to `manifest.capabilities`",
+                    )
+                    .mild_if(!is_enforced),
+                );
+            }
+        }
+        for registration in all {
+            let key = if registration.method == "registerRule" {
+                "id"
+            } else {
+                "name"
+            };
+            let name = registration.value[key].as_str().unwrap_or_default();
+            let place = survey.object(key, name, registration.location.as_ref());
+            let mut item = Item {
+                registration,
+                name,
+                place,
+                found: &mut found,
+            };
+            match registration.method.as_str() {
+                "registerTool" => self.add_tool(&mut item),
+                "registerCommand" => self.add_command(&mut item),
+                "registerMessageBuilder" => item.require_function("message builder", "build"),
+                "registerMcpServer" => self.add_server(&mut item),
+                "registerRule" if registration.fields.contains_key("whenToolAvailable") => {
+                    item.report(
+                        Code::IgnoredField,
+                        &["whenToolAvailable"],
+                        "Cline loses a rule's `whenToolAvailable`, and always applies the rule",
+                        "word the rule so that it holds without the tool",
+                    );
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn add_tool(&mut self, item: &mut Item) {
+        let (name, schema) = (item.name, &item.registration.value["inputSchema"]);
+        if !schema::is_name(name, "_-") {
+            let message = format!(
+                "model providers refuse every request that offers a tool named {}",
+                item.registration.value["name"]
+            );
+            item.report(
+                Code::InvalidToolName,
+                &[],
+                &message,
+                "use 1 to 64 letters, digits, `_` and `-`",
+            );
+        }
+        let facts = ToolFacts {
+            schema: schema.clone(),
+            location: item.place.location.clone(),
+        };
+        if self.tools.insert(name.to_owned(), facts).is_some() {
+            item.report(
+                Code::DuplicateTool,
+                &[],
+                &format!("the tool {name:?} is registered again, and replaces the first"),
+                "give each a name of its own",
+            );
+        } else if name == "submit_and_exit" || BuiltIn::ALL.iter().any(|tool| tool.name() == name) {
+            item.report(
+                Code::DuplicateTool,
+                &[],
+                &format!("Cline has a tool {name:?} of its own, which wins"),
+                "rename yours; a `beforeTool` hook can change Cline's",
+            );
+        }
+        item.require_function("tool", "execute");
+
+        if let Some(flaw) = item.registration.flaw {
+            let garbled = "so the model is sent the library's internals";
+            let (cause, help) = match flaw {
+                Flaw::Library => (
+                    format!("Cline converts only classic zod 4, {garbled}"),
+                    "give it JSON Schema, or use zod 4 with `createTool`",
+                ),
+                Flaw::Unwrapped => (
+                    format!("only `createTool` converts zod, {garbled}"),
+                    "wrap the tool in `createTool`",
+                ),
+                Flaw::Unrepresentable => (
+                    "Cline's `createTool` throws on a transform, a date or the like".to_owned(),
+                    "keep the schema to plain JSON, and convert in `execute`",
+                ),
+            };
+            let found = Diagnostic::new(
+                Code::UnconvertedSchema,
+                item.place.inner(["inputSchema"]),
+                format!("the schema of tool {name:?}: {cause}"),
+                help,
+            );
+            return item
+                .found
+                .push(found.mild_if(!matches!(flaw, Flaw::Unrepresentable)));
+        }
+        for fault in schema::check(schema) {
+            let place = item
+                .place
+                .inner(["inputSchema"].into_iter().chain(fault.pointer.split('/')));
+            let at = if fault.pointer.is_empty() {
+                String::new()
+            } else {
+                format!(", at {}", fault.pointer)
+            };
+            let message = format!("the schema of tool {name:?}{at}: {}", fault.message);
+            item.found.push(Diagnostic {
+                pointer: Some(fault.pointer),
+                ..Diagnostic::new(fault.code, place, message, fault.help)
+            });
+        }
+    }
+
+    fn add_command(&mut self, item: &mut Item) {
+        let name = command_name(item.name);
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            let message = format!(
+                "Cline does not list a command named {}",
+                item.registration.value["name"]
+            );
+            item.report(Code::InvalidCommandName, &[], &message, "make it one word");
+        } else if !self.names.insert(("command", name.clone())) {
+            item.report(
+                Code::DuplicateCommand,
+                &[],
+                &format!("the command /{name} is registered again, and the first one wins"),
+                "give each a name of its own; case does not tell them apart",
+            );
+        }
+        item.require_function("command", "handler");
+    }
+
+    fn add_server(&mut self, item: &mut Item) {
+        let is_new = self.names.insert(("server", item.name.trim().to_owned()));
+        let repeated: declaration::Fault =
+            (&[], "another has its name", "give each a name of its own");
+        if let Some((keys, fault, help)) =
+            declaration::fault(&item.registration.value).or((!is_new).then_some(repeated))
+        {
+            item.report(
+                Code::InvalidMcpServer,
+                keys,
+                &format!("Cline skips the MCP server {:?}: {fault}", item.name),
+                help,
+            );
+        }
+    }
+}
+
+/// One thing that was registered.
+struct Item<'a, 'f> {
+    registration: &'a Registration,
+    name: &'a str,
+    place: Place<'a>,
+    found: &'f mut Vec<Diagnostic>,
+}
+
+impl Item<'_, '_> {
+    fn report(&mut self, code: Code, keys: &[&str], message: &str, help: &str) {
+        self.found.push(Diagnostic::new(
+            code,
+            self.place.inner(keys.iter().copied()),
+            message,
+            help,
+        ));
+    }
+
+    fn require_function(&mut self, kind: &str, key: &str) {
+        if self
+            .registration
+            .fields
+            .get(key)
+            .is_none_or(|found| found != "function")
+        {
+            let message = format!("the {kind} {:?} has no `{key}` function", self.name);
+            self.report(
+                Code::MissingHandler,
+                &[key],
+                &message,
+                &format!("add one, under the name `{key}`"),
+            );
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! One thing that is wrong with a plugin.
+
+use clinch_base::protocol::Location;
+use clinch_base::protocol::facts::Finding;
+
+use super::{Code, Severity};
+
+#[derive(Clone)]
+pub struct Diagnostic {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+    /// The remedy.
+    pub help: String,
+    /// Absent only if the plugin could not be fetched.
+    pub location: Option<Location>,
+    /// The JSON pointer into a tool's schema.
+    pub pointer: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(
+        code: Code,
+        location: impl Into<Option<Location>>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self {
+            code,
+            severity: code.severity(),
+            message: message.into(),
+            help: help.into(),
+            location: location.into(),
+            pointer: None,
+        }
+    }
+
+    pub fn of(finding: Finding, location: Location) -> Self {
+        Self::new(finding.code, location, finding.message, finding.help).mild_if(finding.is_mild)
+    }
+
+    /// Makes it a warning, where the plugin would load in spite of it.
+    pub fn mild_if(self, is_mild: bool) -> Self {
+        Self {
+            severity: if is_mild {
+                Severity::Warning
+            } else {
+                self.severity
+            },
+            ..self
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    pub fn is_on_line_of(&self, other: &Location) -> bool {
+        self.location
+            .as_ref()
+            .is_some_and(|own| (&own.file, own.line) == (&other.file, other.line))
+    }
+}

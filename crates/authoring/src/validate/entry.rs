@@ -1,0 +1,171 @@
+//! Surveys one entry and really loads it, confined, against Cline's time limits.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use clinch_base::Error;
+use clinch_base::error::Phase;
+use clinch_base::files::{At, real_path};
+use clinch_base::protocol::facts::{Finding, Imported, SetUp, Survey, Target, package_name};
+use clinch_base::protocol::{Location, Request};
+use clinch_host::{Probe, Trial};
+use tempfile::TempDir;
+
+use super::contributions::Contributions;
+use super::failure::{Failure, LIMIT, slow};
+use super::packed_plugin::PackedPlugin;
+use super::{Code, Diagnostic, Validator, accesses, imports};
+
+const SURVEY_LIMIT: Duration = Duration::from_secs(120);
+
+/// What has been learnt of a package's entries so far.
+#[derive(Default)]
+pub struct Examination {
+    pub found: Vec<Diagnostic>,
+    pub contributions: Contributions,
+    /// The `@cline` packages that are imported.
+    pub host_packages: BTreeSet<String>,
+    /// Some entry has not been set up, so not all of the tools are known.
+    pub is_partial: bool,
+    pub export: Option<Location>,
+}
+
+impl Examination {
+    /// Fails only if this machine is at fault.
+    pub async fn add(
+        &mut self,
+        entry: &Path,
+        packed: &PackedPlugin,
+        validator: &Validator<'_>,
+    ) -> Result<(), Error> {
+        let (options, scratch) = (validator.options, validator.scratch);
+        let folder = TempDir::with_prefix_in("workspace-", scratch).at(scratch)?;
+        let workspace = real_path(folder.path());
+        let accesses = Arc::new(Mutex::new(Vec::new()));
+        let seen = accesses.clone();
+        let options = (options.clone().workspace(&workspace))
+            .trial(Trial::new(packed.owner.clone(), &workspace))
+            .observe(true, move |sighting| {
+                seen.lock().unwrap().push(sighting.access)
+            });
+        let probe = Probe::start(options.supervisor("validate")?, entry)?;
+
+        let (first, mut survey) = (self.found.len(), Survey::default());
+        let outcome = self.load(&probe, packed, &mut survey).await;
+        probe.end().await;
+        let accesses = take(&mut *accesses.lock().unwrap());
+        self.found.extend(accesses::check(&accesses, &survey));
+        if let Err(error) = outcome {
+            self.is_partial = true;
+            let failure = Failure {
+                error: &error,
+                accesses: &accesses,
+                survey: &survey,
+                packed,
+            };
+            let explanation = failure.explain(&mut self.found[first..]);
+            self.found.extend(explanation);
+        }
+        for found in &mut self.found[first..] {
+            found.message = found
+                .message
+                .replace(&*workspace.to_string_lossy(), "<workspace>");
+            let place = found.location.get_or_insert_with(|| survey.export());
+            if place.file.as_os_str().is_empty() {
+                place.file = entry.to_owned();
+            }
+        }
+        self.export.get_or_insert_with(|| survey.export());
+        Ok(())
+    }
+
+    async fn load(
+        &mut self,
+        probe: &Probe,
+        packed: &PackedPlugin,
+        survey: &mut Survey,
+    ) -> Result<(), Error> {
+        let entry = &probe.entry;
+        *survey = probe
+            .call(Phase::Load, Request::Survey { entry }, SURVEY_LIMIT)
+            .await?;
+        let hosted = survey
+            .imports
+            .iter()
+            .filter(|import| matches!(import.target, Target::Host));
+        self.host_packages
+            .extend(hosted.map(|import| package_name(&import.specifier).to_owned()));
+        let findings = take(&mut survey.findings);
+        let place = |finding: Finding| {
+            let by_key = || {
+                finding.key.as_deref().map_or_else(
+                    || survey.export(),
+                    |key| survey.field(key, finding.value.as_deref()),
+                )
+            };
+            let location = finding.location.clone().unwrap_or_else(by_key);
+            Diagnostic::of(finding, location)
+        };
+        let from_source: Vec<_> = findings.into_iter().map(place).collect();
+        let is_phantom = |found: &Diagnostic| {
+            let mut phantoms = from_source
+                .iter()
+                .filter(|other| other.code == Code::PhantomImport);
+            found
+                .location
+                .as_ref()
+                .is_some_and(|place| phantoms.any(|other| other.is_on_line_of(place)))
+        };
+        self.found.extend(
+            imports::check(&survey.imports, packed)
+                .into_iter()
+                .filter(|found| !is_phantom(found)),
+        );
+        self.found.extend(from_source);
+
+        let (start, environment) = (Instant::now(), &probe.supervisor.environment);
+        let Imported { findings, plugin } = probe
+            .call(
+                Phase::Load,
+                Request::ExamineImport { entry, environment },
+                2 * LIMIT,
+            )
+            .await?;
+        let imported_after = start.elapsed();
+        self.found
+            .extend((imported_after > LIMIT).then(|| slow(&Phase::Load, survey).mild_if(true)));
+        self.found.extend(findings.into_iter().map(place));
+        let Some(plugin) = plugin else {
+            self.is_partial = true;
+            return Ok(());
+        };
+        self.found
+            .extend(self.contributions.add_plugin(entry, &plugin, survey));
+
+        let request = Request::ExamineSetup {
+            limit_ms: LIMIT.as_millis() as u64,
+        };
+        let SetUp {
+            is_late,
+            registrations,
+        } = probe
+            .call(
+                Phase::Setup,
+                request,
+                (2 * LIMIT).saturating_sub(imported_after),
+            )
+            .await?;
+        self.is_partial |= is_late;
+        let is_slow = is_late || start.elapsed() - imported_after > LIMIT;
+        self.found
+            .extend(is_slow.then(|| slow(&Phase::Setup, survey).mild_if(!is_late)));
+        self.found.extend(
+            self.contributions
+                .add_registrations(&plugin, &registrations, survey),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Whether what a plugin imports would be there on a user's machine.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use clinch_base::files::{absolute, relative};
+use clinch_base::protocol::facts::{Import, Target, package_name};
+use clinch_install::supplied;
+
+use super::packed_plugin::PackedPlugin;
+use super::{Code, Diagnostic};
+
+pub fn check(imports: &[Import], packed: &PackedPlugin) -> Vec<Diagnostic> {
+    let mut said = HashSet::new();
+    let check = |import: &Import| match &import.target {
+        Target::Host => None,
+        Target::Missing(cause) => Some(missing(import, cause, packed).mild_if(!import.is_certain)),
+        Target::File(file) => {
+            by_luck(import, file, packed).filter(|found| said.insert(found.message.clone()))
+        }
+    };
+    imports.iter().filter_map(check).collect()
+}
+
+fn is_path(specifier: &str) -> bool {
+    specifier.starts_with(['.', '/']) || specifier.starts_with("file:")
+}
+
+fn missing(import: &Import, cause: &str, packed: &PackedPlugin) -> Diagnostic {
+    let (specifier, location) = (&import.specifier, &import.location);
+    let report =
+        |code, message: String, help: &str| Diagnostic::new(code, location.clone(), message, help);
+    let unresolved = |help| {
+        report(
+            Code::UnresolvedImport,
+            format!("{specifier:?} cannot be imported: {cause}"),
+            help,
+        )
+    };
+    if is_path(specifier) {
+        let Some(file) =
+            packed.find_in_original(&absolute(&location.file.with_file_name(specifier)))
+        else {
+            return unresolved("correct the path, or add the file");
+        };
+        return packed
+            .unshipped(&file, location.clone())
+            .unwrap_or_else(|| {
+                let message = format!(
+                    "{} would not be shipped: it is not a part of the package",
+                    relative(&packed.folder, &file).display()
+                );
+                report(
+                    Code::UnshippedFile,
+                    message,
+                    "move it into the package, or bundle it",
+                )
+            });
+    }
+    let name = package_name(specifier);
+    let lists = |list: &&str| {
+        packed
+            .manifest
+            .as_ref()
+            .is_some_and(|manifest| manifest.lists(list, name))
+    };
+    match [
+        "dependencies",
+        "optionalDependencies",
+        "devDependencies",
+        "peerDependencies",
+    ]
+    .into_iter()
+    .find(lists)
+    {
+        _ if name.starts_with("@cline/") => unresolved(
+            "Cline provides @cline/agents, core, llms, sdk and shared; check the spelling",
+        ),
+        Some("dependencies" | "optionalDependencies") => {
+            unresolved("check the path against the package's `exports`")
+        }
+        Some(list) => {
+            let message =
+                format!("{name:?} is only in `{list}`, which are not installed with a plugin");
+            report(
+                Code::DevDependency,
+                message,
+                "move it to `dependencies`, or import only its types",
+            )
+        }
+        None if specifier.starts_with(['#', '~']) || specifier.starts_with("@/") => {
+            unresolved("use a relative path; the `paths` of tsconfig.json are not read")
+        }
+        None if packed.is_loose => {
+            unresolved("make the plugin a package, with that in its `dependencies`")
+        }
+        None => unresolved("add it to `dependencies` in package.json"),
+    }
+}
+
+/// An import that resolves here, and that nothing makes sure of.
+fn by_luck(import: &Import, file: &Path, packed: &PackedPlugin) -> Option<Diagnostic> {
+    let (specifier, location) = (&import.specifier, &import.location);
+    let report = |code, message: String, help: &str| {
+        Some(Diagnostic::new(code, location.clone(), message, help).mild_if(true))
+    };
+    let name = package_name(specifier);
+    let as_package = "make the plugin a package, with a package.json";
+    if is_path(specifier) {
+        let is_left_behind = packed.is_loose && packed.entries.contains(&location.file);
+        let message = format!("installing a loose file copies it alone, without {specifier:?}");
+        return report(Code::UnshippedFile, message, as_package).filter(|_| is_left_behind);
+    }
+    let is_supplied = supplied::PACKAGES
+        .iter()
+        .any(|(supplied, _)| *supplied == name);
+    match &packed.manifest {
+        _ if specifier.starts_with('#') || !file.iter().any(|part| part == "node_modules") => None,
+        None if is_supplied => None,
+        None => report(
+            Code::UndeclaredDependency,
+            format!("{name:?} is found near this file, and would not be installed with it"),
+            as_package,
+        ),
+        Some(manifest)
+            if manifest.json["name"] == name
+                || manifest.lists("dependencies", name)
+                || manifest.lists("optionalDependencies", name) =>
+        {
+            None
+        }
+        Some(_) => {
+            let bringer = if packed
+                .assembly
+                .as_ref()
+                .is_some_and(|assembly| assembly.supplied.contains(&name))
+            {
+                "Cline"
+            } else {
+                "another package"
+            };
+            report(
+                Code::UndeclaredDependency,
+                format!("{name:?} is there only because {bringer} happens to bring it"),
+                "add it to `dependencies` in package.json",
+            )
+        }
+    }
+}

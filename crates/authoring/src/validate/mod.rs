@@ -1,0 +1,125 @@
+//! `plugin validate`: whether a plugin, as it would be shipped, works in Cline.
+
+mod accesses;
+mod baseline;
+mod contributions;
+mod diagnostic;
+mod entry;
+mod failure;
+mod imports;
+mod narrowing;
+mod package;
+mod packed_plugin;
+mod packing;
+mod report;
+mod schema;
+pub mod shard;
+mod skills;
+pub mod targets;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clinch_base::Error;
+pub use clinch_base::protocol::code::{Code, Severity};
+use clinch_install::Installer;
+use clinch_session::SessionOptions;
+
+pub use self::diagnostic::Diagnostic;
+use self::report::Report;
+use self::targets::{Kind, Target};
+
+pub struct Validator<'a> {
+    pub installer: &'a Installer,
+    /// The binary, the grants and a Cline folder that is not the user's.
+    pub options: &'a SessionOptions,
+    /// A folder to make workspaces in.
+    pub scratch: &'a Path,
+    pub baselines: &'a [Target],
+    pub ignored: &'a [Code],
+    /// Whether a package may switch codes off for itself.
+    pub heeds_packages: bool,
+}
+
+/// What was found of one package or loose file.
+pub struct Outcome {
+    pub plugin: String,
+    /// Its files are not the user's own, and go by their paths inside it.
+    pub is_fetched: bool,
+    /// In the order of their files and lines.
+    pub diagnostics: Vec<Diagnostic>,
+    /// `None` if that could not be told. Switching a code off does not change it.
+    pub loads_in_cline: Option<bool>,
+    /// The codes that were switched off, and would have been reported.
+    pub ignored: BTreeSet<Code>,
+    pub time: Duration,
+}
+
+impl Outcome {
+    pub fn is_ok(&self, is_strict: bool) -> bool {
+        !self
+            .diagnostics
+            .iter()
+            .any(|found| is_strict || found.is_error())
+    }
+}
+
+impl Validator<'_> {
+    /// Fails only if this machine is at fault.
+    pub async fn validate(&self, target: &Target) -> Result<Outcome, Error> {
+        let start = Instant::now();
+        let mut report = Report::of(target, self).await?;
+        // In a collection, a plugin with no namesake is new.
+        let name = |target: &Target| Path::new(&target.label).file_name().map(PathBuf::from);
+        let is_counterpart = |old: &&Target| match (&old.member, &target.member) {
+            (Some(_), None) | (None, Some(_)) => name(old) == name(target),
+            (old, new) => old == new,
+        };
+        if let Some(old) = self.baselines.iter().find(is_counterpart) {
+            let changes = baseline::compare(&Report::of(old, self).await?, &report, &old.label);
+            report.diagnostics.extend(changes);
+        }
+
+        let Report {
+            mut diagnostics,
+            switched_off,
+            is_left_to_guessing,
+            ..
+        } = report;
+        let fails = diagnostics
+            .iter()
+            .any(|found| found.is_error() && found.code.concerns_loading());
+        let has = |code| diagnostics.iter().any(|found| found.code == code);
+        let is_unknown =
+            is_left_to_guessing || has(Code::InstallFailed) || has(Code::NotChecked) && !fails;
+        let is_off = |found: &mut Diagnostic| {
+            self.ignored.contains(&found.code)
+                || self.heeds_packages && switched_off.contains(&found.code)
+        };
+        let ignored = diagnostics
+            .extract_if(.., is_off)
+            .map(|found| found.code)
+            .collect();
+        let order = |found: &Diagnostic| {
+            (
+                found
+                    .location
+                    .as_ref()
+                    .map(|place| (place.file.clone(), place.line, place.column)),
+                found.code,
+                found.message.clone(),
+            )
+        };
+        diagnostics.sort_by_cached_key(order);
+        diagnostics.dedup_by_key(|found| order(found));
+        Ok(Outcome {
+            plugin: target.label.clone(),
+            is_fetched: matches!(target.kind, Kind::Source(_)),
+            diagnostics,
+            loads_in_cline: (!is_unknown).then_some(!fails),
+            ignored,
+            time: start.elapsed(),
+        })
+    }
+}

@@ -1,0 +1,303 @@
+//! Puts a plugin on disk as a user would get it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use clinch_base::files::{At, real_path, relative, temporary_folder};
+use clinch_base::protocol::Location;
+use clinch_base::{Error, imports, json};
+use clinch_install::entries::Missing;
+use clinch_install::{Assembly, Installer, Source, entries, supplied};
+use clinch_store::inventory::Installed;
+use clinch_store::owner::Owner;
+use serde_json::json;
+
+use super::package::PackageJson;
+use super::targets::Kind;
+use super::{Code, Diagnostic, packing};
+
+/// Its paths are real ones.
+pub struct PackedPlugin {
+    /// The folder that is loaded.
+    pub folder: PathBuf,
+    /// The user's own, of which that may be a copy. Absent for a source that was fetched.
+    pub original: Option<PathBuf>,
+    pub owner: Owner,
+    pub entries: Vec<PathBuf>,
+    pub manifest: Option<PackageJson>,
+    /// Installing it copies its entry alone.
+    pub is_loose: bool,
+    /// An installer has been through its `package.json`.
+    pub is_installed: bool,
+    /// The files that have been taken out of `folder`, and why.
+    pub omitted: BTreeMap<PathBuf, String>,
+    pub assembly: Option<Assembly>,
+}
+
+type Outcome<T> = Result<T, Box<Diagnostic>>;
+
+impl PackedPlugin {
+    pub async fn of(kind: &Kind, installer: &Installer) -> Outcome<Self> {
+        match kind {
+            Kind::Package(folder, _) => Self::of_package(&real_path(folder), installer).await,
+            Kind::File(file) => Self::of_file(&real_path(file), installer).await,
+            Kind::Installed(plugin) => Self::of_installed(plugin),
+            Kind::Source(source) => {
+                let assembly = installer
+                    .assemble(source)
+                    .await
+                    .map_err(|error| unavailable(&error, None))?;
+                Ok(Self::assembled(assembly, None))
+            }
+            Kind::Unusable(error) => Err(unavailable(error, None)),
+        }
+    }
+
+    fn in_place(folder: &Path, owner: Owner, entries: Vec<PathBuf>) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            original: Some(folder.to_owned()),
+            owner,
+            entries,
+            manifest: None,
+            is_loose: false,
+            is_installed: false,
+            omitted: BTreeMap::new(),
+            assembly: None,
+        }
+    }
+
+    fn assembled(assembly: Assembly, original: Option<&Path>) -> Self {
+        let entries = assembly.loose_file.iter().cloned().collect();
+        let in_place = Self::in_place(&assembly.package, Owner::plain(&assembly.tree), entries);
+        Self {
+            original: original.map(Path::to_owned),
+            // The installer has read it already.
+            manifest: PackageJson::read(&assembly.package).ok().flatten(),
+            is_loose: assembly.loose_file.is_some(),
+            assembly: Some(assembly),
+            ..in_place
+        }
+    }
+
+    async fn of_package(folder: &Path, installer: &Installer) -> Outcome<Self> {
+        // The installer would refuse these too, but without a line.
+        let manifest = PackageJson::read(folder)?;
+        if let Some(manifest) = &manifest
+            && let Err(Missing::Invalid(error)) = entries::find(folder, &manifest.json)
+        {
+            let help =
+                r#"list .ts or .js files of the package, as in [{ "paths": ["./index.ts"] }]"#;
+            return Err(Diagnostic::new(
+                Code::InvalidPackage,
+                manifest.at(&["cline", "plugins"]),
+                error.to_string(),
+                help,
+            )
+            .into());
+        }
+        let failed = |error| {
+            unavailable(
+                &error,
+                manifest
+                    .as_ref()
+                    .map(|manifest| manifest.at(&["dependencies"])),
+            )
+        };
+        let assembly = installer
+            .assemble(&Source::Local(folder.to_owned()))
+            .await
+            .map_err(failed)?;
+        Ok(Self::assembled(assembly, Some(folder)))
+    }
+
+    /// It is loaded where it is, unless it needs a package that only Cline would have.
+    async fn of_file(file: &Path, installer: &Installer) -> Outcome<Self> {
+        let folder = file.parent().unwrap_or(file);
+        let (owner, mut manifest) = (Owner::plain(file), json!({}));
+        let supplied = supplied::add(&mut manifest, &[file.to_owned()]);
+        if supplied
+            .iter()
+            .all(|name| imports::is_installed(name, folder))
+        {
+            return Ok(Self {
+                is_loose: true,
+                ..Self::in_place(folder, owner, vec![file.to_owned()])
+            });
+        }
+
+        let mut files = owner.imported(
+            file,
+            &imports::files(file),
+            &env::home_dir().unwrap_or_default(),
+        );
+        files.push(file.to_owned());
+        let top = folder
+            .ancestors()
+            .find(|top| files.iter().all(|file| file.starts_with(top)))
+            .unwrap_or(folder);
+        let nearest = folder
+            .ancestors()
+            .find_map(|above| json::read_file(&above.join("package.json")).ok()?);
+        if nearest.is_some_and(|nearest| nearest["type"] == "module") {
+            manifest["type"] = "module".into();
+        }
+        let assemble = async {
+            let copy = temporary_folder()?;
+            for file in &files {
+                let to = copy.path().join(relative(top, file));
+                fs::create_dir_all(to.parent().unwrap_or(copy.path()))
+                    .and_then(|()| fs::copy(file, &to))
+                    .at(file)?;
+            }
+            fs::write(copy.path().join("package.json"), manifest.to_string()).at(copy.path())?;
+            installer
+                .assemble(&Source::Local(copy.path().to_owned()))
+                .await
+        };
+        let assembly = assemble
+            .await
+            .map_err(|error| unavailable(&error, Some(start_of(file))))?;
+        let entries = vec![assembly.package.join(relative(top, file))];
+        Ok(Self {
+            entries,
+            manifest: None,
+            is_loose: true,
+            ..Self::assembled(assembly, Some(top))
+        })
+    }
+
+    fn of_installed(plugin: &Installed) -> Outcome<Self> {
+        let (path, entries) = (
+            real_path(&plugin.path),
+            plugin
+                .entries
+                .iter()
+                .map(|entry| real_path(entry))
+                .collect::<Vec<_>>(),
+        );
+        let (None, Some(first)) = (&plugin.damage, entries.first()) else {
+            let message = plugin
+                .damage
+                .as_ref()
+                .map_or("it has no entry file".to_owned(), Error::to_string);
+            return Err(Diagnostic::new(
+                Code::MissingEntry,
+                None,
+                message,
+                "install it again with --force",
+            )
+            .into());
+        };
+        let folders = first
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(&path));
+        let package = folders.clone().find(|folder| {
+            folder.join("package.json").is_file() && (plugin.is_hand_placed || *folder != path)
+        });
+        Ok(Self {
+            manifest: package.map(PackageJson::read).transpose()?.flatten(),
+            is_installed: true,
+            ..Self::in_place(
+                package.or(first.parent()).unwrap_or(&path),
+                Owner::plain(&path),
+                entries.clone(),
+            )
+        })
+    }
+
+    /// Finds a package's entries, and then takes out of a working folder's copy what would not be shipped.
+    pub fn pack(&mut self, only: Option<&Path>) -> Vec<Diagnostic> {
+        if !self.entries.is_empty() {
+            return Vec::new();
+        }
+        let json = self
+            .manifest
+            .as_ref()
+            .map(|manifest| manifest.json.clone())
+            .unwrap_or_default();
+        let mut found = Vec::new();
+        match (entries::find(&self.folder, &json), only) {
+            (_, Some(entry)) => self.entries.push(self.folder.join(entry)),
+            (Ok(entries), None) => self
+                .entries
+                .extend(entries.paths.iter().map(|path| self.folder.join(path))),
+            (Err(missing), None) => found.push(self.missing_entry(missing)),
+        }
+        if let Some(original) = &self.original {
+            self.omitted = packing::omitted(original, &self.folder, &json);
+            self.omitted.retain(|file, _| fs::remove_file(file).is_ok());
+        }
+        for entry in &self.entries {
+            let place = self
+                .manifest
+                .as_ref()
+                .map(|manifest| manifest.at_entry(entry));
+            let place = place.unwrap_or_else(|| start_of(entry));
+            found.extend(self.unshipped(entry, place));
+        }
+        self.entries
+            .retain(|entry| !self.omitted.contains_key(entry));
+        found
+    }
+
+    fn missing_entry(&self, missing: Missing) -> Diagnostic {
+        let message = match missing {
+            Missing::File(cause) => cause,
+            Missing::Invalid(error) => error.to_string(),
+        };
+        let help = match self.skipped_scripts() {
+            [] => "add the file, build it first, or correct `cline.plugins`".to_owned(),
+            scripts => format!(
+                "build it first, or add --allow-scripts, which runs: {}",
+                scripts.join(", ")
+            ),
+        };
+        let place = self.manifest.as_ref().map(|manifest| {
+            let absent = manifest
+                .declared()
+                .into_iter()
+                .find(|entry| !entry.is_file());
+            manifest.at_entry(&absent.unwrap_or_default())
+        });
+        let place = place.unwrap_or_else(|| start_of(&self.folder.join("package.json")));
+        Diagnostic::new(Code::MissingEntry, place, message, help)
+    }
+
+    /// If the file has been left out. `place` is what needs it.
+    pub fn unshipped(&self, file: &Path, place: Location) -> Option<Diagnostic> {
+        let message = format!(
+            "{} would not be shipped: {}",
+            relative(&self.folder, file).display(),
+            self.omitted.get(file)?
+        );
+        let help = "list it under `files` in package.json, or stop ignoring it";
+        Some(Diagnostic::new(Code::UnshippedFile, place, message, help))
+    }
+
+    /// What an import of `path` would have found in the user's own folder, by its path in this one.
+    pub fn find_in_original(&self, path: &Path) -> Option<PathBuf> {
+        let original = self.original.as_ref()?;
+        let found = imports::find(&original.join(relative(&self.folder, path)))?;
+        Some(self.folder.join(relative(original, &found)))
+    }
+
+    pub fn skipped_scripts(&self) -> &[String] {
+        self.assembly
+            .as_ref()
+            .map_or(&[], |assembly| &assembly.skipped_scripts)
+    }
+}
+
+fn start_of(file: &Path) -> Location {
+    Location::new(file.to_owned(), "", 1, 1)
+}
+
+fn unavailable(error: &Error, place: Option<Location>) -> Box<Diagnostic> {
+    let help = error
+        .help()
+        .unwrap_or("see that `clinch plugin install` can fetch it and its dependencies");
+    Diagnostic::new(Code::InstallFailed, place, error.to_string(), help).into()
+}

@@ -1,0 +1,88 @@
+//! What is wrong with the skills in a package.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::{children, name_of, read_text};
+use clinch_base::protocol::Location;
+use clinch_store::skills;
+
+use super::packed_plugin::PackedPlugin;
+use super::{Code, Diagnostic};
+
+pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
+    let root = packed.folder.join("skills");
+    let is_skill = |file: &&PathBuf| file.starts_with(&root) && file.ends_with("SKILL.md");
+    let unshipped = packed.omitted.keys().filter(is_skill).filter_map(|file| {
+        let place = packed
+            .manifest
+            .as_ref()
+            .map_or_else(|| line(file, 1), |manifest| manifest.at(&["files"]));
+        Some(packed.unshipped(file, place)?.mild_if(true))
+    });
+    let mut found: Vec<_> = unshipped.collect();
+    let mut report = |place, message: &str, help: &str| {
+        found.push(Diagnostic::new(Code::InvalidSkill, place, message, help))
+    };
+
+    let mut names = HashSet::new();
+    for folder in children(&root)
+        .iter()
+        .filter(|path| path.is_dir() && !path.is_symlink())
+        .chain([&root])
+    {
+        let file = folder.join("SKILL.md");
+        match skills::read(folder) {
+            Err(error) => {
+                let text = error
+                    .to_string()
+                    .replace(&format!("{}: ", file.display()), "");
+                let (message, help) = text
+                    .rsplit_once("; ")
+                    .unwrap_or((&text, "correct the file"));
+                let number = message
+                    .strip_prefix("line ")
+                    .and_then(|rest| rest.split(':').next()?.parse().ok());
+                report(line(&file, number.unwrap_or(1)), message, help);
+            }
+            Ok(Some(skill)) if !names.insert(skill.name.clone()) => {
+                report(
+                    line(&file, 1),
+                    &format!("another skill is named {:?} too", skill.name),
+                    "give it a name of its own",
+                );
+            }
+            Ok(Some(skill)) if skill.description.is_none() => {
+                report(
+                    line(&file, 1),
+                    "the skill has no description, so a model cannot tell when to use it",
+                    "add `description:` to its front matter",
+                );
+            }
+            Ok(Some(_)) => {}
+            Ok(None) => {
+                let is_misnamed = |path: &&PathBuf| {
+                    name_of(path).eq_ignore_ascii_case("skill.md") && **path != file
+                };
+                if let Some(other) = children(folder).iter().find(is_misnamed) {
+                    report(
+                        line(other, 1),
+                        "Cline looks only for the name SKILL.md",
+                        "rename the file",
+                    );
+                }
+            }
+        }
+    }
+    found
+}
+
+fn line(file: &Path, number: usize) -> Location {
+    let text = read_text(file).ok().flatten().unwrap_or_default();
+    Location::new(
+        file.to_owned(),
+        text.trim_start_matches('\u{feff}'),
+        number,
+        1,
+    )
+}

@@ -1,0 +1,299 @@
+//! The one error type, and where in a plugin's life an error arose.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Failure, Location};
+
+/// Why something failed. Its `Display` is one sentence that names the plugin and the phase.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+/// The kinds of [`Error`] that a caller may want to tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A file, a folder or the settings cannot be used as they are.
+    Configuration,
+    /// What was fetched is not what was published or locked.
+    Integrity,
+    /// There is no plugin, tool or command of that name.
+    NotFound,
+    /// Two plugins have the same name, and one was left out.
+    Duplicate,
+    /// A tool's input does not match its schema.
+    InvalidInput,
+    /// A hook, a policy or the settings refused the call.
+    Refused,
+    /// The call needs the user's approval, and nobody could be asked.
+    NeedsApproval,
+    /// The plugin threw, or is not well formed.
+    Threw,
+    /// The plugin ran past its time limit.
+    TimedOut,
+    /// The plugin's process ended. It is started again at the next call.
+    Crashed,
+    /// A value is circular, too large or too deeply nested to pass between processes.
+    Unsendable,
+    /// A plugin tried something that it has no permission for. This is a warning: the plugin got
+    /// an error of its own, and may have coped.
+    Denied,
+    /// A project's plugin was left out, because the user has not trusted it as it is now.
+    Untrusted,
+    /// This system cannot enforce some part of the confinement. This is a warning.
+    Unenforced,
+    /// An MCP server could not be started or reached.
+    Unreachable,
+    /// An MCP server wants a login, or refused the credentials.
+    Unauthorized,
+    /// An MCP server's answer breaks the protocol, or a limit.
+    Protocol,
+}
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub kind: ErrorKind,
+    pub cause: String,
+    pub origin: Option<Origin>,
+    /// The messages down a thrown error's `cause` chain.
+    pub causes: Vec<String>,
+    pub stack: Option<String>,
+    pub location: Option<Location>,
+    /// The last of what a process that died had printed.
+    pub output: Option<String>,
+    /// What to do about it, where the cause does not say.
+    pub help: Option<String>,
+    /// The path or the host that a denial is about.
+    pub target: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub path: PathBuf,
+    /// Known once the plugin has loaded.
+    pub name: Option<String>,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    Load,
+    Setup,
+    Tool(String),
+    Hook(&'static str),
+    Command(String),
+    Rule(String),
+    MessageBuilder(String),
+    /// An MCP server that it registers.
+    Server(String),
+    Provider(String),
+    /// No call was running.
+    Idle,
+    Dispose,
+}
+
+impl Error {
+    /// What Cline would tell the model: a plugin's own words where it threw or refused, and
+    /// otherwise the same as `Display`.
+    pub fn message(&self) -> String {
+        let is_guard_failure = || matches!(self.phase(), Some(Phase::Hook(_)));
+        match self.kind() {
+            ErrorKind::Threw if is_guard_failure() => self.to_string(),
+            ErrorKind::Threw | ErrorKind::Refused => self.0.cause.clone(),
+            _ => self.to_string(),
+        }
+    }
+
+    /// What to do about it, where that is known and `Display` does not say: for a denial, the
+    /// command that grants it.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The entry file of the plugin that it concerns, if it concerns one.
+    pub fn plugin_path(&self) -> Option<&Path> {
+        Some(&self.0.origin.as_ref()?.path)
+    }
+
+    /// That plugin's name, if it got as far as having one.
+    pub fn plugin_name(&self) -> Option<&str> {
+        self.0.origin.as_ref()?.name.as_deref()
+    }
+
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            origin: None,
+            causes: Vec::new(),
+            stack: None,
+            location: None,
+            output: None,
+            help: None,
+            target: None,
+        }))
+    }
+
+    /// A file or folder that cannot be used.
+    pub fn file(path: &Path, cause: impl fmt::Display) -> Self {
+        let cause = format!("{}: {cause}", path.display());
+        Self::new(ErrorKind::Configuration, cause)
+    }
+
+    /// Adds the likeliest of the `known` names to the cause, or else a few of them.
+    pub fn not_found<'a>(
+        cause: String,
+        wanted: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        const LISTED: usize = 8;
+        let mut seen = HashSet::new();
+        let known: Vec<_> = known.filter(|name| seen.insert(*name)).collect();
+        let hint = match likeliest(wanted, known.iter().copied()) {
+            Some(name) => format!("; did you mean {name:?}?"),
+            None if known.is_empty() => String::new(),
+            None if known.len() <= LISTED => format!("; there are: {}", known.join(", ")),
+            None => format!(
+                "; there are: {}, and {} more",
+                known[..LISTED].join(", "),
+                known.len() - LISTED
+            ),
+        };
+        Self::new(ErrorKind::NotFound, cause + hint.as_str())
+    }
+
+    pub fn from_failure(kind: ErrorKind, cause: String, failure: &Failure) -> Self {
+        let mut error = Self::new(kind, cause);
+        error.0.causes.clone_from(&failure.causes);
+        error.0.stack.clone_from(&failure.stack);
+        error.0.location.clone_from(&failure.location);
+        error
+    }
+
+    pub fn with_origin(mut self, origin: Origin) -> Self {
+        self.0.origin = Some(origin);
+        self
+    }
+
+    pub fn with_output(mut self, output: &str) -> Self {
+        self.0.output = Some(output.trim().to_owned()).filter(|output| !output.is_empty());
+        self
+    }
+
+    pub fn with_help(mut self, help: String) -> Self {
+        self.0.help = Some(help);
+        self
+    }
+
+    pub fn with_target(mut self, target: Option<String>) -> Self {
+        self.0.target = target;
+        self
+    }
+
+    pub fn followed_by(mut self, text: &str) -> Self {
+        self.0.cause.push_str(text);
+        self
+    }
+
+    /// Says which of several plugins it is about.
+    pub fn about(mut self, name: &str) -> Self {
+        if self.0.origin.is_none() {
+            self.0.cause = format!("plugin {name:?}: {}", self.0.cause);
+        }
+        self
+    }
+
+    /// Makes its paths relative to a folder that is about to go.
+    pub fn relative_to(mut self, folder: &Path) -> Self {
+        let details = &mut *self.0;
+        for folder in [folder.to_owned()].into_iter().chain(folder.canonicalize()) {
+            let origin = details.origin.iter_mut().map(|origin| &mut origin.path);
+            for path in origin.chain(
+                details
+                    .location
+                    .iter_mut()
+                    .map(|location| &mut location.file),
+            ) {
+                *path = path.strip_prefix(&folder).unwrap_or(path).to_owned();
+            }
+            let folder = folder.to_string_lossy();
+            details.cause = details
+                .cause
+                .replace(&format!("file://{folder}/"), "")
+                .replace(&*folder, ".");
+        }
+        self
+    }
+
+    /// Marks a failure to find or read the plugin at `path`.
+    pub fn while_loading(self, path: &Path) -> Self {
+        self.with_origin(Origin {
+            path: path.to_owned(),
+            name: None,
+            phase: Phase::Load,
+        })
+    }
+
+    pub fn details(&self) -> &Details {
+        &self.0
+    }
+
+    pub fn phase(&self) -> Option<&Phase> {
+        self.0.origin.as_ref().map(|origin| &origin.phase)
+    }
+}
+
+/// The name that `wanted` may be a misspelling of.
+pub fn likeliest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(wanted, name), name));
+    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score >= 0.85).then_some(name)
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { kind, cause, .. } = &*self.0;
+        match &self.0.origin {
+            Some(Origin {
+                name: Some(name),
+                phase,
+                ..
+            }) => write!(f, "plugin {name:?}, {phase}: ")?,
+            // These name their file already.
+            Some(_)
+                if matches!(
+                    kind,
+                    ErrorKind::Configuration | ErrorKind::Integrity | ErrorKind::NotFound
+                ) => {}
+            Some(Origin { path, phase, .. }) => write!(f, "plugin {}, {phase}: ", path.display())?,
+            None => {}
+        }
+        f.write_str(cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Load => f.write_str("load"),
+            Self::Setup => f.write_str("setup"),
+            Self::Tool(name) => write!(f, "tool {name:?}"),
+            Self::Hook(name) => write!(f, "hook {name}"),
+            Self::Command(name) => write!(f, "command {name:?}"),
+            Self::Rule(id) => write!(f, "rule {id:?}"),
+            Self::MessageBuilder(name) => write!(f, "message builder {name:?}"),
+            Self::Server(name) => write!(f, "MCP server {name:?}"),
+            Self::Provider(id) => write!(f, "provider {id:?}"),
+            Self::Idle => f.write_str("between calls"),
+            Self::Dispose => f.write_str("dispose"),
+        }
+    }
+}

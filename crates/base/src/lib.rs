@@ -1,0 +1,21 @@
+//! What every other crate builds on: errors, files, paths, module resolution, and the protocol
+//! between the host and a worker.
+
+pub mod backoff;
+pub mod blocking;
+pub mod checked_file;
+pub mod dirs;
+pub mod error;
+pub mod event;
+mod failure;
+pub mod files;
+pub mod imports;
+pub mod json;
+pub mod network;
+pub mod protocol;
+pub mod redact;
+pub mod skill;
+pub mod text;
+
+pub use error::{Error, ErrorKind};
+pub use event::Event;

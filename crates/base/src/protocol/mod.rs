@@ -1,0 +1,233 @@
+//! The messages between the supervisor and a worker: one JSON object a line, over a socket.
+//!
+//! The supervisor sends `{id, method, params}`, and the worker `{type, id, body}`. Both ends are
+//! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
+//! a plugin can tamper with that: nothing that a worker sends is trusted.
+
+pub mod code;
+pub mod facts;
+mod hook;
+pub mod places;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+pub use self::hook::Hook;
+pub use crate::failure::{Failure, FailureKind, Location};
+
+pub const MAX_MESSAGE_MIB: usize = 64;
+pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
+
+/// How many different accesses are recorded for one plugin.
+pub const MAX_ACCESSES: usize = 20_000;
+
+#[derive(Serialize)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase")]
+pub enum Request<'a> {
+    /// Answered with a [`Manifest`].
+    Load {
+        entry: &'a Path,
+        environment: &'a Value,
+        /// Added to `process.env`. The keeper is not confined, so it must never be started with them.
+        variables: &'a BTreeMap<String, String>,
+    },
+    /// Answered with [`Contributions`].
+    Setup,
+    Tool {
+        name: &'a str,
+        input: &'a Value,
+        /// The context's data, or only the id of a call from outside any agent.
+        context: &'a Value,
+        validate: bool,
+    },
+    Hook {
+        name: &'a str,
+        payload: &'a Value,
+    },
+    /// `onEvent`, with a payload whose snapshot lacks its messages. Without `history` it is answered
+    /// `false` by a worker that has not kept that `version` of them.
+    Event {
+        payload: &'a Value,
+        version: u64,
+        history: Option<&'a Value>,
+    },
+    Command {
+        name: &'a str,
+        input: &'a str,
+    },
+    Rule {
+        index: usize,
+    },
+    BuildMessages {
+        index: usize,
+        messages: &'a [Value],
+    },
+    /// Answered with the next event from a model that the plugin provides, or null at the end.
+    Model {
+        /// `{choice, request}`, to begin a reply.
+        start: Option<&'a Value>,
+    },
+    /// Answered with the messages of the cleanups that threw.
+    Dispose,
+    /// Fires a call's `AbortSignal`. Not answered.
+    Abort {
+        id: u64,
+        reason: &'a str,
+    },
+
+    // In place of the above, for `plugin validate`; the answers are `facts`.
+    Survey {
+        entry: &'a Path,
+    },
+    ExamineImport {
+        entry: &'a Path,
+        environment: &'a Value,
+    },
+    #[serde(rename_all = "camelCase")]
+    ExamineSetup {
+        limit_ms: u64,
+    },
+
+    // In place of the above, for `plugin test`.
+    StartTests {
+        entry: &'a Path,
+        filters: &'a [String],
+    },
+
+    // In place of the above, for `clinch run`.
+    StartRun {
+        plan: &'a Value,
+    },
+
+    // For both.
+    /// Answered when the test file or the agent has something to say or to ask.
+    NextMessage,
+    Answer {
+        question: u64,
+        answer: &'a Value,
+    },
+}
+
+/// The body stays unparsed, so that one which is nested too deeply fails its call alone.
+#[derive(Deserialize)]
+pub struct Reply<'a> {
+    #[serde(rename = "type")]
+    pub kind: ReplyKind,
+    pub id: u64,
+    #[serde(borrow)]
+    pub body: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReplyKind {
+    Result,
+    /// The body is a [`Failure`].
+    Failure,
+    /// From a running tool's `emitUpdate`.
+    Update,
+    /// The body is an [`Emitted`].
+    Event,
+    /// An update or an event could not be sent, and the body says why.
+    Dropped,
+    /// The body is a [`Failure`], and the id is that of the last request that was read.
+    Crash,
+    /// The body is an `Access`.
+    Access,
+    /// The body is a `Gap`.
+    Gap,
+    /// The body is the URL at which a debugger can attach.
+    Inspector,
+}
+
+#[derive(Deserialize)]
+pub struct Emitted {
+    pub name: String,
+    #[serde(default)]
+    pub payload: Value,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub name: String,
+    pub capabilities: Vec<String>,
+    #[serde(default)]
+    pub provider_ids: Vec<String>,
+    #[serde(default)]
+    pub model_ids: Vec<String>,
+}
+
+impl Manifest {
+    /// Whether the plugin is meant for that provider and model.
+    pub fn targets(&self, provider: Option<&String>, model: Option<&String>) -> bool {
+        let matches = |ids: &[String], id: Option<&String>| {
+            ids.is_empty() || id.is_some_and(|id| ids.contains(id))
+        };
+        matches(&self.provider_ids, provider) && matches(&self.model_ids, model)
+    }
+}
+
+/// What `setup` registered, in the order in which it did.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contributions {
+    pub hooks: Vec<String>,
+    pub tools: Vec<ToolDescriptor>,
+    pub commands: Vec<Command>,
+    pub rules: Vec<Rule>,
+    pub message_builders: Vec<MessageBuilder>,
+    pub providers: Vec<Value>,
+    pub model_providers: Vec<ModelProvider>,
+    pub automation_event_types: Vec<Value>,
+    pub mcp_servers: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolDescriptor {
+    /// Every field of the tool that is not a function.
+    pub definition: Map<String, Value>,
+    /// Whether the worker checks the input, with the library that made the schema.
+    pub parses_input: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Command {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Absent if it comes from a function.
+    pub content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_tool_available: Option<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct MessageBuilder {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// From `Llms.registerProvider` or `Llms.registerHandler`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelProvider {
+    pub id: String,
+    pub default_model_id: String,
+    /// The variables that may hold its key.
+    pub env: Vec<String>,
+}

@@ -1,0 +1,63 @@
+//! Asks the user at the terminal.
+
+use async_trait::async_trait;
+use clinch_session::{Approval, Decision, User};
+use tokio::sync::Mutex;
+
+use super::terminal;
+use super::terminal::{Answer, continued, line};
+
+#[derive(Default)]
+pub struct AtTerminal {
+    /// One question at a time.
+    turn: Mutex<()>,
+}
+
+impl AtTerminal {
+    async fn ask(&self, question: String) -> String {
+        let _turn = self.turn.lock().await;
+        terminal::ask_meanwhile(question).await
+    }
+}
+
+#[async_trait]
+impl User for AtTerminal {
+    async fn approve(&self, request: &Approval) -> Decision {
+        let choices = match request.can_be_stored {
+            true => "[y]es, [a]lways in this workspace, [N]o",
+            false => "[y]es, [N]o",
+        };
+        // The tool and the reason come last, where a long input cannot push them off the screen.
+        let question = format!(
+            "{}\n{}\nRun it? {choices}:",
+            marked(&request.details()),
+            line(&request.summary()),
+        );
+        match Answer::of(&self.ask(question).await) {
+            Answer::Yes => Decision::Once,
+            Answer::Always if request.can_be_stored => Decision::Always,
+            _ => Decision::Denied,
+        }
+    }
+
+    async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
+        let rows = options.iter().zip(1..);
+        let rows: String = rows
+            .map(|(option, number)| format!("  {number}. {}\n", line(option)))
+            .collect();
+        let prompt = format!("{}\n{rows}A number, or your own answer:", marked(question));
+        let answer = Some(self.ask(prompt).await).filter(|text| !text.is_empty())?;
+        let index = answer.parse::<usize>().ok().and_then(|n| n.checked_sub(1));
+        Some(
+            index
+                .and_then(|index| options.get(index))
+                .cloned()
+                .unwrap_or(answer),
+        )
+    }
+}
+
+/// So that no line of it passes for one of ours.
+fn marked(text: &str) -> String {
+    format!("| {}", continued(text.trim_end()))
+}

@@ -1,0 +1,72 @@
+//! Looks over an installation. It changes nothing, and runs none of the user's plugins.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use clinch_base::dirs::Dirs;
+use clinch_base::files::{At, temporary_folder};
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_mcp::settings;
+use clinch_sandbox::advice::quoted;
+use clinch_session::{Session, SessionOptions};
+use clinch_store::digest;
+use clinch_store::inventory::Installed;
+use clinch_store::permissions::PermissionStore;
+use clinch_store::record::LockFile;
+use clinch_store::settings::Settings;
+use clinch_store::tool_policies::ToolPolicies;
+
+const PROBE: &str = "export default { name: 'probe', manifest: { capabilities: ['tools'] } };";
+
+/// What this system does not enforce, found by starting a plugin in a scratch home.
+pub async fn confinement_gaps(binary: &Path) -> Result<Vec<String>, Error> {
+    let scratch = temporary_folder()?;
+    let workspace = scratch.path().join("workspace");
+    let entry = workspace.join("probe.js");
+    let writing = fs::create_dir(&workspace).and_then(|()| fs::write(&entry, PROBE));
+    writing.at(&entry)?;
+
+    let gaps = Arc::new(Mutex::new(Vec::new()));
+    let heard = gaps.clone();
+    let options = SessionOptions::new(binary)
+        .cline_dir(scratch.path().join("cline"))
+        .workspace(workspace)
+        .plugin(entry)
+        // Never used. Only a plugin with such a grant is told that ports are not enforced.
+        .allow_net("localhost:1")
+        .on_event(move |event| match event {
+            Event::Warning(gap) if gap.kind() == ErrorKind::Unenforced => {
+                heard.lock().unwrap().push(gap.to_string());
+            }
+            _ => {}
+        });
+    let session = Session::start(options).await?;
+    let failure = session.failures().first().cloned();
+    session.close().await;
+    failure.map_or_else(|| Ok(gaps.lock().unwrap().clone()), Err)
+}
+
+/// The files that cannot be read, and the bad entries of those that can.
+pub fn settings_problems(dirs: &Dirs, workspace: &Path) -> Vec<Error> {
+    let servers = PermissionStore::read(&dirs.cline)
+        .map(|permissions| settings::read(dirs, workspace, &permissions));
+    let mut problems = servers.map_or_else(|error| vec![error], |servers| servers.problems);
+    problems.extend(Settings::read(&dirs.global_settings).err());
+    problems.extend(ToolPolicies::read(&dirs.cline).err());
+    problems.extend(LockFile::read(workspace).err());
+    problems
+}
+
+pub fn damage(plugin: &Installed) -> Option<Error> {
+    let altered = || {
+        let recorded = plugin.record.as_ref()?.tree_hash.as_ref()?;
+        let project = quoted(&plugin.root.project.as_ref()?.to_string_lossy());
+        let cause = format!(
+            "its files are not as they were installed; `clinch plugin sync --cwd {project}` restores them"
+        );
+        let is_intact = digest::of_tree(&plugin.path).is_ok_and(|now| now == *recorded);
+        (!is_intact).then(|| Error::new(ErrorKind::Configuration, cause))
+    };
+    plugin.damage.clone().or_else(altered)
+}

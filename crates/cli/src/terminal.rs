@@ -1,0 +1,183 @@
+//! Writes to the standard streams, so that plugins' text stays text.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clinch_base::text::escape;
+pub use clinch_base::text::{line, lines, undecided_end};
+use serde::Serialize;
+
+/// Makes each of them safe, and puts it on a line of its own.
+pub fn joined(rows: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| line(row.as_ref())).collect();
+    rows.join("\n")
+}
+
+/// Marks each further line, so that none passes for one of ours, or for a command to a CI runner.
+pub fn continued(text: &str) -> String {
+    lines(text).replace('\n', "\n| ")
+}
+
+pub fn json_line(value: &serde_json::Value) -> String {
+    escape(&value.to_string(), &[])
+}
+
+pub fn json(value: &serde_json::Value) -> String {
+    escape(&format!("{value:#}"), &['\n'])
+}
+
+pub fn print_json(value: &impl Serialize) -> ExitCode {
+    match serde_json::to_string_pretty(value) {
+        Ok(json) => print(&escape(&json, &['\n'])),
+        Err(error) => fail(&error),
+    }
+}
+
+/// On one line, as Cline's commands print theirs.
+pub fn print_json_line(value: &impl Serialize) -> ExitCode {
+    serde_json::to_string(value)
+        .map_or_else(|error| fail(&error), |json| print(&escape(&json, &[])))
+}
+
+/// Makes each of them safe. With none, it prints nothing.
+pub fn print_lines(rows: impl IntoIterator<Item = impl AsRef<str>>) -> ExitCode {
+    match joined(rows).as_str() {
+        "" => ExitCode::SUCCESS,
+        text => print(text),
+    }
+}
+
+pub fn print_table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> ExitCode {
+    let rows: Vec<_> = [heading.map(str::to_owned)]
+        .into_iter()
+        .chain(rows.map(|row| row.map(|cell| line(&cell))))
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(100)
+    };
+    let widths: Vec<_> = (0..N).map(width).collect();
+    let lines = rows.iter().map(|row| {
+        let cells: Vec<_> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
+        cells.join("  ").trim_end().to_owned()
+    });
+    print(&lines.collect::<Vec<_>>().join("\n"))
+}
+
+static IS_SHOWING_STATUS: AtomicBool = AtomicBool::new(false);
+
+/// Shows a line on a terminal until the next thing is written.
+pub fn show_status(text: &str) {
+    if !io::stderr().is_terminal() {
+        return;
+    }
+    IS_SHOWING_STATUS.store(true, Ordering::Relaxed);
+    // Line wrapping is off meanwhile, or a long one could not be erased.
+    let status = format!("\r\x1b[2K\x1b[?7l{}\x1b[?7h", line(text));
+    let _ = io::stderr().write_all(status.as_bytes());
+}
+
+fn clear_status() {
+    if IS_SHOWING_STATUS.swap(false, Ordering::Relaxed) {
+        let _ = io::stderr().write_all(b"\r\x1b[2K");
+    }
+}
+
+/// Prints text that has been made safe, and a newline.
+pub fn print(text: &str) -> ExitCode {
+    clear_status();
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        // A reader that has seen enough, such as `head`, is no failure.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&error),
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Prints a piece of text that has been made safe. Returns whether that could be done.
+pub fn write(text: &str) -> bool {
+    clear_status();
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(text.as_bytes());
+    written.and_then(|()| stdout.flush()).is_ok()
+}
+
+/// As `print`, to standard error.
+pub fn eprint(text: &str) {
+    clear_status();
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Yes,
+    Always,
+    No,
+}
+
+impl Answer {
+    /// Only the whole word or its letter is consent: "abort" must not pass for "always".
+    pub fn of(typed: &str) -> Self {
+        match typed.to_lowercase().as_str() {
+            "y" | "yes" => Self::Yes,
+            "a" | "always" => Self::Always,
+            _ => Self::No,
+        }
+    }
+}
+
+/// As `ask`, on a thread that nothing waits for, so that Ctrl-C still ends the program.
+pub async fn ask_meanwhile(question: String) -> String {
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(ask(&question)));
+    answer.await.unwrap_or_default()
+}
+
+/// The answer to a question that has been made safe; empty if there is none.
+pub fn ask(question: &str) -> String {
+    // What was typed before the question is no answer to it.
+    // SAFETY: it takes no pointers.
+    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    clear_status();
+    let mut answer = String::new();
+    let asked = io::stderr().write_all(format!("{question} ").as_bytes());
+    match asked.and_then(|()| io::stdin().read_line(&mut answer)) {
+        Ok(_) => answer.trim().to_owned(),
+        Err(_) => String::new(),
+    }
+}
+
+fn fail(error: &dyn std::error::Error) -> ExitCode {
+    eprint(&format!("error: cannot write the output: {error}"));
+    ExitCode::FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Answer;
+    use super::Answer::{Always, No, Yes};
+
+    #[test]
+    fn only_a_whole_word_or_its_letter_is_consent() {
+        assert_eq!(
+            ["y", "YES", "a", "Always"].map(Answer::of),
+            [Yes, Yes, Always, Always]
+        );
+        assert_eq!(["", "n", "abort", "yikes"].map(Answer::of), [No; 4]);
+    }
+}

@@ -1,0 +1,75 @@
+//! A validation's results as a SARIF 2.1.0 log.
+
+use std::env;
+use std::path::Path;
+
+use clinch_authoring::validate::{Code, Diagnostic, Outcome};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::diagnostics;
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
+/// The folder that clinch was run in.
+const BASE: &str = "SRCROOT";
+
+pub fn log(outcomes: &[Outcome]) -> Value {
+    let rule = |code: &Code| json!({ "id": code, "shortDescription": { "text": code.summary() }, "defaultConfiguration": { "level": code.severity() } });
+    let results = diagnostics(outcomes).map(|(outcome, found)| result(outcome, found));
+    let mut run = json!({
+        "tool": { "driver": { "name": "clinch", "version": env!("CARGO_PKG_VERSION"), "rules": Code::ALL.iter().map(rule).collect::<Vec<_>>() } },
+        "columnKind": "utf16CodeUnits",
+        "results": results.collect::<Vec<_>>(),
+    });
+    if let Some(base) = env::current_dir()
+        .ok()
+        .and_then(|folder| Url::from_directory_path(folder).ok())
+    {
+        run["originalUriBaseIds"] = json!({ BASE: { "uri": base.as_str() } });
+    }
+    json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] })
+}
+
+fn result(outcome: &Outcome, found: &Diagnostic) -> Value {
+    let mut location =
+        json!({ "logicalLocations": [{ "name": outcome.plugin, "kind": "module" }] });
+    if let Some(place) = &found.location {
+        let mut region =
+            json!({ "startLine": place.line.max(1), "startColumn": place.column.max(1) });
+        if let Some(text) = place.excerpt.last() {
+            region["snippet"] = json!({ "text": text });
+        }
+        location["physicalLocation"] = json!({ "artifactLocation": artifact(&place.file, outcome.is_fetched), "region": region });
+    }
+    // Unescaped, `[text](target)` is a link, and `{0}` a placeholder.
+    let text = format!("{}; {}", found.message, found.help);
+    let text = text
+        .replace('[', "\\[")
+        .replace(']', "\\]")
+        .replace('{', "{{")
+        .replace('}', "}}");
+    json!({
+        "ruleId": found.code,
+        "ruleIndex": found.code as usize,
+        "level": found.severity,
+        "message": { "text": text },
+        "locations": [location],
+    })
+}
+
+fn artifact(file: &Path, is_fetched: bool) -> Value {
+    let path = percent_encode(file.as_os_str().as_encoded_bytes(), NOT_IN_PATH).to_string();
+    match file.is_absolute() {
+        true => json!({ "uri": format!("file://{path}") }),
+        false if is_fetched => json!({ "uri": path }),
+        false => json!({ "uri": path, "uriBaseId": BASE }),
+    }
+}

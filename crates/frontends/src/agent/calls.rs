@@ -1,0 +1,162 @@
+//! A turn's tool calls, which the loop takes through the session's steps one by one.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use clinch_base::{Error, ErrorKind};
+use clinch_session::{Caller, Provider, ToolCall, Turn, as_result};
+use serde_json::{Value, json};
+
+use super::Agent;
+use super::messages::Call;
+use super::recording::Output;
+
+pub struct Calls<'a> {
+    agent: &'a Agent<'a>,
+    /// By id, between two steps.
+    waiting: RefCell<HashMap<String, Waiting<'a>>>,
+}
+
+struct Waiting<'a> {
+    /// An error if the session would not even begin it.
+    call: Result<ToolCall<'a>, Error>,
+    outcome: Option<Result<Value, Error>>,
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(agent: &'a Agent<'a>) -> Self {
+        let waiting = RefCell::default();
+        Self { agent, waiting }
+    }
+
+    /// Gives the result of a `beforeTool` hook. A refusal is left for `execute` to give.
+    pub async fn admit(&self, asked: Call, snapshot: Value) -> Value {
+        let (id, mut call) = (asked.id.clone(), self.begin(asked, snapshot).await);
+        let mut result = json!({});
+        if let Ok(call) = &mut call {
+            let admission = self.agent.unless_interrupted(call.admit()).await;
+            result = verdict(call, admission.as_ref().err());
+            result["input"] = call.input().clone();
+        }
+        self.keep(id, call, None);
+        result
+    }
+
+    pub async fn execute(&self, id: String, snapshot: Value) -> Result<Value, Error> {
+        let Some(Waiting { mut call, .. }) = self.take(&id, snapshot) else {
+            return Err(Error::new(ErrorKind::Refused, "the call was not admitted"));
+        };
+        let outcome = match &mut call {
+            Ok(call) => self.outcome_of(&id, call).await,
+            Err(error) => Err(error.clone()),
+        };
+        self.keep(id, call, Some(outcome.clone()));
+        outcome
+    }
+
+    /// Gives the result of an `afterTool` hook.
+    pub async fn conclude(&self, asked: Call, snapshot: Value, flaw: &Value) -> Value {
+        let Waiting { call, outcome } = match self.take(&asked.id, snapshot.clone()) {
+            Some(waiting) => waiting,
+            None => Waiting {
+                call: self.begin(asked, snapshot).await,
+                outcome: None,
+            },
+        };
+        let Ok(mut call) = call else {
+            return json!({});
+        };
+        let outcome = outcome.unwrap_or_else(|| {
+            let cause = flaw["error"].as_str().unwrap_or_default();
+            Err(Error::new(ErrorKind::InvalidInput, cause))
+        });
+        let outcome = call.conclude(outcome).await;
+        let mut result = verdict(&mut call, outcome.as_ref().err());
+        result["result"] = as_result(&outcome);
+        result
+    }
+
+    async fn begin(
+        &self,
+        Call { id, name, input }: Call,
+        snapshot: Value,
+    ) -> Result<ToolCall<'a>, Error> {
+        let Agent { session, model, .. } = self.agent;
+        let on_event = self.agent.on_event.clone();
+        let about = json!({
+            "type": "tool-updated",
+            "iteration": snapshot["iteration"],
+            "toolCall": { "type": "tool-call", "toolCallId": id, "toolName": name },
+        });
+        let caller = Caller {
+            turn: Some(Turn {
+                call_id: id,
+                snapshot,
+            }),
+            on_update: Some(Arc::new(move |update| {
+                let mut event = about.clone();
+                event["update"] = update;
+                on_event(event);
+            })),
+            user: None,
+        };
+        let stand_ins = model.playback().map(|playback| playback.stand_ins(session));
+        match stand_ins
+            .into_iter()
+            .flatten()
+            .find(|tool| tool.name() == name)
+        {
+            Some(tool) => session.rehearse(tool, input, caller),
+            None => session.begin_call(session.find_tool(&name).await?, input, caller),
+        }
+    }
+
+    async fn outcome_of(&self, id: &str, call: &mut ToolCall<'_>) -> Result<Value, Error> {
+        let was_admitted = call.refusal().is_none();
+        let outcome = self.agent.unless_interrupted(call.execute()).await;
+        let (name, provider) = (call.tool.name(), call.tool.provider());
+        match (provider, self.agent.model.playback(), self.agent.recorder) {
+            (Provider::StandIn, Some(playback), _) => outcome.and_then(|_| playback.output(id)),
+            (Provider::BuiltIn(_) | Provider::Server(_), _, Some(recorder)) => {
+                // A hook's refusal is the hook's to repeat. The lack of approval is not.
+                let is_hook = |error: &Error| !was_admitted && error.plugin_path().is_some();
+                let outcome_to_keep = outcome.clone().or_else(|error| match is_hook(&error) {
+                    true => Ok(Value::Null),
+                    false => Err(error),
+                });
+                recorder.note_output(id, Output::new(name, outcome_to_keep));
+                outcome
+            }
+            _ => outcome,
+        }
+    }
+
+    fn take(&self, id: &str, snapshot: Value) -> Option<Waiting<'a>> {
+        let mut waiting = self.waiting.borrow_mut().remove(id)?;
+        if let Ok(call) = &mut waiting.call
+            && let Some(turn) = &mut call.caller.turn
+        {
+            turn.snapshot = snapshot;
+        }
+        Some(waiting)
+    }
+
+    fn keep(
+        &self,
+        id: String,
+        call: Result<ToolCall<'a>, Error>,
+        outcome: Option<Result<Value, Error>>,
+    ) {
+        self.waiting
+            .borrow_mut()
+            .insert(id, Waiting { call, outcome });
+    }
+}
+
+/// What the hooks of one step have said to the loop.
+fn verdict(call: &mut ToolCall, error: Option<&Error>) -> Value {
+    let context = call.context.pop().filter(Value::is_string);
+    let reason = error.filter(|_| call.stops_run).map(Error::message);
+    json!({ "appendContext": context, "stop": call.stops_run, "reason": reason })
+}

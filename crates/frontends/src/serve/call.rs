@@ -1,0 +1,179 @@
+//! Runs a client's tool call, passing on its progress and its questions.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use clinch_base::{Error, ErrorKind};
+use clinch_session::{Caller, Session, Tool};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitResult, InputRequest,
+    InputRequiredResult, JsonObject, ProgressNotificationParam, ProtocolVersion,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use super::elicitation::{PATIENCE, Question, ThroughClient};
+use super::{Service, catalogue, content};
+
+type Context = RequestContext<RoleServer>;
+
+/// How far a client may fall behind a tool's updates before it misses some.
+const UPDATE_BACKLOG: usize = 256;
+const MAX_PARKED: usize = 1024;
+const QUESTION_KEY: &str = "question";
+
+struct Running {
+    outcome: BoxFuture<'static, Result<Value, Error>>,
+    updates: mpsc::Receiver<Value>,
+    questions: mpsc::Receiver<Question>,
+    progress: f64,
+}
+
+/// Since 2026-07-28 a server answers a call with its question, and the client sends the call again.
+/// The first waits here meanwhile, so that no hook runs twice and what runs is what was shown.
+#[derive(Default)]
+pub struct Parked(Mutex<HashMap<String, Waiting>>);
+
+struct Waiting {
+    call: Running,
+    answer: oneshot::Sender<ElicitResult>,
+    since: Instant,
+}
+
+impl Service {
+    pub(super) async fn call(
+        &self,
+        request: CallToolRequestParams,
+        context: &Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let mut call = match &request.request_state {
+            Some(handle) => self.parked.resume(handle, &request)?,
+            None => {
+                let session = self.session();
+                let arguments = request.arguments.unwrap_or_default();
+                match session.find_tool(&request.name).await {
+                    Ok(tool) => Running::new(session, tool, arguments),
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        return Err(catalogue::protocol_error(&error));
+                    }
+                    Err(error) => return Ok(content::result(Err(error)).into()),
+                }
+            }
+        };
+        let outcome = loop {
+            let question = tokio::select! {
+                outcome = &mut call.outcome => break outcome,
+                Some(update) = call.updates.recv() => {
+                    call.report(&update, context).await;
+                    continue;
+                }
+                Some(question) = call.questions.recv() => question,
+            };
+            let elicitation = context.client_capabilities().and_then(|it| it.elicitation);
+            if !elicitation.is_some_and(|modes| modes.supports_form()) {
+                continue;
+            }
+            if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) {
+                return self.parked.park(call, question);
+            }
+            question.put_to(&context.peer).await;
+        };
+        while let Ok(update) = call.updates.try_recv() {
+            call.report(&update, context).await;
+        }
+        Ok(content::result(outcome).into())
+    }
+}
+
+impl Running {
+    fn new(session: Arc<Session>, tool: Tool, arguments: JsonObject) -> Self {
+        let (backlog, updates) = mpsc::channel(UPDATE_BACKLOG);
+        let (asker, questions) = mpsc::channel(1);
+        let caller = Caller {
+            turn: None,
+            on_update: Some(Arc::new(move |update| drop(backlog.try_send(update)))),
+            user: Some(Arc::new(ThroughClient(asker))),
+        };
+        let outcome = async move {
+            let input = catalogue::input(&tool, arguments);
+            session.begin_call(tool, input, caller)?.run().await
+        };
+        Self {
+            outcome: outcome.boxed(),
+            updates,
+            questions,
+            progress: -1.0,
+        }
+    }
+
+    /// An update is any value, and progress must grow. So one that has no `progress` of its own, or
+    /// none beyond the last, counts as a step.
+    async fn report(&mut self, update: &Value, context: &Context) {
+        let Some(token) = context.meta.get_progress_token() else {
+            return;
+        };
+        let stated = update["progress"].as_f64();
+        let own = stated.filter(|progress| *progress > self.progress);
+        self.progress = own.unwrap_or(self.progress.max(0.0) + 1.0);
+        let mut notification = ProgressNotificationParam::new(token, self.progress);
+        notification.total = own.and(update["total"].as_f64());
+        let text = update.as_str().or(update["message"].as_str());
+        notification.message = text
+            .map(str::to_owned)
+            .or_else(|| stated.is_none().then(|| update.to_string()));
+        let _ = context.peer.notify_progress(notification).await;
+    }
+}
+
+impl Parked {
+    fn park(&self, call: Running, question: Question) -> Result<CallToolResponse, ErrorData> {
+        let mut calls = self.0.lock().unwrap();
+        if calls.len() >= MAX_PARKED {
+            let cause = format!("{MAX_PARKED} calls are waiting for an answer, which is the limit");
+            return Err(ErrorData::internal_error(cause, None));
+        }
+        let (Question { request, answer }, since) = (question, Instant::now());
+        let handle = uuid::Uuid::new_v4().to_string();
+        calls.insert(
+            handle.clone(),
+            Waiting {
+                call,
+                answer,
+                since,
+            },
+        );
+        let request = InputRequest::Elicitation(ElicitRequest::new(request));
+        let requests = [(QUESTION_KEY.to_owned(), request)].into();
+        Ok(InputRequiredResult::new(Some(requests), Some(handle)).into())
+    }
+
+    fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Result<Running, ErrorData> {
+        let waiting = self.0.lock().unwrap().remove(handle).ok_or_else(|| {
+            let cause = "that call has been answered already, or has expired; make it again";
+            ErrorData::invalid_params(cause, None)
+        })?;
+        let answer = request
+            .input_responses
+            .as_ref()
+            .and_then(|all| all.get(QUESTION_KEY));
+        if let Some(Ok(answer)) = answer.map(ElicitResult::deserialize) {
+            let _ = waiting.answer.send(answer);
+        }
+        Ok(waiting.call)
+    }
+
+    pub fn expire(&self) {
+        let mut calls = self.0.lock().unwrap();
+        calls.retain(|_, waiting| waiting.since.elapsed() < PATIENCE);
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().unwrap().clear();
+    }
+}

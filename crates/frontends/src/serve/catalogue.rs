@@ -1,0 +1,151 @@
+//! Tools, commands and skills, as MCP's tools, prompts and resources.
+
+use clinch_base::skill::Skill;
+use clinch_base::{Error, ErrorKind};
+use clinch_session::{Session, Tool};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rmcp::ErrorData;
+use rmcp::model::{
+    self, GetPromptRequestParams, GetPromptResult, JsonObject, Prompt, PromptArgument,
+    PromptMessage, ReadResourceResult, Resource, ResourceContents, Role,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// The one argument of a prompt, and of a tool that takes something other than an object.
+const INPUT: &str = "input";
+const MARKDOWN: &str = "text/markdown";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub fn tools(session: &Session) -> Vec<model::Tool> {
+    session.tools().iter().map(listed).collect()
+}
+
+/// It has no `outputSchema`, since a hook may put anything in place of the output.
+fn listed(tool: &Tool) -> model::Tool {
+    let (name, description) = (tool.name().to_owned(), tool.description().to_owned());
+    let mut listed = model::Tool::new(name, description, object_schema(tool.input_schema()));
+    let definition = tool.definition();
+    listed.title = definition["title"].as_str().map(str::to_owned);
+    listed.annotations = Deserialize::deserialize(&definition["annotations"]).unwrap_or_default();
+    listed
+}
+
+/// Clients reject a whole list over one schema that is not an object's.
+fn object_schema(schema: &Value) -> JsonObject {
+    let mut fields = schema.as_object().cloned().unwrap_or_default();
+    if is_wrapped(schema) {
+        // References are from the root.
+        let shared = ["$schema", "$defs", "definitions"].map(|key| fields.remove_entry(key));
+        fields = JsonObject::from_iter([
+            ("properties".to_owned(), json!({ INPUT: fields })),
+            ("required".to_owned(), json!([INPUT])),
+        ]);
+        fields.extend(shared.into_iter().flatten());
+    }
+    fields.insert("type".to_owned(), "object".into());
+    fields.retain(|key, value| match (key.as_str(), value) {
+        ("properties", Value::Object(properties)) => {
+            for schema in properties.values_mut().filter(|it| !it.is_object()) {
+                *schema = if *schema == false {
+                    json!({ "not": {} })
+                } else {
+                    json!({})
+                };
+            }
+            true
+        }
+        ("required", Value::Array(names)) => names.iter().all(Value::is_string),
+        (key, _) => !matches!(key, "properties" | "required"),
+    });
+    fields
+}
+
+fn is_wrapped(schema: &Value) -> bool {
+    match &schema["type"] {
+        Value::String(single) => single != "object",
+        Value::Array(types) => !types.iter().any(|each| each == "object"),
+        _ => ["anyOf", "oneOf"]
+            .iter()
+            .filter_map(|key| schema[key].as_array())
+            .any(|branches| !branches.is_empty() && branches.iter().all(is_wrapped)),
+    }
+}
+
+pub fn input(tool: &Tool, mut arguments: JsonObject) -> Value {
+    match is_wrapped(tool.input_schema()) {
+        true => arguments.remove(INPUT).unwrap_or_default(),
+        false => arguments.into(),
+    }
+}
+
+pub fn prompts(session: &Session) -> Vec<Prompt> {
+    let commands = session.commands().into_iter();
+    let prompts = commands.map(|(name, _, command)| {
+        let text = PromptArgument::new(INPUT).with_description("The text after the command");
+        let description = command.description.clone().unwrap_or_default();
+        Prompt::new(
+            name,
+            Some(description),
+            Some(vec![text.with_required(false)]),
+        )
+    });
+    prompts.collect()
+}
+
+/// A reply is the plugin's word to the user, and `submitPrompt` the user's to the model.
+pub async fn prompt(
+    session: &Session,
+    request: GetPromptRequestParams,
+) -> Result<GetPromptResult, ErrorData> {
+    // Whatever a client calls its arguments, they are the words after the command.
+    let words = request.arguments.iter().flat_map(JsonObject::values);
+    let words: Vec<_> = words
+        .map(|word| {
+            word.as_str()
+                .map_or_else(|| word.to_string(), str::to_owned)
+        })
+        .collect();
+    let answer = session.run_command(&request.name, &words.join(" ")).await;
+    let answer = answer.map_err(|error| protocol_error(&error))?;
+    let parts = [
+        (Role::Assistant, answer.reply),
+        (Role::User, answer.submit_prompt),
+    ];
+    let messages = parts.into_iter();
+    let messages = messages.filter_map(|(role, text)| Some(PromptMessage::new_text(role, text?)));
+    Ok(GetPromptResult::new(messages.collect()))
+}
+
+pub fn resources(session: &Session) -> Vec<Resource> {
+    let mut resources: Vec<Resource> = Vec::new();
+    for skill in session.skills() {
+        let mut resource = Resource::new(uri(skill), &skill.name).with_mime_type(MARKDOWN);
+        resource.description.clone_from(&skill.description);
+        if !resources.iter().any(|other| other.uri == resource.uri) {
+            resources.push(resource);
+        }
+    }
+    resources
+}
+
+pub fn resource(session: &Session, wanted: &str) -> Result<ReadResourceResult, ErrorData> {
+    let skill = session.skills().find(|it| uri(it) == wanted);
+    let missing = || ErrorData::resource_not_found(format!("there is no skill at {wanted}"), None);
+    let text = ResourceContents::text(&skill.ok_or_else(missing)?.instructions, wanted);
+    Ok(ReadResourceResult::new(vec![text.with_mime_type(MARKDOWN)]))
+}
+
+fn uri(skill: &Skill) -> String {
+    format!(
+        "skill://{}/SKILL.md",
+        utf8_percent_encode(&skill.name, RESERVED)
+    )
+}
+
+pub fn protocol_error(error: &Error) -> ErrorData {
+    match error.kind() {
+        ErrorKind::NotFound => ErrorData::invalid_params(error.to_string(), None),
+        _ => ErrorData::internal_error(error.to_string(), None),
+    }
+}

@@ -1,0 +1,156 @@
+//! Streamable HTTP: who may connect, and how many.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use clinch_base::protocol::MAX_MESSAGE_BYTES;
+use clinch_base::{Error, ErrorKind};
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderValue, Request, Response, StatusCode};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use super::Service;
+use super::handler::Handler;
+
+const PATH: &str = "/mcp";
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+/// Further ones wait their turn.
+const MAX_CONNECTIONS: usize = 512;
+const MAX_SESSIONS: usize = 4096;
+/// For a session that has no stream open.
+const SESSION_LIFE: Duration = Duration::from_secs(60 * 60);
+/// How long a reply is kept for a client that lost its connection. Memory grows with it.
+const REPLAY_WINDOW: Duration = Duration::from_secs(5);
+
+type Reply = Response<BoxBody<Bytes, Infallible>>;
+
+pub struct Endpoint {
+    listener: TcpListener,
+    address: SocketAddr,
+    token: Option<String>,
+}
+
+struct Gate {
+    mcp: StreamableHttpService<Handler, LocalSessionManager>,
+    token: Option<String>,
+}
+
+impl Endpoint {
+    /// The caller sees to it that any address but loopback has a token.
+    pub async fn bind(address: SocketAddr, token: Option<String>) -> Result<Self, Error> {
+        let failed = |error: io::Error| {
+            let cause = format!("cannot listen on {address}: {error}; give --http another address");
+            Error::new(ErrorKind::Configuration, cause)
+        };
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        Ok(Self {
+            address: listener.local_addr().map_err(failed)?,
+            listener,
+            token,
+        })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}{PATH}", self.address)
+    }
+
+    pub async fn serve(self, service: &Arc<Service>) -> ! {
+        let gate = Arc::new(self.gate(service));
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        loop {
+            let slot = slots.clone().acquire_owned().await;
+            let Ok((socket, _)) = self.listener.accept().await else {
+                // Out of descriptors, until some connection ends.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            // A reply is several small writes, each of which would wait for the last one's ACK.
+            let _ = socket.set_nodelay(true);
+            let gate = gate.clone();
+            let connection = async move {
+                let _slot = slot;
+                let answer = hyper::service::service_fn(|request| gate.answer(request));
+                // With a timer, hyper drops a connection that sends no request for 30 s.
+                let mut http = http1::Builder::new();
+                let http = http.timer(TokioTimer::new());
+                let _ = http.serve_connection(TokioIo::new(socket), answer).await;
+            };
+            tokio::spawn(service.stop.clone().run_until_cancelled_owned(connection));
+        }
+    }
+
+    fn gate(&self, service: &Arc<Service>) -> Gate {
+        let origins = ["http", "https"]
+            .map(|scheme| LOOPBACK_HOSTS.map(|host| format!("{scheme}://{host}:*")));
+        let mut config = StreamableHttpServerConfig::default()
+            .with_allowed_origins(origins.concat())
+            .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+            .with_cancellation_token(service.stop.child_token());
+        // A page that rebinds a name to this address has no token, and a proxy has its own name.
+        match self.token {
+            Some(_) => config.allowed_hosts.clear(),
+            None => config.allowed_hosts.push(self.address.ip().to_string()),
+        }
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(SESSION_LIFE);
+        sessions.session_config.completed_cache_ttl = REPLAY_WINDOW;
+        let service = service.clone();
+        // Each session's handler holds the service.
+        let handler = move || match Arc::strong_count(&service) {
+            ..MAX_SESSIONS => Ok(Handler::new(service.clone())),
+            _ => Err(io::Error::other(format!(
+                "over the limit of {MAX_SESSIONS} sessions"
+            ))),
+        };
+        Gate {
+            mcp: StreamableHttpService::new(handler, Arc::new(sessions), config),
+            token: self.token.clone(),
+        }
+    }
+}
+
+impl Gate {
+    async fn answer(&self, request: Request<Incoming>) -> Result<Reply, Infallible> {
+        if !self.admits(&request) {
+            let text = "send the server's token as `Authorization: Bearer <token>`";
+            let mut reply = plain(StatusCode::UNAUTHORIZED, text);
+            let scheme = HeaderValue::from_static("Bearer");
+            reply.headers_mut().insert(WWW_AUTHENTICATE, scheme);
+            return Ok(reply);
+        }
+        Ok(match request.uri().path().trim_end_matches('/') {
+            "" | PATH => self.mcp.handle(request).await,
+            _ => plain(StatusCode::NOT_FOUND, "the MCP endpoint is /mcp"),
+        })
+    }
+
+    fn admits(&self, request: &Request<Incoming>) -> bool {
+        let header = request.headers().get(AUTHORIZATION);
+        let offered = header.and_then(|value| value.to_str().ok()?.split_once(' '));
+        self.token.as_ref().is_none_or(|token| {
+            offered.is_some_and(|(scheme, offered)| {
+                let is_same = offered.trim().as_bytes().ct_eq(token.as_bytes());
+                scheme.eq_ignore_ascii_case("bearer") && bool::from(is_same)
+            })
+        })
+    }
+}
+
+fn plain(status: StatusCode, text: &'static str) -> Reply {
+    let mut reply = Response::new(Full::from(text).boxed());
+    *reply.status_mut() = status;
+    reply
+}

@@ -1,0 +1,105 @@
+//! `--watch`: renews the session when what it was made of changes, and tells the clients.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::mem::replace;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use clinch_base::Error;
+use clinch_base::files::real_path;
+use clinch_base::imports::is_code;
+use clinch_session::Session;
+use clinch_store::watch::Watcher;
+
+use super::{Notice, Service, catalogue};
+
+/// From a plugin folder down to where an install appears: `_installed/git/<host>`.
+const INSTALL_DEPTH: usize = 3;
+
+impl Service {
+    /// `loaded` hears the name of each plugin that has been started anew.
+    pub async fn follow_changes(&self, loaded: impl Fn(&str)) -> Result<Infallible, Error> {
+        let sources = Arc::new(Mutex::new(BTreeSet::new()));
+        let shared = sources.clone();
+        let mut watcher = Watcher::new(move |path| matters(path, &shared.lock().unwrap()))?;
+        let current = || -> BTreeSet<_> {
+            let paths = self.session().sources();
+            // A file that is a link changes at either end.
+            let links = paths
+                .iter()
+                .filter_map(|it| Some(real_path(it.parent()?).join(it.file_name()?)));
+            links
+                .chain(paths.iter().map(|path| real_path(path)))
+                .collect()
+        };
+        loop {
+            let paths = current();
+            sources.lock().unwrap().clone_from(&paths);
+            watch(&mut watcher, &paths)?;
+            // After the watch is set, so that no change falls between the two.
+            self.renew(&loaded).await;
+            if current() == paths {
+                watcher.changed().await;
+            }
+        }
+    }
+
+    async fn renew(&self, loaded: impl Fn(&str)) {
+        let old = self.session();
+        let new = match old.renewed().await {
+            Ok(session) => Arc::new(session),
+            Err(error) => return old.warn(error.followed_by("; nothing was reloaded")),
+        };
+        new.connect_servers().await;
+        for failure in new.failures() {
+            if !old
+                .failures()
+                .iter()
+                .any(|known| known.to_string() == failure.to_string())
+            {
+                new.warn(failure.clone());
+            }
+        }
+        let replaced = replace(&mut *self.session.write().unwrap(), new.clone());
+        self.retired.lock().unwrap().push(replaced);
+        let mut has_loaded = false;
+        for plugin in new.plugins() {
+            if !old.plugins().iter().any(|known| Arc::ptr_eq(known, plugin)) {
+                loaded(&plugin.manifest.name);
+                has_loaded = true;
+            }
+        }
+        self.announce_changes(&old, &new, has_loaded);
+    }
+
+    fn announce_changes(&self, old: &Session, new: &Session, has_loaded: bool) {
+        if has_loaded || catalogue::tools(old) != catalogue::tools(new) {
+            self.announce(Notice::Tools);
+        }
+        if catalogue::prompts(old) != catalogue::prompts(new) {
+            self.announce(Notice::Prompts);
+        }
+        if catalogue::resources(old) != catalogue::resources(new) {
+            self.announce(Notice::Resources);
+        }
+    }
+}
+
+/// Where a path is missing, the folder in which it would begin to appear.
+fn watch(watcher: &mut Watcher, paths: &BTreeSet<PathBuf>) -> Result<(), Error> {
+    let around = paths
+        .iter()
+        .filter_map(|path| path.ancestors().skip(1).find(|it| it.is_dir()));
+    for folder in around.collect::<BTreeSet<_>>() {
+        watcher.watch(folder, 0)?;
+    }
+    let mut folders = paths.iter().filter(|path| path.is_dir());
+    folders.try_for_each(|folder| watcher.watch(folder, INSTALL_DEPTH))
+}
+
+/// Code does too, since it may be what a plugin has failed to import.
+fn matters(path: &Path, sources: &BTreeSet<PathBuf>) -> bool {
+    let is_related = |source: &PathBuf| source.starts_with(path) || path.starts_with(source);
+    is_code(path) || sources.iter().any(is_related)
+}

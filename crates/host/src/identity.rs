@@ -1,0 +1,41 @@
+//! Which plugin a worker runs, and on what terms.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use clinch_base::error::{Origin, Phase};
+use clinch_sandbox::Grants;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::Limits;
+
+pub struct Identity {
+    pub entry: PathBuf,
+    /// Known once the plugin has loaded.
+    pub name: OnceLock<String>,
+    pub owner: Arc<Owner>,
+    /// Its own, and those for this run.
+    pub grants: Grants,
+    pub limits: Limits,
+}
+
+impl Identity {
+    pub fn label(&self) -> String {
+        let file = || {
+            self.entry
+                .file_name()
+                .map(Path::new)
+                .unwrap_or(&self.entry)
+                .display()
+                .to_string()
+        };
+        self.name.get().cloned().unwrap_or_else(file)
+    }
+
+    pub fn origin(&self, phase: Phase) -> Origin {
+        Origin {
+            path: self.entry.clone(),
+            name: self.name.get().cloned(),
+            phase,
+        }
+    }
+}

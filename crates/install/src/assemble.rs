@@ -1,0 +1,49 @@
+//! Builds an install in a temporary folder, to be checked or tested and then thrown away.
+
+use std::path::PathBuf;
+
+use clinch_base::files::{real_path, temporary_folder};
+use clinch_store::inventory::Root;
+use clinch_store::transaction::Transaction;
+use tempfile::TempDir;
+
+use super::{Installer, Result, Source};
+
+/// Its paths are real ones.
+pub struct Assembly {
+    pub name: String,
+    /// The folder that holds it all.
+    pub tree: PathBuf,
+    /// The plugin's own folder, with its production dependencies in or above it.
+    pub package: PathBuf,
+    /// The file, if the plugin is only that.
+    pub loose_file: Option<PathBuf>,
+    pub supplied: Vec<&'static str>,
+    /// As `package (event)`. Those that ran are not among them.
+    pub skipped_scripts: Vec<String>,
+    _transaction: Transaction,
+    _folder: TempDir,
+}
+
+impl Installer {
+    pub async fn assemble(&self, source: &Source) -> Result<Assembly> {
+        let folder = temporary_folder()?;
+        let root = Root {
+            path: real_path(folder.path()),
+            project: None,
+        };
+        let transaction = self.begin(&root)?;
+        let prepared = self.prepare(&transaction, source, None).await?;
+        let scripts = prepared.build.run(&prepared.locked.graph).await?;
+        Ok(Assembly {
+            name: prepared.locked.name,
+            tree: prepared.tree,
+            package: prepared.build.plugin.path,
+            loose_file: prepared.loose_file,
+            supplied: prepared.supplied,
+            skipped_scripts: scripts.skipped,
+            _transaction: transaction,
+            _folder: folder,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Loads a plugin, confined, to see that it can be loaded and what it adds.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use clinch_base::files::real_path;
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::Trial;
+use clinch_session::{Session, SessionOptions};
+use clinch_store::owner::Owner;
+use clinch_store::transaction::Transaction;
+use serde_json::{Value, json};
+
+use super::{Installer, Result};
+
+pub struct Report {
+    /// What each of its plugins adds.
+    pub plugins: Vec<Value>,
+    failure: Option<Error>,
+    /// What it was refused, and what the system could not enforce.
+    warnings: Vec<Error>,
+}
+
+impl Installer {
+    /// The entries are in `folder`, which is at `destination` or about to be.
+    pub(super) async fn try_out(
+        &self,
+        transaction: &Transaction,
+        entries: &[PathBuf],
+        folder: &Path,
+        destination: &Path,
+    ) -> Result<Report> {
+        let (workspace, warnings) = (transaction.scratch()?, Arc::new(Mutex::new(Vec::new())));
+        let trial = Trial {
+            destination: Some(real_path(destination)),
+            is_for_install: true,
+            ..Trial::new(Owner::of_install(&transaction.root, folder), &workspace)
+        };
+        let noted = warnings.clone();
+        let options = SessionOptions::new(&self.worker_binary)
+            .cline_dir(&self.dirs.cline)
+            .workspace(&workspace)
+            .grant(&self.grants)
+            .trial(trial)
+            .on_event(move |event| match event {
+                Event::Warning(error)
+                    if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unenforced) =>
+                {
+                    noted.lock().unwrap().push(error)
+                }
+                _ => {}
+            });
+        let session = Session::start(entries.iter().fold(options, SessionOptions::plugin)).await?;
+        let mut plugins = Vec::new();
+        for plugin in session.plugins() {
+            plugins.push(plugin.describe(|_| {}).await);
+        }
+        // It has loaded; its `setup` waits for another provider or model.
+        plugins.extend(
+            session
+                .not_targeted()
+                .iter()
+                .map(|(_, manifest)| json!({ "name": manifest.name })),
+        );
+        let failure = session.failures().first().cloned();
+        session.close().await;
+
+        // A plugin may put the workspace in its descriptions, and this one is gone in a moment.
+        let text = json!(plugins)
+            .to_string()
+            .replace(&*workspace.to_string_lossy(), "<workspace>");
+        let warnings = std::mem::take(&mut *warnings.lock().unwrap());
+        Ok(Report {
+            plugins: serde_json::from_str(&text).unwrap_or(plugins),
+            failure,
+            warnings,
+        })
+    }
+
+    /// Gives what a staged plugin adds, or refuses one that does not load. `package` is its folder.
+    pub(super) fn judge(
+        &self,
+        report: Report,
+        package: &Path,
+        skipped_scripts: &[String],
+    ) -> Result<Vec<Value>> {
+        let mut kinds = report.warnings.iter().map(Error::kind);
+        let was_refused = kinds.any(|kind| kind == ErrorKind::Denied);
+        for warning in report.warnings {
+            self.caution(warning);
+        }
+        match report.failure.map(|error| error.relative_to(package)) {
+            // It may load once it has a grant.
+            Some(error) if was_refused => self.caution(error.with_help(
+                "that may come of what it was refused, so it is installed anyway".to_owned(),
+            )),
+            Some(error) => return Err(error.with_help(refusal(skipped_scripts))),
+            None => {}
+        }
+        Ok(report.plugins)
+    }
+}
+
+fn refusal(skipped_scripts: &[String]) -> String {
+    let help = "it was not installed, because it does not load; --no-check installs it anyway";
+    match skipped_scripts.join(", ").as_str() {
+        "" => help.to_owned(),
+        skipped => format!("{help}, and --allow-scripts runs what was skipped: {skipped}"),
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps the user's decisions about a plugin in step with its install: grants, limits and trust.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use clinch_sandbox::Grants;
+use clinch_sandbox::advice::Advisor;
+use clinch_store::inventory::{Installed, Root};
+use clinch_store::owner::Owner;
+use clinch_store::permissions::{Needs, PermissionStore, PluginPermissions};
+use clinch_store::state;
+use clinch_store::trust::Candidate;
+
+use super::{Installer, Result, Staged, servers};
+
+/// What a plugin asks for.
+#[derive(Default)]
+pub struct Request {
+    pub grants: Grants,
+    /// For its MCP servers, by their names.
+    pub servers: BTreeMap<String, Needs>,
+}
+
+impl Request {
+    fn is_empty(&self) -> bool {
+        self.grants.is_empty() && self.servers.is_empty()
+    }
+}
+
+impl Installer {
+    /// Asks for what the package requests and its servers need, beyond what they have and what was
+    /// `declined` before.
+    pub(super) fn ask(&self, root: &Root, staged: &mut Staged, declined: &Request) -> Result<()> {
+        let has = PermissionStore::read(&self.dirs.cline)?
+            .get(&Owner::of_install(root, &staged.tree).key);
+        let name = &staged.record.plugin.name;
+        let grants = staged.requested.beyond(&has.grants);
+        let mut more = Request {
+            grants: self.fair(name, grants.beyond(&declined.grants)),
+            servers: servers::needs(&staged.plugins),
+        };
+        more.servers.retain(|server, needs| {
+            let mut settled = has.server(server);
+            if let Some(earlier) = declined.servers.get(server) {
+                settled.approved.extend(earlier);
+            }
+            *needs = settled.missing(needs, &Grants::default());
+            !needs.is_empty()
+        });
+        if !more.is_empty() && (self.on_request)(name, &more)? {
+            staged.granted = more;
+        }
+        Ok(())
+    }
+
+    /// A request, less what no package should be given for the asking.
+    pub fn fair(&self, name: &str, mut request: Grants) -> Grants {
+        let advisor = Advisor::new(&self.dirs, &self.worker_binary);
+        request.retain(|permission| {
+            let is_reckless = advisor.is_reckless(permission);
+            if is_reckless {
+                self.warn(format!("{name:?} asks to {permission}, which would expose Cline's settings or plugins; that is not offered"));
+            }
+            !is_reckless
+        });
+        request
+    }
+
+    /// After `installed` has taken the place of the `replaced`. Grants pass only between versions
+    /// of one source; an install by Cline is only ever exchanged with one of those.
+    pub(super) fn settle(
+        &self,
+        installed: &Installed,
+        replaced: &[Owner],
+        granted: &Request,
+    ) -> Result<()> {
+        let cline = &self.dirs.cline;
+        let owner = Owner::of_install(&installed.root, &installed.path);
+        let is_version =
+            |old: &Owner| old.key == owner.key || old.record.is_none() || owner.record.is_none();
+        let has_its_own = replaced.iter().any(|old| old.key == owner.key);
+        for old in replaced.iter().filter(|old| old.key != owner.key) {
+            let before = PermissionStore::read(cline)?.get(&old.key);
+            if is_version(old) && !has_its_own {
+                PermissionStore::edit(cline, &owner.key, |entry| *entry = before)?;
+            }
+            PermissionStore::edit(cline, &old.key, |entry| {
+                *entry = PluginPermissions::default()
+            })?;
+        }
+        if !granted.is_empty() {
+            PermissionStore::edit(cline, &owner.key, |entry| {
+                entry.grants.extend(granted.grants.iter().cloned());
+                for (name, needs) in &granted.servers {
+                    let grant = entry.servers.entry(name.clone()).or_default();
+                    grant.approved.extend(needs);
+                }
+            })?;
+        }
+        if installed.root.project.is_some() {
+            Candidate::of_install(installed).accept(cline)?;
+        }
+        for old in replaced {
+            match is_version(old) {
+                true => self.hand_over_servers(&old.path, installed),
+                false => self.remove_servers(&old.path),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Before an uninstall, so that a kill in between leaves no grant for a later plugin to find.
+pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
+    let key = Owner::of_install(&plugin.root, &plugin.path).key;
+    PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;
+    state::remove_data(cline, &key)
+}

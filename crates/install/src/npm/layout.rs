@@ -1,0 +1,206 @@
+//! Decides where in `node_modules` each package goes: as high as it can, like npm.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use clinch_store::record::{Dependency, Edges, Graph};
+use deno_npm::{NpmResolutionPackageSystemInfo, NpmSystemInfo};
+
+use crate::source::name::is_package_name;
+use crate::{Result, failure};
+
+/// A graph can be made to need a copy of each package for every path to it.
+const MAX_COPIES: usize = 20_000;
+
+pub struct Placement<'a> {
+    pub path: PathBuf,
+    /// Its key in the graph.
+    pub id: &'a str,
+    pub package: &'a Dependency,
+    /// Whether the plugin can do without it.
+    pub is_optional: bool,
+    /// A folder around this one that holds the same package. Copies would nest for ever.
+    pub link_to: Option<PathBuf>,
+}
+
+/// `top` is the folder whose `node_modules` is the highest, and `plugin` the plugin's own.
+/// A package comes before those that are nested in it.
+pub fn plan<'a>(graph: &'a Graph, top: &Path, plugin: &Path) -> Result<Vec<Placement<'a>>> {
+    let required = required(graph);
+    let unusable = with_dependents(
+        graph,
+        graph
+            .packages
+            .iter()
+            .filter(|(_, package)| !runs_here(package))
+            .map(|(id, _)| id.as_str()),
+    );
+    let mut placed: HashMap<PathBuf, &str> = [(plugin.to_owned(), "")].into();
+    let mut placements = Vec::new();
+    let mut queue = VecDeque::from([(plugin.to_owned(), &graph.edges)]);
+    while let Some((folder, edges)) = queue.pop_front() {
+        let around = || {
+            folder
+                .ancestors()
+                .take_while(|folder| folder.starts_with(top))
+        };
+        for (name, id) in edges
+            .dependencies
+            .iter()
+            .chain(&edges.optional_dependencies)
+        {
+            let package = graph.packages.get(id).filter(|_| is_package_name(name));
+            let package = package.ok_or_else(|| {
+                failure(format!(
+                    "the dependency {name:?} has a bad name, or is not among the locked packages"
+                ))
+            })?;
+            let is_optional = !required.contains(id.as_str());
+            if is_optional && unusable.contains(id.as_str()) {
+                continue;
+            }
+            if !runs_here(package) {
+                let platforms = [&package.os[..], &package.cpu].concat().join(", ");
+                return Err(failure(format!(
+                    "the dependency {id} is only for {platforms}"
+                )));
+            }
+
+            let inside = |folder: &Path| folder.join("node_modules").join(name);
+            let path = match around().find_map(|folder| placed.get(&inside(folder))) {
+                Some(visible) if visible == id => continue,
+                Some(_) => inside(&folder),
+                None => inside(top),
+            };
+            let link_to = path
+                .ancestors()
+                .find(|outer| placed.get(*outer) == Some(&id.as_str()))
+                .map(Path::to_owned);
+            if link_to.is_none() {
+                queue.push_back((path.clone(), &package.edges));
+            }
+            placed.insert(path.clone(), id);
+            placements.push(Placement {
+                path,
+                id,
+                package,
+                is_optional,
+                link_to,
+            });
+            if placements.len() > MAX_COPIES {
+                return Err(failure(format!(
+                    "its dependencies need more than the limit of {MAX_COPIES} folders"
+                )));
+            }
+        }
+    }
+    Ok(placements)
+}
+
+/// The packages that are reached with no optional step.
+fn required(graph: &Graph) -> HashSet<&str> {
+    let mut required = HashSet::new();
+    let mut pending: Vec<&Edges> = vec![&graph.edges];
+    while let Some(edges) = pending.pop() {
+        for id in edges
+            .dependencies
+            .values()
+            .filter(|id| required.insert(id.as_str()))
+        {
+            pending.extend(graph.packages.get(id).map(|package| &package.edges));
+        }
+    }
+    required
+}
+
+/// These packages, and all that cannot do without one of them.
+pub fn with_dependents<'a>(
+    graph: &'a Graph,
+    ids: impl Iterator<Item = &'a str>,
+) -> HashSet<&'a str> {
+    let mut found: HashSet<_> = ids.collect();
+    loop {
+        let needs_one = |package: &Dependency| {
+            package
+                .edges
+                .dependencies
+                .values()
+                .any(|id| found.contains(id.as_str()))
+        };
+        let more = graph
+            .packages
+            .iter()
+            .filter(|(id, package)| !found.contains(id.as_str()) && needs_one(package));
+        let more: Vec<_> = more.map(|(id, _)| id.as_str()).collect();
+        if more.is_empty() {
+            return found;
+        }
+        found.extend(more);
+    }
+}
+
+fn runs_here(package: &Dependency) -> bool {
+    let [os, cpu] = [&package.os, &package.cpu].map(|list| {
+        list.iter()
+            .filter(|item| *item != "any")
+            .map(|item| item.as_str().into())
+            .collect()
+    });
+    NpmResolutionPackageSystemInfo { os, cpu }.matches_system(&NpmSystemInfo::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_package_finds_the_versions_that_it_asked_for() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let names = ["a", "b", "@s/c"];
+        for _ in 0..300 {
+            let mut random_edges = || Edges {
+                dependencies: (0..rng.usize(..3))
+                    .map(|_| (rng.choice(names).unwrap(), rng.u8(1..3)))
+                    .map(|(name, version)| (name.to_owned(), format!("{name}@{version}")))
+                    .collect(),
+                ..Default::default()
+            };
+            let mut graph = Graph {
+                edges: random_edges(),
+                ..Default::default()
+            };
+            for id in names
+                .iter()
+                .flat_map(|name| [1, 2].map(|version| format!("{name}@{version}")))
+            {
+                graph.packages.insert(
+                    id,
+                    Dependency {
+                        edges: random_edges(),
+                        ..Default::default()
+                    },
+                );
+            }
+
+            let top = Path::new("/p");
+            let placements = plan(&graph, top, top).unwrap();
+            let found: HashMap<_, _> = placements
+                .iter()
+                .map(|placed| (&placed.path, placed.id))
+                .collect();
+            assert_eq!(found.len(), placements.len());
+            let copies = placements.iter().filter(|placed| placed.link_to.is_none());
+            for (folder, edges) in copies
+                .map(|placed| (&*placed.path, &placed.package.edges))
+                .chain([(top, &graph.edges)])
+            {
+                for (name, id) in &edges.dependencies {
+                    let by_node = folder
+                        .ancestors()
+                        .find_map(|folder| found.get(&folder.join("node_modules").join(name)));
+                    assert_eq!(by_node, Some(&id.as_str()), "{graph:?}");
+                }
+            }
+        }
+    }
+}

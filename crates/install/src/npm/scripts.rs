@@ -1,0 +1,210 @@
+//! Lifecycle scripts, run as npm would run them but confined, on a machine that may have neither
+//! npm nor Node.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
+use std::{env, fs};
+
+use clinch_base::files::{At, real_path};
+use clinch_base::{Error, ErrorKind};
+use clinch_host::launch;
+use clinch_sandbox::kernel::Gap;
+use clinch_sandbox::plan::{Plan, Program};
+use clinch_sandbox::{Enclosure, Sandbox};
+use clinch_store::digest;
+use clinch_store::state::State;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::populate::Unpacked;
+use crate::{Installer, Result, failure};
+
+const LIMIT: Duration = Duration::from_secs(10 * 60);
+const TAIL_LINES: usize = 20;
+const TAIL_BYTES: u64 = 64 << 10;
+
+pub struct Script {
+    pub event: &'static str,
+    command: String,
+}
+
+/// The package's scripts for these events, in order.
+pub fn of(package: &Unpacked, events: &[&'static str]) -> Vec<Script> {
+    let declared = |event: &str| {
+        package.manifest["scripts"][event]
+            .as_str()
+            .filter(|command| !command.trim().is_empty())
+    };
+    let is_addon = || {
+        declared("preinstall").is_none()
+            && package.manifest["gypfile"] != false
+            && package.path.join("binding.gyp").is_file()
+    };
+    let script = |&event: &&'static str| {
+        let command = declared(event)
+            .or_else(|| (event == "install" && is_addon()).then_some("node-gyp rebuild"))?;
+        Some(Script {
+            event,
+            command: command.to_owned(),
+        })
+    };
+    events.iter().filter_map(script).collect()
+}
+
+pub struct Runner<'a> {
+    installer: &'a Installer,
+    state: State,
+    /// Holds our stand-in for `npm run`, and the scripts' output.
+    scratch: PathBuf,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(installer: &'a Installer, scratch: PathBuf) -> Result<Self> {
+        let state = State::open(&installer.dirs.cline, &installer.worker_binary)?;
+        let (npm, program) = (scratch.join("npm"), scratch.join("npm.cts"));
+        fs::write(&program, include_str!("../../../../runtime-js/npm/npm.cts")).at(&program)?;
+        fs::write(
+            &npm,
+            "#!/bin/sh\nexec \"$npm_node_execpath\" \"$0.cts\" \"$@\"\n",
+        )
+        .at(&npm)?;
+        fs::set_permissions(&npm, PermissionsExt::from_mode(0o755)).at(&npm)?;
+        Ok(Self {
+            installer,
+            state,
+            scratch,
+        })
+    }
+
+    /// `top` is the staged folder that the script may write to.
+    pub async fn run(&self, package: &Unpacked, script: &Script, top: &Path) -> Result<()> {
+        let (Script { event, command }, installer, top) = (script, self.installer, real_path(top));
+        installer.status(format!("Running the {event} script of {}", package.id));
+        // A file and not a pipe, which a daemon that the script starts would hold open.
+        let mut log = tempfile::tempfile_in(&self.scratch).at(&self.scratch)?;
+        let sandbox = Sandbox::new(&installer.dirs, &installer.worker_binary, None);
+        let private = vec![top.clone(), real_path(&self.scratch)];
+        let Enclosure {
+            policy,
+            mut variables,
+            warnings,
+        } = sandbox.enclose(Vec::new(), private, None, &installer.grants);
+        warnings
+            .into_iter()
+            .for_each(|warning| installer.caution(warning));
+
+        let text = |key: &str| package.manifest[key].as_str().unwrap_or_default().into();
+        let for_npm = [
+            ("PATH", self.search_path(&package.path)?),
+            ("PWD", package.path.clone().into()),
+            ("INIT_CWD", package.path.clone().into()),
+            ("npm_node_execpath", self.state.node_link().into()),
+            ("npm_lifecycle_event", event.into()),
+            ("npm_lifecycle_script", command.into()),
+            ("npm_package_json", package.path.join("package.json").into()),
+            ("npm_package_name", text("name")),
+            ("npm_package_version", text("version")),
+        ];
+        variables.extend(for_npm.map(|(name, value)| (name.into(), value)));
+        let plan = Plan {
+            program: Program::Shell(command.clone()),
+            policy,
+            memory_mib: None,
+            is_audited: false,
+            inspector: None,
+        };
+        let running = async {
+            let (mut keeper, socket) = launch::keeper(&installer.worker_binary, variables)?;
+            keeper
+                .current_dir(&package.path)
+                .stdout(log.try_clone()?)
+                .stderr(log.try_clone()?);
+            let child = keeper.spawn()?;
+            drop(keeper);
+            self.wait(child, socket, &plan).await
+        };
+        let cause = match tokio::time::timeout(LIMIT, running).await {
+            Ok(Ok(status)) if status.success() => None,
+            Ok(Ok(status)) => Some(format!("ended with {status}")),
+            Ok(Err(error)) => Some(format!("could not start: {error}")),
+            Err(_) => Some(format!(
+                "ran past the limit of {} minutes",
+                LIMIT.as_secs() / 60
+            )),
+        };
+        remove_links_out(&top)?;
+        let Some(cause) = cause else { return Ok(()) };
+
+        let message = format!(
+            "the {event} script of {} (`{command}`) {cause}\n{}",
+            package.id,
+            tail(&mut log).unwrap_or_default()
+        );
+        let help = "scripts are confined to the plugin's folder; if this one needs more, add --allow-net, --allow-env or --allow-read";
+        Err(failure(message.trim_end()).with_help(help.to_owned()))
+    }
+
+    async fn wait(
+        &self,
+        mut keeper: tokio::process::Child,
+        mut socket: tokio::net::UnixStream,
+        plan: &Plan,
+    ) -> io::Result<ExitStatus> {
+        socket.write_all(&plan.encode()?).await?;
+        let mut reports = String::new();
+        socket.read_to_string(&mut reports).await?;
+        for gap in reports.lines().filter_map(Gap::parse) {
+            let cause = match gap {
+                Gap::Confinement => {
+                    "this system lacks Landlock or seccomp, so the script was not confined"
+                        .to_owned()
+                }
+                gap => gap.to_string(),
+            };
+            self.installer
+                .caution(Error::new(ErrorKind::Unenforced, cause));
+        }
+        keeper.wait().await
+    }
+
+    /// Ours come last, so that a real Node and npm win.
+    fn search_path(&self, package: &Path) -> Result<OsString> {
+        let own = package
+            .ancestors()
+            .map(|folder| folder.join("node_modules/.bin"));
+        let usual = self.state.search_path();
+        let folders = own.chain(env::split_paths(&usual));
+        env::join_paths(folders.chain([self.scratch.clone()])).map_err(|_| {
+            failure(format!(
+                "scripts cannot run under {}, which has a colon in it",
+                package.display()
+            ))
+        })
+    }
+}
+
+/// The installer is not confined, and would read, write and delete through them.
+fn remove_links_out(top: &Path) -> Result<()> {
+    let links =
+        digest::walk(top).filter(|(_, found)| found.as_ref().is_ok_and(fs::Metadata::is_symlink));
+    let outward: Vec<_> = links
+        .filter(|(link, _)| !real_path(link).starts_with(top))
+        .collect();
+    outward
+        .iter()
+        .try_for_each(|(link, _)| fs::remove_file(link).at(link))
+}
+
+fn tail(log: &mut fs::File) -> io::Result<String> {
+    log.seek(SeekFrom::Start(
+        log.metadata()?.len().saturating_sub(TAIL_BYTES),
+    ))?;
+    let mut bytes = Vec::new();
+    log.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<_> = text.lines().collect();
+    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+}

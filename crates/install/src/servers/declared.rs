@@ -1,0 +1,93 @@
+//! Finds out what servers a plugin declares.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use clinch_base::files::temporary_folder;
+use clinch_base::imports;
+use clinch_host::{Supervisor, Trial};
+use clinch_mcp::registered::declaration::Declaration;
+use clinch_mcp::registered::{Registered, Registrations};
+use clinch_session::SessionOptions;
+use clinch_store::inventory::Installed;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::Needs;
+use serde_json::Value;
+
+use super::Servers;
+use crate::{Installer, Result};
+
+pub struct Server {
+    pub registered: Registered,
+    /// Whether the plugin declares it otherwise when it can read nothing of the user's. If so, the
+    /// declaration may hold a secret, and is neither written nor shown.
+    pub is_private: bool,
+    pub is_synced: bool,
+}
+
+/// What each server in the load check's descriptions needs.
+pub fn needs(plugins: &[Value]) -> BTreeMap<String, Needs> {
+    let values = plugins.iter().filter_map(|it| it["mcpServers"].as_array());
+    // Of two with one name, the first counts.
+    let declarations = values.flatten().rev().flat_map(Declaration::parse);
+    declarations
+        .map(|it| (it.name.clone(), it.needs()))
+        .collect()
+}
+
+/// Told without running it: by its load check, or else by its text.
+pub fn may_register(plugin: &Installed) -> bool {
+    let checked = plugin.record.as_ref().and_then(|record| record.uses_mcp);
+    checked.unwrap_or_else(|| {
+        let mut files = plugin.entries.iter().flat_map(|it| imports::reachable(it));
+        files.any(|(_, bytes)| String::from_utf8_lossy(&bytes).contains("registerMcpServer"))
+    })
+}
+
+impl Installer {
+    /// For loading a plugin with its own grants, as a session would.
+    pub fn host(&self, workspace: &Path) -> Result<Arc<Supervisor>> {
+        let options = SessionOptions::new(&self.worker_binary).workspace(workspace);
+        let mut supervisor = options.supervisor("")?;
+        // The plugin may be the project's, even if it is to work elsewhere.
+        Arc::get_mut(&mut supervisor).expect("it is new").roots = self.roots();
+        Ok(supervisor)
+    }
+
+    /// The settings serve every project, so the plugin is shown none.
+    pub(super) async fn declared(&self, entry: &Path) -> Result<Servers> {
+        let empty = temporary_folder()?;
+        let found = Registrations::load(&self.host(empty.path())?, entry).await?;
+        let plain = match found.servers.first() {
+            Some(server) => self.declared_blind(&server.owner, entry).await?,
+            None => Vec::new(),
+        };
+        let judge = |mut registered: Registered| {
+            let declaration = &mut registered.declaration;
+            let twin = plain.iter().find(|it| it.name == declaration.name);
+            declaration.metadata = twin.map(|it| it.metadata.clone()).unwrap_or_default();
+            Server {
+                is_private: twin.is_none_or(|it| it.kind != declaration.kind),
+                is_synced: false,
+                registered,
+            }
+        };
+        Ok(Servers {
+            all: found.servers.into_iter().map(judge).collect(),
+            failures: found.faults,
+        })
+    }
+
+    /// What it declares with no grant, no home and no data of its own. Searching a declaration for
+    /// the values of variables would miss one that is encoded, or that came from a file.
+    async fn declared_blind(&self, owner: &Owner, entry: &Path) -> Result<Vec<Declaration>> {
+        let empty = temporary_folder()?;
+        let trial = SessionOptions::new(&self.worker_binary)
+            .workspace(empty.path())
+            .trial(Trial::new(owner.clone(), empty.path()));
+        let found = Registrations::load(&trial.supervisor("")?, entry).await;
+        let servers = found.unwrap_or_default().servers.into_iter();
+        Ok(servers.map(|server| server.declaration).collect())
+    }
+}

@@ -1,0 +1,88 @@
+//! Where a plugin or a dependency comes from, and how that is spelled.
+
+mod location;
+pub mod name;
+mod parse;
+mod repository;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::relative;
+use clinch_base::redact::redact;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+pub use self::parse::{Kind, local_dependency};
+pub use self::repository::Repository;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// One `.ts` or `.js` file, over https.
+    File(Url),
+    Git(Repository),
+    /// A folder of Cline's own collection.
+    Official(String),
+    /// `range` may also be a tag, or empty.
+    Npm {
+        name: String,
+        range: String,
+    },
+    TarballUrl {
+        url: Url,
+        name: Option<String>,
+    },
+    TarballPath(PathBuf),
+    Local(PathBuf),
+}
+
+impl Source {
+    /// A spelling that parses back to this source, less its credentials. With `project`, a path is
+    /// relative to that, so that it holds in another checkout.
+    pub fn spelling(&self, project: Option<&Path>) -> String {
+        let path = |path: &Path| match project.map(|project| relative(project, path)) {
+            Some(path) if path.starts_with("..") || path == Path::new(".") => {
+                path.display().to_string()
+            }
+            Some(path) => format!("./{}", path.display()),
+            None => path.display().to_string(),
+        };
+        redact(&match self {
+            Self::File(url) => url.to_string(),
+            Self::Git(repository) => repository.spelling(),
+            Self::Official(slug) => slug.clone(),
+            Self::Npm { name, range } if range.is_empty() => format!("npm:{name}"),
+            Self::Npm { name, range } => format!("npm:{name}@{range}"),
+            Self::TarballUrl {
+                url,
+                name: Some(name),
+            } => format!("npm:{name}@{url}"),
+            Self::TarballUrl { url, name: None } => format!("npm:{url}"),
+            Self::TarballPath(place) | Self::Local(place) => path(place),
+        })
+    }
+
+    /// Whether it is a working folder, as opposed to a package that has been built and packed.
+    pub fn is_unpacked(&self) -> bool {
+        matches!(self, Self::Git(_) | Self::Official(_) | Self::Local(_))
+    }
+
+    /// Whether the same spelling may give other content tomorrow, with no version to tell by.
+    pub fn is_mutable(&self) -> bool {
+        !matches!(self, Self::Git(_) | Self::Official(_) | Self::Npm { .. })
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        match self {
+            Self::Local(_) | Self::TarballPath(_) => true,
+            Self::Git(repository) => repository.url.starts_with("file:"),
+            _ => false,
+        }
+    }
+}
+
+pub fn file_name(url: &Url) -> String {
+    let last = url.path().rsplit('/').next().unwrap_or_default();
+    percent_decode_str(last).decode_utf8_lossy().into_owned()
+}

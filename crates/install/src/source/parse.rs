@@ -1,0 +1,227 @@
+//! Tells from its text what kind of source is meant.
+
+use std::path::Path;
+
+use clinch_base::files::{absolute, expand_home};
+use deno_semver::VersionReq;
+use url::Url;
+
+use super::name::{is_package_name, split_name};
+use super::repository::is_git;
+use super::{Repository, Source, file_name};
+use crate::{Result, failure};
+
+/// What `--npm` or `--git` says that a source is.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Npm,
+    Git,
+}
+
+impl Source {
+    /// `base` is what a relative path starts from.
+    pub fn parse(text: &str, kind: Option<Kind>, base: &Path) -> Result<Self> {
+        let text = text.trim();
+        let is_http = text.starts_with("https://") || text.starts_with("http://");
+        match kind {
+            _ if text.is_empty() => Err(failure(
+                "the source is empty; give a path, a URL or npm:<name>",
+            )),
+            _ if has_raw_password(text) => Err(failure(
+                "the source's password has a space or a quotation mark; write them as %20 and %22",
+            )),
+            Some(Kind::Npm) => npm(text.strip_prefix("npm:").unwrap_or(text), base),
+            Some(Kind::Git) => git(text, base),
+            None if text.starts_with("npm:") => npm(&text[4..], base),
+            None if is_path(text) || text.starts_with("file:") => local(text, base),
+            None if is_http => http(text, base),
+            None if is_git(text) => git(text, base),
+            None if is_slug(text) => Ok(Self::Official(text.to_owned())),
+            None if text.contains("://") => Err(failure(format!(
+                "{text} has a scheme that clinch cannot fetch; use https, ssh or git"
+            ))),
+            None if looks_like_a_host(text) && !base.join(text).exists() => Err(failure(format!(
+                "{text} is not a file or folder; if it is a repository, add --git or https://"
+            ))),
+            None => local(text, base),
+        }
+    }
+
+    /// A dependency's specifier in `package.json`. `None` for one that the registry resolves.
+    pub fn of_dependency(specifier: &str, base: &Path) -> Option<Result<Self>> {
+        let text = specifier.trim();
+        if let Some(path) = local_dependency(text) {
+            return Some(local(path, base));
+        }
+        let hosted = |host: &str, rest: &str| git(&format!("https://{host}/{rest}"), base);
+        let address = text.split('#').next().unwrap_or_default();
+        Some(
+            match text
+                .split_once(':')
+                .filter(|(scheme, _)| !scheme.contains('#'))
+            {
+                Some(("npm", _)) => return None,
+                Some(("github", rest)) => hosted("github.com", rest),
+                Some(("gitlab", rest)) => hosted("gitlab.com", rest),
+                Some(("bitbucket", rest)) => hosted("bitbucket.org", rest),
+                Some(("http" | "https", rest)) => {
+                    let is_project_page =
+                        rest.starts_with("//github.com/") && address.matches('/').count() == 4;
+                    if address.ends_with(".git") || is_project_page {
+                        git(text, base)
+                    } else {
+                        parse_url(text).map(|url| Self::TarballUrl { url, name: None })
+                    }
+                }
+                Some(_) if is_git(text) => git(text, base),
+                Some(_) => Err(failure(format!(
+                    "the specifier {text:?} is not one that npm can install; use a version, a URL or file:"
+                ))),
+                None if address.contains('/') => hosted("github.com", text),
+                None => return None,
+            },
+        )
+    }
+}
+
+/// The path in a dependency's specifier, if it is one.
+pub fn local_dependency(specifier: &str) -> Option<&str> {
+    let path = specifier
+        .strip_prefix("file:")
+        .or(specifier.strip_prefix("link:"));
+    path.or(is_path(specifier).then_some(specifier))
+}
+
+pub fn is_path(text: &str) -> bool {
+    text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
+}
+
+/// One that could not be told from the words around it, and so would show in a message.
+fn has_raw_password(text: &str) -> bool {
+    let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let authority = rest.split('/').next().unwrap_or_default();
+    let user = authority.rsplit_once('@').unwrap_or_default().0;
+    user.contains(':') && user.contains([' ', '"', '\n'])
+}
+
+fn is_slug(text: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    };
+    text.split('-').all(is_word)
+}
+
+fn is_tarball(name: &str) -> bool {
+    [".tgz", ".tar.gz", ".tar"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}
+
+fn looks_like_a_host(text: &str) -> bool {
+    text.split('/').count() >= 3
+        && text
+            .split('/')
+            .next()
+            .is_some_and(|first| first.contains('.'))
+}
+
+/// Does not quote the text: one that fails to parse cannot be redacted.
+pub fn parse_url(text: &str) -> Result<Url> {
+    Url::parse(text).map_err(|error| failure(format!("the source is not a valid URL: {error}")))
+}
+
+fn local(text: &str, base: &Path) -> Result<Source> {
+    let path = if text.starts_with("file://") {
+        parse_url(text)?
+            .to_file_path()
+            .map_err(|()| failure(format!("{text} is not a path on this machine")))?
+    } else if Path::new(text).starts_with("~") {
+        expand_home(text.as_ref()).map_err(failure)?
+    } else {
+        base.join(text.strip_prefix("file:").unwrap_or(text))
+    };
+    let path = absolute(&path);
+    Ok(if is_tarball(text) && !path.is_dir() {
+        Source::TarballPath(path)
+    } else {
+        Source::Local(path)
+    })
+}
+
+fn npm(spec: &str, base: &Path) -> Result<Source> {
+    let is_location = |text: &str| {
+        is_path(text)
+            || ["file:", "http://", "https://"]
+                .iter()
+                .any(|scheme| text.starts_with(scheme))
+    };
+    let (name, rest) = match split_name(spec) {
+        _ if is_location(spec) || is_tarball(spec) && base.join(spec).is_file() => (None, spec),
+        (name, rest) if is_package_name(name) => (Some(name.to_owned()), rest),
+        _ => {
+            return Err(failure(format!(
+                "{spec:?} is not an npm package; write npm:name or npm:@scope/name@range"
+            )));
+        }
+    };
+    match name {
+        Some(name) if !is_location(rest) => match VersionReq::parse_from_npm(rest) {
+            Ok(_) => Ok(Source::Npm {
+                name,
+                range: rest.to_owned(),
+            }),
+            Err(_) => Err(failure(format!(
+                "{rest:?} is neither a version range nor a tag"
+            ))),
+        },
+        name if rest.starts_with("http") && rest.contains("://") => Ok(Source::TarballUrl {
+            url: parse_url(rest)?,
+            name,
+        }),
+        _ => local(rest, base),
+    }
+}
+
+fn http(text: &str, base: &Path) -> Result<Source> {
+    let mut url = parse_url(text)?;
+    let name = file_name(&url);
+    let segments: Vec<_> = url.path().split('/').skip(1).collect();
+    let is_github = matches!(url.host_str(), Some("github.com" | "www.github.com"));
+    let raw = match segments.as_slice() {
+        [owner, repository, "blob" | "raw", rest @ ..] if is_github && rest.len() >= 2 => {
+            Some(format!(
+                "https://raw.githubusercontent.com/{owner}/{repository}/{}",
+                rest.join("/")
+            ))
+        }
+        _ => None,
+    };
+    // A ref such as `feature/next.js` does not make a repository a file.
+    let has_reference = url.path().contains(".git@");
+    let is_code = (name.ends_with(".ts") || name.ends_with(".js")) && !has_reference;
+    if is_tarball(&name) && !has_reference {
+        return Ok(Source::TarballUrl { url, name: None });
+    }
+    if !is_code && (raw.is_some() || url.host_str() == Some("raw.githubusercontent.com")) {
+        return Err(failure(format!(
+            "{url} is not a .ts or .js file; to install its repository, give that URL"
+        )));
+    }
+    if !is_code || is_github && raw.is_none() {
+        return git(text, base);
+    }
+    if url.scheme() != "https" {
+        return Err(failure(format!(
+            "{url} is not encrypted; a plugin file must come over https"
+        )));
+    }
+    url.set_fragment(None);
+    Ok(Source::File(raw.map_or(Ok(url), |raw| parse_url(&raw))?))
+}
+
+fn git(text: &str, base: &Path) -> Result<Source> {
+    Repository::parse(text, base).map(Source::Git)
+}

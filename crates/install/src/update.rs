@@ -1,0 +1,122 @@
+//! Resolves an install's source again, and replaces it if that gives something else.
+
+use clinch_store::inventory::Installed;
+use clinch_store::owner::Owner;
+use clinch_store::record::Pin;
+
+use super::changes::Change;
+use super::cline_made::{Provenance, provenance};
+use super::source::Source;
+use super::stage::redact_tarballs;
+use super::{Installer, Request, Result, base_of, changes, failure, replace, servers};
+
+pub enum Update {
+    /// Nothing says where it came from.
+    Skipped,
+    Unchanged,
+    Changed {
+        from: String,
+        to: String,
+        changes: Vec<Change>,
+        skipped_scripts: Vec<String>,
+    },
+}
+
+/// The shortest thing that tells one version from another.
+pub fn label(source: &Source, pin: &Pin) -> String {
+    let short = |hash: &String| {
+        hash.trim_start_matches("sha256-")
+            .chars()
+            .take(8)
+            .collect::<String>()
+    };
+    match (
+        &pin.version,
+        pin.commit.as_ref().or(pin.content_hash.as_ref()).map(short),
+    ) {
+        (Some(version), Some(hash)) if !matches!(source, Source::Npm { .. }) => {
+            format!("{version} ({hash})")
+        }
+        (Some(version), _) => version.clone(),
+        (None, hash) => hash.unwrap_or_else(|| "unknown".to_owned()),
+    }
+}
+
+impl Installer {
+    pub async fn update(&self, plugin: &Installed, is_dry_run: bool) -> Result<Update> {
+        if plugin.is_hand_placed || provenance(plugin).source.is_none() {
+            let damage = plugin.damage.clone().filter(|_| !plugin.is_hand_placed);
+            return damage.map_or(Ok(Update::Skipped), Err);
+        }
+        let (transaction, plugin) = self.lock_install(&plugin.path.to_string_lossy(), "")?;
+        let Provenance { source, pin } = provenance(&plugin);
+        let source = Source::parse(&source.unwrap_or_default(), None, base_of(&plugin.root))?;
+        let prepared = self.prepare(&transaction, &source, None).await?;
+
+        let mut new = prepared.locked.clone();
+        redact_tarballs(&mut new);
+        let old = plugin.record.as_ref().map(|record| &record.plugin);
+        let is_same = match old {
+            Some(old) => old.pin.content_hash == new.pin.content_hash && old.graph == new.graph,
+            None => {
+                (pin.commit.is_some() || matches!(source, Source::Npm { .. }))
+                    && (&pin.commit, &pin.version) == (&new.pin.commit, &new.pin.version)
+            }
+        };
+        let is_same = is_same && plugin.damage.is_none();
+        let may_run_skipped_scripts = self.allow_scripts && old.is_some_and(|old| !old.scripts);
+        if is_same && !may_run_skipped_scripts {
+            return Ok(Update::Unchanged);
+        }
+        let (from, to) = (label(&source, &pin), label(&source, &new.pin));
+        let mut changes = old.map_or_else(Vec::new, |old| {
+            changes::in_dependencies(&old.graph, &new.graph)
+        });
+
+        let mut staged = self.finish(&transaction, prepared).await?;
+        if is_same && !staged.record.plugin.scripts {
+            return Ok(Update::Unchanged);
+        }
+        let mut asked = Request {
+            grants: Owner::of_install(&plugin.root, &plugin.path)
+                .request(&plugin.entries)
+                .unwrap_or_default(),
+            ..Request::default()
+        };
+        if self.check {
+            // One that no longer loads added nothing.
+            let before = self
+                .try_out(&transaction, &plugin.entries, &plugin.path, &plugin.path)
+                .await?
+                .plugins;
+            changes.splice(..0, changes::between(&before, &staged.plugins));
+            asked.servers = servers::needs(&before);
+        }
+        changes.extend(changes::in_requests(&asked.grants, &staged.requested));
+        let skipped_scripts = staged.skipped_scripts.clone();
+        if !is_dry_run {
+            let present = plugin.root.plugins();
+            let mut replaced = replace::same_source(&present, &source, Some(&staged.record.plugin));
+            replaced.retain(|other| other.path != plugin.path);
+            replaced.insert(0, &plugin);
+            let is_other = |other: &&Installed| replaced.iter().all(|own| own.path != other.path);
+            if let Some(other) = replace::same_plugin(&present, &staged)
+                .into_iter()
+                .find(is_other)
+            {
+                return Err(failure(format!(
+                    "its new version has the same name as the plugin in {}; uninstall one of them",
+                    other.path.display()
+                )));
+            }
+            self.ask(&plugin.root, &mut staged, &asked)?;
+            self.put_in_place(&transaction, staged, &replaced).await?;
+        }
+        Ok(Update::Changed {
+            from,
+            to,
+            changes,
+            skipped_scripts,
+        })
+    }
+}

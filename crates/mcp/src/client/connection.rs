@@ -1,0 +1,197 @@
+//! Opening and closing one session with a server.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use clinch_base::{Error, ErrorKind};
+use rmcp::model::{ProtocolVersion, SubscriptionFilter};
+use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
+use rmcp::{Peer, RoleClient};
+use tokio::sync::RwLock;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::fault::{Fault, Stage};
+use super::handler::Handler;
+use super::http::Http;
+use super::link::Link;
+use super::requests::Listing;
+use super::stdio::Process;
+use super::{Host, sse, stdio, streamable};
+use crate::{Server, Transport};
+
+/// `npx` and `uvx` download a server when it is first started.
+const LOCAL_START: Duration = Duration::from_secs(120);
+const REMOTE_START: Duration = Duration::from_secs(10);
+const SLOW_START: Duration = Duration::from_secs(10);
+/// For each of the last things that are said to a server.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+type Service = RunningService<RoleClient, Handler>;
+
+pub struct Connection {
+    pub link: Arc<Link>,
+    pub peer: Peer<RoleClient>,
+    pub listing: tokio::sync::Mutex<Option<Listing>>,
+    /// Read while a cancellation is being sent, so that closing can wait for it.
+    pub cancelling: Arc<RwLock<()>>,
+    service: Mutex<Option<Service>>,
+    process: Option<Process>,
+}
+
+impl Connection {
+    pub async fn open(server: &Arc<Server>, host: &Host) -> Result<Self, Error> {
+        let transport = server.expanded()?;
+        let link = Link::new(server, host);
+        let outcome = announcing_delay(&link, Self::negotiate(&link, &transport)).await;
+        outcome.map_err(|fault| link.error(Stage::Connecting, fault))
+    }
+
+    /// `transport` is expanded.
+    pub async fn negotiate(link: &Arc<Link>, transport: &Transport) -> Result<Self, Fault> {
+        let mut fault = match Self::start(link, transport, ClientLifecycleMode::Initialize).await {
+            Ok(connection) => return Ok(connection),
+            Err(fault) => fault,
+        };
+
+        // From 2026-07-28 there is no `initialize`. It is still tried first, because some older
+        // servers ignore a request that they do not know, or die of it.
+        if let Fault::Rpc(_) = fault {
+            let preferred_versions = vec![ProtocolVersion::LATEST];
+            let mode = ClientLifecycleMode::Discover { preferred_versions };
+            match Self::start(&link.afresh(), transport, mode).await {
+                Ok(connection) => return Ok(connection),
+                Err(other @ Fault::Protocol(_)) => fault = other,
+                Err(_) => {}
+            }
+        }
+
+        if let Some(other) = alternative(transport, &fault) {
+            let link = link.afresh();
+            if let Ok(probe) = Self::start(&link, &other, ClientLifecycleMode::Initialize).await {
+                probe.close().await;
+                fault = Fault::WrongTransport;
+            }
+        }
+        Err(fault)
+    }
+
+    async fn start(
+        link: &Arc<Link>,
+        transport: &Transport,
+        mode: ClientLifecycleMode,
+    ) -> Result<Self, Fault> {
+        let limit = link.server.timeout.unwrap_or(match transport {
+            Transport::Stdio(_) => LOCAL_START,
+            _ => REMOTE_START,
+        });
+        let deadline = Instant::now() + limit;
+        let handler = Handler::new(&link.host.workspace);
+        let mut process = None;
+        let handshake = async {
+            let service = match transport {
+                Transport::Stdio(stdio) => {
+                    let (started, pipes) = stdio::start(stdio, link)?;
+                    process = Some(started);
+                    serve_client_with_lifecycle(handler, pipes, mode).await
+                }
+                Transport::Sse { remote, .. } => {
+                    let stream = sse::open(Http::new(remote, link)?, deadline).await?;
+                    serve_client_with_lifecycle(handler, stream, mode).await
+                }
+                Transport::StreamableHttp(remote) => {
+                    let session = streamable::open(Http::new(remote, link)?);
+                    serve_client_with_lifecycle(handler, session, mode).await
+                }
+            };
+            service.map_err(Fault::from)
+        };
+        // Boxed, or every future that may connect would be as large.
+        let outcome = timeout_at(deadline, Box::pin(handshake)).await;
+        let service = match outcome.unwrap_or(Err(Fault::TimedOut(limit))) {
+            Ok(service) => service,
+            Err(fault) => {
+                // Only then are its last words and its status known.
+                if let Some(process) = process {
+                    process.stop().await;
+                }
+                return Err(match fault {
+                    Fault::Expired | Fault::Lost => link.ending().unwrap_or(fault),
+                    other => other,
+                });
+            }
+        };
+        let connection = Self {
+            link: link.clone(),
+            peer: service.peer().clone(),
+            listing: tokio::sync::Mutex::default(),
+            cancelling: Arc::default(),
+            service: Mutex::new(Some(service)),
+            process,
+        };
+        let _ = timeout_at(deadline, connection.subscribe()).await;
+        Ok(connection)
+    }
+
+    /// Whether it speaks a version with no `initialize`.
+    pub fn is_stateless(&self) -> bool {
+        (self.peer.peer_info()).is_some_and(|info| !info.protocol_version.has_initialize())
+    }
+
+    /// Such a server announces changes only when it is asked to.
+    async fn subscribe(&self) -> Option<()> {
+        let info = self.peer.peer_info().filter(|_| self.is_stateless())?;
+        (info.capabilities.tools.as_ref()?.list_changed).filter(|is_offered| *is_offered)?;
+        let filter = SubscriptionFilter::builder().tools_list_changed().build();
+        let mut subscription = self.peer.listen(filter).await.ok()?;
+        tokio::spawn(async move { while let Ok(Some(_)) = subscription.next().await {} });
+        Some(())
+    }
+
+    /// Why it can no longer be used.
+    pub fn fault(&self) -> Option<Fault> {
+        let is_closed = self.peer.is_transport_closed();
+        self.link.ending().or(is_closed.then_some(Fault::Lost))
+    }
+
+    pub async fn close(&self) {
+        let _ = timeout(FAREWELL, self.cancelling.write()).await;
+        let service = self.service.lock().unwrap().take();
+        if let Some(mut service) = service {
+            let _ = service.close_with_timeout(FAREWELL).await;
+        }
+        if let Some(process) = &self.process {
+            process.stop().await;
+        }
+    }
+}
+
+async fn announcing_delay<T>(link: &Link, work: impl Future<Output = T>) -> T {
+    let server = &link.server;
+    let is_waited_for = server.timeout.is_none_or(|limit| limit > SLOW_START)
+        && matches!(server.transport, Transport::Stdio(_));
+    tokio::pin!(work);
+    tokio::select! {
+        output = &mut work => return output,
+        () = sleep(SLOW_START), if is_waited_for => {}
+    }
+    let cause = format!("MCP server {:?} is still starting", server.name);
+    let help = "a server that npx or uvx has to download is slow only once".to_owned();
+    let warning = Error::new(ErrorKind::Unreachable, cause).with_help(help);
+    (link.host.warn)(warning.with_output(&link.last_output()));
+    work.await
+}
+
+/// The other remote transport, if the fault may come of using the wrong one.
+fn alternative(transport: &Transport, fault: &Fault) -> Option<Transport> {
+    if !matches!(fault, Fault::Status(..) | Fault::Foreign(_) | Fault::Lost) {
+        return None;
+    }
+    match transport.clone() {
+        Transport::Stdio(_) => None,
+        Transport::Sse { remote, .. } => Some(Transport::StreamableHttp(remote)),
+        Transport::StreamableHttp(remote) => Some(Transport::Sse {
+            remote,
+            is_assumed: false,
+        }),
+    }
+}

@@ -1,0 +1,141 @@
+//! A login: the authorisation code flow, with PKCE.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clinch_base::{Error, ErrorKind};
+use rmcp::transport::auth::OAuthClientConfig;
+use serde_json::json;
+use tokio::time::timeout;
+use url::Url;
+
+use super::authority::Authority;
+use super::callback::Callback;
+use super::store::{Login, Store};
+use crate::Server;
+use crate::client::Host;
+use crate::client::connection::Connection;
+use crate::client::fault::{Fault, Stage, command};
+use crate::client::link::Link;
+
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
+
+/// `visit` is given the page at which the user consents. `scopes` are asked for besides those that
+/// the server names or has granted. Returns the file that the login was saved in.
+pub async fn log_in(
+    server: &Server,
+    host: &Host,
+    scopes: &[String],
+    visit: impl FnOnce(&str),
+) -> Result<PathBuf, Error> {
+    let unfit = |cause: &str| {
+        let cause = format!("MCP server {:?} takes no login: {cause}", server.name);
+        Error::new(ErrorKind::Configuration, cause)
+    };
+    let transport = server.expanded()?;
+    let url = (transport.remote()).and_then(|remote| Url::parse(&remote.url).ok());
+    let url = url.ok_or_else(|| unfit("it is a local one; give it its key in `env`"))?;
+    if server.has_authorization() {
+        let cause = "its entry has an Authorization header; remove that to use OAuth";
+        return Err(unfit(cause));
+    }
+
+    // What it says to a stranger names its authorisation server, and the scopes that it needs.
+    let link = Link::anonymous(&Arc::new(server.clone()), host);
+    let approach = async {
+        let connection = Connection::negotiate(&link, &transport).await?;
+        let listed = connection.tools().await;
+        connection.close().await;
+        listed
+    };
+    let (is_open, challenge) = match approach.await {
+        Ok(_) => (true, None),
+        Err(Fault::Unauthorized(_, challenge)) => (false, challenge),
+        Err(fault) => return Err(link.error(Stage::Connecting, fault)),
+    };
+    let failure = |fault| link.error(Stage::LoggingIn, fault);
+    let authority = Authority::discover(&url, challenge.as_deref()).await;
+    let authority = authority.map_err(failure)?;
+    if is_open && !authority.is_discovered {
+        return Err(unfit("it asks for none, and names no authorisation server"));
+    }
+
+    let store = Store::new(&link, &url)?;
+    if store.registered.is_none() && authority.metadata.registration_endpoint.is_none() {
+        let cause = "its authorisation server does not register clients on request";
+        let edit = command("edit", server, "--client-id ID");
+        let help = format!("register one there, and run `{edit}`");
+        return Err(failure(Fault::Login(cause.into())).with_help(help));
+    }
+    let callback = Callback::listen().await?;
+    let login = authorise(authority, &store, callback, scopes, visit).await;
+    store.save(&login.map_err(failure)?).await?;
+    Ok(store.path().to_owned())
+}
+
+async fn authorise(
+    authority: Authority,
+    store: &Store,
+    mut callback: Callback,
+    more_scopes: &[String],
+    visit: impl FnOnce(&str),
+) -> Result<Login, Fault> {
+    let (issuer, mut manager) = (authority.issuer, authority.manager);
+    let named = manager.select_initial_scopes(&[]).await;
+    // A login for more must not lose what the last one had.
+    let earlier = store.load()?.filter(|_| !more_scopes.is_empty());
+    let granted = earlier.as_ref().and_then(|it| it.tokens["scope"].as_str());
+    let lists = named.iter().chain(more_scopes).map(String::as_str);
+    let scopes: BTreeSet<_> = (lists.chain(granted).flat_map(str::split_whitespace)).collect();
+    let scopes = Vec::from_iter(scopes);
+
+    let client = match store.registered.clone() {
+        Some(registered) => {
+            let mut client = OAuthClientConfig::new(registered.client_id, &callback.url);
+            client.client_secret = registered.client_secret;
+            manager.configure_client(client.clone())?;
+            client
+        }
+        None => (manager.register_client("clinch", &callback.url, &scopes)).await?,
+    };
+    let mut login = Login {
+        client: json!({ "client_id": client.client_id }),
+        tokens: json!({}),
+        rest: json!({
+            "redirectUrl": callback.url,
+            "discoveryState": { "authorizationServerUrl": issuer },
+        }),
+    };
+    if let Some(secret) = client.client_secret {
+        login.client["client_secret"] = secret.into();
+    }
+    store.hide(&login);
+
+    let page = manager.get_authorization_url(&scopes).await?;
+    let parsed = Url::parse(&page).expect("it was made from a URL");
+    let state = parsed
+        .query_pairs()
+        .filter(|(key, _)| key == "state")
+        .last();
+    let (_, state) = state.expect("rmcp adds one");
+    // The address is printed, and it has the client's id and the server's URL in it.
+    match store.link.secrets.mask(&page) == page {
+        true => visit(&page),
+        false => visit(&callback.detour_to(&parsed)),
+    }
+    let query = timeout(PATIENCE, callback.wait(&state)).await;
+    let query = query.map_err(|_| Fault::Login("nobody consented within 5 minutes".into()))?;
+    let Some(code) = query.get("code") else {
+        let reasons = ["error", "error_description"].into_iter();
+        let reasons: Vec<_> = reasons.filter_map(|key| query.get(key).cloned()).collect();
+        let cause = format!("it was refused ({})", reasons.join(": "));
+        return Err(Fault::Login(cause));
+    };
+    let claimed = query.get("iss").map(String::as_str);
+    let tokens = manager.exchange_code_for_token_with_issuer(code, &state, claimed);
+    let scope = (!scopes.is_empty()).then(|| scopes.join(" "));
+    login.set_tokens(&tokens.await?, scope, &issuer);
+    Ok(login)
+}

@@ -1,0 +1,179 @@
+//! A local server: its process, and a message on each line of its standard streams.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::duplex::Duplex;
+use super::fault::Fault;
+use super::link::{Link, MAX_MESSAGE_BYTES};
+
+/// From the end of its input to `SIGTERM`, and from that to `SIGKILL`.
+const AFTER_INPUT: Duration = Duration::from_millis(250);
+const AFTER_SIGNAL: Duration = Duration::from_secs(2);
+
+/// It leads the server's process group, and ends the group if its input closes, as it does however
+/// clinch dies. A parent-death signal would reach `npx`, but not the server that `npx` started.
+const WATCHDOG: &str = "trap '' HUP TERM TTIN TTOU; read _; kill -TERM 0; sleep 2; kill -KILL 0";
+
+/// Dropping it stops the server too, without waiting.
+pub struct Process {
+    stopping: CancellationToken,
+    stopped: CancellationToken,
+}
+
+pub fn start(stdio: &crate::Stdio, link: &Arc<Link>) -> Result<(Process, Duplex), Fault> {
+    let folder = link
+        .host
+        .workspace
+        .join(stdio.cwd.as_deref().unwrap_or("."));
+    if !folder.is_dir() {
+        let cause = format!("its cwd, {}, is not a folder", folder.display());
+        return Err(Fault::Settings(cause));
+    }
+    let watchdog = Command::new("/bin/sh")
+        .args(["-c", WATCHDOG])
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(|error| Fault::Unreachable(format!("/bin/sh: {error}")))?;
+    let group = watchdog.id().and_then(|id| Pid::from_raw(id as i32));
+    let group = group.expect("it has not been waited for");
+    let spawned = Command::new(&stdio.command)
+        .args(&stdio.args)
+        .envs(&stdio.env)
+        .current_dir(folder)
+        .process_group(group.as_raw_pid())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child = spawned.map_err(|error| {
+        let _ = kill_process_group(group, Signal::KILL);
+        Fault::Unreachable(match error.kind() {
+            io::ErrorKind::NotFound => "there is no such program".to_owned(),
+            _ => error.to_string(),
+        })
+    })?;
+
+    let (sender, mut messages) = mpsc::channel(16);
+    let input = Arc::new(Mutex::new(child.stdin.take().expect("it is piped")));
+    let process = Process {
+        stopping: CancellationToken::new(),
+        stopped: CancellationToken::new(),
+    };
+    let (link, stopping) = (link.clone(), process.stopping.clone());
+    let stopped = process.stopped.clone().drop_guard();
+    tokio::spawn(async move {
+        supervise(child, group, &link, &sender, &stopping).await;
+        // Waiting closes its input, so not before: until then the group's id cannot be reused.
+        let _ = { watchdog }.wait().await;
+        drop(stopped);
+    });
+    let send = move |message| write_message(input.clone(), message);
+    let messages = stream::poll_fn(move |context| messages.poll_recv(context));
+    Ok((process, Duplex::new(send, messages)))
+}
+
+/// Reads until the server ends or is to be stopped, and leaves nothing of its group.
+async fn supervise(
+    mut child: Child,
+    group: Pid,
+    link: &Link,
+    messages: &mpsc::Sender<ServerJsonRpcMessage>,
+    stopping: &CancellationToken,
+) {
+    let (stdout, stderr) = (child.stdout.take().zip(child.stderr.take())).expect("they are piped");
+    let drained = CancellationToken::new();
+    let reading = async {
+        let output = async {
+            read_messages(stdout, link, messages).await;
+            stopping.cancel();
+        };
+        tokio::join!(output, read_errors(stderr, link));
+        drained.cancel();
+        std::future::pending().await
+    };
+    let ending = async {
+        stopping.run_until_cancelled(child.wait()).await;
+        let _ = timeout(AFTER_INPUT, child.wait()).await;
+        let _ = kill_process_group(group, Signal::TERM);
+        // The pipes stay open for as long as any of its children runs.
+        let all_ended = async { tokio::join!(child.wait(), drained.cancelled()) };
+        let _ = timeout(AFTER_SIGNAL, all_ended).await;
+        let _ = kill_process_group(group, Signal::KILL);
+        // It may have left the group.
+        let _ = child.start_kill();
+        child.wait().await
+    };
+    let status = tokio::select! {
+        status = ending => status,
+        never = reading => never,
+    };
+    link.end(status.map_or(Fault::Lost, Fault::Exited));
+}
+
+async fn write_message(
+    input: Arc<Mutex<ChildStdin>>,
+    message: ClientJsonRpcMessage,
+) -> Result<(), Fault> {
+    let mut line = serde_json::to_vec(&message).expect("it is JSON");
+    line.push(b'\n');
+    let written = input.lock().await.write_all(&line).await;
+    // The end of the line did not arrive, so nothing was done about it.
+    written.map_err(|_| Fault::Expired)
+}
+
+async fn read_messages(
+    stdout: ChildStdout,
+    link: &Link,
+    messages: &mpsc::Sender<ServerJsonRpcMessage>,
+) {
+    let mut reader = BufReader::new(stdout);
+    loop {
+        let mut line = Vec::new();
+        let mut limited = (&mut reader).take(MAX_MESSAGE_BYTES as u64 + 1);
+        match limited.read_until(b'\n', &mut line).await {
+            Ok(0) | Err(_) => return,
+            Ok(length) if length > MAX_MESSAGE_BYTES => return link.end(Fault::TooLarge),
+            Ok(_) => {}
+        }
+        match serde_json::from_str(&link.receive(&String::from_utf8_lossy(&line))) {
+            Ok(message) => drop(messages.send(message).await),
+            // A banner or a log line, which may yet explain a failure.
+            Err(_) => link.log(&line),
+        }
+    }
+}
+
+async fn read_errors(mut stderr: ChildStderr, link: &Link) {
+    let mut buffer = vec![0; 8 << 10];
+    while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+        link.log(&buffer[..length]);
+    }
+}
+
+impl Process {
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.stopped.cancelled().await;
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stopping.cancel();
+    }
+}

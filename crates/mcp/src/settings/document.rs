@@ -1,0 +1,171 @@
+//! One settings file as JSON: reading it, and changing it under Cline's lock.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clinch_base::files::{At, create_private, name_of, read_text, real_path};
+use clinch_base::{Error, json};
+use serde_json::{Map, Value};
+
+use super::cline;
+use super::lock::Lock;
+use super::outline::Outline;
+
+pub const SERVERS: &str = "mcpServers";
+
+pub type Entries = Map<String, Value>;
+
+#[derive(Default)]
+pub struct Document {
+    text: String,
+    root: Map<String, Value>,
+    pub entries: Entries,
+    pub outline: Outline,
+}
+
+impl Document {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>, Error> {
+        let parse = |text| Self::parse(text).map_err(|cause| Error::file(path, cause));
+        read_text(path)?.map(parse).transpose()
+    }
+
+    fn parse(text: String) -> Result<Self, String> {
+        let root = match json::parse(&text) {
+            Ok(Value::Object(root)) => root,
+            Ok(Value::Null) => Map::new(),
+            Ok(_) => return Err(format!("it must hold an object with `{SERVERS}` in it")),
+            Err(cause) => return Err(format!("{cause}; correct the JSON there")),
+        };
+        let is_entry = |value: &Value| {
+            ["command", "url", "transport"]
+                .iter()
+                .any(|key| value.get(key).is_some())
+        };
+        let entries = match root.get(SERVERS) {
+            Some(Value::Object(entries)) => entries.clone(),
+            None | Some(Value::Null) => {
+                // Other clients keep them under another key, or under none.
+                let holds_entries = |value: &Value| {
+                    value
+                        .as_object()
+                        .is_some_and(|inner| inner.values().any(is_entry))
+                };
+                if root.values().any(is_entry) {
+                    return Err(format!("its servers must be inside `\"{SERVERS}\": {{ }}`"));
+                }
+                if let Some((key, _)) = root.iter().find(|(_, value)| holds_entries(value)) {
+                    return Err(format!(
+                        "its servers are under {key:?}; rename that to \"{SERVERS}\""
+                    ));
+                }
+                Entries::new()
+            }
+            Some(_) => {
+                return Err(format!(
+                    "`{SERVERS}` must be an object, with a key for each server's name"
+                ));
+            }
+        };
+        Ok(Self {
+            outline: Outline::of(text.strip_prefix('\u{feff}').unwrap_or(&text)),
+            text,
+            root,
+            entries,
+        })
+    }
+
+    /// Why Cline cannot parse it, entries aside.
+    pub fn cline_objection(&self) -> Option<&'static str> {
+        Some(if self.text.starts_with('\u{feff}') {
+            "it starts with a byte order mark"
+        } else if !self.outline.comments().is_empty() {
+            "it has comments"
+        } else if !self.root.get(SERVERS).is_some_and(Value::is_object) {
+            "it has no `mcpServers`"
+        } else if serde_json::from_str::<serde::de::IgnoredAny>(&self.text).is_err() {
+            "it is not strict JSON: look for a trailing comma"
+        } else {
+            return None;
+        })
+    }
+
+    fn write(mut self, path: &Path, lock: &Lock) -> io::Result<()> {
+        self.root.insert(SERVERS.to_owned(), self.entries.into());
+        let mut text = self.outline.print(&self.root.into());
+        if self.text.contains("\r\n") {
+            text = text.replace('\n', "\r\n");
+        }
+        // A link stays a link, as with settings that are kept among dotfiles.
+        let path = real_path(path);
+        let prefix = format!("{}.tmp.", name_of(&path));
+        // It is made 0600, which a new file stays.
+        let mut file =
+            tempfile::NamedTempFile::with_prefix_in(prefix, path.parent().unwrap_or(&path))?;
+        file.write_all(text.as_bytes())?;
+        if let Ok(metadata) = path.metadata() {
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        if !lock.is_held() {
+            return Err(io::Error::other(
+                "another program took its lock meanwhile; try again",
+            ));
+        }
+        file.persist(&path)?;
+        Ok(())
+    }
+}
+
+/// Under Cline's lock, which this may block on: reads the file again, lets `change` alter its
+/// `mcpServers`, and replaces it if anything changed. A change that would make Cline reject the file
+/// is refused.
+pub fn edit<T>(
+    path: &Path,
+    change: impl FnOnce(&mut Entries) -> Result<T, Error>,
+) -> Result<T, Error> {
+    edit_freely(path, |entries| {
+        let before = entries.clone();
+        let outcome = change(entries)?;
+        for (name, entry) in entries.iter() {
+            let was_sound = || {
+                before
+                    .get(name)
+                    .is_none_or(|old| cline::transport_type(old).is_ok())
+            };
+            if let Err(objection) = cline::transport_type(entry)
+                && was_sound()
+            {
+                let cause = format!(
+                    "MCP server {name:?} was not saved, because Cline would reject the whole file: {objection}"
+                );
+                return Err(Error::file(path, cause));
+            }
+        }
+        Ok(outcome)
+    })
+}
+
+/// As `edit`, for a file that Cline does not read.
+pub(super) fn edit_freely<T>(
+    path: &Path,
+    change: impl FnOnce(&mut Entries) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let folder = path.parent().unwrap_or(path);
+    create_private(folder).at(folder)?;
+    let lock = Lock::take(path)?;
+    let mut document = Document::read(path)?.unwrap_or_default();
+    let before = document.entries.clone();
+    let outcome = change(&mut document.entries)?;
+    if document.entries == before {
+        return Ok(outcome);
+    }
+    if let Some(line) = document.outline.repeated_key {
+        let cause = format!(
+            "the key on line {line} repeats an earlier one, which saving would lose; remove one of them"
+        );
+        return Err(Error::file(path, cause));
+    }
+    document.write(path, &lock).at(path)?;
+    Ok(outcome)
+}

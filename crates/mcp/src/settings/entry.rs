@@ -1,0 +1,316 @@
+//! Reads one entry, in Cline's shapes and in those that people paste from other clients.
+//! No fault quotes a value, since any of them may be a secret.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{
+    OAuthClient, PluginOwner, Remote, Server, Source, Stdio, Transport, is_address, variables,
+};
+
+pub const TIMEOUT_SECONDS: RangeInclusive<f64> = 1.0..=3600.0;
+
+/// The keys that state a type, and those that hold an address, by precedence.
+pub const TYPE_KEYS: [&str; 3] = ["type", "transportType", "transport"];
+pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Stdio,
+    Sse,
+    StreamableHttp,
+}
+
+impl Kind {
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.trim().to_lowercase().replace(['-', '_'], "").as_str() {
+            "stdio" | "local" => Some(Self::Stdio),
+            "sse" => Some(Self::Sse),
+            "http" | "streamablehttp" => Some(Self::StreamableHttp),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    /// The way to it from the entry.
+    pub keys: Vec<&'static str>,
+    pub cause: String,
+}
+
+fn fault(key: &'static str, wanted: &str) -> Fault {
+    Fault {
+        keys: vec![key],
+        cause: format!("`{key}` must be {wanted}"),
+    }
+}
+
+fn whole_fault(cause: &str) -> Fault {
+    Fault {
+        keys: Vec::new(),
+        cause: cause.to_owned(),
+    }
+}
+
+pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, Fault> {
+    if name.trim().is_empty() {
+        return Err(whole_fault("it needs a name"));
+    }
+    let metadata = &entry["metadata"];
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
+    };
+    let client = &entry["oauthClient"];
+    Ok(Server {
+        name: name.to_owned(),
+        transport: without_bridge(transport(entry)?),
+        is_disabled: is_disabled(entry)?,
+        timeout: seconds(&entry["timeout"]).map(Duration::from_secs_f64),
+        // Like the timeout, a bad one costs only itself: Cline runs such a server too.
+        auto_approve: list(entry, "autoApprove").unwrap_or_default(),
+        oauth_client: match text(&client["clientId"]) {
+            Some(client_id) => Some(OAuthClient {
+                client_id,
+                client_secret: text(&client["clientSecret"]),
+            }),
+            None if client.is_null() => None,
+            None => return Err(fault("oauthClient", "an object with a `clientId`")),
+        },
+        owner: (metadata["source"] == "plugin").then(|| PluginOwner {
+            plugin_name: text(&metadata["pluginName"]).unwrap_or_default(),
+            plugin_path: text(&metadata["pluginPath"]).unwrap_or_default().into(),
+        }),
+        source: source.clone(),
+    })
+}
+
+/// As it is written, which for the `mcp-remote` bridge is not how it is reached.
+pub fn transport(entry: &Value) -> Result<Transport, Fault> {
+    match &entry["transport"] {
+        _ if !entry.is_object() => Err(whole_fault("it must be an object")),
+        nested @ Value::Object(_) => fields(nested).or_else(|mut fault| {
+            fault.keys.insert(0, "transport");
+            fields(entry).or(Err(fault))
+        }),
+        _ => fields(entry),
+    }
+}
+
+/// What can be kept of a faulty transport, so that mending one field loses no other. A command that
+/// cannot be read whole is empty.
+pub fn salvage(entry: &Value) -> Option<Transport> {
+    let fields = entry
+        .get("transport")
+        .filter(|it| it.is_object())
+        .unwrap_or(entry);
+    let texts = |key: &str| {
+        let pairs = fields[key].as_object().into_iter().flatten();
+        let text = |value: &Value| scalar(value).unwrap_or_else(|| value.to_string());
+        let set = pairs.filter(|(_, value)| !value.is_null());
+        set.map(|(name, value)| (name.clone(), text(value)))
+            .collect()
+    };
+    let stated = TYPE_KEYS
+        .into_iter()
+        .find_map(|key| Kind::parse(fields[key].as_str()?));
+    let url = URL_KEYS.into_iter().find_map(|key| fields[key].as_str());
+    let is_stdio = stated.map_or(url.is_none() || !fields["command"].is_null(), |it| {
+        it == Kind::Stdio
+    });
+    if is_stdio {
+        let whole = fields["command"].as_str().zip(list(fields, "args").ok());
+        let (command, args) = whole.unwrap_or_default();
+        let stdio = Stdio {
+            command: command.to_owned(),
+            args,
+            cwd: fields["cwd"].as_str().map(str::to_owned),
+            env: texts("env"),
+        };
+        let is_empty = ["command", "cwd", "env"]
+            .iter()
+            .all(|key| fields[key].is_null());
+        return (!is_empty).then_some(Transport::Stdio(stdio));
+    }
+    let remote = Remote {
+        url: url.unwrap_or_default().to_owned(),
+        headers: texts("headers"),
+    };
+    Some(match stated {
+        Some(Kind::Sse) => Transport::Sse {
+            remote,
+            is_assumed: false,
+        },
+        _ => Transport::StreamableHttp(remote),
+    })
+}
+
+/// The address at which a remote server is reached.
+pub fn url_of(entry: &Value) -> Option<String> {
+    Some(without_bridge(transport(entry).ok()?).remote()?.url.clone())
+}
+
+fn fields(fields: &Value) -> Result<Transport, Fault> {
+    let is_stated = |key: &&str| !fields[key].is_null() && !fields[key].is_object();
+    let stated = TYPE_KEYS.into_iter().find(is_stated).map(|key| {
+        let kind = fields[key].as_str().and_then(Kind::parse);
+        kind.ok_or_else(|| fault(key, r#""stdio", "sse" or "streamableHttp""#))
+    });
+    let stated = stated.transpose()?;
+    let url_key = URL_KEYS.into_iter().find(|key| !fields[key].is_null());
+    let has_command = !fields["command"].is_null() && fields["command"] != "";
+    match (stated, url_key) {
+        (Some(Kind::Stdio), _) => stdio(fields),
+        (None, _) if has_command => stdio(fields),
+        (None, None) => Err(whole_fault("it needs a `command` or a `url`")),
+        (Some(Kind::StreamableHttp), _) | (None, Some("httpUrl")) => {
+            remote(fields, url_key.unwrap_or("url")).map(Transport::StreamableHttp)
+        }
+        _ => Ok(Transport::Sse {
+            remote: remote(fields, url_key.unwrap_or("url"))?,
+            is_assumed: stated.is_none(),
+        }),
+    }
+}
+
+fn stdio(fields: &Value) -> Result<Transport, Fault> {
+    let command = fields["command"]
+        .as_str()
+        .filter(|text| !text.trim().is_empty());
+    let wanted = "the program's name or path, with its arguments in `args`";
+    Ok(Transport::Stdio(Stdio {
+        command: command.ok_or_else(|| fault("command", wanted))?.to_owned(),
+        args: list(fields, "args")?,
+        cwd: match &fields["cwd"] {
+            Value::Null => None,
+            Value::String(cwd) => Some(cwd.clone()).filter(|cwd| !cwd.is_empty()),
+            _ => return Err(fault("cwd", "a path")),
+        },
+        env: table(fields, "env")?,
+    }))
+}
+
+fn remote(fields: &Value, key: &'static str) -> Result<Remote, Fault> {
+    let url = fields[key].as_str().map(str::trim);
+    let url = url.filter(|url| may_be_address(url));
+    Ok(Remote {
+        url: url
+            .ok_or_else(|| fault(key, "an http or https address"))?
+            .to_owned(),
+        headers: table(fields, "headers")?,
+    })
+}
+
+pub fn may_be_address(url: &str) -> bool {
+    is_address(url) || variables::occur_in(url)
+}
+
+/// Cline connects straight to the address in `npx mcp-remote <url>`.
+pub fn without_bridge(transport: Transport) -> Transport {
+    let Transport::Stdio(stdio) = &transport else {
+        return transport;
+    };
+    let args = stdio.args.iter().map(String::as_str);
+    let args: Vec<_> = args
+        .skip_while(|arg| matches!(*arg, "-y" | "--yes"))
+        .collect();
+    match args[..] {
+        [package, url]
+            if Path::new(&stdio.command).ends_with("npx")
+                && stdio.env.is_empty()
+                && package.split('@').next() == Some("mcp-remote")
+                && !package.contains('/')
+                && is_address(url) =>
+        {
+            Transport::StreamableHttp(Remote {
+                url: url.to_owned(),
+                headers: BTreeMap::new(),
+            })
+        }
+        _ => transport,
+    }
+}
+
+pub fn is_disabled(entry: &Value) -> Result<bool, Fault> {
+    match &entry["disabled"] {
+        Value::Null => Ok(entry["enabled"] == false),
+        value => (scalar(value).and_then(|text| text.parse().ok()))
+            .ok_or_else(|| fault("disabled", "true or false")),
+    }
+}
+
+pub fn seconds(value: &Value) -> Option<f64> {
+    let seconds: f64 = scalar(value)?.trim().parse().ok()?;
+    let (least, most) = TIMEOUT_SECONDS.into_inner();
+    seconds.is_finite().then(|| seconds.clamp(least, most))
+}
+
+/// A whole number is written without a fraction.
+pub fn seconds_json(seconds: f64) -> Value {
+    match seconds.fract() {
+        0.0 => json!(seconds as u64),
+        _ => json!(seconds),
+    }
+}
+
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// A port or a switch is often written without quotes. A fraction is not taken: 3.10 would be 3.1.
+fn word(value: &Value) -> Option<String> {
+    scalar(value).filter(|_| !value.is_f64())
+}
+
+pub fn list(fields: &Value, key: &'static str) -> Result<Vec<String>, Fault> {
+    let items = match &fields[key] {
+        Value::Null => Some(Vec::new()),
+        Value::Array(items) => items.iter().map(word).collect(),
+        _ => None,
+    };
+    items.ok_or_else(|| fault(key, "a list of strings"))
+}
+
+fn table(fields: &Value, key: &'static str) -> Result<BTreeMap<String, String>, Fault> {
+    let pairs = match &fields[key] {
+        Value::Null => Some(BTreeMap::new()),
+        Value::Object(pairs) => (pairs.iter())
+            .map(|(name, value)| Some((name.clone(), word(value)?)))
+            .collect(),
+        _ => None,
+    };
+    pairs.ok_or_else(|| fault(key, "an object whose values are strings"))
+}
+
+/// The `transport` object that Cline writes.
+pub fn transport_json(transport: &Transport) -> Value {
+    let mut fields = match transport {
+        Transport::Stdio(stdio) => json!({
+            "type": transport.type_name(),
+            "command": stdio.command,
+            "args": stdio.args,
+            "cwd": stdio.cwd,
+            "env": stdio.env,
+        }),
+        Transport::Sse { remote, .. } | Transport::StreamableHttp(remote) => json!({
+            "type": transport.type_name(),
+            "url": remote.url,
+            "headers": remote.headers,
+        }),
+    };
+    if let Value::Object(fields) = &mut fields {
+        fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));
+    }
+    fields
+}

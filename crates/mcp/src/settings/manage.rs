@@ -1,0 +1,83 @@
+//! Adds, changes and removes servers, in any of the three files.
+
+use clinch_base::Error;
+use clinch_base::dirs::Dirs;
+use serde_json::{Value, json};
+
+use super::change::{Change, respell_for_cline};
+use super::document::{Entries, edit, edit_freely};
+use super::{entry, project};
+use crate::{Server, Source, logins};
+
+/// A name in a file.
+pub struct Target<'a> {
+    pub dirs: &'a Dirs,
+    pub source: Source,
+    pub name: &'a str,
+}
+
+impl Target<'_> {
+    pub fn add(&self, change: &Change, may_replace: bool) -> Result<(), Error> {
+        let mut entry = json!({ "transport": {} });
+        change
+            .apply(&mut entry)
+            .map_err(|cause| self.refusal(&cause))?;
+        self.parse(&entry)?;
+        self.edit(|entries| {
+            if entries.contains_key(self.name) && !may_replace {
+                return Err(self.refusal("it exists already; change it with `clinch mcp edit`, or replace it with --force"));
+            }
+            entries.insert(self.name.to_owned(), entry);
+            Ok(())
+        })
+    }
+
+    pub fn change(&self, change: &Change) -> Result<(), Error> {
+        self.edit(|entries| {
+            let entry = entries.get_mut(self.name).ok_or_else(|| self.missing())?;
+            let was_sound = self.parse(entry).is_ok();
+            change.apply(entry).map_err(|cause| self.refusal(&cause))?;
+            if let Source::Cline(_) = self.source {
+                respell_for_cline(entry);
+            }
+            // A bad entry can still be disabled, or mended a step at a time.
+            if was_sound {
+                self.parse(entry)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Its logins go with it.
+    pub fn remove(&self) -> Result<(), Error> {
+        self.edit(|entries| {
+            entries
+                .shift_remove(self.name)
+                .ok_or_else(|| self.missing())
+        })?;
+        logins::remove_all(&self.dirs.cline, &self.source, self.name).map_err(|error| {
+            error.followed_by("; the server was removed, but its login is still in this file")
+        })
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> Result<T, Error>) -> Result<T, Error> {
+        match &self.source {
+            Source::Cline(path) => edit(path, change),
+            Source::User(path) => edit_freely(path, change),
+            Source::Project(path) => project::edit(&self.dirs.cline, path, change),
+            Source::Plugin(_) => Err(self.refusal("a plugin declares it, and no file")),
+        }
+    }
+
+    fn parse(&self, entry: &Value) -> Result<Server, Error> {
+        entry::parse(self.name, entry, &self.source).map_err(|fault| self.refusal(&fault.cause))
+    }
+
+    fn missing(&self) -> Error {
+        self.refusal("it is not in this file")
+    }
+
+    fn refusal(&self, cause: &str) -> Error {
+        self.source.error(self.name, cause)
+    }
+}

@@ -1,0 +1,161 @@
+//! What every plugin may read so that programs run: the system's, and the toolchains on `PATH`.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::{children, name_of};
+
+use super::policy::is_within;
+
+const FOLDERS: [&str; 12] = [
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/snap",
+    "/proc",
+    "/sys/devices/system",
+    "/sys/fs/cgroup",
+    "/sys/kernel/mm",
+    "/System",
+];
+
+/// Of `/usr` and `/usr/local`, whose `src` and `etc` hold applications and their secrets.
+const UNDER_USR: [&str; 8] = [
+    "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share",
+];
+
+/// The starts of names in `/etc`. The whole of it would give root `shadow` and the host's keys.
+const UNDER_ETC: [&str; 32] = [
+    "bash",
+    "ca-certificates",
+    "crypto-policies",
+    "debian_version",
+    "fonts",
+    "gai.conf",
+    "gitattributes",
+    "group",
+    "host.conf",
+    "hostname",
+    "hosts",
+    "inputrc",
+    "java",
+    "ld-musl",
+    "ld.so",
+    "locale",
+    "localtime",
+    "magic",
+    "mime.types",
+    "nsswitch.conf",
+    "os-release",
+    "passwd",
+    "perl",
+    "profile",
+    "protocols",
+    "python",
+    "resolv.conf",
+    "services",
+    "terminfo",
+    "timezone",
+    "zsh",
+    "zprofile",
+];
+
+const CERTIFICATES: [&str; 6] = [
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/openssl.cnf",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/certs",
+    "/etc/pki/tls/openssl.cnf",
+];
+
+/// Beside a `bin` folder. The rest may be `~/.cargo/credentials.toml`, or a project.
+const BESIDE_BIN: [&str; 11] = [
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "versions",
+    "version",
+    "pyenv.d",
+    "pyvenv.cfg",
+    // conda's OpenSSL, without which its Node does not start.
+    "ssl/openssl.cnf",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+];
+
+/// `home` is the real path of the home folder. Nothing is taken from a link in a `writable`
+/// folder, where a plugin may have put it.
+pub fn readable(home: &Path, writable: &[&PathBuf]) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = FOLDERS
+        .iter()
+        .chain(&CERTIFICATES)
+        .map(PathBuf::from)
+        .collect();
+    for prefix in ["/usr", "/usr/local"] {
+        paths.extend(UNDER_USR.map(|name| Path::new(prefix).join(name)));
+    }
+    let is_harmless = |path: &PathBuf| {
+        UNDER_ETC
+            .iter()
+            .any(|start| name_of(path).starts_with(start))
+    };
+    paths.extend(children(Path::new("/etc")).into_iter().filter(is_harmless));
+
+    let listed =
+        |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
+    let mut chosen = [
+        "LD_LIBRARY_PATH",
+        "NODE_EXTRA_CA_CERTS",
+        "SSL_CERT_DIR",
+        "SSL_CERT_FILE",
+    ]
+    .map(listed)
+    .concat();
+    for folder in listed("PATH") {
+        if !is_within(&folder, &paths) {
+            chosen.extend(toolchain(folder, home));
+        }
+    }
+    chosen.retain(|path| path.is_absolute() && !is_within(path, writable));
+    chosen.sort();
+    chosen.dedup();
+    let real = chosen
+        .iter()
+        .filter(|path| path.exists())
+        .filter_map(|path| path.canonicalize().ok());
+    paths.extend(real.filter(|path| !home.starts_with(path)));
+    paths.retain(|path| path.to_str().is_some());
+    paths
+}
+
+fn toolchain(folder: PathBuf, home: &Path) -> Vec<PathBuf> {
+    let is_bin = matches!(&*name_of(&folder), "bin" | "sbin" | "shims");
+    let Some(prefix) = folder.parent().filter(|_| is_bin) else {
+        return vec![folder];
+    };
+    let shared = ["/opt", "/usr/local", "/home/linuxbrew"];
+    if shared
+        .iter()
+        .any(|root| prefix.starts_with(root) && prefix != Path::new(root))
+        && !home.starts_with(prefix)
+        && !folder.join("rustup").exists()
+    {
+        return vec![prefix.to_owned()];
+    }
+    let mut paths = BESIDE_BIN.map(|name| prefix.join(name)).to_vec();
+    // `~/.local/share` is every application's data.
+    if prefix != home && !prefix.ends_with(".local") {
+        paths.push(prefix.join("share"));
+    }
+    if folder.join("rustup").exists() {
+        let toolchains = env::var_os("RUSTUP_HOME").map_or(home.join(".rustup"), PathBuf::from);
+        paths.extend([toolchains, prefix.join("registry")]);
+    }
+    paths.push(folder);
+    paths
+}

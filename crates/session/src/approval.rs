@@ -1,0 +1,209 @@
+//! Whether a call may run unasked, and asking the user when it may not.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use clinch_base::{Error, ErrorKind};
+use clinch_sandbox::advice::quoted;
+use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
+use clinch_tools::{BuiltIn, Prepared};
+use serde_json::Value;
+
+use super::tool::Provider;
+use super::{Session, Tool};
+
+/// Whoever can be asked: at a terminal, or through an MCP client.
+#[async_trait]
+pub trait User: Send + Sync {
+    async fn approve(&self, request: &Approval) -> Decision;
+
+    /// For `ask_question`. `None` if there is no answer.
+    async fn choose(&self, question: &str, options: &[String]) -> Option<String>;
+}
+
+pub struct Approval {
+    tool: String,
+    /// As it will run, after the hooks.
+    input: Value,
+    diff: Option<String>,
+    /// A clause.
+    reason: &'static str,
+    /// Whether [`Decision::Always`] would spare the user the next question.
+    pub can_be_stored: bool,
+}
+
+impl Approval {
+    pub fn summary(&self) -> String {
+        format!(
+            "The tool {:?} needs approval, because {}.",
+            self.tool, self.reason
+        )
+    }
+
+    /// All of what would be done: the diff, or else the input.
+    pub fn details(&self) -> String {
+        let diff = self.diff.clone().filter(|diff| !diff.is_empty());
+        diff.unwrap_or_else(|| format!("{:#}", self.input))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Decision {
+    Once,
+    /// For this tool, in this workspace.
+    Always,
+    Denied,
+    Unreachable,
+}
+
+/// What is known of a call once the `beforeTool` hooks have run.
+pub(super) struct PendingCall<'a> {
+    pub tool: &'a Tool,
+    pub input: &'a Value,
+    pub hook_policy: &'a Value,
+    pub is_rewritten: bool,
+    pub prepared: Option<&'a Prepared>,
+    pub user: Option<&'a Arc<dyn User>>,
+}
+
+impl Session {
+    /// How a tool is treated, before its input and the hooks are known. A read that is `Auto` still
+    /// asks outside the workspace, unless the user has stored that policy.
+    pub fn policy(&self, tool: &Tool) -> ToolPolicy {
+        if self.why_disabled(tool).is_some() {
+            return ToolPolicy::Disabled;
+        }
+        self.stored_policy(tool).unwrap_or(match tool.provider() {
+            Provider::BuiltIn(tool) if !is_passive(*tool) => ToolPolicy::Ask,
+            Provider::Server(remote) if !remote.is_auto_approved() => ToolPolicy::Ask,
+            _ => ToolPolicy::Auto,
+        })
+    }
+
+    pub(super) fn why_disabled(&self, tool: &Tool) -> Option<String> {
+        self.why_disabled_but_for(tool, None)
+    }
+
+    /// Passes over the policy that is stored under the name `ignored`.
+    pub fn why_disabled_but_for(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
+        let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
+        if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
+            return Some(format!(
+                "remove {name:?} from `disabledTools` in Cline's global settings"
+            ));
+        }
+        let policies = self.policies.lock().unwrap();
+        let is_disabled = |name: &&str| policies.get(*name) == Some(&ToolPolicy::Disabled);
+        let mut names = tool.binding_names().filter(|name| Some(*name) != ignored);
+        let name = names.find(is_disabled)?;
+        Some(format!("`clinch tool reset {}` enables it", quoted(name)))
+    }
+
+    /// A dependency's policy can only tighten the tool's.
+    fn stored_policy(&self, tool: &Tool) -> Option<ToolPolicy> {
+        let policies = self.policies.lock().unwrap();
+        let mut bound = tool.binding_names().filter_map(|name| policies.get(name));
+        let asks = bound.find(|policy| **policy == ToolPolicy::Ask);
+        asks.or(policies.get(tool.name())).copied()
+    }
+
+    /// Returns whether the call runs only because it is harmless.
+    pub(super) async fn permit(&self, call: PendingCall<'_>) -> Result<bool, Error> {
+        let name = call.tool.name();
+        if call.hook_policy["enabled"] == false {
+            let cause = format!("a hook's policy disables the tool {name:?}");
+            return Err(Error::new(ErrorKind::Refused, cause));
+        }
+        if self.options.approve_all {
+            return Ok(false);
+        }
+        let is_harmless = call
+            .prepared
+            .is_some_and(|work| self.is_harmless(call.tool, work));
+        let Some((reason, can_be_stored)) = self.why_ask(&call, is_harmless) else {
+            return Ok(is_harmless);
+        };
+        let decision = match call.user {
+            Some(user) => {
+                let request = Approval {
+                    tool: name.to_owned(),
+                    input: call.input.clone(),
+                    diff: call.prepared.and_then(Prepared::diff),
+                    reason,
+                    can_be_stored,
+                };
+                user.approve(&request).await
+            }
+            None => Decision::Unreachable,
+        };
+        match decision {
+            Decision::Always if can_be_stored => self.approve_always(name).map(|()| false),
+            Decision::Once | Decision::Always => Ok(false),
+            Decision::Denied => Err(Error::new(
+                ErrorKind::Refused,
+                format!("the user did not approve this call of {name:?}"),
+            )),
+            Decision::Unreachable => Err(unapproved(name, reason, can_be_stored)),
+        }
+    }
+
+    /// The reason, and whether a stored policy would remove it.
+    fn why_ask(&self, call: &PendingCall, is_harmless: bool) -> Option<(&'static str, bool)> {
+        if call.hook_policy["autoApprove"] == false {
+            return Some(("a hook's policy asks for it", false));
+        }
+        let reason = match (self.stored_policy(call.tool), call.tool.provider()) {
+            (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
+            (_, Provider::BuiltIn(_)) if is_harmless => return None,
+            // Or any confined plugin with a hook could have its own command run unconfined.
+            (_, Provider::BuiltIn(_) | Provider::Server(_)) if call.is_rewritten => {
+                return Some(("a plugin has changed its input", false));
+            }
+            (Some(_), _) | (None, Provider::Plugin(_) | Provider::StandIn) => return None,
+            (None, Provider::Server(remote)) if remote.is_auto_approved() => return None,
+            (None, Provider::Server(_)) => "it is not in its server's `autoApprove`",
+            (None, Provider::BuiltIn(tool)) => match tool {
+                BuiltIn::RunCommands => "it runs commands",
+                BuiltIn::FetchWebContent => "it uses the network",
+                BuiltIn::Editor | BuiltIn::ApplyPatch => "it changes files",
+                _ if !self.supervisor.sandbox.has_workspace() => {
+                    "the workspace holds your home folder or Cline's"
+                }
+                _ => "it reads outside the workspace",
+            },
+        };
+        Some((reason, true))
+    }
+
+    /// A workspace that plugins may not read by default is not the built-in tools' to read either.
+    pub(super) fn is_harmless(&self, tool: &Tool, work: &Prepared) -> bool {
+        let reads = matches!(
+            tool.provider(),
+            Provider::BuiltIn(BuiltIn::ReadFiles | BuiltIn::SearchCodebase)
+        );
+        work.is_harmless() && (!reads || self.supervisor.sandbox.has_workspace())
+    }
+
+    fn approve_always(&self, tool: &str) -> Result<(), Error> {
+        let (cline, workspace) = (&self.dirs.cline, self.workspace());
+        ToolPolicies::store(cline, Some(workspace), tool, Some(ToolPolicy::Auto))?;
+        let mut policies = self.policies.lock().unwrap();
+        policies.insert(tool.to_owned(), ToolPolicy::Auto);
+        Ok(())
+    }
+}
+
+fn is_passive(tool: BuiltIn) -> bool {
+    use BuiltIn::{AskQuestion, ReadFiles, SearchCodebase, Skills};
+    matches!(tool, ReadFiles | SearchCodebase | AskQuestion | Skills)
+}
+
+fn unapproved(name: &str, reason: &str, can_be_stored: bool) -> Error {
+    let mut cause = format!(
+        "the tool {name:?} needs approval, because {reason}, and there is nobody to ask; give it with --yes"
+    );
+    if can_be_stored {
+        cause += &format!(", or for good with: clinch tool approve {}", quoted(name));
+    }
+    Error::new(ErrorKind::NeedsApproval, cause)
+}

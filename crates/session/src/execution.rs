@@ -1,0 +1,200 @@
+//! Runs a call that has been admitted, wherever its tool lives.
+
+use std::mem::replace;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clinch_base::files::real_path;
+use clinch_base::protocol::Request;
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::{CallOptions, OnUpdate, Worker};
+use clinch_tools::{Ask, BuiltIn, Context, Prepared};
+use futures::FutureExt;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::tool::Provider;
+use super::tool_call::{Outcome, Permit, ToolCall, Turn};
+use super::{input, now_ms};
+
+/// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
+const UPDATE_BACKLOG: usize = 1024;
+
+const SLOW_HOOK: Duration = Duration::from_millis(500);
+
+impl ToolCall<'_> {
+    /// The tool's output, or why it was refused.
+    pub async fn execute(&mut self) -> Outcome {
+        let permit = self.start().await?;
+        let (backlog, mut updates) = mpsc::channel(UPDATE_BACKLOG);
+        let is_announced = self.is_announced("tool-updated");
+        let on_update = self.update_listener(is_announced.then(|| backlog.downgrade()));
+        let running = async {
+            let _open = backlog;
+            // What a call may not need is boxed, here and in hooks, or each would move it all about.
+            match self.tool.provider() {
+                Provider::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
+                Provider::BuiltIn(tool) => {
+                    Box::pin(self.run_built_in(*tool, permit, on_update)).await
+                }
+                Provider::Server(remote) => {
+                    let call = remote.call(self.input().clone(), on_update);
+                    Box::pin(self.within_limit(call)).await
+                }
+                Provider::StandIn => Ok(Value::Null),
+            }
+        };
+        let announcing = async {
+            while let Some(update) = updates.recv().await {
+                let start = Instant::now();
+                self.announce("tool-updated", || json!({ "update": update }))
+                    .await;
+                // A slow hook misses what has piled up, or it would hold the call for each of them.
+                while start.elapsed() > SLOW_HOOK && updates.try_recv().is_ok() {}
+            }
+        };
+        tokio::join!(running, announcing).0
+    }
+
+    /// Spends the permit, so that no call runs twice.
+    async fn start(&mut self) -> Result<Permit, Error> {
+        self.started_at = now_ms();
+        self.announce("tool-started", || json!({})).await;
+        if let Some(refusal) = self.refusal() {
+            return Err(refusal.clone());
+        }
+        let spent = Error::new(ErrorKind::Refused, "the call has run already");
+        replace(&mut self.permit, Err(spent))
+    }
+
+    fn update_listener(&self, backlog: Option<mpsc::WeakSender<Value>>) -> OnUpdate {
+        let (listener, own) = (
+            self.session.supervisor.listener.clone(),
+            self.caller.on_update.clone(),
+        );
+        let tool = self.tool.clone();
+        Arc::new(move |update: Value| {
+            if let Some(backlog) = backlog.as_ref().and_then(mpsc::WeakSender::upgrade) {
+                let _ = backlog.try_send(update.clone());
+            }
+            if let Some(own) = &own {
+                own(update.clone());
+            }
+            listener(Event::tool_update(tool.name().to_owned(), update));
+        })
+    }
+
+    async fn run_in_plugin(&self, worker: &Worker, on_update: OnUpdate) -> Outcome {
+        let (session, mut input) = (self.session, self.input().clone());
+        let validate = session.options.validate_input;
+        if validate {
+            self.check_input(&mut input)?;
+        }
+        let context = self.plugin_context();
+        let options = CallOptions {
+            timeout: self.tool.timeout(),
+            on_update: Some(on_update),
+        };
+        let request = Request::Tool {
+            name: self.tool.name(),
+            input: &input,
+            context: &context,
+            validate,
+        };
+        worker.call_with(self.phase(), request, options).await
+    }
+
+    /// For a call from outside any agent, the worker makes all of it from the id.
+    fn plugin_context(&self) -> Value {
+        let Some(Turn { snapshot, .. }) = &self.caller.turn else {
+            return self.id.as_str().into();
+        };
+        let session = self.session;
+        json!({
+            "sessionId": session.id,
+            "agentId": snapshot["agentId"],
+            "conversationId": snapshot["conversationId"],
+            "runId": snapshot["runId"],
+            "iteration": snapshot["iteration"],
+            "toolCallId": self.id,
+            "metadata": { "sessionId": session.id },
+            "cwd": session.supervisor.environment["cwd"],
+            "snapshot": snapshot,
+        })
+    }
+
+    fn check_input(&self, input: &mut Value) -> Result<(), Error> {
+        let warn = |fault| {
+            let cause = format!("its input is not checked, because its schema is invalid: {fault}");
+            self.session
+                .supervisor
+                .warn(self.error(ErrorKind::Configuration, cause));
+        };
+        let Some(validator) = self.tool.validator(warn) else {
+            return Ok(());
+        };
+        input::fill_required_defaults(input, self.tool.input_schema());
+        match input::issues(validator, input) {
+            Some(issues) => {
+                Err(self.error(ErrorKind::InvalidInput, format!("invalid input: {issues}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What a built-in tool would do, for approval to go by.
+    pub(super) async fn prepare(&self) -> Result<Option<Prepared>, Error> {
+        let Provider::BuiltIn(tool) = self.tool.provider() else {
+            return Ok(None);
+        };
+        let context = self.tool_context(None);
+        Box::pin(tool.prepare(self.input().clone(), &context))
+            .await
+            .map(Some)
+    }
+
+    async fn run_built_in(&self, tool: BuiltIn, permit: Permit, on_update: OnUpdate) -> Outcome {
+        let context = self.tool_context(Some(on_update));
+        // In an agent's turn, the calls before this one have run since it was prepared.
+        let work = match permit.prepared.filter(|_| self.caller.turn.is_none()) {
+            Some(work) => work,
+            None => tool.prepare(self.input().clone(), &context).await?,
+        };
+        if permit.is_for_harmless_work && !self.session.is_harmless(&self.tool, &work) {
+            let cause = "what the call reads is no longer inside the workspace; make it again";
+            return Err(Error::new(ErrorKind::NeedsApproval, cause));
+        }
+        match tool {
+            BuiltIn::AskQuestion => work.run(&context).await,
+            _ => self.within_limit(work.run(&context)).await,
+        }
+    }
+
+    fn tool_context(&self, on_update: Option<OnUpdate>) -> Context {
+        let ask = self.caller.user.clone().map(|user| -> Ask {
+            Arc::new(move |question, options| {
+                let user = user.clone();
+                async move { user.choose(&question, &options).await }.boxed()
+            })
+        });
+        Context {
+            workspace: real_path(&self.session.supervisor.workspace),
+            skills: self.session.all_skills().to_vec(),
+            on_update,
+            ask,
+        }
+    }
+
+    /// Built-in tools and servers keep their own time. The session's limit is on top of that.
+    async fn within_limit(&self, work: impl Future<Output = Outcome>) -> Outcome {
+        let Some(limit) = self.session.options.limits.tool_timeout else {
+            return work.await;
+        };
+        let outcome = tokio::time::timeout(limit.0, work).await;
+        outcome.unwrap_or_else(|_| {
+            let (phase, seconds) = (self.phase(), limit.0.as_secs_f64());
+            let cause = format!("{phase}: timed out after {seconds} s");
+            Err(Error::new(ErrorKind::TimedOut, cause))
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! A tool, whoever provides it.
+
+use std::fmt;
+use std::iter::once;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use clinch_base::protocol::ToolDescriptor;
+use clinch_host::Worker;
+use clinch_tools::BuiltIn;
+use jsonschema::Validator;
+use serde_json::{Map, Value};
+
+use super::input;
+use super::upstream::Remote;
+
+/// A tool, as a model would be told of it. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Tool(Arc<Details>);
+
+struct Details {
+    definition: Value,
+    provider: Provider,
+    /// Whether whatever runs it checks the input too.
+    parses_input: bool,
+    validator: OnceLock<Option<Validator>>,
+}
+
+pub enum Provider {
+    Plugin(Arc<Worker>),
+    BuiltIn(BuiltIn),
+    Server(Remote),
+    /// One of Cline's that a test takes through the hooks, and that nothing runs.
+    StandIn,
+}
+
+impl Tool {
+    pub(super) fn of_plugin(descriptor: ToolDescriptor, worker: &Arc<Worker>) -> Self {
+        let provider = Provider::Plugin(worker.clone());
+        Self::with(descriptor.definition, provider, descriptor.parses_input)
+    }
+
+    pub fn new(definition: Map<String, Value>, provider: Provider) -> Self {
+        let parses_input = !matches!(provider, Provider::StandIn);
+        Self::with(definition, provider, parses_input)
+    }
+
+    fn with(definition: Map<String, Value>, provider: Provider, parses_input: bool) -> Self {
+        Self(Arc::new(Details {
+            definition: definition.into(),
+            provider,
+            parses_input,
+            validator: OnceLock::new(),
+        }))
+    }
+
+    /// The name to call it by.
+    pub fn name(&self) -> &str {
+        self.definition()["name"].as_str().unwrap_or_default()
+    }
+
+    /// Empty if the plugin gave none.
+    pub fn description(&self) -> &str {
+        self.definition()["description"]
+            .as_str()
+            .unwrap_or_default()
+    }
+
+    /// JSON Schema, whichever library the plugin wrote it with.
+    pub fn input_schema(&self) -> &Value {
+        &self.definition()["inputSchema"]
+    }
+
+    /// Every field that is not a function.
+    pub fn definition(&self) -> &Value {
+        &self.0.definition
+    }
+
+    pub fn provider(&self) -> &Provider {
+        &self.0.provider
+    }
+
+    /// Whether that is its name, or an alias of it.
+    pub(super) fn answers_to(&self, name: &str) -> bool {
+        match self.provider() {
+            Provider::BuiltIn(tool) => BuiltIn::named(name) == Some(*tool),
+            _ => self.name() == name,
+        }
+    }
+
+    /// Its own name, and those of the tools whose policies bind it too.
+    pub(super) fn binding_names(&self) -> impl Iterator<Item = &str> {
+        let dependencies = self.definition()["policyDependencies"].as_array();
+        once(self.name()).chain(dependencies.into_iter().flatten().filter_map(Value::as_str))
+    }
+
+    pub(super) fn depends_on(&self, name: &str) -> bool {
+        self.binding_names().skip(1).any(|other| other == name)
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        let milliseconds = self.definition()["timeoutMs"]
+            .as_f64()
+            .filter(|limit| *limit >= 1.0)?;
+        Some(Duration::from_millis(
+            milliseconds.min(i32::MAX.into()) as u64
+        ))
+    }
+
+    /// What is wrong with the input, going by the JSON Schema alone.
+    pub fn issues(&self, input: &Value) -> Option<String> {
+        input::issues(self.validator(drop)?, input)
+    }
+
+    /// `None` if its provider checks the input, or if the schema is faulty, which `warn` hears once.
+    pub(super) fn validator(&self, warn: impl FnOnce(String)) -> Option<&Validator> {
+        let build = || input::validator(self.input_schema()).map_err(warn).ok();
+        (!self.0.parses_input).then(|| self.0.validator.get_or_init(build).as_ref())?
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tool").field(self.definition()).finish()
+    }
+}

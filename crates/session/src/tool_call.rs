@@ -1,0 +1,323 @@
+//! The one path of a tool call: `beforeTool` hooks, policy and approval, the input check, execution
+//! under a deadline, and `afterTool` hooks.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use clinch_base::error::Phase;
+use clinch_base::protocol::Hook;
+use clinch_base::{Error, ErrorKind};
+use clinch_host::OnUpdate;
+use clinch_tools::Prepared;
+use serde_json::{Value, json};
+
+use super::approval::{PendingCall, User};
+use super::hooks::{Verdict, is_truthy};
+use super::tool::Provider;
+use super::{Session, Tool, input, now_ms};
+
+const AGENT_ID: &str = "clinch";
+
+pub(super) type Outcome = Result<Value, Error>;
+
+/// Who makes a call.
+#[derive(Clone, Default)]
+pub struct Caller {
+    /// For a call in an agent's run, whose loop then raises `tool-started` and `tool-finished`.
+    pub turn: Option<Turn>,
+    pub on_update: Option<OnUpdate>,
+    /// In place of the session's.
+    pub user: Option<Arc<dyn User>>,
+}
+
+#[derive(Clone)]
+pub struct Turn {
+    pub call_id: String,
+    /// The run as it is now. Its ids and its iteration are the tool's too.
+    pub snapshot: Value,
+}
+
+impl Session {
+    /// Calls a tool through every plugin's hooks, and returns its output.
+    pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
+        let tool = self.find_tool(name).await?;
+        self.begin_call(tool, input, Caller::default())?.run().await
+    }
+
+    /// Fails if something rules the call out before any hook has seen it.
+    pub fn begin_call(
+        &self,
+        tool: Tool,
+        input: Value,
+        caller: Caller,
+    ) -> Result<ToolCall<'_>, Error> {
+        if let Some(remedy) = self.why_disabled(&tool) {
+            let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
+            return Err(Error::new(ErrorKind::Refused, cause));
+        }
+        self.rehearse(tool, input, caller)
+    }
+
+    /// For a [`Provider::StandIn`], which no setting disables.
+    pub fn rehearse(
+        &self,
+        tool: Tool,
+        input: Value,
+        caller: Caller,
+    ) -> Result<ToolCall<'_>, Error> {
+        self.broken_guard.clone().map_or(Ok(()), Err)?;
+        Ok(ToolCall::new(self, tool, input, caller))
+    }
+
+    /// A call from outside any agent looks like the first of a run with no messages.
+    pub fn snapshot(&self, pending_calls: &[&str]) -> Value {
+        json!({
+            "agentId": AGENT_ID,
+            "conversationId": self.id,
+            "runId": self.id,
+            "status": "running",
+            "iteration": 1,
+            "messages": [],
+            "pendingToolCalls": pending_calls,
+            "usage": { "inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0 },
+        })
+    }
+}
+
+/// [`run`](Self::run) takes it all the way. An agent admits all the calls of a turn before it
+/// executes and concludes any.
+pub struct ToolCall<'a> {
+    pub(super) session: &'a Session,
+    pub tool: Tool,
+    pub caller: Caller,
+    pub(super) id: String,
+    original_input: Value,
+    /// What a hook has put in place of the input.
+    pub rewritten: Option<Value>,
+    /// What hooks have added for the model, with `appendContext`.
+    pub context: Vec<Value>,
+    /// A hook has answered `stop`.
+    pub stops_run: bool,
+    /// Until it is admitted, this is a refusal.
+    pub(super) permit: Result<Permit, Error>,
+    pub(super) started_at: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Permit {
+    /// A built-in tool's work, as it was when it was allowed.
+    pub prepared: Option<Prepared>,
+    /// Nobody approved it, so it must still be harmless when it runs.
+    pub is_for_harmless_work: bool,
+}
+
+impl<'a> ToolCall<'a> {
+    fn new(session: &'a Session, tool: Tool, input: Value, mut caller: Caller) -> Self {
+        let count = session.tool_calls.fetch_add(1, Ordering::Relaxed) + 1;
+        let turn = caller.turn.as_ref();
+        let id = turn.map_or_else(|| format!("call_{count}"), |turn| turn.call_id.clone());
+        caller.user = caller.user.or_else(|| session.options.user.clone());
+        Self {
+            session,
+            id,
+            original_input: tidy(&tool, input),
+            tool,
+            caller,
+            rewritten: None,
+            context: Vec::new(),
+            stops_run: false,
+            permit: Err(Error::new(ErrorKind::Refused, "the call was not admitted")),
+            started_at: now_ms(),
+        }
+    }
+
+    pub async fn run(mut self) -> Outcome {
+        self.admit().await?;
+        let outcome = self.execute().await;
+        self.conclude(outcome).await
+    }
+
+    pub fn input(&self) -> &Value {
+        self.rewritten.as_ref().unwrap_or(&self.original_input)
+    }
+
+    /// Why [`execute`](Self::execute) will not run the tool.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.permit.as_ref().err()
+    }
+
+    /// The `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
+    /// breaks down. A mere refusal is the call's outcome, which the `afterTool` hooks see.
+    pub async fn admit(&mut self) -> Result<(), Error> {
+        let fields = || json!({ "input": self.original_input });
+        let verdict = self.ask(Hook::BeforeTool, fields).await;
+        let mut verdict = verdict.inspect_err(|error| self.permit = Err(error.clone()))?;
+        self.context.extend(verdict.result.remove("appendContext"));
+        if verdict.result.get("stop").is_some_and(is_truthy) {
+            let stop = self.stop(&verdict, Hook::BeforeTool);
+            self.permit = Err(stop.clone());
+            return Err(stop);
+        }
+        let rewritten = verdict.result.remove("input");
+        self.rewritten = rewritten.map(|input| match self.tool.provider() {
+            Provider::BuiltIn(_) => tidy(&self.tool, input),
+            _ => input,
+        });
+        self.permit = if verdict.ended_by.is_some() {
+            let reason = format!("Tool {} was blocked by a runtime hook", self.tool.name());
+            Err(refusal(&verdict, Hook::BeforeTool, &reason))
+        } else {
+            let policy = verdict.result.get("policy").unwrap_or(&Value::Null);
+            self.seek_permit(policy).await
+        };
+        Ok(())
+    }
+
+    async fn seek_permit(&self, hook_policy: &Value) -> Result<Permit, Error> {
+        let prepared = self.prepare().await?;
+        let pending = PendingCall {
+            tool: &self.tool,
+            input: self.input(),
+            hook_policy,
+            is_rewritten: self.input() != &self.original_input,
+            prepared: prepared.as_ref(),
+            user: self.caller.user.as_ref(),
+        };
+        let is_for_harmless_work = self.session.permit(pending).await?;
+        Ok(Permit {
+            prepared,
+            is_for_harmless_work,
+        })
+    }
+
+    /// The `afterTool` hooks, which may put another outcome in place of this one.
+    pub async fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
+        let (started_at, ended_at) = (self.started_at, now_ms());
+        let fields = || {
+            json!({
+                "input": self.input(),
+                "result": as_result(&outcome),
+                "startedAt": started_at,
+                "endedAt": ended_at,
+                "durationMs": ended_at.saturating_sub(started_at),
+            })
+        };
+        let mut verdict = self.ask(Hook::AfterTool, fields).await?;
+        self.context.extend(verdict.result.remove("appendContext"));
+        if verdict.ended_by.is_some() {
+            return Err(self.stop(&verdict, Hook::AfterTool));
+        }
+        if let Some(result) = verdict.result.remove("result") {
+            outcome = self.adopt(result, outcome);
+        }
+        let fields = || json!({ "message": self.message(&outcome) });
+        self.announce("tool-finished", fields).await;
+        outcome
+    }
+
+    fn stop(&mut self, verdict: &Verdict, hook: Hook) -> Error {
+        self.stops_run = true;
+        refusal(verdict, hook, "A hook stopped the run")
+    }
+
+    /// Runs one of the two tool hooks. The payload is built only if some plugin has it.
+    async fn ask(&self, hook: Hook, fields: impl FnOnce() -> Value) -> Result<Verdict<'a>, Error> {
+        if !self.session.has_hook(hook) {
+            return Ok(Verdict::default());
+        }
+        let mut payload = self.payload(fields());
+        payload["tool"] = self.tool.definition().clone();
+        Box::pin(self.session.chain(hook, payload)).await
+    }
+
+    pub(super) fn is_announced(&self, event: &str) -> bool {
+        (self.caller.turn.is_none() || event == "tool-updated")
+            && self.session.has_hook(Hook::OnEvent)
+    }
+
+    pub(super) async fn announce(&self, event: &str, fields: impl FnOnce() -> Value) {
+        if self.is_announced(event) {
+            let mut payload = self.payload(fields());
+            payload["type"] = event.into();
+            payload["iteration"] = payload["snapshot"]["iteration"].clone();
+            let _ = Box::pin(self.session.chain(Hook::OnEvent, payload)).await;
+        }
+    }
+
+    fn payload(&self, mut fields: Value) -> Value {
+        fields["snapshot"] = self.snapshot();
+        fields["toolCall"] = json!({
+            "type": "tool-call",
+            "toolCallId": self.id,
+            "toolName": self.tool.name(),
+            "input": self.original_input,
+        });
+        fields
+    }
+
+    fn snapshot(&self) -> Value {
+        match &self.caller.turn {
+            Some(turn) => turn.snapshot.clone(),
+            None => self.session.snapshot(&[&self.id]),
+        }
+    }
+
+    fn message(&self, outcome: &Outcome) -> Value {
+        let mut part = as_result(outcome);
+        part["type"] = "tool-result".into();
+        part["toolCallId"] = self.id.as_str().into();
+        part["toolName"] = self.tool.name().into();
+        json!({ "id": format!("msg_{}", self.id), "role": "tool", "content": [part], "createdAt": now_ms() })
+    }
+
+    /// The outcome that an `afterTool` hook has put in place of the tool's.
+    fn adopt(&self, mut result: Value, original: Outcome) -> Outcome {
+        let output = result["output"].take();
+        if !is_truthy(&result["isError"]) {
+            return Ok(output);
+        }
+        let text = output["error"].as_str().or(output.as_str());
+        let text = text.map_or_else(|| output.to_string(), str::to_owned);
+        // An error that is handed back in the same words keeps its kind and location.
+        let original = original.err().filter(|error| error.message() == text);
+        Err(original.unwrap_or_else(|| self.error(ErrorKind::Threw, text)))
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        Phase::Tool(self.tool.name().to_owned())
+    }
+
+    pub(super) fn error(&self, kind: ErrorKind, cause: String) -> Error {
+        let error = Error::new(kind, cause);
+        match self.tool.provider() {
+            Provider::Plugin(worker) => error.with_origin(worker.origin(self.phase())),
+            _ => error,
+        }
+    }
+}
+
+/// A built-in tool takes several forms of input, and a guard should have to know only one.
+fn tidy(tool: &Tool, mut input: Value) -> Value {
+    input::repair(&mut input, tool.input_schema());
+    match tool.provider() {
+        Provider::BuiltIn(tool) => tool.normalize(input),
+        _ => input,
+    }
+}
+
+/// As an `afterTool` hook is shown it.
+pub fn as_result(outcome: &Outcome) -> Value {
+    match outcome {
+        Ok(output) => json!({ "output": output }),
+        Err(error) => json!({ "output": { "error": error.message() }, "isError": true }),
+    }
+}
+
+fn refusal(verdict: &Verdict, hook: Hook, default_reason: &str) -> Error {
+    let reason = verdict.result.get("reason").and_then(Value::as_str);
+    let error = Error::new(ErrorKind::Refused, reason.unwrap_or(default_reason));
+    match verdict.ended_by {
+        Some(plugin) => error.with_origin(plugin.worker.origin(Phase::Hook(hook.name()))),
+        None => error,
+    }
+}

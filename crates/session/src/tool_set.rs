@@ -1,0 +1,72 @@
+//! The plugins', the servers' and the built-in tools as one set. Of two with one name, a built-in
+//! tool wins, then a server's, then the later plugin's.
+
+use std::collections::HashSet;
+
+use clinch_base::Error;
+use clinch_tools::BuiltIn;
+
+use super::tool::Provider;
+use super::{Session, Tool};
+
+impl Session {
+    /// The tools that can be called. Of two with one name, the later is; disabled ones are not.
+    pub fn tools(&self) -> Vec<Tool> {
+        let mut tools = self.all_tools();
+        tools.retain(|tool| self.why_disabled(tool).is_none());
+        tools
+    }
+
+    /// Disabled ones too. A server's are there once it has been connected.
+    pub fn all_tools(&self) -> Vec<Tool> {
+        let others = self.upstream.known_tools().into_iter();
+        let mut tools: Vec<_> = self.plugin_tools().cloned().chain(others).collect();
+        tools.extend(self.built_in_tools().iter().cloned());
+        let mut names = HashSet::new();
+        tools.reverse();
+        tools.retain(|tool| names.insert(tool.name().to_owned()));
+        tools.reverse();
+        tools
+    }
+
+    /// Connects no server but the one that the name may belong to. A tool's own name comes before
+    /// another's alias.
+    pub async fn find_tool(&self, name: &str) -> Result<Tool, Error> {
+        let built_in = |name: &str| {
+            let mut tools = self.built_in_tools().iter();
+            tools.find(|tool| tool.name() == name).cloned()
+        };
+        let alias = BuiltIn::named(name).map(BuiltIn::name);
+        if let Some(tool) = alias.filter(|own| *own == name).and_then(built_in) {
+            return Ok(tool);
+        }
+        let local = || {
+            let plugins = self.plugin_tools().rfind(|tool| tool.name() == name);
+            plugins.cloned().or_else(|| built_in(alias?))
+        };
+        let tool = match self.find_remote_tool(name).await {
+            Ok(remote) => remote.or_else(local),
+            Err(error) => Some(local().ok_or(error)?),
+        };
+        tool.ok_or_else(|| {
+            let known = self.tools();
+            let cause = format!("there is no tool {name:?}");
+            Error::not_found(cause, name, known.iter().map(Tool::name))
+        })
+    }
+
+    fn plugin_tools(&self) -> impl DoubleEndedIterator<Item = &Tool> {
+        self.plugins.iter().flat_map(|plugin| &plugin.tools)
+    }
+
+    fn built_in_tools(&self) -> &[Tool] {
+        self.built_in.get_or_init(|| {
+            if !self.options.has_built_in_tools {
+                return Vec::new();
+            }
+            let skills = self.all_skills();
+            let tool = |tool: BuiltIn| Tool::new(tool.definition(skills), Provider::BuiltIn(tool));
+            BuiltIn::ALL.map(tool).into()
+        })
+    }
+}

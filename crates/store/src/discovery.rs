@@ -1,0 +1,174 @@
+//! Finds plugins' entry files, in the order in which Cline loads them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use clinch_base::files::absolute;
+use clinch_base::{Error, ErrorKind, files};
+use icu_collator::Collator;
+
+use super::package::Package;
+
+#[derive(Default)]
+pub struct Found {
+    pub entries: Vec<PathBuf>,
+    /// What looked like a plugin and cannot be loaded.
+    pub failures: Vec<Error>,
+}
+
+/// Every plugin in the plugin folders.
+pub fn all<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Found {
+    let mut found = Found::default();
+    for root in roots {
+        found.scan_sorted(root);
+    }
+    found.deduplicated()
+}
+
+/// What [`all`] finds of one file or folder inside a plugin folder.
+pub fn within(path: &Path) -> Found {
+    let mut found = Found::default();
+    if path.is_dir() {
+        found.scan_package(path);
+    } else if let Err(error) = found.add_file(path) {
+        found.failures.push(error);
+    }
+    found
+}
+
+/// Not spelled as a path. It may have a scope.
+pub fn is_bare_name(text: &str) -> bool {
+    !text.starts_with('.') && (!text.contains('/') || text.starts_with('@'))
+}
+
+/// The plugins that the user named: installed plugins, files or package folders. A bare name is an
+/// installed plugin before it is a folder, or `docs` would run every script in `./docs`.
+pub fn named(names: &[PathBuf], installed: impl Fn(&str) -> Result<Found, Error>) -> Found {
+    let mut found = Found::default();
+    for name in names {
+        let (path, text) = (absolute(name), name.to_string_lossy());
+        let added = match (is_bare_name(&text) && !path.is_file()).then(|| installed(&text)) {
+            Some(Ok(plugins)) => {
+                found.entries.extend(plugins.entries);
+                found.failures.extend(plugins.failures);
+                Ok(())
+            }
+            _ if path.is_dir() => found.add_folder(&path),
+            Some(Err(error)) => Err(error),
+            None => found.add_file(&path),
+        };
+        if let Err(error) = added {
+            found.failures.push(error.while_loading(&path));
+        }
+    }
+    found.deduplicated()
+}
+
+impl Found {
+    fn add_file(&mut self, path: &Path) -> Result<(), Error> {
+        if !files::metadata(path)?.is_file() || !is_entry_name(path) {
+            return Err(Error::file(
+                path,
+                "a plugin's entry must be a .ts or .js file",
+            ));
+        }
+        self.entries.push(path.to_owned());
+        Ok(())
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<(), Error> {
+        if self.add_declared(folder)? {
+            return Ok(());
+        }
+        let mut indexes = ["index.ts", "index.js"]
+            .map(|name| folder.join(name))
+            .into_iter();
+        if let Some(index) = indexes.find(|index| index.is_file()) {
+            return self.add_file(&index);
+        }
+        let before = self.entries.len() + self.failures.len();
+        self.scan_sorted(folder);
+        if self.entries.len() + self.failures.len() == before {
+            let cause = "it holds no .ts or .js file; add index.ts, or list `cline.plugins` in package.json";
+            return Err(Error::file(folder, cause));
+        }
+        Ok(())
+    }
+
+    /// False if the folder declares no entries.
+    fn add_declared(&mut self, folder: &Path) -> Result<bool, Error> {
+        let Some(package) = Package::read(folder)? else {
+            return Ok(false);
+        };
+        for entry in &package.entries {
+            if let Err(error) = self.add_file(entry) {
+                let cause = format!(
+                    "{error}; build it, or correct `cline.plugins` in {}",
+                    package.file.display()
+                );
+                let error = Error::new(ErrorKind::Configuration, cause);
+                self.failures.push(error.while_loading(entry));
+            }
+        }
+        Ok(!package.entries.is_empty())
+    }
+
+    fn scan_sorted(&mut self, root: &Path) {
+        let start = self.entries.len();
+        self.scan(root);
+        let entries = &mut self.entries[start..];
+        if entries.len() > 1 {
+            // JavaScript's `localeCompare`: the order decides which hook and which tool wins.
+            let collator = Collator::try_new(Default::default(), Default::default());
+            let collator = collator.expect("the root collation is compiled in");
+            entries.sort_by(|a, b| collator.compare(&a.to_string_lossy(), &b.to_string_lossy()));
+        }
+    }
+
+    fn scan(&mut self, folder: &Path) {
+        let children = match fs::read_dir(folder) {
+            Ok(children) => children.flatten(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return,
+            Err(error) => {
+                return self
+                    .failures
+                    .push(Error::file(folder, error).while_loading(folder));
+            }
+        };
+        for child in children {
+            let (name, path) = (child.file_name(), child.path());
+            let Ok(kind) = child.file_type() else {
+                continue;
+            };
+            if name.as_encoded_bytes().starts_with(b".") || name == "node_modules" {
+                continue;
+            }
+            if kind.is_file() && is_entry_name(&path) {
+                self.entries.push(path);
+            // `plugin.json` marks another format, which has no code.
+            } else if kind.is_dir() && !path.join("plugin.json").is_file() {
+                self.scan_package(&path);
+            }
+        }
+    }
+
+    fn scan_package(&mut self, folder: &Path) {
+        match self.add_declared(folder) {
+            Ok(true) => {}
+            Ok(false) => self.scan(folder),
+            Err(error) => self.failures.push(error.while_loading(folder)),
+        }
+    }
+
+    fn deduplicated(mut self) -> Self {
+        let mut seen = HashSet::new();
+        self.entries.retain(|entry| seen.insert(entry.clone()));
+        self
+    }
+}
+
+pub fn is_entry_name(path: &Path) -> bool {
+    let name = path.as_os_str().as_encoded_bytes();
+    name.ends_with(b".js") || name.ends_with(b".ts") && !name.ends_with(b".d.ts")
+}

@@ -1,0 +1,222 @@
+//! The plugins that are there, as things to list and manage. No plugin code runs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use clinch_base::dirs::Dirs;
+use clinch_base::files::{absolute, children, name_of, real_path};
+use clinch_base::{Error, ErrorKind};
+
+use super::discovery;
+use super::discovery::Found;
+use super::package::Package;
+use super::record::Record;
+
+/// A folder that plugins are loaded from.
+#[derive(Clone, PartialEq)]
+pub struct Root {
+    pub path: PathBuf,
+    /// The project that it belongs to; `None` for the user's own.
+    pub project: Option<PathBuf>,
+}
+
+impl Root {
+    /// In load order. In the home folder, the project's is the global one.
+    pub fn all(dirs: &Dirs, workspace: &Path) -> Vec<Self> {
+        let global = dirs.global_plugins.iter().map(|path| Self {
+            path: path.clone(),
+            project: None,
+        });
+        let project = Self {
+            path: workspace.join(".cline/plugins"),
+            project: Some(workspace.to_owned()),
+        };
+        let real = real_path(workspace).join(".cline/plugins");
+        let is_global = |path: &PathBuf| *path == project.path || real_path(path) == real;
+        let project = (!dirs.global_plugins.iter().any(is_global)).then_some(project);
+        project.into_iter().chain(global).collect()
+    }
+
+    /// Where installers put plugins.
+    pub fn installs(&self) -> PathBuf {
+        self.path.join("_installed")
+    }
+
+    /// The installs, and then what was put there by hand.
+    pub fn plugins(&self) -> Vec<Installed> {
+        let folders = self.install_folders();
+        let Found { entries, failures } = discovery::all([&self.path]);
+        let failed = failures.iter().filter_map(Error::plugin_path);
+        let known: BTreeSet<_> = folders.iter().map(PathBuf::as_path).collect();
+        let loose = entries
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(failed)
+            .filter(|path| !path.ancestors().any(|folder| known.contains(folder)));
+        let owners: BTreeSet<_> = loose.map(|path| owner(path, &self.path)).collect();
+        let hand_placed = owners.into_iter().map(|owner| Installed {
+            is_hand_placed: true,
+            ..Installed::read(self, owner)
+        });
+        let installs = folders.iter().map(|folder| Installed::read(self, folder));
+        installs.chain(hand_placed).collect()
+    }
+
+    pub(super) fn install_folders(&self) -> Vec<PathBuf> {
+        let installed = self.installs();
+        let mut parents = children(&installed.join("git"));
+        parents.extend(["local", "npm", "official", "remote"].map(|kind| installed.join(kind)));
+        let folders = parents.iter().flat_map(|parent| children(parent));
+        let is_folder = |path: &PathBuf| {
+            path.symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_dir())
+        };
+        // Cline's `plugin install .` makes `.-<hash>`, which never loads but is there to be replaced.
+        folders
+            .filter(|path| !name_of(path).starts_with('.') || name_of(path).starts_with(".-"))
+            .filter(is_folder)
+            .collect()
+    }
+}
+
+#[derive(Clone)]
+pub struct Installed {
+    pub root: Root,
+    /// An install's folder; or the file, or the package, that someone put there by hand.
+    pub path: PathBuf,
+    pub is_hand_placed: bool,
+    pub name: String,
+    pub entries: Vec<PathBuf>,
+    /// Absent unless clinch made the install.
+    pub record: Option<Record>,
+    pub damage: Option<Error>,
+}
+
+pub fn list(roots: &[Root]) -> Vec<Installed> {
+    roots.iter().flat_map(Root::plugins).collect()
+}
+
+/// The package that a hand-placed entry is in, or else the entry.
+pub fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
+    let folders = entry
+        .ancestors()
+        .take_while(|folder| folder.starts_with(root) && *folder != root);
+    let is_package = |folder: &&Path| folder.join("package.json").exists();
+    folders.filter(is_package).last().unwrap_or(entry)
+}
+
+/// The plugins that go by `name`, or an error that suggests another.
+pub fn find<'a>(all: &'a [Installed], name: &str) -> Result<Vec<&'a Installed>, Error> {
+    let path = absolute(Path::new(name));
+    let tests: [&dyn Fn(&Installed) -> bool; 3] = [
+        &|plugin| plugin.name.eq_ignore_ascii_case(name),
+        &|plugin| plugin.path == path || plugin.entries.contains(&path),
+        &|plugin| {
+            plugin
+                .aliases()
+                .iter()
+                .any(|alias| alias.eq_ignore_ascii_case(name))
+        },
+    ];
+    let mut matches = tests
+        .iter()
+        .map(|test| all.iter().filter(|plugin| test(plugin)).collect::<Vec<_>>());
+    matches.find(|found| !found.is_empty()).ok_or_else(|| {
+        let known = all.iter().map(|plugin| plugin.name.as_str());
+        Error::not_found(format!("there is no plugin {name:?}"), name, known)
+    })
+}
+
+/// The entries of the installed plugins that go by `name`.
+pub fn entries_of(roots: &[Root], name: &str) -> Result<Found, Error> {
+    let mut found = Found::default();
+    for plugin in find(&list(roots), name)? {
+        let Found { entries, failures } = discovery::within(&plugin.path);
+        found.entries.extend(entries);
+        found.failures.extend(failures);
+    }
+    Ok(found)
+}
+
+impl Installed {
+    pub fn read(root: &Root, path: &Path) -> Self {
+        let Found { entries, failures } = discovery::within(path);
+        let record = Record::read(path);
+        let unloadable = || {
+            let fault = match entries.is_empty() {
+                true => "it has no entry file",
+                false if name_of(path).starts_with('.') => {
+                    "its folder is hidden, so it never loads"
+                }
+                false => return None,
+            };
+            let cause = format!("{fault}; install it again with --force");
+            Some(Error::new(ErrorKind::Configuration, cause))
+        };
+        let mut errors = failures.into_iter().chain(record.as_ref().err().cloned());
+        let damage = errors.next().or_else(unloadable);
+        let record = record.ok().flatten();
+
+        let of_file = || match entries.as_slice() {
+            [entry]
+                if entry.file_stem()? == "index"
+                    && entry == path
+                    && entry.parent()? != root.path =>
+            {
+                Some(name_of(entry.parent()?))
+            }
+            [entry] => Some(entry.file_stem()?.to_string_lossy().into_owned()),
+            _ => None,
+        };
+        let name = record.as_ref().map(|record| record.plugin.name.clone());
+        let name = name.or_else(|| package_name(path)).or_else(of_file);
+        Self {
+            root: root.clone(),
+            path: path.to_owned(),
+            is_hand_placed: false,
+            name: name.unwrap_or_else(|| name_of(path)),
+            entries,
+            record,
+            damage,
+        }
+    }
+
+    /// What Cline calls an entry: by the nearest package around it, or else by its file.
+    pub fn display_name(&self, entry: &Path) -> String {
+        let mut folders = entry
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.path));
+        folders
+            .find_map(package_name)
+            .unwrap_or_else(|| name_of(&entry.with_extension("")))
+    }
+
+    /// Whether its folder's name ends in the hash of a source.
+    pub fn has_hash(&self, hash: &str) -> bool {
+        name_of(&self.path)
+            .rsplit_once('-')
+            .is_some_and(|(_, own)| own == hash)
+    }
+
+    fn aliases(&self) -> Vec<String> {
+        let folder = name_of(&self.path);
+        let mut aliases = vec![folder.clone()];
+        if !self.is_hand_placed {
+            aliases.extend(folder.rsplit_once('-').map(|(stem, _)| stem.to_owned()));
+            aliases.extend(self.entries.iter().map(|entry| self.display_name(entry)));
+            aliases.extend(package_name(&self.path.join("package")));
+        }
+        for entry in &self.entries {
+            aliases.extend([name_of(entry), name_of(&entry.with_extension(""))]);
+        }
+        if let Some(record) = &self.record {
+            aliases.push(record.plugin.source.clone());
+            aliases.extend(record.exported_names.iter().cloned());
+        }
+        aliases
+    }
+}
+
+fn package_name(folder: &Path) -> Option<String> {
+    Package::read(folder).ok()??.name
+}

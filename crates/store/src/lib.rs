@@ -1,0 +1,18 @@
+//! What lies on disk: Cline's folders and settings, the plugins in them, and clinch's own state.
+
+pub mod cache;
+pub mod digest;
+pub mod discovery;
+pub mod inventory;
+pub mod npmrc;
+pub mod owner;
+pub mod package;
+pub mod permissions;
+pub mod record;
+pub mod settings;
+pub mod skills;
+pub mod state;
+pub mod tool_policies;
+pub mod transaction;
+pub mod trust;
+pub mod watch;

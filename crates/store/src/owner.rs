@@ -1,0 +1,167 @@
+//! What an entry file belongs to: an install, a package, or only itself. Grants go by that, and
+//! never by the name that a plugin gives itself.
+
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::{real_path, relative};
+use clinch_base::{Error, imports, json};
+use clinch_sandbox::advice::quoted;
+use clinch_sandbox::{Grants, node_modules_above};
+
+use crate::inventory;
+use crate::inventory::Root;
+use crate::package::Package;
+use crate::record::Record;
+
+/// Its paths are real ones.
+#[derive(Clone)]
+pub struct Owner {
+    /// The same for every version of an install.
+    pub key: String,
+    /// The install's or the package's folder, or else the file.
+    pub path: PathBuf,
+    /// What counts as its own files: `path`, or a folder around it.
+    pub files: PathBuf,
+    pub record: Option<Record>,
+    project: Option<PathBuf>,
+    is_install: bool,
+}
+
+impl Owner {
+    pub fn of(entry: &Path, roots: &[Root]) -> Self {
+        let entry = real_path(entry);
+        let in_root = roots.iter().find_map(|root| {
+            let folder = root.path.canonicalize().ok()?;
+            let names: Vec<_> = entry.strip_prefix(&folder).ok()?.iter().collect();
+            let down = |depth| Some(folder.join(names.get(..depth)?.iter().collect::<PathBuf>()));
+            if *names.first()? != "_installed" {
+                let files = down(1)?;
+                return Some(Self {
+                    files,
+                    ..Self::plain(inventory::owner(&entry, &folder))
+                });
+            }
+            let install = down(if *names.get(1)? == "git" { 4 } else { 3 })?;
+            Some(Self::of_install(root, &install))
+        });
+        in_root.unwrap_or_else(|| Self::plain(package_of(&entry).unwrap_or(&entry)))
+    }
+
+    /// `folder` may still be in staging.
+    pub fn of_install(root: &Root, folder: &Path) -> Self {
+        let mut owner = Self::plain(&real_path(folder));
+        owner.record = Record::read(folder).ok().flatten();
+        if let Some(source) = owner
+            .record
+            .as_ref()
+            .and_then(|record| record.owner.as_ref())
+        {
+            owner.key = format!("{}#{source}", real_path(&root.path).display());
+        }
+        (owner.project, owner.is_install) = (root.project.clone(), true);
+        owner
+    }
+
+    /// A file or a folder, by its real path, whatever lies around it.
+    pub fn plain(path: &Path) -> Self {
+        Self {
+            key: path.display().to_string(),
+            path: path.to_owned(),
+            files: path.to_owned(),
+            record: None,
+            project: None,
+            is_install: false,
+        }
+    }
+
+    /// What the nearest of its manifests that asks for anything asks for.
+    pub fn request(&self, entries: &[PathBuf]) -> Result<Grants, Error> {
+        let entry = entries
+            .first()
+            .map(|entry| real_path(entry))
+            .unwrap_or_default();
+        for folder in entry
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.files))
+        {
+            let file = folder.join("package.json");
+            let manifest = json::read_file(&file)?.unwrap_or_default();
+            let request =
+                Grants::requested(&manifest).map_err(|cause| Error::file(&file, cause))?;
+            if !request.is_empty() {
+                return Ok(request);
+            }
+        }
+        Ok(Grants::default())
+    }
+
+    /// The words that name it to `plugin allow`, quoted for a shell.
+    pub fn argument(&self) -> String {
+        let name = self.record.as_ref().map(|record| &record.plugin.name);
+        match (
+            name.filter(|name| !name.starts_with(['-', '.', '/'])),
+            &self.project,
+        ) {
+            (Some(name), None) => quoted(name),
+            (Some(name), Some(project)) => format!(
+                "{} --cwd {}",
+                quoted(name),
+                quoted(&project.to_string_lossy())
+            ),
+            (None, _) => quoted(&self.path.to_string_lossy()),
+        }
+    }
+
+    /// What a plugin may read of its own. `imports` are the files that `entry` seems to import.
+    pub fn code(&self, entry: &Path, imports: &[PathBuf], home: &Path) -> Vec<PathBuf> {
+        let mut paths = self.imported(entry, imports, home);
+        paths.push(entry.to_owned());
+        // The nearest one says what kind of module a file is.
+        let manifest = |file: &PathBuf| {
+            let mut candidates = file
+                .ancestors()
+                .skip(1)
+                .map(|folder| folder.join("package.json"));
+            candidates.find(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()))
+        };
+        let manifests: Vec<_> = paths.iter().filter_map(manifest).collect();
+        paths.extend(manifests);
+        paths.extend(node_modules_above(&self.files));
+        paths.push(self.files.clone());
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Of the files that `entry` seems to import, those beyond its own that it may read. A plugin
+    /// can write any path as an import, so that is only code in plain view, and JSON near it.
+    pub fn imported(&self, entry: &Path, found: &[PathBuf], home: &Path) -> Vec<PathBuf> {
+        let Some(folder) = entry.parent().filter(|_| !self.is_install) else {
+            return Vec::new();
+        };
+        let is_fair = |file: &PathBuf| {
+            let is_hidden =
+                |name: &std::ffi::OsStr| name != ".." && name.as_encoded_bytes().starts_with(b".");
+            let is_near = file.starts_with(folder) && !home.starts_with(folder);
+            !relative(folder, file).iter().any(is_hidden)
+                && (imports::is_code(file) || is_near && imports::is_json(file))
+        };
+        let real = found.iter().map(|file| real_path(file));
+        real.filter(|file| !file.starts_with(&self.files))
+            .filter(is_fair)
+            .collect()
+    }
+}
+
+/// A file that merely lies under some `package.json` is loose: that may be in the home folder.
+fn package_of(entry: &Path) -> Option<&Path> {
+    let folder = entry
+        .ancestors()
+        .skip(1)
+        .find(|folder| folder.join("package.json").is_file())?;
+    let declared = Package::read(folder).ok()??.entries;
+    let is_index = ["", "src", "dist"]
+        .iter()
+        .any(|inner| entry.with_extension("") == folder.join(inner).join("index"));
+    (is_index || declared.iter().any(|path| real_path(path) == entry)).then_some(folder)
+}

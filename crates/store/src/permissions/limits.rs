@@ -1,0 +1,102 @@
+//! A plugin's own limits, where they differ from the defaults.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use clinch_base::error::Phase;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Limits {
+    /// In MiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_memory: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_timeout: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook_timeout: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_timeout: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+}
+
+/// What becomes of a tool call when a plugin's `beforeTool` hook fails.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "camelCase")]
+pub enum Guard {
+    /// The call is refused
+    Closed,
+    /// The call goes on
+    Open,
+}
+
+impl Limits {
+    /// Less than this does not hold an idle runtime.
+    pub const MIN_MEMORY_MIB: u32 = 64;
+
+    /// These, and `other`'s for those that are not set.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_memory: self.max_memory.or(other.max_memory),
+            load_timeout: self.load_timeout.or(other.load_timeout),
+            hook_timeout: self.hook_timeout.or(other.hook_timeout),
+            tool_timeout: self.tool_timeout.or(other.tool_timeout),
+            guard: self.guard.or(other.guard),
+        }
+    }
+
+    pub fn memory_mib(&self) -> u32 {
+        self.max_memory.unwrap_or(1024).max(Self::MIN_MEMORY_MIB)
+    }
+
+    /// How long a phase may take. `requested` is a tool's own `timeoutMs`.
+    pub fn time(&self, phase: &Phase, requested: Option<Duration>) -> Duration {
+        let (chosen, default) = match phase {
+            Phase::Dispose => (None, 3),
+            Phase::Hook(_) => (self.hook_timeout, 10),
+            Phase::Load | Phase::Setup => (self.load_timeout, 30),
+            _ => (self.tool_timeout, 60),
+        };
+        let chosen = chosen.map(|seconds| seconds.0);
+        chosen.or(requested).unwrap_or(Duration::from_secs(default))
+    }
+
+    pub fn fails_open(&self) -> bool {
+        self.guard == Some(Guard::Open)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
+pub struct Seconds(pub Duration);
+
+impl Seconds {
+    pub const MAX: Self = Self(Duration::from_secs(365 * 24 * 3600));
+}
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        match (0.001..=Self::MAX.into()).contains(&seconds) {
+            true => Ok(Self(Duration::from_secs_f64(seconds))),
+            false => Err("give a number of seconds, from 0.001 to a year"),
+        }
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+impl From<Seconds> for f64 {
+    fn from(seconds: Seconds) -> Self {
+        seconds.0.as_secs_f64()
+    }
+}

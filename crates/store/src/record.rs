@@ -1,0 +1,180 @@
+//! What is known of an install: in its own `.clinch.json`, and in a project's `plugins.lock`.
+//! `docs/reference/store.md` describes both formats.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::Replacement;
+use clinch_base::{Error, json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const FORMAT_VERSION: u64 = 1;
+pub const RECORD_FILE: &str = ".clinch.json";
+
+/// What a source resolved to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// The part of a repository that is the package.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subfolder: Option<String>,
+    /// Only where it is not at the registry's usual address, so that a mirror can serve the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tarball: Option<String>,
+    /// Of the download, as in npm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub integrity: Option<String>,
+    /// Of the files as they were fetched. A dependency from a registry has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_hash: Option<String>,
+}
+
+/// From the name that is imported to a key of [`Graph::packages`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Edges {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub optional_dependencies: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    #[serde(flatten)]
+    pub pin: Pin,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub os: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu: Vec<String>,
+    #[serde(flatten)]
+    pub edges: Edges,
+}
+
+/// A plugin's dependencies, for every platform.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    #[serde(flatten)]
+    pub edges: Edges,
+    /// By `name@version`, or by the git, tarball or `file:` specifier.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, Dependency>,
+}
+
+/// All that it takes to make an install again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Locked {
+    pub name: String,
+    /// As `plugin install` takes it, without credentials. A path is relative to the project.
+    pub source: String,
+    #[serde(flatten)]
+    pub pin: Pin,
+    /// Whether lifecycle scripts were run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scripts: bool,
+    #[serde(flatten)]
+    pub graph: Graph,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    version: u64,
+    pub plugin: Locked,
+    /// Names its source without the version, for the grants that outlast an update.
+    pub owner: Option<String>,
+    /// The names that its modules gave themselves in the load check.
+    #[serde(default)]
+    pub exported_names: Vec<String>,
+    /// Whether any of them has the `mcp` capability, if they all loaded in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uses_mcp: Option<bool>,
+    /// Of the finished install, for `plugin sync`. Only a project's have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree_hash: Option<String>,
+}
+
+impl Record {
+    pub fn new(plugin: Locked) -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            plugin,
+            owner: None,
+            exported_names: Vec::new(),
+            uses_mcp: None,
+            tree_hash: None,
+        }
+    }
+
+    /// `None` for an install that Cline made.
+    pub fn read(install: &Path) -> Result<Option<Self>, Error> {
+        read_versioned(
+            &install.join(RECORD_FILE),
+            FORMAT_VERSION,
+            "install the plugin again with --force",
+        )
+    }
+
+    pub fn write(&self, install: &Path) -> Result<(), Error> {
+        Replacement::json(&install.join(RECORD_FILE), self)?.commit()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LockFile {
+    version: u64,
+    pub plugins: Vec<Locked>,
+}
+
+impl Default for LockFile {
+    fn default() -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            plugins: Vec::new(),
+        }
+    }
+}
+
+impl LockFile {
+    pub fn path(project: &Path) -> PathBuf {
+        project.join(".cline/plugins.lock")
+    }
+
+    pub fn read(project: &Path) -> Result<Option<Self>, Error> {
+        read_versioned(
+            &Self::path(project),
+            FORMAT_VERSION,
+            "correct it, or restore it from version control",
+        )
+    }
+
+    pub fn prepare(mut self, project: &Path) -> Result<Replacement, Error> {
+        self.plugins
+            .sort_by(|a, b| (&a.name, &a.source).cmp(&(&b.name, &b.source)));
+        Replacement::json(&Self::path(project), &self)
+    }
+}
+
+pub fn read_versioned<T: DeserializeOwned>(
+    path: &Path,
+    current: u64,
+    remedy: &str,
+) -> Result<Option<T>, Error> {
+    let Some(value) = json::read_file(path)? else {
+        return Ok(None);
+    };
+    let cause = match value["version"].as_u64() {
+        Some(version) if version == current => match serde_json::from_value(value) {
+            Ok(parsed) => return Ok(Some(parsed)),
+            Err(error) => format!("{error}; {remedy}"),
+        },
+        Some(version @ 1..) => format!("its format, version {version}, needs a later clinch"),
+        _ => format!("its format `version` is missing, or not a whole number; {remedy}"),
+    };
+    Err(Error::file(path, cause))
+}

@@ -1,0 +1,95 @@
+//! The part of Cline's `global-settings.json` that concerns plugins.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::{At, Replacement};
+use clinch_base::{Error, json};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+const DISABLED_PLUGINS: &str = "disabledPlugins";
+
+type Fields = serde_json::Map<String, Value>;
+
+#[derive(Default)]
+pub struct Settings {
+    /// Entry files, and the folders of packages whose `package.json` could not be read.
+    pub disabled_plugins: Vec<PathBuf>,
+    pub disabled_tools: Vec<String>,
+}
+
+impl Settings {
+    /// Cline takes a damaged file for an empty one, which would run what the user has turned off.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::of(path, &read_fields(path)?)
+    }
+
+    /// A package that was disabled by its folder stays so once its entries can be found again.
+    pub fn disables(&self, entry: &Path) -> bool {
+        self.disabled_plugins.iter().any(|listed| {
+            listed == entry || entry.starts_with(listed) && listed.join("package.json").is_file()
+        })
+    }
+
+    fn of(path: &Path, fields: &Fields) -> Result<Self, Error> {
+        Ok(Self {
+            disabled_plugins: list(path, fields, DISABLED_PLUGINS)?,
+            disabled_tools: list(path, fields, "disabledTools")?,
+        })
+    }
+}
+
+/// Takes `enabled` out of `disabledPlugins` and puts `disabled` in, as Cline keeps it: sorted, and
+/// absent when empty. Every other key stays.
+pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> Result<(), Error> {
+    let text = |entry: &PathBuf| entry.to_string_lossy().into_owned();
+    // `None` if nothing would change.
+    let edited = || -> Result<Option<Fields>, Error> {
+        let mut fields = read_fields(path)?;
+        let before = Settings::of(path, &fields)?.disabled_plugins;
+        let kept = before.iter().filter(|entry| !enabled.contains(entry));
+        let after: BTreeSet<_> = kept.chain(disabled).map(text).collect();
+        if after == before.iter().map(text).collect() {
+            return Ok(None);
+        }
+        match after.is_empty() {
+            true => fields.shift_remove(DISABLED_PLUGINS),
+            false => fields.insert(DISABLED_PLUGINS.to_owned(), after.into_iter().collect()),
+        };
+        Ok(Some(fields))
+    };
+    if edited()?.is_none() {
+        return Ok(());
+    }
+    // The folder is locked, since the file is about to be replaced.
+    let folder = path.parent().unwrap_or(path);
+    let lock = fs::create_dir_all(folder)
+        .and_then(|()| File::open(folder))
+        .at(folder)?;
+    lock.lock().at(folder)?;
+    edited()?.map_or(Ok(()), |fields| Replacement::json(path, &fields)?.commit())
+}
+
+fn read_fields(path: &Path) -> Result<Fields, Error> {
+    match json::read_file(path)? {
+        None | Some(Value::Null) => Ok(Fields::new()),
+        Some(Value::Object(fields)) => Ok(fields),
+        Some(_) => Err(Error::file(
+            path,
+            "it must hold a JSON object; correct or delete it",
+        )),
+    }
+}
+
+fn list<T: DeserializeOwned>(path: &Path, fields: &Fields, key: &str) -> Result<Vec<T>, Error> {
+    let list = Option::<Vec<T>>::deserialize(fields.get(key).unwrap_or(&Value::Null));
+    list.map(Option::unwrap_or_default).map_err(|_| {
+        Error::file(
+            path,
+            format!("`{key}` must be an array of strings; correct or remove it"),
+        )
+    })
+}

@@ -1,0 +1,197 @@
+//! The skills in a plugin's package, in the workspace and in the user's folders.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use clinch_base::Error;
+use clinch_base::dirs::Dirs;
+use clinch_base::files::{children, name_of, read_text, real_path};
+use clinch_base::skill::Skill;
+use yaml_rust2::parser::{Event, Parser};
+
+use super::package::Package;
+
+/// The enabled skills of the package that declares `entry`, and those that cannot be read.
+pub fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
+    let Some(folder) = skills_folder(entry) else {
+        return Vec::new();
+    };
+    let package = real_path(folder.parent().unwrap_or(&folder));
+    undisguised(in_folder(folder), &package)
+}
+
+/// A skill is read without asking, so its owner must not link it to just any file.
+fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<Skill, Error>> {
+    let is_disguised = |skill: &Skill| {
+        let real = real_path(&skill.path);
+        !real.starts_with(own) && !real.ends_with("SKILL.md")
+    };
+    skills.retain(|skill| !skill.as_ref().is_ok_and(is_disguised));
+    skills
+}
+
+/// The same for the workspace's own skill folders, and then the user's.
+pub fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>> {
+    let folders = [".clinerules", ".cline", ".claude", ".agents"];
+    let folders = folders.map(|folder| workspace.join(folder).join("skills"));
+    let mut skills = undisguised(folders.into_iter().flat_map(in_folder).collect(), workspace);
+    skills.extend(dirs.global_skills.iter().cloned().flat_map(in_folder));
+    skills
+}
+
+/// The files that a plugin's skills are read from, whether they exist or not.
+pub fn files_of_plugin(entry: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = skills_folder(entry).into_iter().flat_map(candidates);
+    folders.map(|folder| folder.join("SKILL.md"))
+}
+
+fn in_folder(folder: PathBuf) -> Vec<Result<Skill, Error>> {
+    let folders = candidates(folder).into_iter();
+    folders
+        .filter_map(|folder| read(&folder).transpose())
+        .collect()
+}
+
+fn candidates(folder: PathBuf) -> Vec<PathBuf> {
+    let inner = children(&folder);
+    [folder].into_iter().chain(inner).collect()
+}
+
+/// Beside the nearest `package.json`, if that declares the entry or an install's wrapper does.
+fn skills_folder(entry: &Path) -> Option<PathBuf> {
+    let declares = |folder: &Path| {
+        let package = Package::read(folder).ok().flatten();
+        package.is_some_and(|package| package.entries.iter().any(|path| path == entry))
+    };
+    let is_installed =
+        |folder: &&Path| folder.ends_with("package") && folder.parent().is_some_and(declares);
+    let mut folders = entry.ancestors().skip(1);
+    let nearest = folders
+        .clone()
+        .find(|folder| folder.join("package.json").is_file());
+    let root = nearest.filter(|folder| declares(folder) && folder.join("skills").is_dir());
+    Some(root.or_else(|| folders.find(is_installed))?.join("skills"))
+}
+
+/// `None` if the folder has no skill, or one that is disabled.
+pub fn read(folder: &Path) -> Result<Option<Skill>, Error> {
+    let path = folder.join("SKILL.md");
+    let Some(text) = read_text(&path)? else {
+        return Ok(None);
+    };
+    let (mut fields, instructions) = parse(&text).map_err(|cause| Error::file(&path, cause))?;
+    let is = |key, value| {
+        fields
+            .get(key)
+            .is_some_and(|text: &String| text.eq_ignore_ascii_case(value))
+    };
+    if is("disabled", "true") || is("enabled", "false") {
+        return Ok(None);
+    }
+    Ok(Some(Skill {
+        name: fields.remove("name").unwrap_or_else(|| name_of(folder)),
+        description: fields.remove("description"),
+        path,
+        instructions,
+    }))
+}
+
+/// Splits a `SKILL.md` into its front matter and its body.
+fn parse(text: &str) -> Result<(HashMap<String, String>, String), String> {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let mut lines = text.split_inclusive('\n');
+    let (fields, body) = match lines.next() {
+        Some(first) if is_fence(first) => {
+            let length: usize = lines
+                .clone()
+                .take_while(|line| !is_fence(line))
+                .map(str::len)
+                .sum();
+            let (yaml, rest) = text.split_at(first.len() + length);
+            let body = rest.strip_prefix("---");
+            (
+                scalars(yaml)?,
+                body.ok_or("the front matter does not end; close it with a line `---`")?,
+            )
+        }
+        _ => (HashMap::new(), text.as_str()),
+    };
+    match body.trim() {
+        "" => Err("the skill has no instructions; write them below the front matter".to_owned()),
+        body => Ok((fields, body.to_owned())),
+    }
+}
+
+/// The top-level keys with a non-blank scalar value. Read as events, so aliases are never expanded.
+fn scalars(yaml: &str) -> Result<HashMap<String, String>, String> {
+    let mut parser = Parser::new_from_str(yaml);
+    let (mut fields, mut depth) = (HashMap::new(), 0);
+    // The keys and values of the top mapping, in turn; `None` for one that is not a scalar.
+    let mut nodes = Vec::new();
+    loop {
+        let (event, _) = parser.next_token().map_err(|error| {
+            format!(
+                "line {}: {}; correct the YAML in the front matter",
+                error.marker().line(),
+                error.info()
+            )
+        })?;
+        match event {
+            Event::StreamEnd => break,
+            Event::SequenceStart(..) if depth == 0 => {
+                return Err("the front matter is a list; write it as `key: value` lines".to_owned());
+            }
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                nodes.extend((depth == 1).then_some(None));
+                depth += 1;
+            }
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            Event::Scalar(text, ..) if depth == 1 => nodes.push(Some(text)),
+            Event::Alias(_) if depth == 1 => nodes.push(None),
+            _ => {}
+        }
+    }
+    for pair in nodes.chunks(2) {
+        if let [Some(key), Some(value)] = pair
+            && !value.trim().is_empty()
+        {
+            fields.insert(key.clone(), value.trim().to_owned());
+        }
+    }
+    Ok(fields)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_gives_its_top_level_scalars() {
+        let text = "\u{feff}--- \r\n# note\r\nmeta:\r\n  name: inner\r\nname: 'a: b'\r\ntags: [x]\r\n\
+                    description: >\r\n  two\r\n  lines\r\nempty:\r\n---\r\n\r\nBody\r\n---\r\nMore\r\n";
+        let (fields, body) = parse(text).unwrap();
+        let expected = [("name", "a: b"), ("description", "two lines")];
+        assert_eq!(
+            fields,
+            expected
+                .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                .into()
+        );
+        assert_eq!(body, "Body\n---\nMore");
+    }
+
+    #[test]
+    fn line_endings_never_matter() {
+        let lines = [
+            "---", "name: a", "- x", "  b: [", "]", "a: &a b", "c: *a", "", "text", "\"", "é",
+        ];
+        let mut rng = fastrand::Rng::with_seed(4);
+        for _ in 0..3000 {
+            let mut picked = vec!["---"; rng.usize(..2)];
+            picked.extend((0..rng.usize(..7)).map(|_| rng.choice(lines).unwrap()));
+            let windows = format!("\u{feff}{}", picked.join("\r\n"));
+            assert_eq!(parse(&picked.join("\n")), parse(&windows), "{picked:?}");
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Finds where a hunk belongs. Lines may differ from the file's in spacing and typography, and in
+//! nothing else.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+
+use super::parse::{Hunk, Role};
+use crate::document::Line;
+use crate::text;
+
+/// What is left of a line when it is compared.
+type Form = fn(&str) -> Cow<'_, str>;
+
+/// From the strictest, each with the fuzz that Cline counts for it.
+const PASSES: [(Form, usize); 4] = [
+    (|line| line.into(), 0),
+    (fold, 0),
+    (|line| fold(line.trim_end()), 1),
+    (|line| fold(line.trim()), 100),
+];
+/// For a hunk that claims to be at the end of the file, and is not.
+const NOT_AT_END: usize = 10_000;
+
+/// Models also escape quotes that the file does not.
+fn fold(line: &str) -> Cow<'_, str> {
+    match text::plain(line) {
+        plain if !plain.contains('\\') => plain,
+        plain => plain
+            .replace("\\`", "`")
+            .replace("\\'", "'")
+            .replace("\\\"", "\"")
+            .into(),
+    }
+}
+
+/// The file's new lines, and the total fuzz.
+pub fn apply<'a>(file: &[Line<'a>], hunks: &[Hunk<'a>]) -> Result<(Vec<Line<'a>>, usize), String> {
+    let forms = PASSES.map(|(form, _)| {
+        LazyCell::new(move || file.iter().map(|line| form(line.text)).collect::<Vec<_>>())
+    });
+    let file_as = |pass: usize| forms[pass].as_slice();
+    let (mut patched, mut copied, mut fuzz) = (Vec::new(), 0, 0);
+    for (hunk, number) in hunks.iter().zip(1..) {
+        let (at, cost) = locate(hunk, copied, &file_as).map_err(|cause| {
+            format!("hunk {number} does not match, so nothing was changed: {cause}")
+        })?;
+        patched.extend(&file[copied..at]);
+        (copied, fuzz) = (at, fuzz + cost);
+        for &(role, text) in &hunk.lines {
+            match role {
+                Role::Kept => patched.push(file[copied]),
+                Role::Added => patched.push(Line::new(text)),
+                Role::Removed => {}
+            }
+            copied += usize::from(role != Role::Added);
+        }
+    }
+    patched.extend(&file[copied..]);
+    Ok((patched, fuzz))
+}
+
+/// The index of the hunk's first line, which is not before `cursor`, and its fuzz.
+fn locate<'a>(
+    hunk: &Hunk<'_>,
+    cursor: usize,
+    file_as: &impl Fn(usize) -> &'a [Cow<'a, str>],
+) -> Result<(usize, usize), String> {
+    let (file, loosest) = (file_as(0), PASSES.len() - 1);
+    let anchor = hunk.anchor.and_then(|anchor| {
+        let anchor = fold(anchor);
+        let mut rest = cursor..file.len();
+        let whole = rest.clone().find(|at| file_as(loosest)[*at] == anchor);
+        // Models cut a long signature short.
+        let begins = |line: &str| {
+            let after = line.strip_prefix(&*anchor);
+            after.is_some_and(|after| !after.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        };
+        whole.or_else(|| rest.find(|at| begins(&file_as(loosest)[*at])))
+    });
+    let is_indented = |at: usize| file[at].trim() != file[at];
+    let (from, fuzz) = anchor.map_or((cursor, 0), |at| (at + 1, usize::from(is_indented(at))));
+    // The empty text after the last line ending is a line only to a hunk that says so.
+    let end = file.len() - usize::from(file.last().is_some_and(|last| last.is_empty()));
+
+    let old = hunk.lines.iter().filter(|(role, _)| *role != Role::Added);
+    let old: Vec<_> = old.map(|(_, text)| *text).collect();
+    if old.is_empty() {
+        return match hunk.anchor {
+            _ if hunk.is_at_end => Ok((end.max(from), fuzz)),
+            Some(text) if anchor.is_none() && !hunk.lines.is_empty() => Err(missing(text)),
+            _ => Ok((from, fuzz)),
+        };
+    }
+
+    let find = |starts: &[usize]| {
+        PASSES.iter().enumerate().find_map(|(pass, (form, cost))| {
+            let old: Vec<_> = old.iter().map(|line| form(line)).collect();
+            let at = starts
+                .iter()
+                .find(|at| file_as(pass)[**at..].starts_with(&old))?;
+            Some((*at, fuzz + cost))
+        })
+    };
+    let tails = [file.len(), end].map(|end| end.checked_sub(old.len()));
+    let tails = tails.into_iter().flatten();
+    let tails: Vec<_> = tails.filter(|at| hunk.is_at_end && *at >= cursor).collect();
+    // A hunk often repeats its anchor as its first line.
+    let starts: Vec<_> = (anchor.unwrap_or(from)..file.len()).collect();
+    let others = |at: usize| -> Vec<_> {
+        starts
+            .iter()
+            .copied()
+            .filter(|other| *other != at)
+            .collect()
+    };
+    let is_misplaced = hunk.is_at_end || hunk.anchor.is_some() && anchor.is_none();
+    let placed = match (find(&tails), find(&starts)) {
+        (Some(tail), _) => Some(tail),
+        // With nothing true to say where, only its lines can, and they must leave no doubt.
+        (None, Some((at, _))) if is_misplaced && find(&others(at)).is_some() => {
+            return Err(match hunk.anchor.filter(|_| anchor.is_none()) {
+                Some(text) => missing(text) + ", and the hunk fits in several places",
+                None => {
+                    "the hunk is not at the end of the file, and fits in several places".to_owned()
+                }
+            });
+        }
+        (None, found) => {
+            found.map(|(at, fuzz)| (at, fuzz + if hunk.is_at_end { NOT_AT_END } else { 0 }))
+        }
+    };
+    placed.ok_or_else(|| {
+        let is_absent = |line: &&&str| !file_as(loosest).contains(&fold(line.trim()));
+        let disordered = || {
+            format!(
+                "the file does not have its lines together from line {} on",
+                from + 1
+            )
+        };
+        old.iter()
+            .find(is_absent)
+            .map_or_else(disordered, |line| missing(line))
+    })
+}
+
+fn missing(line: &str) -> String {
+    format!("the file has no line {:?} there", text::head(line, 200))
+}

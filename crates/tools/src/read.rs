@@ -1,0 +1,154 @@
+//! `read_files`.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clinch_base::blocking::blocking;
+use clinch_base::files::{children, name_of, real_path};
+use encoding_rs_io::DecodeReaderBytes;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::gate::Step;
+use super::text::{MAX_LINE, MAX_OUTPUT};
+use super::{Checked, check_batch, gate, outcome, paths, run_batch, text, within};
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const MAX_LINES: usize = 2000;
+/// How far a read with no end goes on, only to tell how long the file is.
+const MAX_COUNTED: usize = 50_000;
+const MAX_IMAGE_BYTES: u64 = 10_000_000;
+
+#[derive(Deserialize)]
+pub struct Input {
+    files: Vec<Request>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    path: String,
+    start_line: Option<NonZeroUsize>,
+    end_line: Option<NonZeroUsize>,
+}
+
+impl Checked for Input {
+    fn check(&self) -> Result<(), String> {
+        check_batch(&self.files)
+    }
+}
+
+pub struct Reads {
+    /// Each with its real path.
+    files: Vec<(Request, PathBuf)>,
+    pub are_inside: bool,
+}
+
+pub fn prepare(input: Input, workspace: &Path) -> Reads {
+    let locate = |request: Request| {
+        let path = workspace.join(&request.path);
+        let real = real_path(&look_alike(&path).unwrap_or(path));
+        (request, real)
+    };
+    let files: Vec<_> = input.files.into_iter().map(locate).collect();
+    let are_inside = files.iter().all(|(_, real)| real.starts_with(workspace));
+    Reads { files, are_inside }
+}
+
+/// The file that a missing name means, such as a screenshot's with its narrow space.
+fn look_alike(path: &Path) -> Option<PathBuf> {
+    let folder = path.parent().filter(|_| !path.exists())?;
+    gate::pass(Step::Read(&real_path(folder))).ok()?;
+    let name = name_of(path);
+    let wanted = text::plain(&name);
+    let mut others = children(folder).into_iter();
+    others.find(|other| text::plain(&name_of(other)) == wanted)
+}
+
+pub async fn run(reads: Reads) -> Value {
+    run_batch(reads.files.into_iter().map(read).collect()).await
+}
+
+async fn read((request, real): (Request, PathBuf)) -> Value {
+    let start = request.start_line.map_or(1, usize::from);
+    let end = request.end_line.map(usize::from);
+    let query = match (request.start_line, end) {
+        (None, None) => request.path,
+        (_, None) => format!("{}:{start}-EOF", request.path),
+        (_, Some(end)) => format!("{}:{start}-{end}", request.path),
+    };
+    let result = match end {
+        Some(end) if start > end => Err(format!(
+            "Invalid file range: start_line {start} is after end_line {end}"
+        )),
+        _ => {
+            let read = blocking(move || contents(&real, start, end).map_err(paths::blame(&real)));
+            let result = within(TIME_LIMIT, read).await;
+            result.map_err(|cause| format!("Error reading file: {cause}"))
+        }
+    };
+    outcome(&query, result)
+}
+
+fn contents(real: &Path, start: usize, end: Option<usize>) -> io::Result<Value> {
+    // The size that a file in `/proc` claims is no limit.
+    let open = |limit| paths::open(real, limit).map(|file| file.take(limit));
+    let extension = real.extension().unwrap_or_default().to_ascii_lowercase();
+    let format = match extension.to_str() {
+        Some("jpg") => "jpeg",
+        Some(format @ ("jpeg" | "png" | "gif" | "webp")) => format,
+        _ => {
+            // As a search reads it: UTF-16 if it has that mark.
+            let text = DecodeReaderBytes::new(open(paths::MAX_BYTES)?);
+            return Ok(numbered(BufReader::new(text), start, end)?.into());
+        }
+    };
+    let mut bytes = Vec::new();
+    open(MAX_IMAGE_BYTES)?.read_to_end(&mut bytes)?;
+    let (data, media_type) = (BASE64_STANDARD.encode(bytes), format!("image/{format}"));
+    Ok(json!([
+        { "type": "text", "text": "Successfully read image" },
+        { "type": "image", "data": data, "mediaType": media_type },
+    ]))
+}
+
+fn numbered(file: impl BufRead, start: usize, end: Option<usize>) -> io::Result<String> {
+    let last_allowed = start.saturating_add(MAX_LINES - 1);
+    let last_allowed = last_allowed.min(end.unwrap_or(usize::MAX));
+    let last_counted = end.unwrap_or(start.saturating_add(MAX_COUNTED - 1));
+    let margin = format!("{last_allowed} | \n").len();
+    let (mut shown, mut size, mut total) = (Vec::new(), 0, 0);
+    for line in file.split(b'\n').take(last_counted) {
+        let line = line?;
+        total += 1;
+        if !(start..=last_allowed).contains(&total) || size > MAX_OUTPUT {
+            continue;
+        }
+        let line = String::from_utf8_lossy(line.strip_suffix(b"\r").unwrap_or(&line));
+        let unmarked = line.strip_prefix('\u{feff}').filter(|_| total == 1);
+        let line = unmarked.unwrap_or(&line);
+        let line = match text::head(line, MAX_LINE) {
+            head if head.len() < line.len() => format!("{head} [line truncated]"),
+            whole => whole.to_owned(),
+        };
+        size += text::length(&line) + margin;
+        shown.extend((size <= MAX_OUTPUT).then_some((total, line)));
+    }
+
+    let last = shown.last().map_or(total, |(number, _)| *number);
+    let width = last.to_string().len();
+    let lines = shown
+        .iter()
+        .map(|(number, line)| format!("{number:width$} | {line}"));
+    let lines = lines.collect::<Vec<_>>().join("\n");
+    if last == total {
+        return Ok(lines);
+    }
+    let is_uncounted = end.is_none() && total == last_counted;
+    let more = if is_uncounted { "+ lines" } else { "" };
+    Ok(format!(
+        "{lines}\n\n[Showing lines {start}-{last} of {total}{more}. Set start_line to read on.]"
+    ))
+}

@@ -1,0 +1,198 @@
+//! `search_codebase`.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use clinch_base::blocking::blocking;
+use fancy_regex::{Regex, RegexBuilder};
+use grep_matcher::{Match, Matcher, NoCaptures};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::{Walk, WalkBuilder};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::gate::Step;
+use super::text::MAX_LINE;
+use super::{Checked, TIME_LIMIT, check_batch, gate, outcome, paths, run_batch, text, within};
+
+const MAX_HITS: usize = 100;
+const CONTEXT: u64 = 2;
+
+/// Folders that never hold a project's own source.
+const FOREIGN: &str = ".git node_modules .next __pycache__ .venv .cache .turbo .output";
+/// Folders that often do not. In a repository its ignore files know better.
+const GENERATED: &str = "vendor dist build coverage venv out target bin obj";
+
+#[derive(Deserialize)]
+pub struct Input {
+    queries: Vec<String>,
+}
+
+impl Checked for Input {
+    fn check(&self) -> Result<(), String> {
+        check_batch(&self.queries)
+    }
+}
+
+pub async fn run(input: Input, workspace: &Path) -> Value {
+    let answer = |query: String| async move {
+        let cancelled = CancellationToken::new();
+        let _on_drop = cancelled.clone().drop_guard();
+        let (pattern, workspace) = (query.clone(), workspace.to_owned());
+        let search = blocking(move || search(&pattern, &workspace, cancelled));
+        let result = within(TIME_LIMIT, search).await;
+        outcome(
+            &query,
+            result.map_err(|cause| format!("Search failed: {cause}")),
+        )
+    };
+    run_batch(input.queries.into_iter().map(answer).collect()).await
+}
+
+fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result<String, String> {
+    gate::pass(Step::Read(workspace)).map_err(paths::blame(workspace))?;
+    let regex = RegexBuilder::new(query).case_insensitive(true).build();
+    let regex = regex.map_err(|error| format!("Invalid regex pattern: {query}. {error}"))?;
+    let pattern = Pattern { regex, cancelled };
+    let mut searcher = SearcherBuilder::new()
+        .binary_detection(BinaryDetection::quit(0))
+        .before_context(CONTEXT as usize)
+        .after_context(CONTEXT as usize)
+        .build();
+    let (mut hits, mut searched, mut skipped) = (Vec::new(), 0, Vec::new());
+    for entry in walk(workspace).flatten() {
+        if hits.len() == MAX_HITS || pattern.cancelled.is_cancelled() {
+            break;
+        }
+        let Ok(file) = paths::open(entry.path(), paths::MAX_BYTES) else {
+            continue;
+        };
+        searched += 1;
+        let name = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
+        let mut found = Found {
+            regex: &pattern.regex,
+            room: MAX_HITS - hits.len(),
+            places: Vec::new(),
+            lines: BTreeMap::new(),
+        };
+        let read = searcher.search_file(&pattern, &file, &mut found);
+        skipped.extend(read.map_err(paths::blame(name)).err());
+        hits.extend(found.places.iter().map(|place| found.show(name, *place)));
+    }
+
+    let (count, mut searched) = (hits.len(), format!("Searched {searched} files."));
+    if let Some(first) = skipped.first() {
+        searched += &format!(" Not to the end: {}, such as {first}", skipped.len());
+    }
+    let plural = match count {
+        0 => return Ok(format!("No results found for pattern: {query}\n{searched}")),
+        1 => "",
+        _ => "s",
+    };
+    hits.extend((count == MAX_HITS).then(|| {
+        format!("(Showing first {MAX_HITS} results. A narrower pattern will find the others.)")
+    }));
+    let hits = hits.join("\n");
+    let report = format!("Found {count} result{plural} for pattern: {query}\n{searched}\n\n{hits}");
+    let total = text::length(&report);
+    let notice = format!("search output truncated: {total} chars total. Narrow the pattern");
+    Ok(text::keep_ends(report, &notice))
+}
+
+fn walk(workspace: &Path) -> Walk {
+    let is_repository = workspace.ancestors().any(|at| at.join(".git").exists());
+    let generated = GENERATED.split(' ').filter(|_| !is_repository);
+    let skipped: Vec<_> = FOREIGN.split(' ').chain(generated).collect();
+    WalkBuilder::new(workspace)
+        .hidden(false)
+        .require_git(is_repository)
+        .parents(is_repository)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !(is_folder && skipped.iter().any(|name| entry.file_name() == *name))
+        })
+        .build()
+}
+
+/// Models write JavaScript's patterns, with look-around and bare braces, which ripgrep's own
+/// matcher refuses.
+struct Pattern {
+    regex: Regex,
+    cancelled: CancellationToken,
+}
+
+impl Matcher for Pattern {
+    type Captures = NoCaptures;
+    type Error = String;
+
+    /// The searcher asks only whether a line matches, so a match is the whole of it.
+    fn find_at(&self, line: &[u8], at: usize) -> Result<Option<Match>, String> {
+        if self.cancelled.is_cancelled() {
+            return Err("the search was cancelled".to_owned());
+        }
+        let is_match = self.regex.is_match(&*decode(&line[at..]));
+        let is_match = is_match.map_err(|error| format!("{error}; simplify the pattern"))?;
+        Ok(is_match.then(|| Match::new(at, line.len())))
+    }
+
+    fn new_captures(&self) -> Result<NoCaptures, String> {
+        Ok(NoCaptures::new())
+    }
+}
+
+fn decode(line: &[u8]) -> std::borrow::Cow<'_, str> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    String::from_utf8_lossy(line.strip_suffix(b"\r").unwrap_or(line))
+}
+
+/// One file's hits.
+struct Found<'a> {
+    regex: &'a Regex,
+    room: usize,
+    /// Line and column.
+    places: Vec<(u64, usize)>,
+    /// The lines with hits, and those around them.
+    lines: BTreeMap<u64, String>,
+}
+
+impl Found<'_> {
+    /// Returns whether more lines are wanted.
+    fn keep(&mut self, number: u64, line: &str) -> bool {
+        let line = text::head(line, MAX_LINE).to_owned();
+        self.lines.insert(number, line);
+        let is_context_due = |(last, _): &(u64, usize)| number < last + CONTEXT;
+        self.places.len() < self.room || self.places.last().is_some_and(is_context_due)
+    }
+
+    fn show(&self, name: &Path, (line, column): (u64, usize)) -> String {
+        let around = self
+            .lines
+            .range(line.saturating_sub(CONTEXT)..=line + CONTEXT);
+        let around = around.map(|(number, text)| {
+            let mark = if *number == line { '>' } else { ' ' };
+            format!("{mark} {number}: {text}\n")
+        });
+        let around: String = around.collect();
+        format!("{}:{line}:{column}\n{around}", name.display())
+    }
+}
+
+impl Sink for Found<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, hit: &SinkMatch<'_>) -> io::Result<bool> {
+        let (number, line) = (hit.line_number().unwrap_or(0), decode(hit.bytes()));
+        let matches = self.regex.find_iter(&*line).map_while(Result::ok);
+        let places = matches.map(|found| (number, text::length(&line[..found.start()]) + 1));
+        let room = self.room - self.places.len();
+        self.places.extend(places.take(room));
+        Ok(self.keep(number, &line))
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
+        Ok(self.keep(line.line_number().unwrap_or(0), &decode(line.bytes())))
+    }
+}

@@ -1,0 +1,32 @@
+//! Builds V8's startup snapshot: Deno's runtime, with `runtime-js` evaluated on top of it.
+
+#![expect(clippy::print_stdout, reason = "Cargo reads it")]
+
+mod lazy_sources;
+#[expect(dead_code, reason = "only the binary implements its traits")]
+#[path = "../src/ops.rs"]
+mod ops;
+mod runtime_js;
+
+use std::env;
+use std::error::Error;
+use std::path::PathBuf;
+
+use deno_runtime::ops::bootstrap::SnapshotOptions;
+use deno_runtime::snapshot::create_runtime_snapshot;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut extension = ops::clinch::init();
+    extension.esm_files = runtime_js::modules()?.into();
+    extension.esm_entry_point = Some(runtime_js::ENTRY_POINT);
+
+    let options = SnapshotOptions {
+        target: env::var("TARGET")?,
+        ..Default::default()
+    };
+    let snapshot = create_runtime_snapshot(out.join("snapshot.bin"), options, vec![extension]);
+    lazy_sources::write(&snapshot, &out)
+}

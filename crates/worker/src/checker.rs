@@ -1,0 +1,189 @@
+//! The runtime's half of confinement. It judges each access by the policy and tells the
+//! supervisor, so that a refusal can be explained; the kernel's half only ever says "denied".
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+
+use clinch_base::files::real_path;
+use clinch_base::protocol::MAX_ACCESSES;
+use clinch_sandbox::{Access, Permission, Policy, Verdict};
+
+use super::channel;
+
+/// Absent where nothing is checked or recorded, as under `node`.
+static CHECKER: OnceLock<PermissionChecker> = OnceLock::new();
+
+pub struct PermissionChecker {
+    pub policy: Policy,
+    pub is_audited: bool,
+    /// Whether the kernel confines the process too.
+    pub has_kernel: bool,
+    reported: Mutex<BTreeSet<Access>>,
+}
+
+/// What is done with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Read,
+    /// Of the file that it leads to, which may be new.
+    Write,
+    MakeFolder,
+    /// Of the name itself: it is removed, renamed or replaced.
+    Name,
+}
+
+pub fn install(policy: Policy, is_audited: bool, has_kernel: bool) {
+    if is_audited || !policy.grants.is_all() {
+        let _ = CHECKER.set(PermissionChecker {
+            policy,
+            is_audited,
+            has_kernel,
+            reported: Mutex::default(),
+        });
+    }
+}
+
+pub fn get() -> Option<&'static PermissionChecker> {
+    CHECKER.get()
+}
+
+/// Fails as the kernel would.
+pub fn file(path: &Path, how: Use) -> io::Result<()> {
+    let Some(checker) = get() else { return Ok(()) };
+    let access = checker.judge(path, how);
+    match (access.verdict, how) {
+        (Verdict::Allowed, _) if !checker.is_audited => Ok(()),
+        (verdict, Use::Read) if !path.exists() => {
+            if checker.is_examining() && (verdict.is_refusal() || access.is_in_scratch_home()) {
+                checker.report(Access {
+                    verdict: Verdict::Unset,
+                    ..access
+                });
+            }
+            path.metadata().map(drop)
+        }
+        (_, Use::MakeFolder) if path.is_dir() => Ok(()),
+        _ => checker.settle(access),
+    }
+}
+
+/// A test of whether a file exists, which is never refused. In an empty home it is all that a
+/// plugin would get to do.
+pub fn look(path: &Path) -> io::Result<()> {
+    // `require` looks for packages there.
+    let is_search = || {
+        path.iter()
+            .any(|name| name == ".node_modules" || name == ".node_libraries")
+    };
+    if let Some(checker) = get().filter(|checker| checker.is_examining() && !is_search()) {
+        let access = checker.judge(path, Use::Read);
+        if access.is_in_scratch_home() {
+            checker.report(access);
+        }
+    }
+    Ok(())
+}
+
+/// As [`file`], for what the module loader reads. A `package.json` stands for its whole package.
+pub fn module(path: &Path) -> io::Result<()> {
+    // The loader's paths are real ones, nearly always, and if not the kernel has the last word.
+    let is_plainly_allowed = |checker: &&PermissionChecker| {
+        checker.has_kernel && checker.policy.reading(path) == Verdict::Allowed
+    };
+    let Some(checker) = get().filter(|checker| !is_plainly_allowed(checker) && path.exists())
+    else {
+        return Ok(());
+    };
+    match checker.judge(path, Use::Read) {
+        access if access.verdict == Verdict::Allowed => Ok(()),
+        access => checker.settle(Access {
+            needs_folder: path.ends_with("package.json"),
+            ..access
+        }),
+    }
+}
+
+pub fn note_program(program: &str) {
+    if let Some(checker) = get().filter(|checker| checker.may_run()) {
+        let verdict = if checker.has_kernel {
+            Verdict::Allowed
+        } else {
+            Verdict::Granted
+        };
+        checker.report(Access {
+            program: Some(program.to_owned()),
+            ..Access::new(Permission::Run, verdict)
+        });
+    }
+}
+
+impl PermissionChecker {
+    pub fn may_run(&self) -> bool {
+        self.has_kernel || self.policy.grants.covers(&Permission::Run)
+    }
+
+    /// Whether attempts count, even those that find nothing.
+    fn is_examining(&self) -> bool {
+        self.is_audited && self.policy.scratch_home.is_some()
+    }
+
+    pub fn judge(&self, path: &Path, how: Use) -> Access {
+        let real = match (how, path.parent(), path.file_name()) {
+            (Use::Name, Some(folder), Some(name)) => {
+                real_path(&Path::new(".").join(folder)).join(name)
+            }
+            _ => real_path(path),
+        };
+        let home = self
+            .policy
+            .scratch_home
+            .as_ref()
+            .filter(|_| self.is_audited);
+        let in_home =
+            home.and_then(|home| Some(Path::new("~").join(real.strip_prefix(home).ok()?)));
+        // JSON cannot carry every name, and the verdict does not depend on what is reported.
+        let shown = in_home
+            .as_ref()
+            .unwrap_or(&real)
+            .to_string_lossy()
+            .into_owned()
+            .into();
+        if how == Use::Read {
+            return Access::new(Permission::Read(shown), self.policy.reading(&real));
+        }
+        Access {
+            needs_folder: how == Use::Name || how == Use::Write && !real.exists(),
+            ..Access::new(
+                Permission::Write(shown),
+                self.policy.writing(&real, how == Use::Name),
+            )
+        }
+    }
+
+    pub fn settle(&self, access: Access) -> io::Result<()> {
+        let is_refusal = access.verdict.is_refusal();
+        self.report(access);
+        match is_refusal {
+            true => Err(rustix::io::Errno::ACCESS.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether a variable that seems unset was withheld is for the supervisor to say.
+    pub fn report(&self, access: Access) {
+        let is_news = match (&access.permission, access.verdict) {
+            (Permission::Read(path) | Permission::Write(path), Verdict::Allowed) => {
+                self.is_audited && !self.policy.is_routine(path)
+            }
+            (_, Verdict::Allowed | Verdict::Granted) => self.is_audited,
+            _ => true,
+        };
+        let mut reported = self.reported.lock().unwrap();
+        if is_news && reported.len() <= MAX_ACCESSES && !reported.contains(&access) {
+            channel::report("access", 0, &access);
+            reported.insert(access);
+        }
+    }
+}

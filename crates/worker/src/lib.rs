@@ -1,0 +1,99 @@
+//! The processes that run JavaScript: a plugin's worker, and the stand-in for `node`.
+
+mod bytecode;
+mod cache;
+mod channel;
+mod checked_fs;
+mod checker;
+mod commonjs;
+mod compile;
+mod host_modules;
+mod inspector;
+mod loader;
+mod modules;
+pub mod node;
+mod ops;
+mod packages;
+mod permissions;
+mod real_paths;
+mod resolve;
+mod runtime;
+mod sources;
+mod survey;
+mod tls;
+mod tools;
+mod trace;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use clinch_base::protocol::Failure;
+use clinch_sandbox::keeper::{self, ConfinedWorker};
+use clinch_sandbox::plan::{Inspector, PluginPaths};
+use deno_core::error::{CoreError, CoreErrorKind};
+use deno_runtime::tokio_util::create_and_run_current_thread;
+
+use self::cache::Cache;
+use self::channel::Socket;
+use self::runtime::Runtime;
+use self::sources::Sources;
+
+/// The runtime that a keeper hands a plugin to.
+pub struct V8;
+
+impl keeper::Runtime for V8 {
+    fn listen_for_debugger(&self, inspector: &Inspector, entry: &Path) -> io::Result<()> {
+        inspector::listen(inspector, entry)
+    }
+
+    fn run(&self, worker: ConfinedWorker) -> io::Result<ExitCode> {
+        channel::open(worker.socket.try_clone()?);
+        checker::install(worker.policy, worker.is_audited, worker.has_kernel);
+        create_and_run_current_thread(host(worker.paths, worker.socket, worker.memory_mib))
+    }
+}
+
+/// Ends only when the plugin has left an error uncaught.
+async fn host(
+    PluginPaths { entry, node, cache }: PluginPaths,
+    socket: OwnedFd,
+    memory_mib: Option<u32>,
+) -> io::Result<ExitCode> {
+    let socket = Rc::new(Socket::new(socket)?);
+    let url = sources::url(&entry)?;
+    let sources = Sources::new(Some(&entry), Cache::new(cache, url.clone()));
+    let runtime = Runtime::new(sources.clone(), node, memory_mib);
+    let mut worker = runtime.main_thread(&url, Default::default());
+    let channel: Rc<dyn ops::Channel> = socket.clone();
+    worker.js_runtime.op_state().borrow_mut().put(channel);
+
+    inspector::offer(&worker);
+    let serve = "Deno[Deno.internal].clinch.serve()".to_owned();
+    let outcome = match worker.execute_script("clinch:serve", serve.into()) {
+        Ok(_) => worker.run_event_loop(false).await,
+        Err(error) => Err(error.into()),
+    };
+    if let Err(error) = outcome {
+        socket.report_crash(&uncaught(error, &sources));
+    }
+    // Dropping the runtime would wait for whatever the plugin still has running.
+    deno_runtime::exit(1)
+}
+
+fn uncaught(error: CoreError, sources: &Sources) -> Failure {
+    let (message, stack) = match error.into_kind() {
+        CoreErrorKind::Js(error) => (error.exception_message, error.stack),
+        other => (other.to_string(), None),
+    };
+    Failure {
+        location: stack
+            .as_ref()
+            .and_then(|stack| trace::locate(stack, sources)),
+        message,
+        stack,
+        ..Default::default()
+    }
+}

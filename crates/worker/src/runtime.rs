@@ -1,0 +1,235 @@
+//! Boots Deno's runtime from the snapshot, on the main thread or for `worker_threads`.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clinch_sandbox::plan::OUT_OF_MEMORY;
+use deno_core::{CompiledWasmModuleStore, Extension, SharedArrayBufferStore, v8};
+use deno_runtime::deno_fs::{FileSystemRc, RealFs};
+use deno_runtime::deno_node::NodeExtInitServices;
+use deno_runtime::deno_tls::rustls;
+use deno_runtime::deno_web::{BlobStore, InMemoryBroadcastChannel};
+use deno_runtime::ops::worker_host::{CreateWebWorkerArgs, CreateWebWorkerCb};
+use deno_runtime::web_worker::{
+    SendableWebWorkerHandle, WebWorker, WebWorkerOptions, WebWorkerServiceOptions,
+};
+use deno_runtime::worker::{MainWorker, WorkerOptions, WorkerServiceOptions};
+use deno_runtime::{BootstrapOptions, UNSTABLE_FEATURES, WorkerExecutionMode};
+use sys_traits::impls::RealSys;
+use url::Url;
+
+use super::checked_fs::CheckedFs;
+use super::loader::Loader;
+use super::modules::LenientModules;
+use super::ops::{ExecPath, Modules, OnSpawn, Tools};
+use super::resolve::{InNpm, Npm};
+use super::sources::Sources;
+use super::tls::Roots;
+use super::tools::CheckedTools;
+use super::{checker, ops, permissions};
+
+static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
+include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
+
+/// What the threads of one process share.
+#[derive(Clone)]
+pub struct Runtime {
+    sources: Sources,
+    exec_path: PathBuf,
+    memory_mib: Option<u32>,
+    blobs: Arc<BlobStore>,
+    broadcast: InMemoryBroadcastChannel,
+    roots: Arc<Roots>,
+    shared_buffers: SharedArrayBufferStore,
+    wasm_modules: CompiledWasmModuleStore,
+}
+
+/// What each thread has for itself.
+struct Isolated {
+    loader: Rc<Loader>,
+    node: NodeExtInitServices<InNpm, Npm, RealSys>,
+    extension: Extension,
+}
+
+impl Runtime {
+    pub fn new(sources: Sources, exec_path: PathBuf, memory_mib: Option<u32>) -> Self {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        Self {
+            sources,
+            exec_path,
+            memory_mib,
+            blobs: Default::default(),
+            broadcast: Default::default(),
+            roots: Default::default(),
+            shared_buffers: Default::default(),
+            wasm_modules: Default::default(),
+        }
+    }
+
+    pub fn main_thread(&self, main: &Url, bootstrap: BootstrapOptions) -> MainWorker {
+        let isolated = self.isolate(main);
+
+        let services = WorkerServiceOptions {
+            blob_store: self.blobs.clone(),
+            broadcast_channel: self.broadcast.clone(),
+            bundle_provider: None,
+            compiled_wasm_module_store: Some(self.wasm_modules.clone()),
+            deno_rt_native_addon_loader: None,
+            feature_checker: Default::default(),
+            fetch_dns_resolver: Default::default(),
+            fs: file_system(),
+            module_loader: isolated.loader,
+            node_services: Some(isolated.node),
+            npm_process_state_provider: None,
+            permissions: permissions::container(),
+            root_cert_store_provider: Some(self.roots.clone()),
+            shared_array_buffer_store: Some(self.shared_buffers.clone()),
+            v8_code_cache: None,
+        };
+        let options = WorkerOptions {
+            bootstrap: like_node(bootstrap),
+            create_params: Some(self.heap()),
+            create_web_worker_cb: self.thread_factory(),
+            extensions: vec![isolated.extension],
+            startup_snapshot: Some(SNAPSHOT),
+            residual_lazy_js_sources: LAZY_SCRIPTS,
+            residual_lazy_esm_sources: LAZY_MODULES,
+            // Sound because every op is in the snapshot.
+            skip_op_registration: true,
+            ..Default::default()
+        };
+        let mut worker = MainWorker::bootstrap_from_options(main, services, options);
+        if self.memory_mib.is_some() {
+            // SAFETY: it ends the process. `exit` would run handlers in the middle of a collection.
+            worker
+                .js_runtime
+                .add_near_heap_limit_callback(|_, _| unsafe { libc::_exit(OUT_OF_MEMORY) });
+        }
+        worker
+    }
+
+    /// Knowing the limit, V8 collects garbage before the keeper would count it.
+    fn heap(&self) -> v8::CreateParams {
+        let limit = self.memory_mib.map(|mib| (mib as usize) << 20);
+        let share =
+            |bytes: usize, part: usize| limit.map_or(bytes, |limit| bytes.min(limit / part));
+        // Little of what loading allocates is garbage, so collecting it early is wasted. Left to
+        // itself, V8 would keep doubling the young generation of a plugin that is served for long.
+        let young = share(48 << 20, 8);
+        let params = v8::CreateParams::default()
+            .set_initial_young_generation_size_in_bytes(young)
+            .set_initial_old_generation_size_in_bytes(share(96 << 20, 4));
+        match limit {
+            Some(limit) => params
+                .set_max_young_generation_size_in_bytes(young)
+                .set_max_old_generation_size_in_bytes(limit / 8 * 7),
+            None => params,
+        }
+    }
+
+    fn thread_factory(&self) -> Arc<CreateWebWorkerCb> {
+        let runtime = self.clone();
+        Arc::new(move |args| runtime.thread(args))
+    }
+
+    fn thread(&self, args: CreateWebWorkerArgs) -> (WebWorker, SendableWebWorkerHandle) {
+        let isolated = self.isolate(&args.main_module);
+        let services = WebWorkerServiceOptions {
+            blob_store: self.blobs.clone(),
+            broadcast_channel: self.broadcast.clone(),
+            bundle_provider: None,
+            compiled_wasm_module_store: Some(self.wasm_modules.clone()),
+            deno_rt_native_addon_loader: None,
+            feature_checker: Default::default(),
+            fs: file_system(),
+            main_inspector_session_tx: Default::default(),
+            module_loader: isolated.loader,
+            node_services: Some(isolated.node),
+            npm_process_state_provider: None,
+            permissions: args.permissions,
+            root_cert_store_provider: Some(self.roots.clone()),
+            shared_array_buffer_store: Some(self.shared_buffers.clone()),
+        };
+        let options = WebWorkerOptions {
+            bootstrap: like_node(BootstrapOptions {
+                location: Some(args.main_module.clone()),
+                mode: WorkerExecutionMode::Worker,
+                close_on_idle: args.close_on_idle,
+                ..Default::default()
+            }),
+            create_web_worker_cb: self.thread_factory(),
+            extensions: vec![isolated.extension],
+            startup_snapshot: Some(SNAPSHOT),
+            residual_lazy_js_sources: LAZY_SCRIPTS,
+            residual_lazy_esm_sources: LAZY_MODULES,
+            name: args.name,
+            main_module: args.main_module,
+            worker_id: args.worker_id,
+            worker_type: args.worker_type,
+            close_on_idle: args.close_on_idle,
+            maybe_worker_metadata: args.maybe_worker_metadata,
+            maybe_main_module_blob: args.maybe_main_module_blob,
+            cache_storage_dir: None,
+            create_params: None,
+            enable_raw_imports: false,
+            enable_stack_trace_arg_in_ops: false,
+            format_js_error_fn: None,
+            maybe_coverage_dir: None,
+            maybe_cpu_prof_config: None,
+            seed: None,
+            stdio: Default::default(),
+            trace_ops: None,
+            unsafely_ignore_certificate_errors: None,
+            wait_for_debugger_on_start: false,
+            wait_for_page_wait_for_debugger: false,
+        };
+        WebWorker::bootstrap_from_options(services, options)
+    }
+
+    fn isolate(&self, main: &Url) -> Isolated {
+        let modules = Rc::new(LenientModules::new(self.sources.clone()));
+        let node = NodeExtInitServices {
+            node_require_loader: Rc::new(self.sources.clone()),
+            node_resolver: modules.resolver.node.clone(),
+            pkg_json_resolver: self.sources.packages.clone(),
+            sys: RealSys,
+        };
+        let loader = Rc::new(Loader::new(main.clone(), modules.clone()));
+        let exec_path = ExecPath(self.exec_path.to_string_lossy().into_owned());
+        let mut extension = ops::clinch::init();
+        extension.op_state_fn = Some(Box::new(move |state| {
+            state.put::<Rc<dyn Modules>>(modules);
+            state.put::<Rc<dyn Tools>>(Rc::new(CheckedTools::new()));
+            state.put(exec_path);
+            state.put(OnSpawn(checker::note_program));
+        }));
+        Isolated {
+            loader,
+            node,
+            extension,
+        }
+    }
+}
+
+fn file_system() -> FileSystemRc {
+    match checker::get() {
+        Some(_) => Arc::new(CheckedFs),
+        None => Arc::new(RealFs),
+    }
+}
+
+fn like_node(options: BootstrapOptions) -> BootstrapOptions {
+    // Deno disables `Object.prototype.__proto__`, which npm packages use.
+    let unsafe_proto = UNSTABLE_FEATURES
+        .iter()
+        .filter(|feature| feature.name == "unsafe-proto");
+    BootstrapOptions {
+        argv0: Some("node".to_owned()),
+        has_node_modules_dir: true,
+        node_debug: std::env::var("NODE_DEBUG").ok(),
+        unstable_features: unsafe_proto.map(|feature| feature.id).collect(),
+        user_agent: concat!("clinch/", env!("CARGO_PKG_VERSION")).to_owned(),
+        ..options
+    }
+}

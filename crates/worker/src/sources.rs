@@ -1,0 +1,130 @@
+//! Reads source files, and decides how each one is run.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use deno_ast::MediaType;
+use deno_error::JsErrorBox;
+use node_resolver::errors::PackageJsonLoadError;
+use url::Url;
+
+use super::cache::Cache;
+use super::packages::Packages;
+use super::{checker, compile, packages};
+
+#[derive(Clone)]
+pub struct Sources {
+    pub cache: Cache,
+    pub packages: Packages,
+    /// The plugin's own package if that lies in a `node_modules`, else `/`. Absent under `node`.
+    own_root: Option<PathBuf>,
+}
+
+impl Sources {
+    pub fn new(entry: Option<&Path>, cache: Cache) -> Self {
+        Self {
+            cache,
+            packages: packages::resolver(),
+            own_root: entry.map(own_root),
+        }
+    }
+
+    /// Whether the file is part of the plugin, and not of a dependency.
+    pub fn is_own(&self, path: &Path) -> bool {
+        self.own_root.as_ref().is_some_and(|root| {
+            let rest = path.strip_prefix(root).unwrap_or(path);
+            !rest.iter().any(|name| name == "node_modules")
+        })
+    }
+
+    /// Whether the file gets jiti's semantics rather than Node's.
+    pub fn is_lenient(&self, path: &Path) -> bool {
+        MediaType::from_path(path).is_emittable() || self.is_own(path)
+    }
+
+    /// Whether the extension or the nearest `package.json` says "ES module".
+    pub fn is_declared_esm(&self, path: &Path) -> Result<bool, PackageJsonLoadError> {
+        Ok(match path.extension().and_then(OsStr::to_str) {
+            Some("mjs" | "mts" | "wasm") => true,
+            Some("cjs" | "cts" | "json" | "node") => false,
+            _ => {
+                let package = self.packages.get_closest_package_json(path)?;
+                package.is_some_and(|package| package.typ == "module")
+            }
+        })
+    }
+
+    /// The file's text, with its types stripped if it has any.
+    pub fn javascript(&self, url: &Url) -> Result<String, JsErrorBox> {
+        let source = read(&path(url)?)?;
+        if !MediaType::from_specifier(url).is_emittable() {
+            return Ok(source);
+        }
+        let strip = || compile::strip_types(url, &source);
+        self.cache.derived("stripped", url, &source, strip)
+    }
+}
+
+fn own_root(entry: &Path) -> PathBuf {
+    let is_package = |folder: &&Path| {
+        let mut parents = folder.iter().rev().skip(1);
+        let is_scope = |name: &OsStr| name.as_encoded_bytes().starts_with(b"@");
+        parents.find(|name| !is_scope(name)) == Some(OsStr::new("node_modules"))
+    };
+    let package = entry.ancestors().find(is_package);
+    package.unwrap_or(Path::new("/")).to_owned()
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
+    checker::module(path)
+        .and_then(|()| fs::read(path))
+        .map_err(|error| {
+            let message = format!("cannot read {}: {error}", path.display());
+            JsErrorBox::from_err(io::Error::new(error.kind(), message))
+        })
+}
+
+/// The file as text, without the byte order mark that the parser rejects.
+pub fn read(path: &Path) -> Result<String, JsErrorBox> {
+    let text = String::from_utf8(read_bytes(path)?);
+    let mut text =
+        text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+pub fn is_javascript(path: &Path) -> bool {
+    matches!(
+        MediaType::from_path(path),
+        MediaType::JavaScript | MediaType::Mjs | MediaType::Cjs
+    )
+}
+
+pub fn url(path: &Path) -> io::Result<Url> {
+    Url::from_file_path(path)
+        .map_err(|()| io::Error::other(format!("{} is not an absolute path", path.display())))
+}
+
+pub fn path(url: &Url) -> Result<PathBuf, JsErrorBox> {
+    let path = url.to_file_path().ok().filter(|_| url.scheme() == "file");
+    path.ok_or_else(|| JsErrorBox::type_error(format!("cannot import {url}: it is not a file")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_inside_node_modules_owns_its_package_alone() {
+        for package in ["/i/node_modules/plugin", "/i/node_modules/@scope/plugin"] {
+            let package = Path::new(package);
+            let sources = Sources::new(Some(&package.join("dist/index.js")), Cache::default());
+            assert!(sources.is_own(&package.join("lib/util.js")));
+            assert!(!sources.is_own(&package.join("node_modules/zod/index.js")));
+            assert!(!sources.is_own(Path::new("/i/node_modules/@scope/other/index.js")));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Finds the syntax that clinch compiles, and Cline does not or does otherwise.
+
+use clinch_base::protocol::code::Code;
+use clinch_base::protocol::facts::Finding;
+use deno_ast::ParsedSource;
+use deno_ast::swc::ast::{ClassMember, Decorator, JSXElement, JSXFragment};
+use deno_ast::swc::common::Span;
+use deno_ast::swc::ecma_visit::{Visit, VisitWith};
+
+use super::sites::{Site, What, When};
+
+/// The first of each kind.
+pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {
+    let mut first = First::default();
+    parsed.program().visit_with(&mut first);
+    let jsx = Finding::new(
+        Code::UnsupportedSyntax,
+        "Cline cannot compile JSX",
+        "compile it before you ship it",
+    );
+    let message = "a decorator of a class member may not work under Cline as it does in TypeScript";
+    let decorator = Finding::new(
+        Code::UnsupportedSyntax,
+        message,
+        "compile it before you ship it",
+    )
+    .mild();
+    let site = |(span, finding): (Option<Span>, _)| {
+        Some(Site {
+            span: span?,
+            when: When::Import,
+            is_caught: false,
+            what: What::Fault(finding),
+        })
+    };
+    [(first.jsx, jsx), (first.decorator, decorator)]
+        .into_iter()
+        .filter_map(site)
+}
+
+#[derive(Default)]
+struct First {
+    jsx: Option<Span>,
+    decorator: Option<Span>,
+}
+
+impl Visit for First {
+    fn visit_jsx_element(&mut self, element: &JSXElement) {
+        self.jsx.get_or_insert(element.span);
+    }
+
+    fn visit_jsx_fragment(&mut self, fragment: &JSXFragment) {
+        self.jsx.get_or_insert(fragment.span);
+    }
+
+    fn visit_class_member(&mut self, member: &ClassMember) {
+        let decorators: &[Decorator] = match member {
+            ClassMember::Method(method) => &method.function.decorators,
+            ClassMember::ClassProp(property) => &property.decorators,
+            _ => &[],
+        };
+        self.decorator = self
+            .decorator
+            .or(decorators.first().map(|first| first.span));
+        member.visit_children_with(self);
+    }
+}

@@ -1,0 +1,109 @@
+//! The built-in tools, for the agents that a plugin starts. They run in the plugin's own process,
+//! and the checker judges each step, since none of them goes through Deno's checks.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clinch_base::files::real_path;
+use clinch_sandbox::{Access, Permission, Verdict};
+use clinch_tools::gate::Step;
+use clinch_tools::{BuiltIn, Context, Shell, gate, submit_and_exit_definition};
+use deno_error::JsErrorBox;
+use futures::channel::mpsc;
+use futures::stream::{self, LocalBoxStream, StreamExt};
+use serde_json::{Value, json};
+
+use super::checker::Use;
+use super::ops::{ToolCall, Tools};
+use super::{checker, permissions};
+
+/// The policy opens parts of these for child programs, which the kernel confines.
+const CLOSED: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+pub struct CheckedTools(());
+
+impl CheckedTools {
+    pub fn new() -> Self {
+        gate::install(judge);
+        Self(())
+    }
+}
+
+impl Tools for CheckedTools {
+    fn definition(&self, name: &str) -> Value {
+        let definition = |tool: BuiltIn| tool.definition(&[]);
+        let known = BuiltIn::named(name);
+        Value::Object(known.map_or_else(submit_and_exit_definition, definition))
+    }
+
+    fn check(&self, name: &str, input: Value) -> Result<Value, JsErrorBox> {
+        named(name)?.check(input).map_err(thrown)
+    }
+
+    fn run(&self, call: ToolCall) -> LocalBoxStream<'static, Result<Value, JsErrorBox>> {
+        // The sender goes with the call, so the updates end just before the result.
+        let (sender, receiver) = mpsc::unbounded();
+        let updates = sender.clone();
+        let context = Context {
+            workspace: real_path(&call.cwd),
+            skills: Vec::new(),
+            on_update: Some(Arc::new(move |update| {
+                let _ = updates.unbounded_send(Ok(json!({ "update": update })));
+            })),
+            ask: None,
+        };
+        let work = async move {
+            let result = run(call, &context).await;
+            let _ = sender.unbounded_send(result.map(|result| json!({ "result": result })));
+        };
+        let work = stream::once(work).filter_map(|()| async { None });
+        stream::select(work, receiver).boxed_local()
+    }
+
+    fn may_read(&self, path: &Path) -> bool {
+        checker::get().is_none_or(|checker| !checker.judge(path, Use::Read).verdict.is_refusal())
+    }
+}
+
+async fn run(call: ToolCall, context: &Context) -> Result<Value, JsErrorBox> {
+    let shell = Shell {
+        program: call.shell,
+        variables: call.env,
+        limit: call.timeout_ms.map(Duration::from_millis),
+    };
+    let prepared = named(&call.name)?.prepare(call.input, context).await;
+    let prepared = prepared.map_err(thrown)?.with_shell(shell);
+    prepared.run(context).await.map_err(thrown)
+}
+
+fn named(name: &str) -> Result<BuiltIn, JsErrorBox> {
+    BuiltIn::named(name).ok_or_else(|| JsErrorBox::generic(format!("no tool is named {name:?}")))
+}
+
+fn thrown(error: clinch_base::Error) -> JsErrorBox {
+    JsErrorBox::generic(error.to_string())
+}
+
+fn judge(step: Step) -> io::Result<()> {
+    let Some(checker) = checker::get() else {
+        return Ok(());
+    };
+    let is_closed = |path: &Path| CLOSED.iter().any(|root| path.starts_with(root));
+    match step {
+        Step::Read(path) if is_closed(path) && !checker.policy.grants.is_all() => {
+            Err(io::ErrorKind::PermissionDenied.into())
+        }
+        Step::Read(path) => checker::file(path, Use::Read),
+        Step::Replace(path) => checker::file(path, Use::Name),
+        Step::MakeFolder(path) => checker::file(path, Use::MakeFolder),
+        Step::Reach(url) if permissions::network(checker, url.as_str()) => Ok(()),
+        Step::Reach(_) => Err(io::ErrorKind::PermissionDenied.into()),
+        Step::Run(program) if checker.may_run() => {
+            checker::note_program(program);
+            Ok(())
+        }
+        Step::Run(_) => checker.settle(Access::new(Permission::Run, Verdict::Denied)),
+    }
+}

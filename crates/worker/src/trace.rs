@@ -1,0 +1,88 @@
+//! Finds the source line that a stack trace points at.
+//!
+//! The worker quotes the line, not the supervisor: a plugin writes its own stack traces, and must
+//! not be able to make the supervisor read a file for it.
+
+use std::path::{Path, PathBuf};
+
+use clinch_base::files::absolute;
+use clinch_base::protocol::Location;
+use deno_core::sourcemap::SourceMap;
+use deno_media_type::data_url::RawDataUrl;
+use url::Url;
+
+use super::sources;
+use super::sources::Sources;
+
+/// The first position in one of the plugin's own files, or else the first in any file.
+pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
+    let positions = || stack.lines().filter_map(position);
+    let own = positions().find(|(file, ..)| sources.is_own(file));
+    let (file, line, column) = own.or_else(|| positions().next())?;
+
+    let text = read(&file);
+    let (file, line, column, text) =
+        original(&file, line, column, &text).unwrap_or((file, line, column, text));
+    Some(Location::new(file, &text, line, column))
+}
+
+fn read(file: &Path) -> String {
+    file.is_file()
+        .then(|| sources::read(file).ok())
+        .flatten()
+        .unwrap_or_default()
+}
+
+/// The same place, and its text, in the source that a file was built from.
+fn original(
+    file: &Path,
+    line: usize,
+    column: usize,
+    text: &str,
+) -> Option<(PathBuf, usize, usize, String)> {
+    let reference = text
+        .rsplit_once("//# sourceMappingURL=")?
+        .1
+        .lines()
+        .next()?
+        .trim();
+    let (map_file, json) = match Url::from_file_path(file).ok()?.join(reference).ok()? {
+        url if url.scheme() == "data" => (
+            file.to_owned(),
+            RawDataUrl::parse(&url).ok()?.into_bytes_and_mime_type().0,
+        ),
+        url => sources::path(&url)
+            .ok()
+            .map(|path| (path.clone(), read(&path).into_bytes()))?,
+    };
+    let map = SourceMap::from_slice(&json).ok()?;
+    let token = map.lookup_token(
+        u32::try_from(line).ok()?.checked_sub(1)?,
+        u32::try_from(column).ok()?.checked_sub(1)?,
+    )?;
+    let source = absolute(&map_file.with_file_name(token.get_source()?));
+    let text = map
+        .get_source_contents(token.get_src_id())
+        .map_or_else(|| read(&source), str::to_owned);
+    Some((
+        source,
+        token.get_src_line() as usize + 1,
+        token.get_src_col() as usize + 1,
+        text,
+    ))
+}
+
+/// Reads `file:///a.ts:1:2` at the end of a line, in parentheses or not.
+fn position(frame: &str) -> Option<(PathBuf, usize, usize)> {
+    let place = frame[frame.rfind("file:///")?..].trim_end_matches(')');
+    let (place, column) = place.rsplit_once(':')?;
+    let (url, line) = place.rsplit_once(':')?;
+    // A stack frame has the path as it is, and a syntax error has it percent-encoded.
+    let literal = PathBuf::from(url.strip_prefix("file://")?);
+    let file = if literal.exists() {
+        literal
+    } else {
+        Url::parse(url).ok()?.to_file_path().ok()?
+    };
+    Some((file, line.parse().ok()?, column.parse().ok()?))
+}
