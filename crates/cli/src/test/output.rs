@@ -6,9 +6,10 @@ use std::time::Duration;
 use annotate_snippets::Level;
 use clinch_authoring::testing::{FileReport, Test};
 use clinch_base::{ErrorKind, Event};
+use quick_junit::TestCaseStatus;
 
 use crate::format::{counted, from_here};
-use crate::junit::{Case, Status, Suite};
+use crate::junit::Case;
 use crate::terminal::line;
 use crate::{junit, report};
 
@@ -82,24 +83,17 @@ pub fn junit(files: &[FileReport]) -> String {
         line: test.line,
         time: test.time,
         status: match (test.failures.first(), &test.skipped) {
-            (Some(first), _) => Status::Failed {
-                message: first.to_string(),
-                details: failures(test, true, false),
-            },
-            (None, Some(reason)) => Status::Skipped(reason.clone()),
-            (None, None) => Status::Passed,
+            (Some(first), _) => junit::failed(&first.to_string(), &failures(test, true, false)),
+            (None, Some(reason)) => junit::skipped(reason),
+            (None, None) => TestCaseStatus::success(),
         },
         output: output(test),
     };
-    let suite = |file: &FileReport| Suite {
-        name: from_here(&file.file),
-        time: file.time,
-        cases: file.tests.iter().map(|test| case(file, test)).collect(),
+    let suite = |file: &FileReport| {
+        let cases = file.tests.iter().map(|test| case(file, test));
+        junit::suite(&from_here(&file.file), file.time, cases)
     };
-    junit::render(
-        "clinch plugin test",
-        &files.iter().map(suite).collect::<Vec<_>>(),
-    )
+    junit::render("clinch plugin test", files.iter().map(suite))
 }
 
 fn name(test: &Test) -> &str {

@@ -2,11 +2,12 @@
 
 use annotate_snippets::{Group, Level};
 use clinch_authoring::validate::{Diagnostic, Outcome};
+use quick_junit::{TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
 use super::{diagnostics, sarif};
 use crate::format::counted;
-use crate::junit::{Case, Status, Suite};
+use crate::junit::Case;
 use crate::{junit, report, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -52,11 +53,7 @@ impl Results<'_> {
             Format::Sarif => terminal::json(&sarif::log(self.outcomes)),
             Format::Junit => junit::render(
                 "clinch plugin validate",
-                &self
-                    .outcomes
-                    .iter()
-                    .map(|outcome| self.suite(outcome))
-                    .collect::<Vec<_>>(),
+                self.outcomes.iter().map(|outcome| self.suite(outcome)),
             ),
             Format::Github => with_summary(
                 all()
@@ -114,7 +111,7 @@ impl Results<'_> {
     }
 
     /// One case for each plugin, so that a CI server can follow it from run to run.
-    fn suite(&self, outcome: &Outcome) -> Suite {
+    fn suite(&self, outcome: &Outcome) -> TestSuite {
         let (failures, rest): (Vec<_>, Vec<_>) = outcome
             .diagnostics
             .iter()
@@ -133,17 +130,13 @@ impl Results<'_> {
             time: outcome.time,
             status: failures
                 .first()
-                .map_or(Status::Passed, |first| Status::Failed {
-                    message: format!("{}: {}", first.code.name(), first.message),
-                    details: texts(&failures),
+                .map_or_else(TestCaseStatus::success, |first| {
+                    let message = format!("{}: {}", first.code.name(), first.message);
+                    junit::failed(&message, &texts(&failures))
                 }),
             output: texts(&rest),
         };
-        Suite {
-            name: outcome.plugin.clone(),
-            time: outcome.time,
-            cases: vec![case],
-        }
+        junit::suite(&outcome.plugin, outcome.time, [case])
     }
 }
 
