@@ -1,12 +1,14 @@
-//! Cache files: the data, and then a checksum, so that a damaged file reads as a missing one.
+//! Cache files that end with a checksum, so that a damaged file reads as a missing one.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
 use twox_hash::XxHash3_128;
 
-/// `None` unless the file is whole, and was written with the same `seed`.
+use crate::Error;
+use crate::files::{Replacement, Staging, WriteOptions};
+
+/// Returns `None` unless the file is whole and was written with the same `seed`.
 pub fn read(path: &Path, seed: u64) -> Option<Vec<u8>> {
     let mut data = fs::read(path).ok()?;
     let (body, stored) = data.split_last_chunk()?;
@@ -17,13 +19,14 @@ pub fn read(path: &Path, seed: u64) -> Option<Vec<u8>> {
     Some(data)
 }
 
-/// The file is made in `scratch` and renamed, so readers never see part of it.
-pub fn write(path: &Path, scratch: &Path, seed: u64, data: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(scratch)?;
-    file.write_all(data)?;
-    file.write_all(&checksum(seed, data))?;
-    file.persist(path)?;
-    Ok(())
+/// Writes the file through the folder `scratch`, so that readers never see part of it.
+pub fn write(path: &Path, scratch: &Path, seed: u64, data: &[u8]) -> Result<(), Error> {
+    let options = WriteOptions {
+        is_private: true,
+        staging: Staging::In(scratch),
+        ..WriteOptions::default()
+    };
+    Replacement::new(path, &[data, &checksum(seed, data)].concat(), options)?.commit()
 }
 
 fn checksum(seed: u64, data: &[u8]) -> [u8; 16] {

@@ -1,17 +1,18 @@
 //! Small file operations, whose errors name the file.
 
-use std::env;
-use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, Read, Write};
+mod read;
+mod replacement;
+
+use std::fs::{self, DirBuilder, Metadata};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
+use std::{env, io};
 
-use serde::Serialize;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
+pub use self::read::{read_text, read_text_with_bom};
+pub use self::replacement::{Replacement, Staging, WriteOptions, replace_private};
 use crate::Error;
-
-const MAX_FILE_MIB: u64 = 16;
 
 /// Names the file in an I/O error.
 pub trait At<T> {
@@ -24,90 +25,12 @@ impl<T> At<T> for io::Result<T> {
     }
 }
 
-/// A file's next contents, written in full beside it. Once that has worked, a full disk can no
-/// longer stop it from taking the file's place. The caller holds a lock.
-pub struct Replacement {
-    written: PathBuf,
-    path: PathBuf,
-}
-
-impl Replacement {
-    pub fn json(path: &Path, value: &impl Serialize) -> Result<Self, Error> {
-        // A link stays a link, as with settings that are kept among dotfiles.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let this = Self {
-            written: Self::leftover(&path),
-            path,
-        };
-        let write = || {
-            remove(&this.written)?;
-            let mut file = File::create_new(&this.written)?;
-            if let Ok(metadata) = this.path.metadata() {
-                file.set_permissions(metadata.permissions())?;
-            }
-            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())
-        };
-        write().at(&this.path)?;
-        Ok(this)
-    }
-
-    /// Where a replacement lies if its process was killed.
-    pub fn leftover(path: &Path) -> PathBuf {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        path.with_file_name(format!(".{name}.new"))
-    }
-
-    pub fn commit(self) -> Result<(), Error> {
-        fs::rename(&self.written, &self.path).at(&self.path)
-    }
-}
-
-impl Drop for Replacement {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.written);
-    }
-}
-
-/// Puts a file that only its owner can read in the place of another, whole or not at all.
-pub fn replace_private(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
-}
-
 /// Writes through the path and replaces nothing, since it may be a pipe or a device.
 pub fn write_report(path: &Path, text: &str) -> Result<(), Error> {
     let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
     folders
         .and_then(|()| fs::write(path, format!("{text}\n")))
         .at(path)
-}
-
-/// A file that a person wrote. `None` if there is no such file.
-pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
-    use io::ErrorKind::{InvalidData, NotADirectory, NotFound};
-    let limit = MAX_FILE_MIB << 20;
-    let read = || {
-        // Opening a named pipe would block.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file; move it away"));
-        }
-        io::read_to_string(File::open(path)?.take(limit + 1))
-    };
-    match read() {
-        Ok(text) if text.len() as u64 > limit => Err(Error::file(
-            path,
-            format!("it is over the limit of {MAX_FILE_MIB} MiB"),
-        )),
-        Ok(text) => Ok(Some(text)),
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        Err(error) if error.kind() == InvalidData => {
-            Err(Error::file(path, "it is not UTF-8 text; save it as UTF-8"))
-        }
-        Err(error) => Err(Error::file(path, error)),
-    }
 }
 
 /// Of a path that the user gave, or that a manifest names.

@@ -3,6 +3,7 @@
 
 pub mod backoff;
 pub mod blocking;
+pub mod bom;
 pub mod checked_file;
 pub mod dirs;
 pub mod error;

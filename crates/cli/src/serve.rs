@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use clinch_base::dirs::Dirs;
 use clinch_base::files::read_text;
-use clinch_base::{Error, ErrorKind};
+use clinch_base::{Error, ErrorKind, bom};
 use clinch_frontends::serve::Service;
 use clinch_frontends::serve::control::Control;
 use clinch_frontends::serve::http::Endpoint;
@@ -134,7 +134,7 @@ async fn offer(
 
 fn token(args: &Args) -> Result<Option<String>, Error> {
     let clean = |text: String| {
-        let token = text.trim_start_matches('\u{feff}').trim();
+        let token = text.trim();
         (!token.is_empty()).then(|| token.to_owned())
     };
     let token = match &args.token_file {
@@ -142,7 +142,10 @@ fn token(args: &Args) -> Result<Option<String>, Error> {
             let missing = || Error::file(file, "it is missing or empty; write the token in it");
             Some(read_text(file)?.and_then(clean).ok_or_else(missing)?)
         }
-        None => env::var(TOKEN_VARIABLE).ok().and_then(clean),
+        None => env::var(TOKEN_VARIABLE)
+            .ok()
+            .map(bom::strip_owned)
+            .and_then(clean),
     };
     let cause = match (args.http, &token) {
         (Some(address), None) if !address.ip().is_loopback() => format!(

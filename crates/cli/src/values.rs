@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr};
 
 use clap::builder::TypedValueParser;
+use clinch_base::bom;
 use clinch_store::permissions::Limits;
 
 /// In MiB.
@@ -36,7 +37,6 @@ pub fn text(argument: &str, what: &str, max_mib: usize) -> Result<String, String
     if bytes.len() > limit {
         return Err(format!("{what} is over the limit of {max_mib} MiB"));
     }
-    let mut text = String::from_utf8(bytes).map_err(|_| format!("{what} is not UTF-8 text"))?;
-    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
-    Ok(text)
+    let text = String::from_utf8(bytes).map_err(|_| format!("{what} is not UTF-8 text"))?;
+    Ok(bom::strip_owned(text))
 }

@@ -46,7 +46,7 @@ impl LoginFile {
     pub fn write(&self, oauth: &Value) -> Result<(), Error> {
         let contents = json!({ "version": VERSION, "server": self.server, "oauth": oauth });
         self.make_folder()?;
-        replace_private(&self.path, &format!("{contents:#}\n")).at(&self.path)
+        replace_private(&self.path, &format!("{contents:#}\n"))
     }
 
     /// Held for a refresh, since a token that is used twice may end the whole login.

@@ -92,10 +92,7 @@ impl GitConfig {
 
     fn filtered(&mut self, source: &Path) -> String {
         let text = read_text(source).ok().flatten().unwrap_or_default();
-        let text = text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace("\\\n", "");
+        let text = text.replace("\r\n", "\n").replace("\\\n", "");
         let (mut kept, mut section) = (String::new(), "");
         for mut line in text.lines().map(str::trim) {
             if let Some(header) = line.strip_prefix('[') {

@@ -80,11 +80,7 @@ impl Npmrc {
 
     fn add(&mut self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<(), Error> {
         let text = read_text(path)?.unwrap_or_default();
-        let lines = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim)
-            .enumerate();
+        let lines = text.lines().map(str::trim).enumerate();
         // As in npm, a line with no `=` sets nothing that we read, and a section ends the top level.
         for (index, line) in lines.take_while(|(_, line)| !line.starts_with('[')) {
             if !line.contains('=') || !keep(line) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{At, Replacement};
+use clinch_base::files::{At, Replacement, read_text};
 use clinch_base::{Error, json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -24,7 +24,8 @@ pub struct Settings {
 impl Settings {
     /// Cline takes a damaged file for an empty one, which would run what the user has turned off.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::of(path, &read_fields(path)?)
+        let text = read_text(path)?.unwrap_or_default();
+        Self::of(path, &parse(path, &text)?)
     }
 
     /// A package that was disabled by its folder stays so once its entries can be found again.
@@ -43,12 +44,13 @@ impl Settings {
 }
 
 /// Takes `enabled` out of `disabledPlugins` and puts `disabled` in, as Cline keeps it: sorted, and
-/// absent when empty. Every other key stays.
+/// absent when empty. Every other key stays, and so do comments.
 pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> Result<(), Error> {
     let text = |entry: &PathBuf| entry.to_string_lossy().into_owned();
-    // `None` if nothing would change.
-    let edited = || -> Result<Option<Fields>, Error> {
-        let mut fields = read_fields(path)?;
+    // This gives the file's new text, or `None` if nothing would change.
+    let edited = || -> Result<Option<String>, Error> {
+        let saved = read_text(path)?.unwrap_or_default();
+        let mut fields = parse(path, &saved)?;
         let before = Settings::of(path, &fields)?.disabled_plugins;
         let kept = before.iter().filter(|entry| !enabled.contains(entry));
         let after: BTreeSet<_> = kept.chain(disabled).map(text).collect();
@@ -59,7 +61,7 @@ pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> R
             true => fields.shift_remove(DISABLED_PLUGINS),
             false => fields.insert(DISABLED_PLUGINS.to_owned(), after.into_iter().collect()),
         };
-        Ok(Some(fields))
+        Ok(Some(json::rewrite(&saved, &fields)))
     };
     if edited()?.is_none() {
         return Ok(());
@@ -70,14 +72,20 @@ pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> R
         .and_then(|()| File::open(folder))
         .at(folder)?;
     lock.lock().at(folder)?;
-    edited()?.map_or(Ok(()), |fields| Replacement::json(path, &fields)?.commit())
+    edited()?.map_or(Ok(()), |text| Replacement::locked(path, &text)?.commit())
 }
 
-fn read_fields(path: &Path) -> Result<Fields, Error> {
-    match json::read_file(path)? {
-        None | Some(Value::Null) => Ok(Fields::new()),
-        Some(Value::Object(fields)) => Ok(fields),
-        Some(_) => Err(Error::file(
+/// Returns a warning if the file has comments, since Cline then takes it for an empty one.
+pub fn cline_rejection(path: &Path) -> Option<Error> {
+    let cause = "Cline ignores this whole file, because it has comments; remove them, or Cline will run the plugins that it disables";
+    json::has_comments(&read_text(path).ok()??).then(|| Error::file(path, cause))
+}
+
+fn parse(path: &Path, text: &str) -> Result<Fields, Error> {
+    match json::parse_file(path, text)? {
+        Value::Null => Ok(Fields::new()),
+        Value::Object(fields) => Ok(fields),
+        _ => Err(Error::file(
             path,
             "it must hold a JSON object; correct or delete it",
         )),

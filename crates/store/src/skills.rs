@@ -98,7 +98,7 @@ pub fn read(folder: &Path) -> Result<Option<Skill>, Error> {
 
 /// Splits a `SKILL.md` into its front matter and its body.
 fn parse(text: &str) -> Result<(HashMap<String, String>, String), String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n");
     let is_fence = |line: &str| line.trim_end() == "---";
     let mut lines = text.split_inclusive('\n');
     let (fields, body) = match lines.next() {
@@ -164,13 +164,15 @@ fn scalars(yaml: &str) -> Result<HashMap<String, String>, String> {
 
 #[cfg(test)]
 mod tests {
+    use clinch_base::bom;
+
     use super::*;
 
     #[test]
     fn front_matter_gives_its_top_level_scalars() {
         let text = "\u{feff}--- \r\n# note\r\nmeta:\r\n  name: inner\r\nname: 'a: b'\r\ntags: [x]\r\n\
                     description: >\r\n  two\r\n  lines\r\nempty:\r\n---\r\n\r\nBody\r\n---\r\nMore\r\n";
-        let (fields, body) = parse(text).unwrap();
+        let (fields, body) = parse(bom::strip(text)).unwrap();
         let expected = [("name", "a: b"), ("description", "two lines")];
         assert_eq!(
             fields,
@@ -191,7 +193,11 @@ mod tests {
             let mut picked = vec!["---"; rng.usize(..2)];
             picked.extend((0..rng.usize(..7)).map(|_| rng.choice(lines).unwrap()));
             let windows = format!("\u{feff}{}", picked.join("\r\n"));
-            assert_eq!(parse(&picked.join("\n")), parse(&windows), "{picked:?}");
+            assert_eq!(
+                parse(&picked.join("\n")),
+                parse(bom::strip(&windows)),
+                "{picked:?}"
+            );
         }
     }
 }

@@ -1,23 +1,19 @@
 //! Changes to files: worked out first, and then made all together or not at all.
 
-use std::fs::{self, Metadata, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use clinch_base::files::real_path;
+use clinch_base::Error;
+use clinch_base::files::{At, Replacement, WriteOptions, real_path};
 use rustix::fs::{Access, access};
 use serde_json::Value;
 use similar::TextDiff;
-use tempfile::{Builder, TempPath};
 
 use super::gate::Step;
 use super::paths::blame;
 use super::{gate, outcome, paths};
-
-/// What the names of temporary files start with.
-const TEMPORARY: &str = ".clinch-";
 
 /// A prepared call of `editor` or `apply_patch`.
 pub struct Edit {
@@ -166,59 +162,44 @@ impl Change {
         }
     }
 
-    /// A temporary file beside this one.
-    fn stage(&self, contents: &[u8]) -> io::Result<TempPath> {
-        let mode = Permissions::from_mode(if self.like.is_some() { 0o600 } else { 0o666 });
-        let mut file = Builder::new()
-            .prefix(TEMPORARY)
-            .permissions(mode)
-            .tempfile_in(self.folder())?;
-        file.write_all(contents)?;
-        if let Some(like) = &self.like {
-            // Only root may give a file away, and only a member may give it to a group.
-            let _ = fchown(&file, Some(like.uid()), Some(like.gid()))
-                .or_else(|_| fchown(&file, None, Some(like.gid())));
-            file.as_file().set_permissions(like.permissions())?;
-        }
-        file.as_file().sync_data()?;
-        Ok(file.into_temp_path())
+    fn stage(&self, contents: &[u8]) -> Result<Replacement, Error> {
+        fs::create_dir_all(self.folder()).at(&self.path)?;
+        let options = WriteOptions {
+            like: self.like.as_ref(),
+            is_durable: true,
+            ..WriteOptions::default()
+        };
+        Replacement::new(&self.path, contents, options)
     }
 
-    /// Returns what undoes it: the file to put back, if there was one.
-    fn make(&self, staged: Option<TempPath>, may_be_undone: bool) -> io::Result<Option<TempPath>> {
+    /// Makes the change, and returns the file that would undo it, if there was a file before.
+    fn make(
+        &self,
+        staged: Option<Replacement>,
+        may_be_undone: bool,
+    ) -> Result<Option<Replacement>, Error> {
         match (staged, &self.before) {
-            (None, _) => {
-                let aside = Builder::new()
-                    .prefix(TEMPORARY)
-                    .tempfile_in(self.folder())?;
-                fs::rename(&self.path, &aside)?;
-                Ok(Some(aside.into_temp_path()))
-            }
+            (None, _) => Replacement::set_aside(&self.path).map(Some),
             (Some(staged), State::File(before)) => {
                 let copy = may_be_undone.then(|| self.stage(before)).transpose()?;
-                staged.persist(&self.path)?;
-                Ok(copy)
+                staged.commit().map(|()| copy)
             }
-            (Some(staged), _) => Ok(staged.persist_noclobber(&self.path).map(|()| None)?),
+            (Some(staged), _) => staged.commit_new().map(|()| None),
         }
     }
 
-    fn undo(&self, earlier: Option<TempPath>) -> Result<(), String> {
-        let Some(earlier) = earlier else {
-            return fs::remove_file(&self.path).map_err(blame(&self.path));
-        };
-        earlier.persist(&self.path).map_err(|mut failure| {
-            failure.path.disable_cleanup(true);
-            let cause = blame(&self.path)(failure.error);
-            format!("{cause}; what it held is in {}", failure.path.display())
-        })
+    fn undo(&self, earlier: Option<Replacement>) -> Result<(), Error> {
+        match earlier {
+            Some(earlier) => earlier.restore(),
+            None => fs::remove_file(&self.path).at(&self.path),
+        }
     }
 }
 
 fn may_change(path: &Path) -> io::Result<()> {
     gate::pass(Step::Replace(path))?;
     // New contents are staged beside the file.
-    gate::pass(Step::Replace(&path.with_file_name(TEMPORARY)))?;
+    gate::pass(Step::Replace(&path.with_file_name(Replacement::PREFIX)))?;
     let mut new_folders = path.ancestors().skip(1).filter(|folder| !folder.exists());
     new_folders.try_for_each(|folder| gate::pass(Step::MakeFolder(folder)))
 }
@@ -245,9 +226,8 @@ fn commit(changes: &[Change]) -> Result<(), String> {
 fn make_all(changes: &[Change]) -> Result<(), String> {
     let mut staged = Vec::new();
     for change in changes {
-        let stage = |after| fs::create_dir_all(change.folder()).and_then(|()| change.stage(after));
-        let file = change.after.as_deref().map(stage).transpose();
-        staged.push(file.map_err(blame(&change.path))?);
+        let file = change.after.as_deref().map(|after| change.stage(after));
+        staged.push(file.transpose().map_err(|error| error.to_string())?);
     }
     let mut made = Vec::new();
     for (change, staged) in changes.iter().zip(staged) {
@@ -260,7 +240,7 @@ fn make_all(changes: &[Change]) -> Result<(), String> {
                     .map(|(made, earlier)| made.undo(earlier));
                 let left = undone.filter_map(Result::err);
                 let left: String = left.map(|cause| format!("\nNot undone: {cause}")).collect();
-                return Err(blame(&change.path)(error) + left.as_str());
+                return Err(format!("{error}{left}"));
             }
         }
     }

@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use clinch_base::bom;
+
 pub struct Document<'a> {
     mark: &'a str,
     /// CRLF if any line ends so.
@@ -30,7 +32,7 @@ impl<'a> Document<'a> {
             let path = path.display();
             format!("{path} is not UTF-8 text, and editing could damage it; convert it first")
         })?;
-        let text = whole.strip_prefix('\u{feff}').unwrap_or(whole);
+        let (mark, text) = bom::split(whole);
         let line = |line: &'a str| {
             let ending = ["\r\n", "\n"].into_iter().find(|end| line.ends_with(end));
             let text = &line[..line.len() - ending.map_or(0, str::len)];
@@ -38,7 +40,7 @@ impl<'a> Document<'a> {
         };
         let last = (text.is_empty() || text.ends_with('\n')).then_some("");
         Ok(Self {
-            mark: &whole[..whole.len() - text.len()],
+            mark,
             usual_ending: if text.contains("\r\n") { "\r\n" } else { "\n" },
             lines: text.split_inclusive('\n').chain(last).map(line).collect(),
         })

@@ -1,8 +1,8 @@
 //! `fetch_web_content`.
 
-use clinch_base::Error;
 use clinch_base::blocking::blocking;
 use clinch_base::network::{Network, describe};
+use clinch_base::{Error, bom};
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 use reqwest::Client;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -88,17 +88,16 @@ async fn download(client: &Client, address: &str) -> Result<(String, Vec<u8>), S
 }
 
 fn present(Request { url, prompt }: &Request, kind: &str, bytes: &[u8]) -> String {
-    let body = String::from_utf8_lossy(bytes);
-    let body = body.trim_start_matches('\u{feff}');
+    let body = String::from_utf8_lossy(bom::strip_bytes(bytes));
     let is = |name| kind.to_ascii_lowercase().contains(name);
     let content = if is("text/html") || is("application/xhtml") {
-        visible_text(body)
+        visible_text(&body)
     } else if is("application/json")
-        && let Ok(value) = serde_json::from_str::<Value>(body)
+        && let Ok(value) = serde_json::from_str::<Value>(&body)
     {
         format!("{value:#}")
     } else {
-        body.to_owned()
+        body.into_owned()
     };
     let notice = match text::length(&content) {
         ..=MAX_SHOWN => String::new(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clinch_base::blocking::blocking;
 use clinch_base::files::{children, name_of, real_path};
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -100,8 +100,10 @@ fn contents(real: &Path, start: usize, end: Option<usize>) -> io::Result<Value> 
         Some("jpg") => "jpeg",
         Some(format @ ("jpeg" | "png" | "gif" | "webp")) => format,
         _ => {
-            // As a search reads it: UTF-16 if it has that mark.
-            let text = DecodeReaderBytes::new(open(paths::MAX_BYTES)?);
+            // A byte order mark selects the encoding, as it does for a search, and is removed.
+            let text = DecodeReaderBytesBuilder::new()
+                .strip_bom(true)
+                .build(open(paths::MAX_BYTES)?);
             return Ok(numbered(BufReader::new(text), start, end)?.into());
         }
     };
@@ -127,9 +129,7 @@ fn numbered(file: impl BufRead, start: usize, end: Option<usize>) -> io::Result<
             continue;
         }
         let line = String::from_utf8_lossy(line.strip_suffix(b"\r").unwrap_or(&line));
-        let unmarked = line.strip_prefix('\u{feff}').filter(|_| total == 1);
-        let line = unmarked.unwrap_or(&line);
-        let line = match text::head(line, MAX_LINE) {
+        let line = match text::head(&line, MAX_LINE) {
             head if head.len() < line.len() => format!("{head} [line truncated]"),
             whole => whole.to_owned(),
         };

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use clinch_base::bom;
 use deno_ast::MediaType;
 use deno_error::JsErrorBox;
 use node_resolver::errors::PackageJsonLoadError;
@@ -88,12 +89,8 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
 /// The file as text, without the byte order mark that the parser rejects.
 pub fn read(path: &Path) -> Result<String, JsErrorBox> {
     let text = String::from_utf8(read_bytes(path)?);
-    let mut text =
-        text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Ok(text)
+    let text = text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    Ok(bom::strip_owned(text))
 }
 
 pub fn is_javascript(path: &Path) -> bool {

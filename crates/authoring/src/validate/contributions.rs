@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clinch_base::error::likeliest;
 use clinch_base::protocol::facts::{Exported, Flaw, Registration, Survey};
+use clinch_base::protocol::places::Place;
 use clinch_base::protocol::{Hook, Location};
 use clinch_base::text::command_name;
 use clinch_mcp::registered::declaration;
@@ -12,7 +13,6 @@ use clinch_tools::BuiltIn;
 use serde_json::Value;
 
 use super::{Code, Diagnostic, schema};
-use clinch_base::protocol::places::Place;
 
 /// Each call, its capability, and whether Cline insists on that.
 const CAPABILITIES: [(&str, &str, bool); 7] = [

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{absolute, read_text, relative};
-use clinch_base::json;
+use clinch_base::files::{absolute, read_text_with_bom, relative};
 use clinch_base::protocol::Location;
+use clinch_base::{bom, json};
 use clinch_sandbox::Grants;
 use clinch_store::package::declared_paths;
 use serde::Deserialize;
@@ -44,11 +44,12 @@ impl PackageJson {
                 "make it one JSON object, saved as UTF-8",
             ))
         };
-        let Some(saved) = read_text(&file).map_err(|error| invalid("", 1, error.to_string()))?
+        let Some(saved) =
+            read_text_with_bom(&file).map_err(|error| invalid("", 1, error.to_string()))?
         else {
             return Ok(None);
         };
-        let text = saved.trim_start_matches('\u{feff}');
+        let text = bom::strip(&saved);
         let json = json::parse(text).map_err(|cause| {
             let message = format!("package.json is not JSON: {cause}");
             invalid(text, cause.line_display(), message)

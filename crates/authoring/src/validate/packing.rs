@@ -207,12 +207,7 @@ fn tracked(package: &Path) -> impl Fn(&Path) -> bool {
 fn read_rules(folder: &Path, name: &str, ignores_case: bool) -> Option<Gitignore> {
     let file = folder.join(name);
     let text = read_text(&file).ok()??;
-    Some(matcher(
-        folder,
-        &file,
-        text.trim_start_matches('\u{feff}').lines(),
-        ignores_case,
-    ))
+    Some(matcher(folder, &file, text.lines(), ignores_case))
 }
 
 /// A pattern that is not valid matches nothing, as in git and npm.

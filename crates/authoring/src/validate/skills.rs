@@ -79,10 +79,5 @@ pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
 
 fn line(file: &Path, number: usize) -> Location {
     let text = read_text(file).ok().flatten().unwrap_or_default();
-    Location::new(
-        file.to_owned(),
-        text.trim_start_matches('\u{feff}'),
-        number,
-        1,
-    )
+    Location::new(file.to_owned(), &text, number, 1)
 }

@@ -1,204 +1,197 @@
-//! What parsing JSON into a value leaves behind: lines, comments and repeated keys.
+//! Changes the value in a JSON text, and keeps the comments that a person wrote in it.
 
-use std::collections::HashMap;
-use std::iter::Peekable;
-use std::ops::Range;
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
 
-use jsonc_parser::ast::Value as Node;
-use jsonc_parser::common::Ranged;
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{CollectOptions, CommentCollectionStrategy};
-use serde_json::Value;
+use jsonc_parser::cst::{
+    CstArray, CstComment, CstInputValue, CstNode, CstObject, CstRootNode, TrailingCommaMode,
+};
+use serde_json::{Map, Value};
+
+use crate::bom;
+
+/// Returns `text` with `fields` as its value, and without a byte order mark or trailing commas.
+///
+/// A text without comments is laid out as Cline writes it. In one with comments, only what differs
+/// is touched, and the comments of a removed value move to the end of what enclosed it.
+pub fn rewrite(text: &str, fields: &Map<String, Value>) -> String {
+    let rewritten = match commented_tree(text) {
+        Some(root) => {
+            let mut editor = Editor::default();
+            root.set_trailing_commas(TrailingCommaMode::Never);
+            editor.update_object(&root.object_value_or_set(), fields);
+            editor.print(&root).replace("\r\n", "\n")
+        }
+        None => format!("{:#}\n", Value::from(fields.clone())),
+    };
+    match text.contains("\r\n") {
+        true => rewritten.replace('\n', "\r\n"),
+        false => rewritten,
+    }
+}
+
+pub fn has_comments(text: &str) -> bool {
+    commented_tree(text).is_some()
+}
+
+fn commented_tree(text: &str) -> Option<CstRootNode> {
+    let root = CstRootNode::parse(bom::strip(text), &Default::default()).ok()?;
+    (!comments_in(&root.clone().into()).is_empty()).then_some(root)
+}
 
 #[derive(Default)]
-pub struct Outline {
-    /// Of its key, if it has one.
-    line: usize,
-    /// By key, or by index.
-    children: HashMap<String, Outline>,
-    /// The line of a key that hides an earlier one, here or further in.
-    pub repeated_key: Option<usize>,
-    above: Vec<String>,
-    /// After its last child.
-    closing: Vec<String>,
-    /// After it, on the same line.
-    beside: Vec<String>,
+struct Editor {
+    /// The comments of each removed value, with the object or array that held the value.
+    orphans: Vec<(CstNode, Vec<CstComment>)>,
 }
 
-struct Reader<'a> {
-    text: &'a str,
-    newlines: Vec<usize>,
-    comments: Peekable<std::vec::IntoIter<Range<usize>>>,
-}
-
-impl Outline {
-    /// `text` is known to parse, and has no byte order mark.
-    pub fn of(text: &str) -> Self {
-        let collect = CollectOptions {
-            comments: CommentCollectionStrategy::AsTokens,
-            tokens: true,
-        };
-        let Ok(parsed) = jsonc_parser::parse_to_ast(text, &collect, &Default::default()) else {
-            return Self::default();
-        };
-        let comments = parsed.tokens.iter().flatten().filter_map(|found| {
-            matches!(found.token, Token::CommentLine(_) | Token::CommentBlock(_))
-                .then_some(found.range.start..found.range.end)
-        });
-        let mut reader = Reader {
-            text,
-            newlines: text.match_indices('\n').map(|(at, _)| at).collect(),
-            comments: comments.collect::<Vec<_>>().into_iter().peekable(),
-        };
-        let Some(root) = &parsed.value else {
-            return Self {
-                above: reader.comments_before(text.len()),
-                ..Self::default()
+impl Editor {
+    fn update_object(&mut self, object: &CstObject, fields: &Map<String, Value>) {
+        let container = object.clone().into();
+        // The last of several properties with one name is the one that counts.
+        let mut kept = HashMap::new();
+        for property in object.properties() {
+            match property.name().and_then(|name| name.decoded_value().ok()) {
+                Some(name) if fields.contains_key(&name) => drop(kept.insert(name, property)),
+                _ => self.remove(&container, property.into()),
+            }
+        }
+        for (name, value) in fields {
+            let Some(property) = kept.get(name) else {
+                object.ensure_multiline();
+                object.append(name, input(value));
+                continue;
             };
-        };
-        let mut outline = reader.outline(root.start(), root, text.len());
-        outline.closing.extend(reader.comments_before(text.len()));
-        outline
+            let Some(old) = property.value() else {
+                continue;
+            };
+            match (old.as_object(), old.as_array(), value) {
+                _ if old.to_serde_value().as_ref() == Some(value) => {}
+                (Some(inner), _, Value::Object(fields)) => self.update_object(&inner, fields),
+                (_, Some(inner), Value::Array(items)) => self.update_array(&inner, items),
+                _ => self.keep_comments(&container, || property.set_value(input(value))),
+            }
+        }
     }
 
-    /// The line of what these keys lead to, or of the last on the way that there is.
-    pub fn line_of(&self, keys: &[&str]) -> usize {
-        let child = keys
-            .split_first()
-            .and_then(|(key, rest)| self.children.get(*key).map(|child| child.line_of(rest)));
-        child.unwrap_or(self.line.max(1))
+    /// Items are matched by value, so that a comment stays with its item when others come and go.
+    fn update_array(&mut self, array: &CstArray, items: &[Value]) {
+        let container = array.clone().into();
+        let mut rest = VecDeque::from(array.elements());
+        for (index, item) in items.iter().enumerate() {
+            let is_same = |old: &CstNode| old.to_serde_value().as_ref() == Some(item);
+            let Some(position) = rest.iter().position(is_same) else {
+                array.insert(index, input(item));
+                continue;
+            };
+            for skipped in rest.drain(..position) {
+                self.remove(&container, skipped);
+            }
+            rest.pop_front();
+        }
+        for surplus in rest {
+            self.remove(&container, surplus);
+        }
     }
 
-    /// Lays out a later state of the value as Cline does, with every comment kept. One whose subject
-    /// is gone moves to the end of what enclosed it.
-    pub fn print(&self, value: &Value) -> String {
-        let mut text = String::new();
-        self.print_member(&mut text, "", "", value, "");
+    /// Removes a member together with the comments on the lines above it.
+    fn remove(&mut self, container: &CstNode, member: CstNode) {
+        let before = member.previous_siblings().take_while(CstNode::is_trivia);
+        let mut above: Vec<_> = before.collect();
+        // Whatever precedes the first line break is beside the previous member.
+        above.truncate(above.iter().rposition(CstNode::is_newline).unwrap_or(0));
+        // A member takes the comments on its own line with it, so those above are joined to it.
+        if above.iter().any(CstNode::is_comment) {
+            above.retain(CstNode::is_newline);
+            above.into_iter().for_each(CstNode::remove);
+        }
+        self.keep_comments(container, || member.clone().remove());
+    }
+
+    /// Runs `change`, and remembers the comments that it takes out of `container`.
+    fn keep_comments(&mut self, container: &CstNode, change: impl FnOnce()) {
+        let mut comments = comments_in(container);
+        change();
+        comments.retain(|comment| comment.root_node().is_none());
+        self.orphans.push((container.clone(), comments));
+    }
+
+    /// The tree has no way to add a comment, so the orphans are put into the printed text.
+    fn print(mut self, root: &CstRootNode) -> String {
+        let mut text = root.to_string();
+        self.orphans.retain(|(_, comments)| !comments.is_empty());
+        let mut insertions = Vec::new();
+        for (container, comments) in self.orphans {
+            let start = offset(&container);
+            let bracket = start + container.to_string().len() - 1;
+            let end = text[..bracket].trim_end().len();
+            let line = text[..start].rsplit('\n').next().unwrap_or_default();
+            let indent = &line[..line.len() - line.trim_start().len()];
+            let step = root.single_indent_text().unwrap_or_else(|| "  ".to_owned());
+            let lines = comments
+                .iter()
+                .map(|it| format!("\n{indent}{step}{}", it.raw_value()));
+            let mut lines: String = lines.collect();
+            if !text[end..bracket].contains('\n') {
+                lines += &format!("\n{indent}");
+            }
+            insertions.push((end, lines));
+        }
+        // Working from the end keeps the other offsets true.
+        insertions.reverse();
+        insertions.sort_by_key(|(end, _)| Reverse(*end));
+        for (end, lines) in insertions {
+            text.insert_str(end, &lines);
+        }
         text
     }
+}
 
-    fn print_member(
-        &self,
-        text: &mut String,
-        indent: &str,
-        label: &str,
-        value: &Value,
-        comma: &str,
-    ) {
-        let labelled = |key: &String| format!("{}: ", Value::from(key.as_str()));
-        let (members, brackets): (Vec<_>, _) = match value {
-            Value::Object(fields) => {
-                let members = fields
-                    .iter()
-                    .map(|(key, field)| (key.clone(), labelled(key), field));
-                (members.collect(), Some(('{', '}')))
-            }
-            Value::Array(items) => {
-                let members = items.iter().enumerate();
-                let members = members.map(|(index, item)| (index.to_string(), String::new(), item));
-                (members.collect(), Some(('[', ']')))
-            }
-            _ => (Vec::new(), None),
-        };
-        let is_kept = |key: &str| match value {
-            Value::Array(items) => key.parse().is_ok_and(|index: usize| index < items.len()),
-            _ => value.get(key).is_some(),
-        };
-        let mut closing = self.comments_of(|key| !is_kept(key));
-        closing.extend(&self.closing);
-
-        let stranded = closing.iter().copied().filter(|_| brackets.is_none());
-        for comment in self.above.iter().chain(stranded) {
-            *text += format!("{indent}{comment}\n").as_str();
-        }
-        *text += format!("{indent}{label}").as_str();
-        match brackets {
-            Some((open, close)) if !members.is_empty() || !closing.is_empty() => {
-                let (inner, new) = (format!("{indent}  "), Self::default());
-                text.extend([open, '\n']);
-                for (index, (key, label, member)) in members.iter().enumerate() {
-                    let comma = if index + 1 < members.len() { "," } else { "" };
-                    let outline = self.children.get(key).unwrap_or(&new);
-                    outline.print_member(text, &inner, label, member, comma);
-                }
-                text.extend(closing.iter().map(|comment| format!("{inner}{comment}\n")));
-                *text += format!("{indent}{close}").as_str();
-            }
-            _ => *text += value.to_string().as_str(),
-        }
-        *text += comma;
-        text.extend(self.beside.iter().map(|comment| format!(" {comment}")));
-        text.push('\n');
-    }
-
-    /// All the comments on and in the chosen children, in order.
-    fn comments_of(&self, is_chosen: impl Fn(&str) -> bool) -> Vec<&String> {
-        let mut chosen: Vec<_> = self
-            .children
-            .iter()
-            .filter(|(key, _)| is_chosen(key))
-            .collect();
-        chosen.sort_by_key(|(key, child)| (child.line, *key));
-        chosen
-            .iter()
-            .flat_map(|(_, child)| child.comments())
-            .collect()
-    }
-
-    pub fn comments(&self) -> Vec<&String> {
-        let inner = self.above.iter().chain(self.comments_of(|_| true));
-        inner.chain(&self.closing).chain(&self.beside).collect()
+fn comments_in(node: &CstNode) -> Vec<CstComment> {
+    match node.as_comment() {
+        Some(comment) => vec![comment],
+        None => node.children().iter().flat_map(comments_in).collect(),
     }
 }
 
-impl Reader<'_> {
-    /// `start` is where its key is, and `limit` where the next value or closing bracket is.
-    fn outline(&mut self, start: usize, node: &Node, limit: usize) -> Outline {
-        let members: Vec<_> = match node {
-            Node::Object(object) => (object.properties.iter())
-                .map(|field| (field.name.as_str().to_owned(), field.start(), &field.value))
-                .collect(),
-            Node::Array(array) => (array.elements.iter().enumerate())
-                .map(|(index, item)| (index.to_string(), item.start(), item))
-                .collect(),
-            _ => Vec::new(),
-        };
-        let mut outline = Outline {
-            line: self.line_at(start),
-            above: self.comments_before(node.start()),
-            ..Outline::default()
-        };
-        let mut members = members.into_iter().peekable();
-        while let Some((key, start, member)) = members.next() {
-            let limit = members.peek().map_or(node.end(), |(_, next, _)| *next);
-            let child = self.outline(start, member, limit);
-            let (line, further_in) = (child.line, child.repeated_key);
-            let here = outline.children.insert(key, child).map(|_| line);
-            outline.repeated_key = outline.repeated_key.or(here).or(further_in);
+fn offset(node: &CstNode) -> usize {
+    let before: usize = node
+        .previous_siblings()
+        .map(|it| it.to_string().len())
+        .sum();
+    before + node.parent().map_or(0, |parent| offset(&parent.into()))
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(*value),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            let fields = fields
+                .iter()
+                .map(|(name, value)| (name.clone(), input(value)));
+            CstInputValue::Object(fields.collect())
         }
-        outline.closing = self.comments_before(node.end());
-        let line_end = self.newlines.get(self.line_at(node.end()) - 1);
-        outline.beside = self.comments_before(line_end.map_or(limit, |end| limit.min(*end)));
-        outline
-    }
-
-    fn comments_before(&mut self, end: usize) -> Vec<String> {
-        std::iter::from_fn(|| self.comments.next_if(|comment| comment.start < end))
-            .map(|comment| self.text[comment].trim_end().replace("\r\n", "\n"))
-            .collect()
-    }
-
-    fn line_at(&self, offset: usize) -> usize {
-        self.newlines.partition_point(|newline| *newline < offset) + 1
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use clinch_base::json;
     use serde_json::json;
 
     use super::*;
+    use crate::json;
+
+    #[test]
+    fn a_comment_stays_with_its_item() {
+        let text = "{\n\t\"a\": [\n\t\t// on 2\n\t\t2,\n\t\t4, // on 4\n\t\t6 // on 6\n\t]\n}\n";
+        let expected = "{\n\t\"a\": [\n\t\t1,\n\t\t// on 2\n\t\t2,\n\t\t6, // on 6\n\t\t7\n\t\t// on 4\n\t]\n}\n";
+        let value = json!({ "a": [1, 2, 6, 7] });
+        assert_eq!(rewrite(text, value.as_object().unwrap()), expected);
+    }
 
     #[test]
     fn no_comment_is_lost_wherever_it_is_and_whatever_changes() {
@@ -210,7 +203,7 @@ mod tests {
             json!({}),
         ];
         let mut rng = fastrand::Rng::with_seed(6);
-        for _ in 0..300 {
+        for _ in 0..3000 {
             let (mut text, mut comments) = (String::new(), Vec::new());
             for (index, token) in tokens.split(' ').chain([""]).enumerate() {
                 let gaps = [
@@ -226,7 +219,8 @@ mod tests {
                 text.extend([&*gap.replace('N', &index.to_string()), token]);
             }
             for value in &changed {
-                let printed = Outline::of(&text).print(value);
+                let fields = value.as_object().unwrap();
+                let printed = rewrite(&text, fields);
                 assert_eq!(
                     json::parse(&printed).ok().as_ref(),
                     Some(value),
@@ -234,7 +228,7 @@ mod tests {
                 );
                 let is_kept = |comment: &String| printed.matches(comment).count() == 1;
                 assert!(comments.iter().all(is_kept), "{text}\n{printed}");
-                assert_eq!(Outline::default().print(value), format!("{value:#}\n"));
+                assert_eq!(rewrite("", fields), format!("{value:#}\n"));
             }
         }
     }

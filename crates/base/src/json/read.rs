@@ -1,4 +1,4 @@
-//! Reads JSON as people save it: with a byte order mark, comments or trailing commas.
+//! Parses JSON into values.
 
 use std::path::Path;
 
@@ -8,10 +8,10 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseError;
 use serde_json::Value;
 
-use crate::Error;
 use crate::files::read_text;
+use crate::{Error, bom};
 
-/// Null for a text with no value in it.
+/// Parses a text. One that has no value in it gives null.
 pub fn parse(text: &str) -> Result<Value, ParseError> {
     let options = ParseOptions {
         allow_comments: true,
@@ -23,13 +23,13 @@ pub fn parse(text: &str) -> Result<Value, ParseError> {
         allow_single_quoted_strings: false,
         allow_unary_plus_numbers: false,
     };
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = bom::strip(text);
     // The strict parser is several times faster, and is what nearly every file needs.
     serde_json::from_str(text).or_else(|_| jsonc_parser::parse_to_serde_value(text, &options))
 }
 
-/// The offset of the value that these keys and indexes lead to, or of the last on the way that
-/// there is. In an object it is that of the key.
+/// Returns the offset of the value that these keys and indexes lead to, or else of the last one on
+/// the way that exists. For a member of an object, it is the offset of the key.
 pub fn offset_of(text: &str, path: &[&str]) -> usize {
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     let root = parsed.ok().and_then(|parsed| parsed.value);
@@ -54,13 +54,15 @@ pub fn offset_of(text: &str, path: &[&str]) -> usize {
     offset
 }
 
-/// `None` if there is no such file.
+/// Reads and parses a file. Returns `None` if there is no such file.
 pub fn read_file(path: &Path) -> Result<Option<Value>, Error> {
-    let Some(text) = read_text(path)? else {
-        return Ok(None);
-    };
-    let invalid = |cause| Error::file(path, format!("{cause}; correct the JSON there"));
-    parse(&text).map(Some).map_err(invalid)
+    let text = read_text(path)?;
+    text.map(|text| parse_file(path, &text)).transpose()
+}
+
+/// Parses the text of the file at `path`, which an error names.
+pub fn parse_file(path: &Path, text: &str) -> Result<Value, Error> {
+    parse(text).map_err(|cause| Error::file(path, format!("{cause}; correct the JSON there")))
 }
 
 #[cfg(test)]

@@ -82,14 +82,12 @@ impl Installation {
         folder: PathBuf,
         temporary: Option<TempDir>,
     ) -> Result<Self, Error> {
-        let write = || {
-            create_private(&folder)?;
-            let settings = serde_json::to_string(settings)?;
-            // Renamed into place, since a running Cline may be reading them.
-            replace_private(&folder.join("settings.json"), &settings)?;
-            replace_private(&folder.join("relay.mjs"), SCRIPT)
-        };
-        write().at(&folder)?;
+        create_private(&folder).at(&folder)?;
+        let settings =
+            serde_json::to_string(settings).map_err(|error| Error::file(&folder, error))?;
+        // These are replaced atomically, since a running Cline may be reading them.
+        replace_private(&folder.join("settings.json"), &settings)?;
+        replace_private(&folder.join("relay.mjs"), SCRIPT)?;
         Ok(Self { folder, temporary })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clinch_base::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
-use clinch_base::{Error, ErrorKind};
+use clinch_base::{Error, ErrorKind, bom};
 use futures::StreamExt;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
@@ -80,7 +80,7 @@ impl Stdio {
             #[serde(rename = "method")]
             _method: IgnoredAny,
         }
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let line = bom::strip_bytes(line);
         let error = match serde_json::from_slice(line) {
             Ok(message) => return Some(message),
             Err(error) => error,

@@ -8,6 +8,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+use clinch_base::bom;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -95,7 +96,7 @@ impl Link {
 
     /// Delivers a result, progress or a change of tools, and returns the text for rmcp to parse.
     pub fn receive<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = well_formed(text.trim_start_matches('\u{feff}'));
+        let text = well_formed(bom::strip(text));
         if let Ok(envelope) = serde_json::from_str(&text) {
             self.deliver(envelope);
         }

@@ -1,15 +1,16 @@
 //! One settings file as JSON: reading it, and changing it under Cline's lock.
 
-use std::io::{self, Write};
 use std::path::Path;
 
-use clinch_base::files::{At, create_private, name_of, read_text, real_path};
-use clinch_base::{Error, json};
+use clinch_base::files::{
+    At, Replacement, WriteOptions, create_private, read_text_with_bom, real_path,
+};
+use clinch_base::json::Outline;
+use clinch_base::{Error, bom, json};
 use serde_json::{Map, Value};
 
 use super::cline;
 use super::lock::Lock;
-use super::outline::Outline;
 
 pub const SERVERS: &str = "mcpServers";
 
@@ -27,7 +28,7 @@ impl Document {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>, Error> {
         let parse = |text| Self::parse(text).map_err(|cause| Error::file(path, cause));
-        read_text(path)?.map(parse).transpose()
+        read_text_with_bom(path)?.map(parse).transpose()
     }
 
     fn parse(text: String) -> Result<Self, String> {
@@ -68,7 +69,7 @@ impl Document {
             }
         };
         Ok(Self {
-            outline: Outline::of(text.strip_prefix('\u{feff}').unwrap_or(&text)),
+            outline: Outline::of(bom::strip(&text)),
             text,
             root,
             entries,
@@ -77,9 +78,9 @@ impl Document {
 
     /// Why Cline cannot parse it, entries aside.
     pub fn cline_objection(&self) -> Option<&'static str> {
-        Some(if self.text.starts_with('\u{feff}') {
+        Some(if bom::strip(&self.text) != self.text {
             "it starts with a byte order mark"
-        } else if !self.outline.comments().is_empty() {
+        } else if json::has_comments(&self.text) {
             "it has comments"
         } else if !self.root.get(SERVERS).is_some_and(Value::is_object) {
             "it has no `mcpServers`"
@@ -90,30 +91,23 @@ impl Document {
         })
     }
 
-    fn write(mut self, path: &Path, lock: &Lock) -> io::Result<()> {
+    fn write(mut self, path: &Path, lock: &Lock) -> Result<(), Error> {
         self.root.insert(SERVERS.to_owned(), self.entries.into());
-        let mut text = self.outline.print(&self.root.into());
-        if self.text.contains("\r\n") {
-            text = text.replace('\n', "\r\n");
-        }
-        // A link stays a link, as with settings that are kept among dotfiles.
-        let path = real_path(path);
-        let prefix = format!("{}.tmp.", name_of(&path));
-        // It is made 0600, which a new file stays.
-        let mut file =
-            tempfile::NamedTempFile::with_prefix_in(prefix, path.parent().unwrap_or(&path))?;
-        file.write_all(text.as_bytes())?;
-        if let Ok(metadata) = path.metadata() {
-            file.as_file().set_permissions(metadata.permissions())?;
-        }
-        file.as_file().sync_all()?;
+        let text = json::rewrite(&self.text, &self.root);
+        let metadata = path.metadata().ok();
+        let options = WriteOptions {
+            like: metadata.as_ref(),
+            is_private: true,
+            is_durable: true,
+            ..WriteOptions::default()
+        };
+        // A link stays a link, as settings that are kept among dotfiles need.
+        let replacement = Replacement::new(&real_path(path), text.as_bytes(), options)?;
         if !lock.is_held() {
-            return Err(io::Error::other(
-                "another program took its lock meanwhile; try again",
-            ));
+            let cause = "another program took its lock meanwhile; try again";
+            return Err(Error::file(path, cause));
         }
-        file.persist(&path)?;
-        Ok(())
+        replacement.commit()
     }
 }
 
@@ -166,6 +160,6 @@ pub(super) fn edit_freely<T>(
         );
         return Err(Error::file(path, cause));
     }
-    document.write(path, &lock).at(path)?;
+    document.write(path, &lock)?;
     Ok(outcome)
 }

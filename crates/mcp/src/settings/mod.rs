@@ -7,7 +7,6 @@ mod entry;
 mod lock;
 mod manage;
 mod notes;
-mod outline;
 pub mod project;
 
 use std::collections::HashSet;

@@ -1,5 +1,7 @@
 //! A patch's grammar.
 
+use clinch_base::bom;
+
 use crate::text;
 
 const BEGIN: &str = "*** Begin Patch";
@@ -39,7 +41,7 @@ pub enum Role {
 
 /// Each path with what is to happen to it.
 pub fn parse(patch: &str) -> Result<Vec<(&str, Action<'_>)>, String> {
-    let lines: Vec<_> = patch.trim_start_matches('\u{feff}').lines().collect();
+    let lines: Vec<_> = bom::strip(patch).lines().collect();
     let body = body(&lines)?;
     let mut actions = Vec::new();
     for (line, number) in lines[body.clone()].iter().zip(body.start + 1..) {
