@@ -1,9 +1,15 @@
 //! `clinch serve`, driven by the official MCP packages. The scenarios are in `tests/peer/serve`.
 
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use rustix::io::ioctl_fionbio;
 use serde_json::Value;
 
 use crate::peer;
-use crate::support::{BINARY, Sandbox, assert_contains, fixture};
+use crate::support::{BINARY, Sandbox, assert_contains, eventually, fixture};
+
+const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}"#;
 
 #[track_caller]
 fn scenario(name: &str, args: &[&str]) -> String {
@@ -52,9 +58,13 @@ fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
         )
     };
     let lines = [
-        r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}"#.to_owned(),
+        INITIALIZE.to_owned(),
         call(1, "echo", r#"{"text":"a\ud83d"}"#),
-        call(2, "echo", &format!(r#"{{"a":{}{}}}"#, "[".repeat(200), "]".repeat(200))),
+        call(
+            2,
+            "echo",
+            &format!(r#"{{"a":{}{}}}"#, "[".repeat(200), "]".repeat(200)),
+        ),
         "not json".to_owned(),
         call(3, "wait", "{}"),
     ];
@@ -80,6 +90,35 @@ fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
         (Some(3), cancelled),
     ];
     assert_eq!(replies, expected);
+}
+
+#[test]
+fn a_client_that_does_not_read_standard_error_is_still_answered() {
+    let (unread, mut stderr) = io::pipe().unwrap();
+    ioctl_fionbio(&stderr, true).unwrap();
+    while stderr.write(b"x").is_ok() {}
+    ioctl_fionbio(&stderr, false).unwrap();
+
+    // With no plugin installed, it writes a note before it reads the first request.
+    let sandbox = Sandbox::new();
+    let mut serve = (sandbox.command(&["serve"]))
+        .stdin(Stdio::piped())
+        .stdout(std::fs::File::create(sandbox.at("replies")).unwrap())
+        .stderr(stderr)
+        .spawn()
+        .unwrap();
+    let mut requests = serve.stdin.take().unwrap();
+    writeln!(requests, "{INITIALIZE}").unwrap();
+    eventually("the reply", || {
+        sandbox.read("replies").contains("serverInfo")
+    });
+
+    // The note was held back, and arrives once there is room for it.
+    let mut line = String::new();
+    BufReader::new(unread).read_line(&mut line).unwrap();
+    assert_contains(line.trim_start_matches('x'), "no plugin is installed");
+    drop(requests);
+    assert!(serve.wait().unwrap().success());
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod run;
 mod serve;
 mod session;
 mod signals;
+mod stderr;
 mod store;
 mod sync;
 mod terminal;

@@ -15,10 +15,11 @@ use clinch_frontends::serve::Service;
 use clinch_frontends::serve::control::Control;
 use clinch_frontends::serve::http::Endpoint;
 use clinch_store::permissions::Seconds;
+use futures::future::OptionFuture;
 
 use super::session::SessionArgs;
 use super::signals::Signals;
-use super::{process, report, terminal, values};
+use super::{process, report, stderr, terminal, values};
 
 const TOKEN_VARIABLE: &str = "CLINCH_SERVE_TOKEN";
 /// Names the settings whose servers an ancestor of this process is offering.
@@ -68,10 +69,13 @@ fn start(args: &Args, token: Option<String>) -> Result<ExitCode, Error> {
     // SAFETY: no other thread has started. Commands and servers are not to inherit it.
     unsafe { env::remove_var(TOKEN_VARIABLE) };
     let runtime = process::runtime()?;
+    let _background = stderr::move_to_background()
+        .map_err(|error| process::system_error("cannot start", error))?;
     let outcome = runtime.block_on(serve(args, token, &dirs.cline));
     // A read of standard input cannot be cancelled, and is not waited for.
     runtime.shutdown_background();
-    outcome
+    // A failure is reported here, while the queue for standard error will still be flushed.
+    Ok(outcome.unwrap_or_else(|error| report::failure(&error, args.session.verbose)))
 }
 
 async fn serve(args: &Args, token: Option<String>, cline: &Path) -> Result<ExitCode, Error> {
@@ -104,7 +108,7 @@ async fn offer(
     endpoint: Option<Endpoint>,
     cline: &Path,
 ) -> Result<(), Error> {
-    let control = args.mcp_servers.then(|| Control::open(cline));
+    let control = OptionFuture::from(args.mcp_servers.then(|| Control::open(cline))).await;
     let restarts = async {
         match control {
             Some(Ok(control)) => control.serve(service).await,

@@ -8,6 +8,8 @@ use clinch_base::text::escape;
 pub use clinch_base::text::{line, lines, undecided_end};
 use serde::Serialize;
 
+use super::stderr;
+
 /// Makes each of them safe, and puts it on a line of its own.
 pub fn joined(rows: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let rows: Vec<_> = rows.into_iter().map(|row| line(row.as_ref())).collect();
@@ -116,7 +118,7 @@ pub fn write(text: &str) -> bool {
 /// As `print`, to standard error.
 pub fn eprint(text: &str) {
     clear_status();
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    stderr::write(&format!("{text}\n"));
 }
 
 pub fn can_ask() -> bool {

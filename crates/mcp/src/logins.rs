@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use clinch_base::files::{At, children, create_private, remove, replace_private};
 use clinch_base::{Error, json};
 use serde_json::{Value, json};
@@ -51,9 +52,8 @@ impl LoginFile {
 
     /// Held for a refresh, since a token that is used twice may end the whole login.
     pub async fn lock(&self) -> Result<File, Error> {
-        self.make_folder()?;
-        let path = lock_of(&self.path);
-        let file = File::create(&path).at(&path)?;
+        let (this, path) = (self.clone(), lock_of(&self.path));
+        let file = blocking(move || this.open_lock()).await?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
@@ -63,10 +63,15 @@ impl LoginFile {
         }
     }
 
-    fn make_folder(&self) -> Result<&Path, Error> {
+    fn open_lock(&self) -> Result<File, Error> {
+        self.make_folder()?;
+        let path = lock_of(&self.path);
+        File::create(&path).at(&path)
+    }
+
+    fn make_folder(&self) -> Result<(), Error> {
         let folder = self.path.parent().unwrap_or(&self.path);
-        create_private(folder).at(folder)?;
-        Ok(folder)
+        create_private(folder).at(folder)
     }
 }
 

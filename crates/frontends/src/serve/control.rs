@@ -8,6 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use clinch_base::Error;
+use clinch_base::blocking::blocking;
 use clinch_base::files::{At, children, create_private};
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
@@ -42,8 +43,12 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn open(cline: &Path) -> Result<Self, Error> {
+    pub async fn open(cline: &Path) -> Result<Self, Error> {
         let links = links(cline);
+        blocking(move || Self::bind(links)).await
+    }
+
+    fn bind(links: PathBuf) -> Result<Self, Error> {
         let open = || {
             let folder = TempDir::with_prefix("clinch-")?;
             let private = folder.path().join("serve");

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use clinch_base::Error;
+use clinch_base::blocking::blocking;
 use clinch_base::files::real_path;
 use clinch_base::imports::is_code;
 use clinch_session::Session;
@@ -23,26 +24,32 @@ impl Service {
         let sources = Arc::new(Mutex::new(BTreeSet::new()));
         let shared = sources.clone();
         let mut watcher = Watcher::new(move |path| matters(path, &shared.lock().unwrap()))?;
-        let current = || -> BTreeSet<_> {
-            let paths = self.session().sources();
-            // A file that is a link changes at either end.
+        loop {
+            let paths = self.watched_paths().await;
+            sources.lock().unwrap().clone_from(&paths);
+            let to_watch = paths.clone();
+            watcher = blocking(move || watch(&mut watcher, &to_watch).map(|()| watcher)).await?;
+            // Renewing after the watch is set lets no change fall between the two.
+            self.renew(&loaded).await;
+            if self.watched_paths().await == paths {
+                watcher.changed().await;
+            }
+        }
+    }
+
+    /// Returns the real paths of the session's sources. A link can change at either end, so both
+    /// ends are included.
+    async fn watched_paths(&self) -> BTreeSet<PathBuf> {
+        let paths = self.session().sources();
+        blocking(move || {
             let links = paths
                 .iter()
                 .filter_map(|it| Some(real_path(it.parent()?).join(it.file_name()?)));
             links
                 .chain(paths.iter().map(|path| real_path(path)))
                 .collect()
-        };
-        loop {
-            let paths = current();
-            sources.lock().unwrap().clone_from(&paths);
-            watch(&mut watcher, &paths)?;
-            // After the watch is set, so that no change falls between the two.
-            self.renew(&loaded).await;
-            if current() == paths {
-                watcher.changed().await;
-            }
-        }
+        })
+        .await
     }
 
     async fn renew(&self, loaded: impl Fn(&str)) {

@@ -95,11 +95,11 @@ impl Connection {
                     serve_client_with_lifecycle(handler, pipes, mode).await
                 }
                 Transport::Sse { remote, .. } => {
-                    let stream = sse::open(Http::new(remote, link)?, deadline).await?;
+                    let stream = sse::open(Http::new(remote, link).await?, deadline).await?;
                     serve_client_with_lifecycle(handler, stream, mode).await
                 }
                 Transport::StreamableHttp(remote) => {
-                    let session = streamable::open(Http::new(remote, link)?);
+                    let session = streamable::open(Http::new(remote, link).await?);
                     serve_client_with_lifecycle(handler, session, mode).await
                 }
             };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use clinch_base::network::{CERTIFICATE_ADVICE, Network, describe};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -34,7 +35,13 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(remote: &Remote, link: &Arc<Link>) -> Result<Self, Fault> {
+    pub async fn new(remote: &Remote, link: &Arc<Link>) -> Result<Self, Fault> {
+        // Building reads the stored login and every root certificate.
+        let (remote, link) = (remote.clone(), link.clone());
+        blocking(move || Self::build(&remote, &link)).await
+    }
+
+    fn build(remote: &Remote, link: &Arc<Link>) -> Result<Self, Fault> {
         let url = Url::parse(&remote.url).map_err(|error| Fault::Settings(error.to_string()))?;
         let builder = client_builder(&url)?.default_headers(headers(remote)?);
         let bearer = match link.is_anonymous || link.server.has_authorization() {

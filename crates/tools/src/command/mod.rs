@@ -10,6 +10,7 @@ use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -30,7 +31,7 @@ pub struct Input {
 }
 
 /// What a plugin may choose for the commands of its agents.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Shell {
     pub program: Option<String>,
     /// Added to those of this process.
@@ -86,8 +87,8 @@ async fn execute(
     report: &(dyn Fn(&str, &str) + Sync),
 ) -> io::Result<(String, Option<String>)> {
     let limit = shell.limit.unwrap_or(TIME_LIMIT);
-    let mut child = spawn(shell, command, workspace)?;
-    let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
+    let (chosen, command, workspace) = (shell.clone(), command.to_owned(), workspace.to_owned());
+    let (mut child, group) = blocking(move || spawn(&chosen, &command, &workspace)).await?;
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let pipes = child.stdout.take().zip(child.stderr.take());
     let pipes = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -120,7 +121,7 @@ async fn execute(
     Ok((output, failure))
 }
 
-fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<Child> {
+fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, Group)> {
     let has_bash = Path::new("/bin/bash").exists();
     let usual = if has_bash { "/bin/bash" } else { "/bin/sh" };
     let program = chosen.program.as_deref().unwrap_or(usual);
@@ -133,7 +134,9 @@ fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<Child> {
     // A session, and not only a group, so that a password prompt fails for want of a terminal.
     // SAFETY: `setsid` is one system call, and so safe between fork and exec.
     unsafe { shell.pre_exec(|| Ok(setsid().map(drop)?)) };
-    shell.spawn()
+    let child = shell.spawn()?;
+    let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
+    Ok((child, group))
 }
 
 /// Kills a command's processes when it is dropped, as it is if the call is cancelled.

@@ -85,7 +85,7 @@ async fn authorise(
     let (issuer, mut manager) = (authority.issuer, authority.manager);
     let named = manager.select_initial_scopes(&[]).await;
     // A login for more must not lose what the last one had.
-    let earlier = store.load()?.filter(|_| !more_scopes.is_empty());
+    let earlier = store.load().await?.filter(|_| !more_scopes.is_empty());
     let granted = earlier.as_ref().and_then(|it| it.tokens["scope"].as_str());
     let lists = named.iter().chain(more_scopes).map(String::as_str);
     let scopes: BTreeSet<_> = (lists.chain(granted).flat_map(str::split_whitespace)).collect();

@@ -27,7 +27,7 @@ pub struct Bearer {
 impl Bearer {
     pub fn load(link: &Arc<Link>, url: &Url) -> Result<Self, Fault> {
         let store = Store::new(link, url)?;
-        let token = store.load()?.and_then(|login| login.access_token());
+        let token = store.read()?.and_then(|login| login.access_token());
         Ok(Self {
             store,
             token: Mutex::new(token),
@@ -47,18 +47,18 @@ impl Bearer {
         // As a task: a refresh token may be good only once, so its successor must be saved even if
         // the request is cancelled.
         let renewal = tokio::spawn(async move {
-            if self.store.load()?.is_none() {
+            if self.store.load().await?.is_none() {
                 return Ok(false);
             }
             let _turn = self.store.own.lock().await?;
-            let Some(mut login) = self.store.load()? else {
+            let Some(mut login) = self.store.load().await? else {
                 return Ok(false);
             };
             if login.access_token() == refused {
                 login = match refresh(&self.store, login, challenge.as_deref()).await {
                     Ok(login) => login,
                     // Cline does not take the lock, and may have been first.
-                    Err(fault) => (self.store.load()?)
+                    Err(fault) => (self.store.load().await?)
                         .filter(|login| login.access_token() != refused)
                         .ok_or(fault)?,
                 };

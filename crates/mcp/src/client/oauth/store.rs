@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use clinch_base::blocking::blocking;
 use clinch_base::{Error, json};
 use rmcp::transport::auth::OAuthTokenResponse;
 use serde_json::{Value, json};
@@ -90,7 +91,13 @@ impl Store {
     }
 
     /// `None` unless there is an access token, from the client that is configured.
-    pub fn load(&self) -> Result<Option<Login>, Error> {
+    pub async fn load(&self) -> Result<Option<Login>, Error> {
+        let this = self.clone();
+        blocking(move || this.read()).await
+    }
+
+    /// Does what [`load`](Self::load) does, on the calling thread.
+    pub fn read(&self) -> Result<Option<Login>, Error> {
         let mut rest = match &self.shared {
             Some(path) => {
                 let settings = json::read_file(path)?.unwrap_or_default();
@@ -142,8 +149,7 @@ impl Store {
                 this.own.write(&field)
             }
         };
-        let saving = tokio::task::spawn_blocking(save);
-        saving.await.expect("it does not panic")
+        blocking(save).await
     }
 
     /// What a variable holds is never saved. The entry has the client, so the login needs only to
