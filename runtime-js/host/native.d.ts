@@ -36,6 +36,7 @@ declare module "ext:core/ops" {
   /** The function that `require` calls, or else the syntax error. */
   export function op_clinch_compile_commonjs(source: string, url: string): unknown;
   export function op_clinch_save_bytecode(wasCalled: boolean): void;
+  export function op_clinch_require_path(specifier: string, from: string): string | null;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
   /** `Survey` in `crates/base/src/protocol/facts.rs`. `provided` are the host exports that are real. */

@@ -20,6 +20,7 @@ mod modules;
 mod node;
 mod peer;
 mod relay;
+mod resolution;
 mod run;
 mod serve;
 mod sub_agents;

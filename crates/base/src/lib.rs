@@ -15,6 +15,7 @@ pub mod json;
 pub mod network;
 pub mod protocol;
 pub mod redact;
+pub mod resolve;
 pub mod skill;
 pub mod text;
 

@@ -123,7 +123,7 @@ fn guess(package: &Path, manifest: &Value) -> Vec<PathBuf> {
     // What another candidate imports supports it, unless both are plugins in their own right.
     let is_support = |module: &Module| {
         modules.iter().any(|other| {
-            other.imports.contains(&module.path) && !(module.has_manifest && other.has_manifest)
+            other.imports.contains(&module.real) && !(module.has_manifest && other.has_manifest)
         })
     };
     let found = modules
@@ -174,6 +174,8 @@ fn search(folder: &Path, modules: &mut Vec<Module>) {
 /// it to find out would also run whatever scripts lie in the package.
 struct Module {
     path: PathBuf,
+    /// The path with links followed, as `imports` has them.
+    real: PathBuf,
     has_manifest: bool,
     imports: Vec<PathBuf>,
 }
@@ -210,10 +212,11 @@ impl Module {
             .any(|export| dense.contains(export))
             .then(|| Self {
                 path: path.to_owned(),
+                real: path.canonicalize().unwrap_or_default(),
                 has_manifest: text.contains("manifest")
                     && text.contains("capabilities")
                     && (text.contains("setup") || text.contains("hooks")),
-                imports: imports::relative(path, &text),
+                imports: imports::direct(path, &text),
             })
     }
 }

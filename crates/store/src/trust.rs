@@ -1,9 +1,12 @@
 //! Consent to a project's plugins, tied to their content.
 
+use std::collections::BTreeSet;
+use std::iter::once;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use clinch_base::{Error, ErrorKind, imports};
+use clinch_base::imports::Scan;
+use clinch_base::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -100,10 +103,12 @@ impl Candidate {
         let Some(trusted) = permissions.get(&self.owner.key).trusted else {
             return Trust::Unknown;
         };
-        let parts = self.parts();
-        match trusted.stamp == stamp(&parts)
-            || content(&parts).is_ok_and(|now| now == trusted.content)
-        {
+        let code = self.code();
+        let has_content = || {
+            code.content()
+                .is_ok_and(|now| now.matches(&trusted.content))
+        };
+        match code.stamp().matches(&trusted.stamp) || has_content() {
             true => Trust::Trusted,
             false => Trust::Changed,
         }
@@ -111,11 +116,11 @@ impl Candidate {
 
     /// Trusts it as it is now.
     pub fn accept(&self, cline: &Path) -> Result<(), Error> {
-        let parts = self.parts();
+        let code = self.code();
         // The stamp first, so that a file which changes meanwhile does not match it.
         let trusted = Trusted {
-            stamp: stamp(&parts),
-            content: content(&parts)?,
+            stamp: code.stamp().with_imports,
+            content: code.content()?.with_imports,
             replaces: Vec::new(),
         };
         PermissionStore::edit(cline, &self.owner.key, |entry| {
@@ -124,37 +129,72 @@ impl Candidate {
         .map(drop)
     }
 
-    /// Its own files, and what it imports from elsewhere.
-    fn parts(&self) -> Vec<PathBuf> {
+    fn code(&self) -> Code {
         let own = &self.owner.files;
-        let imported = self
-            .entries
-            .iter()
-            .flat_map(|entry| imports::reachable(entry));
-        let real = imported.filter_map(|(file, _)| file.canonicalize().ok());
-        let mut parts: Vec<_> = real.filter(|file| !file.starts_with(own)).collect();
-        parts.sort();
-        parts.dedup();
-        parts.insert(0, own.clone());
-        parts
+        let is_package = own.join("package.json").is_file();
+        let (mut imported, mut scans) = (BTreeSet::new(), BTreeSet::new());
+        for Scan { files, digest } in self.entries.iter().map(|entry| Scan::of(entry)) {
+            let real = files.iter().filter_map(|file| file.canonicalize().ok());
+            let outside: Vec<_> = real.filter(|file| !file.starts_with(own)).collect();
+            // A package that stays within its folder has its links and manifests in there too.
+            if !is_package || !outside.is_empty() {
+                scans.insert(digest);
+            }
+            imported.extend(outside);
+        }
+        let parts = once(own.clone()).chain(imported).collect();
+        Code { parts, scans }
     }
 }
 
-fn content(parts: &[PathBuf]) -> Result<String, Error> {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update(digest::of_tree(part)?);
-    }
-    Ok(format!("{:x}", hasher.finalize()))
+/// What trust in a plugin covers.
+struct Code {
+    /// The plugin's own file or folder, and then the files that it imports from elsewhere.
+    parts: Vec<PathBuf>,
+    /// The digests of its entries' scans. A link or a `package.json` can send an import from one
+    /// of the parts to another, and only these show that.
+    scans: BTreeSet<String>,
 }
 
-fn stamp(parts: &[PathBuf]) -> String {
-    let mut hasher = Sha256::new();
-    for (path, metadata) in parts.iter().flat_map(|part| digest::walk(part)) {
-        hasher.update(path.as_os_str().as_encoded_bytes());
-        // No program can set `ctime`.
-        let facts = metadata.map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
-        hasher.update(format!("\0{:?}", facts.ok()));
+/// A stored hash may be of either kind. New trust is always stored with the imports.
+struct Hashes {
+    of_parts: String,
+    with_imports: String,
+}
+
+impl Hashes {
+    fn matches(&self, stored: &str) -> bool {
+        stored == self.with_imports || stored == self.of_parts
     }
-    format!("{:.32x}", hasher.finalize())
+}
+
+impl Code {
+    fn content(&self) -> Result<Hashes, Error> {
+        let mut hasher = Sha256::new();
+        for part in &self.parts {
+            hasher.update(digest::of_tree(part)?);
+        }
+        Ok(self.finish(hasher, 64))
+    }
+
+    fn stamp(&self) -> Hashes {
+        let mut hasher = Sha256::new();
+        for (path, metadata) in self.parts.iter().flat_map(|part| digest::walk(part)) {
+            hasher.update(path.as_os_str().as_encoded_bytes());
+            // No program can set `ctime`.
+            let facts = metadata.map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec()));
+            hasher.update(format!("\0{:?}", facts.ok()));
+        }
+        self.finish(hasher, 32)
+    }
+
+    fn finish(&self, mut hasher: Sha256, digits: usize) -> Hashes {
+        let of_parts = format!("{:.digits$x}", hasher.clone().finalize());
+        hasher.update("imports");
+        self.scans.iter().for_each(|scan| hasher.update(scan));
+        Hashes {
+            of_parts,
+            with_imports: format!("{:.digits$x}", hasher.finalize()),
+        }
+    }
 }

@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use url::Url;
 
-pub const SCHEME: &str = "clinch";
-
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Exports {
@@ -19,15 +17,6 @@ static EXPORTS: LazyLock<HashMap<String, Exports>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../runtime-js/cline/exports.json"))
         .expect("the snapshot was built from the same table")
 });
-
-/// The URL for one of the five packages or a path inside one, whether or not that path exists.
-pub fn resolve(specifier: &str) -> Option<Url> {
-    let package = specifier.strip_prefix("@cline/")?.split('/').next()?;
-    let is_built_in = matches!(package, "agents" | "core" | "llms" | "sdk" | "shared");
-    Url::parse(&format!("{SCHEME}:{specifier}"))
-        .ok()
-        .filter(|_| is_built_in)
-}
 
 /// An ES module that re-exports the object in `runtime-js/cline`.
 pub fn facade(url: &Url) -> String {

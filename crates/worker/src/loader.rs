@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use clinch_base::resolve::{HOST_SCHEME, InNpm, Npm};
 use deno_ast::MediaType;
 use deno_core::{
     ModuleLoadOptions, ModuleLoadReferrer, ModuleLoadResponse, ModuleLoader, ModuleSource,
@@ -20,7 +21,6 @@ use sys_traits::impls::RealSys;
 use url::Url;
 
 use super::modules::LenientModules;
-use super::resolve::{InNpm, Npm};
 use super::sources::Sources;
 use super::{cache, host_modules, sources};
 
@@ -85,7 +85,7 @@ impl Loader {
     /// The module as ES module source, whatever it is written in.
     async fn es_module(&self, url: &Url) -> Result<String, JsErrorBox> {
         match url.scheme() {
-            host_modules::SCHEME => return Ok(host_modules::facade(url)),
+            HOST_SCHEME => return Ok(host_modules::facade(url)),
             "data" => {
                 let data = RawDataUrl::parse(url).map_err(JsErrorBox::from_err)?;
                 return Ok(String::from_utf8_lossy(&data.into_bytes_and_mime_type().0).into_owned());

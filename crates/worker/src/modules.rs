@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use clinch_base::resolve::Resolver;
 use deno_ast::MediaType;
 use deno_core::error::JsError;
 use deno_core::v8;
@@ -14,7 +15,6 @@ use url::Url;
 
 use super::bytecode::Bytecode;
 use super::ops::{Modules, Resolved};
-use super::resolve::Resolver;
 use super::sources::Sources;
 use super::{compile, inspector, sources, survey, trace};
 
@@ -88,6 +88,10 @@ impl Modules for LenientModules {
             path: path.map(|path| path.to_string_lossy().into_owned()),
             esm: esm.map_err(JsErrorBox::from_err)?,
         }))
+    }
+
+    fn require_path(&self, specifier: &str, from: &Path) -> Option<PathBuf> {
+        self.resolver.require_path(specifier, from)
     }
 
     fn compile<'s>(

@@ -33,6 +33,8 @@ pub struct Resolved {
 pub trait Modules {
     /// `None` if there is no such module.
     fn resolve(&self, specifier: &str, referrer: &Path) -> Result<Option<Resolved>, JsErrorBox>;
+    /// The file that `require` finds for a path, from a plugin's own code in the folder `from`.
+    fn require_path(&self, specifier: &str, from: &Path) -> Option<PathBuf>;
     /// The file as a `CompiledModule`, or `None` if it runs as it is.
     fn compile<'s>(
         &self,
@@ -116,6 +118,7 @@ deno_core::extension!(
         op_clinch_may_read,
         op_clinch_note_spawn,
         op_clinch_receive,
+        op_clinch_require_path,
         op_clinch_resolve,
         op_clinch_save_bytecode,
         op_clinch_send,
@@ -154,6 +157,17 @@ fn op_clinch_resolve(
     #[string] referrer: &str,
 ) -> Result<Option<Resolved>, JsErrorBox> {
     modules(state).resolve(specifier, Path::new(referrer))
+}
+
+#[op2]
+#[string]
+fn op_clinch_require_path(
+    state: &mut OpState,
+    #[string] specifier: &str,
+    #[string] from: &str,
+) -> Option<String> {
+    let file = modules(state).require_path(specifier, Path::new(from))?;
+    Some(file.to_string_lossy().into_owned())
 }
 
 // Re-entrant because it runs a script, and V8 may call back for a stack trace.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use clinch_base::resolve::{InNpm, Npm};
 use clinch_sandbox::plan::OUT_OF_MEMORY;
 use deno_core::{CompiledWasmModuleStore, Extension, SharedArrayBufferStore, v8};
 use deno_runtime::deno_fs::{FileSystemRc, RealFs};
@@ -23,7 +24,6 @@ use super::checked_fs::CheckedFs;
 use super::loader::Loader;
 use super::modules::LenientModules;
 use super::ops::{ExecPath, Modules, OnSpawn, Tools};
-use super::resolve::{InNpm, Npm};
 use super::sources::Sources;
 use super::tls::Roots;
 use super::tools::CheckedTools;

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use clinch_base::bom;
+use clinch_base::resolve::{self, Packages};
 use deno_ast::MediaType;
 use deno_error::JsErrorBox;
 use node_resolver::errors::PackageJsonLoadError;
 use url::Url;
 
 use super::cache::Cache;
-use super::packages::Packages;
-use super::{checker, compile, packages};
+use super::{checker, compile};
 
 #[derive(Clone)]
 pub struct Sources {
@@ -26,7 +26,7 @@ impl Sources {
     pub fn new(entry: Option<&Path>, cache: Cache) -> Self {
         Self {
             cache,
-            packages: packages::resolver(),
+            packages: resolve::packages(|path| checker::module(path).is_ok()),
             own_root: entry.map(own_root),
         }
     }
@@ -46,14 +46,7 @@ impl Sources {
 
     /// Whether the extension or the nearest `package.json` says "ES module".
     pub fn is_declared_esm(&self, path: &Path) -> Result<bool, PackageJsonLoadError> {
-        Ok(match path.extension().and_then(OsStr::to_str) {
-            Some("mjs" | "mts" | "wasm") => true,
-            Some("cjs" | "cts" | "json" | "node") => false,
-            _ => {
-                let package = self.packages.get_closest_package_json(path)?;
-                package.is_some_and(|package| package.typ == "module")
-            }
-        })
+        resolve::is_declared_esm(&self.packages, path)
     }
 
     /// The file's text, with its types stripped if it has any.

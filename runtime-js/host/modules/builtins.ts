@@ -7,6 +7,12 @@ import { hostModule } from "../../cline/index.ts";
 export interface ModuleClass {
   new (id: string): CommonJsModule;
   _extensions: Record<string, (module: CommonJsModule, path: string) => void>;
+  _findPath(
+    request: string,
+    folders: string[] | null,
+    isMain?: boolean,
+    referrer?: string,
+  ): string | false;
   _load(request: string, parent?: CommonJsModule | null, isMain?: boolean): unknown;
   _nodeModulePaths(folder: string): string[];
   _resolveFilename(

@@ -1,12 +1,22 @@
 // Teaches Node's `require` about TypeScript, the plugin's own ES modules and `@cline/*`.
 
-import { op_clinch_compile_commonjs, op_clinch_is_lenient, op_clinch_resolve } from "ext:core/ops";
+import {
+  op_clinch_compile_commonjs,
+  op_clinch_is_lenient,
+  op_clinch_require_path,
+  op_clinch_resolve,
+} from "ext:core/ops";
 import { isHostModule, type ModuleClass, requireHostModule, testModules } from "./builtins.ts";
 import { requireCompiled } from "./lenient.ts";
 
 /** Called by `node:module` as it is first loaded. */
 export function extendRequire(Module: ModuleClass): void {
-  const { _extensions: handlers, _load: load, _resolveFilename: resolveFilename } = Module;
+  const {
+    _extensions: handlers,
+    _findPath: findPath,
+    _load: load,
+    _resolveFilename: resolveFilename,
+  } = Module;
 
   // The handler for ".js" also gets every extension that has none, such as ".ts".
   for (const extension of [".js", ".mjs", ".cjs"]) {
@@ -20,6 +30,14 @@ export function extendRequire(Module: ModuleClass): void {
     isHostModule(request)
       ? requireHostModule(request)
       : (testModules.get(request) ?? load(request, parent, isMain));
+
+  // A plugin's own files are found by the resolver that trust goes by, and not by Deno's.
+  Module._findPath = (request, folders, isMain, referrer) => {
+    const isOwnPath =
+      /^(\.\.?$|\.{0,2}\/)/.test(request) && referrer && op_clinch_is_lenient(referrer);
+    const found = isOwnPath && folders?.[0] && op_clinch_require_path(request, folders[0]);
+    return found || findPath(request, folders, isMain, referrer);
+  };
 
   Module._resolveFilename = (request, parent, isMain, options) => {
     if (isHostModule(request)) return request;

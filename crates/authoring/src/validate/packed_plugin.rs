@@ -279,7 +279,7 @@ impl PackedPlugin {
 
     /// What an import of `path` would have found in the user's own folder, by its path in this one.
     pub fn find_in_original(&self, path: &Path) -> Option<PathBuf> {
-        let original = self.original.as_ref()?;
+        let original = &self.original.as_ref()?.canonicalize().ok()?;
         let found = imports::find(&original.join(relative(&self.folder, path)))?;
         Some(self.folder.join(relative(original, &found)))
     }

@@ -151,9 +151,13 @@ fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<P
     }
     let files = found.iter().filter(|path| path.is_file());
     let support: HashSet<_> = files
-        .flat_map(|file| imports::relative(file, &text(file)))
+        .flat_map(|file| imports::direct(file, &text(file)))
         .collect();
-    let is_support = |path: &Path| support.contains(path) && !text(path).contains("capabilities");
+    let is_support = |path: &Path| {
+        path.canonicalize()
+            .is_ok_and(|real| support.contains(&real))
+            && !text(path).contains("capabilities")
+    };
     found.retain(|path| {
         !is_support(path) && !INDEXES.iter().any(|name| is_support(&path.join(name)))
     });

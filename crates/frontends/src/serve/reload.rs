@@ -105,8 +105,9 @@ fn watch(watcher: &mut Watcher, paths: &BTreeSet<PathBuf>) -> Result<(), Error> 
     folders.try_for_each(|folder| watcher.watch(folder, INSTALL_DEPTH))
 }
 
-/// Code does too, since it may be what a plugin has failed to import.
+/// Any code, link or `package.json` matters, since it may change where an import leads.
 fn matters(path: &Path, sources: &BTreeSet<PathBuf>) -> bool {
     let is_related = |source: &PathBuf| source.starts_with(path) || path.starts_with(source);
-    is_code(path) || sources.iter().any(is_related)
+    let may_redirect = is_code(path) || path.ends_with("package.json") || path.is_symlink();
+    may_redirect || sources.iter().any(is_related)
 }

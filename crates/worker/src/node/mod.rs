@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, io, path};
 
+use clinch_base::resolve::Resolver;
 use deno_core::PollEventLoopOptions;
 use deno_runtime::BootstrapOptions;
 use deno_runtime::deno_node::NODE_VERSION;
@@ -25,7 +26,6 @@ use url::Url;
 
 use self::args::{Action, Invocation};
 use super::cache::Cache;
-use super::resolve::Resolver;
 use super::runtime::Runtime;
 use super::sources::Sources;
 use super::{compile, sources};

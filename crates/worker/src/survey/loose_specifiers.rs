@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clinch_base::files::absolute;
-use clinch_base::imports;
 use clinch_base::protocol::Location;
 use clinch_base::protocol::code::Code;
 use clinch_base::protocol::facts::{Finding, package_name};
+use clinch_base::{imports, resolve};
 use deno_runtime::deno_node::is_builtin_node_module;
 use regex::Regex;
 
 use super::Surveyor;
-use crate::{host_modules, sources};
+use crate::sources;
 
 static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let quoted = r#"["'`]([^"'`]+)["'`]"#;
@@ -84,7 +84,7 @@ fn is_found(specifier: &str, file: &Path) -> bool {
         .any(|start| specifier.starts_with(start));
     is_address
         || is_builtin_node_module(specifier)
-        || host_modules::resolve(specifier).is_some()
+        || resolve::host_module(specifier).is_some()
         || imports::is_installed(package_name(specifier), file)
 }
 

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use clinch_base::protocol::Location;
 use clinch_base::protocol::code::Code;
 use clinch_base::protocol::facts::{Finding, Import, SourceFile, Survey, Target};
+use clinch_base::resolve::{HOST_SCHEME, Resolver};
 use deno_ast::MediaType;
 use deno_ast::swc::common::Span;
 use deno_error::JsErrorBox;
@@ -27,7 +28,6 @@ use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
 use self::sites::{How, Site, What, When};
-use super::resolve::Resolver;
 use super::sources::Sources;
 use super::{compile, host_modules, sources, trace};
 
@@ -134,8 +134,7 @@ impl Surveyor<'_> {
         };
         let resolve = |specifier: &str| match self.resolver.resolve(specifier, url) {
             Ok(url)
-                if url.scheme() == host_modules::SCHEME
-                    && host_modules::names(url.path()).is_empty() =>
+                if url.scheme() == HOST_SCHEME && host_modules::names(url.path()).is_empty() =>
             {
                 Err("the built-in package has no such path".to_owned())
             }
@@ -166,7 +165,7 @@ impl Surveyor<'_> {
                 return true;
             };
             match (&unit.targets[specifier], unit.path_of(specifier)) {
-                (Ok(url), None) => url.scheme() != host_modules::SCHEME,
+                (Ok(url), None) => url.scheme() != HOST_SCHEME,
                 (Ok(_), Some(file)) => {
                     let media_type = MediaType::from_path(&file);
                     (!specifier.starts_with('.') || path.with_file_name(specifier).is_file())
@@ -263,7 +262,7 @@ impl Unit {
             return None;
         };
         let target = match &self.targets[specifier] {
-            Ok(url) if url.scheme() == host_modules::SCHEME => Target::Host,
+            Ok(url) if url.scheme() == HOST_SCHEME => Target::Host,
             Ok(url) => Target::File(sources::path(url).ok()?),
             // The plugin is ready for it to be missing.
             Err(_) if site.is_caught => return None,

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use clinch_base::error::likeliest;
-use clinch_base::imports;
 use clinch_base::protocol::code::Code;
 use clinch_base::protocol::facts::Finding;
+use clinch_base::{imports, resolve};
 
 use super::exports::{Exports, KnownExports};
 use super::sites::{How, Reference, Site, Usage, What};
@@ -96,7 +96,7 @@ impl Surveyor<'_> {
 
     fn check_host_export(&self, reference: &Reference) -> Option<Finding> {
         let (specifier, path) = (&reference.specifier, &reference.path);
-        host_modules::resolve(specifier)?;
+        resolve::host_module(specifier)?;
         let mut path = path.iter().skip_while(|name| *name == "default");
         let (specifier, name) = match (path.next()?, path.next()) {
             (name, Some(member)) if name == "Llms" => ("@cline/llms", member),
@@ -140,7 +140,7 @@ impl Surveyor<'_> {
 
 fn check_import(unit: &Unit, specifier: &str, how: &How) -> Option<Finding> {
     if matches!(how, How::OwnRequire) {
-        host_modules::resolve(specifier)?;
+        resolve::host_module(specifier)?;
         let message =
             format!("under Cline, a `require` from `createRequire` cannot find {specifier}");
         return Some(Finding::new(

@@ -1,0 +1,235 @@
+//! Finds the files that are a plugin's code, without running or parsing it. Trust, the cache key,
+//! the read policy and reloading all go by this scan. It takes specifiers from the text, and asks
+//! the loader's own [`Resolver`] where they lead. Packages in `node_modules` are left out, and a
+//! specifier that is computed at run time cannot be seen.
+
+mod specifiers;
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use deno_package_json::PackageJson;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use self::specifiers::{Usage, specifiers};
+use crate::files;
+use crate::resolve::{Resolver, file_of, host_module, is_declared_esm, is_path, packages};
+
+const CODE: [&str; 10] = [
+    "ts", "js", "mjs", "cjs", "mts", "cts", "tsx", "jsx", "wasm", "node",
+];
+
+/// Past these limits, no more imports are followed.
+const MAX_FILES: usize = 5000;
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The files that make up an entry.
+pub struct Scan {
+    /// The entry as it was given, and then the real paths of the code and JSON that it reaches.
+    pub files: Vec<PathBuf>,
+    /// A hash of the code, of where each of its imports leads, and of which files are ES modules.
+    /// It stays the same when the files are moved together.
+    pub digest: String,
+}
+
+impl Scan {
+    pub fn of(entry: &Path) -> Self {
+        let (mut files, mut hasher) = (Vec::new(), Sha256::new());
+        let mut hash = |bytes: &[u8]| {
+            hasher.update(bytes.len().to_le_bytes());
+            hasher.update(bytes);
+        };
+        let scanner = Scanner::new();
+        for module in scanner.clone().walk(entry) {
+            hash(&module.code);
+            hash(&[scanner.is_esm(&module.real).into()]);
+            for (specifier, target) in &module.imports {
+                hash(specifier.as_bytes());
+                hash(files::relative(&module.real, target).as_os_str().as_bytes());
+            }
+            files.push(module.path);
+        }
+        Self {
+            files,
+            digest: format!("{:x}", hasher.finalize()),
+        }
+    }
+}
+
+/// As [`Scan::files`], for a caller with no use for the digest.
+pub fn files(entry: &Path) -> Vec<PathBuf> {
+    reachable(entry).map(|(file, _)| file).collect()
+}
+
+/// As [`Scan::files`], with the contents of those that are not JSON.
+pub fn reachable(entry: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> + use<> {
+    let modules = Scanner::new().walk(entry);
+    modules.map(|module| (module.path, module.code))
+}
+
+/// The real paths of the files that `file` itself imports, given its text.
+pub fn direct(file: &Path, text: &str) -> Vec<PathBuf> {
+    let scanner = Scanner::new();
+    let imports = scanner.imports(&scanner.real(file), text.as_bytes());
+    imports.into_iter().map(|(_, target)| target).collect()
+}
+
+/// The real path of the file that an import of the absolute `path` leads to.
+pub fn find(path: &Path) -> Option<PathBuf> {
+    let url = Url::from_file_path(files::absolute(path)).ok()?;
+    file_of(Scanner::new().resolver.resolve(url.as_str(), &url).ok()?)
+}
+
+/// Whether the text imports or requires the package, or a path inside it.
+pub fn has_package(text: &str, name: &str) -> bool {
+    let mut found = specifiers(text.as_bytes()).into_iter();
+    found.any(|(specifier, _)| specifier.split('/').next() == Some(name))
+}
+
+/// Whether a `node_modules` at or above `from` has the package.
+pub fn is_installed(name: &str, from: &Path) -> bool {
+    from.ancestors()
+        .any(|above| above.join("node_modules").join(name).exists())
+}
+
+pub fn is_json(path: &Path) -> bool {
+    has_extension(path, &["json"])
+}
+
+pub fn is_code(path: &Path) -> bool {
+    has_extension(path, &CODE)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+}
+
+struct Module {
+    path: PathBuf,
+    /// The loader resolves a file's imports from its real path.
+    real: PathBuf,
+    /// This is empty for JSON, and for a file that is past the limits.
+    code: Vec<u8>,
+    /// Each specifier, with the real path of a file that it may lead to.
+    imports: BTreeSet<(String, PathBuf)>,
+}
+
+#[derive(Clone)]
+struct Scanner {
+    resolver: Resolver,
+}
+
+impl Scanner {
+    fn new() -> Self {
+        Self {
+            resolver: Resolver::new(&packages(|_| true)),
+        }
+    }
+
+    fn walk(self, entry: &Path) -> impl Iterator<Item = Module> + use<> {
+        let mut queue = vec![entry.to_owned()];
+        let mut seen = BTreeSet::from([self.real(entry)]);
+        let mut budget = MAX_BYTES;
+        std::iter::from_fn(move || {
+            let path = queue.pop()?;
+            let real = self.real(&path);
+            let code = read_code(&real, &mut budget).unwrap_or_default();
+            let imports = self.imports(&real, &code);
+            let targets = imports.iter().map(|(_, target)| target.clone());
+            queue.extend(targets.filter(|it| seen.len() < MAX_FILES && seen.insert(it.clone())));
+            Some(Module {
+                path,
+                real,
+                code,
+                imports,
+            })
+        })
+    }
+
+    fn imports(&self, file: &Path, code: &[u8]) -> BTreeSet<(String, PathBuf)> {
+        let mut imports = BTreeSet::new();
+        let Ok(referrer) = Url::from_file_path(file) else {
+            return imports;
+        };
+        let package = LazyCell::new(|| {
+            let package = self.resolver.packages.get_closest_package_json(file);
+            package.ok().flatten()
+        });
+        for (specifier, usage) in specifiers(code) {
+            if is_path(specifier) {
+                // `require` runs a file whatever it is called, but a mere mention may be of data.
+                let counts = |it: &PathBuf| usage != Usage::Mention || is_code(it) || is_json(it);
+                let targets = self.targets(specifier, usage, &referrer).filter(counts);
+                imports.extend(targets.map(|target| (specifier.to_owned(), target)));
+            } else if !is_built_in(specifier)
+                && let Some(package) = &*package
+                && may_lead_into(package, specifier)
+            {
+                let is_own = |target: &PathBuf| {
+                    let inside = target.strip_prefix(package.dir_path()).unwrap_or(target);
+                    !inside.iter().any(|name| name == "node_modules")
+                };
+                let targets = self.targets(specifier, usage, &referrer).filter(is_own);
+                imports.extend(targets.map(|target| (specifier.to_owned(), target)));
+            }
+        }
+        imports
+    }
+
+    /// `import` and `require` may pick different files, so both count unless it is plainly `import`.
+    fn targets(
+        &self,
+        specifier: &str,
+        usage: Usage,
+        referrer: &Url,
+    ) -> impl Iterator<Item = PathBuf> + use<> {
+        let imported = self.resolver.resolve(specifier, referrer).ok();
+        let required = match usage {
+            Usage::Import => None,
+            Usage::Require | Usage::Mention => self.resolver.require(specifier, referrer),
+        };
+        imported.and_then(file_of).into_iter().chain(required)
+    }
+
+    /// TypeScript is compiled in the same way whatever its `package.json` says.
+    fn is_esm(&self, file: &Path) -> bool {
+        !has_extension(file, &["ts", "tsx"])
+            && is_declared_esm(&self.resolver.packages, file).unwrap_or(false)
+    }
+
+    fn real(&self, path: &Path) -> PathBuf {
+        let real = self.resolver.real_paths.of(path);
+        real.unwrap_or_else(|_| path.to_owned())
+    }
+}
+
+fn is_built_in(specifier: &str) -> bool {
+    specifier.starts_with("node:") || host_module(specifier).is_some()
+}
+
+/// Whether the specifier is one of the package's `#imports`, or the package's own name.
+fn may_lead_into(package: &PackageJson, specifier: &str) -> bool {
+    let subpath = (package.name.as_ref()).and_then(|name| specifier.strip_prefix(name));
+    let is_own_name = subpath.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    specifier.starts_with('#') || is_own_name && package.exports.is_some()
+}
+
+fn read_code(file: &Path, budget: &mut u64) -> Option<Vec<u8>> {
+    let metadata = file.metadata().ok();
+    let size = metadata.filter(|it| it.is_file() && !is_json(file))?.len();
+    *budget = budget.checked_sub(size)?;
+    // Reading no more than the size keeps a file under /proc from blocking the scan.
+    let mut code = Vec::with_capacity(size as usize);
+    File::open(file)
+        .ok()?
+        .take(size)
+        .read_to_end(&mut code)
+        .ok()?;
+    Some(code)
+}

@@ -1,0 +1,83 @@
+//! Finds the specifiers in source text by looking at its quoted strings. That finds somewhat more
+//! than the imports, and costs far less than a parse.
+
+use std::collections::BTreeSet;
+
+use memchr::{memchr2, memchr3_iter, memmem};
+
+/// No file's path is longer.
+const MAX_LENGTH: usize = 4096;
+
+/// What the words before a string say about its use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    /// It follows `import`, `import(` or `from`.
+    Import,
+    /// It is the argument of `require`, or of something that may be `require` by another name.
+    Require,
+    /// It is any other relative path, such as a thread's script or a file of data.
+    Mention,
+}
+
+pub fn specifiers(text: &[u8]) -> BTreeSet<(&str, Usage)> {
+    let quotes = memchr3_iter(b'"', b'\'', b'`', text);
+    quotes.filter_map(|at| specifier_at(text, at)).collect()
+}
+
+fn specifier_at(text: &[u8], quote: usize) -> Option<(&str, Usage)> {
+    let (before, rest) = (&text[..quote], &text[quote + 1..]);
+    let is_relative = rest.starts_with(b"./") || rest.starts_with(b"../");
+    let usage = usage_after(before).or(is_relative.then_some(Usage::Mention))?;
+    let end = memchr2(text[quote], b'\n', &rest[..rest.len().min(MAX_LENGTH)])?;
+    let specifier = str::from_utf8(&rest[..end]).ok()?;
+    (rest[end] != b'\n').then_some((specifier, usage))
+}
+
+fn usage_after(before: &[u8]) -> Option<Usage> {
+    let before = trim_end(before);
+    let Some(callee) = before.strip_suffix(b"(").map(trim_end) else {
+        return (before.ends_with(b"from") || before.ends_with(b"import")).then_some(Usage::Import);
+    };
+    if callee.ends_with(b"import") {
+        return Some(Usage::Import);
+    }
+    // These also match `__require(`, `nodeRequire(` and `createRequire(import.meta.url)(`.
+    let ends: [&[u8]; 3] = [b"require", b"Require", b")"];
+    (ends.iter().any(|end| callee.ends_with(end))).then_some(Usage::Require)
+}
+
+/// Removes white space and a block comment, such as a hint for a bundler, from the end.
+fn trim_end(text: &[u8]) -> &[u8] {
+    let text = text.trim_ascii_end();
+    let comment = text.strip_suffix(b"*/").and_then(|inside| {
+        let near = inside.len().saturating_sub(MAX_LENGTH);
+        Some(near + memmem::rfind(&inside[near..], b"/*")?)
+    });
+    comment.map_or(text, |start| text[..start].trim_ascii_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_is_told_by_the_words_before_it() {
+        for (text, expected) in [
+            ("import a from'.'", Some((".", Usage::Import))),
+            ("import \"./it's\"", Some(("./it's", Usage::Import))),
+            ("import(/* hint */ `#a`)", Some(("#a", Usage::Import))),
+            ("__require (\n'..')", Some(("..", Usage::Require))),
+            ("createRequire(url)('/a')", Some(("/a", Usage::Require))),
+            ("new URL('../a', url)", Some(("../a", Usage::Mention))),
+            ("name.split('.')", None),
+            ("Buffer.from('/a')", None),
+            ("// from './a\n'", None),
+        ] {
+            assert_eq!(
+                specifiers(text.as_bytes()),
+                expected.into_iter().collect(),
+                "{text}"
+            );
+        }
+    }
+}
