@@ -1,8 +1,8 @@
 //! What our HTTP clients have in common: certificates, the proxy and the rules for redirects.
 
-use std::error::Error as _;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::error::Error as StdError;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io, iter};
 
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 use url::Url;
@@ -27,7 +27,7 @@ pub struct Network {
 type UrlCheck = fn(&Url) -> Result<(), String>;
 
 impl Network {
-    pub fn ca_files(&self) -> impl Iterator<Item = PathBuf> {
+    fn ca_files(&self) -> impl Iterator<Item = PathBuf> {
         let extra = env::var_os("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
         self.ca_file
             .clone()
@@ -42,10 +42,7 @@ impl Network {
             .referer(false)
             .tls_danger_accept_invalid_certs(self.accept_any_certificate);
         for file in self.ca_files() {
-            let certificates = Certificate::from_pem_bundle(&fs::read(&file).at(&file)?);
-            builder = builder.tls_certs_merge(
-                certificates.map_err(|error| invalid(&file.to_string_lossy(), error))?,
-            );
+            builder = builder.tls_certs_merge(certificates(&file)?);
         }
         Ok(builder)
     }
@@ -56,7 +53,8 @@ impl Network {
         let redirects = redirect::Policy::custom(move |attempt| follow(attempt, check));
         let mut builder = self.prepare(builder)?.redirect(redirects);
         if let Some(proxy) = &self.proxy {
-            let proxy = Proxy::all(proxy).map_err(|error| invalid("the proxy in .npmrc", error))?;
+            let proxy = Proxy::all(proxy)
+                .map_err(|error| invalid("the proxy in .npmrc or in git's settings", error))?;
             let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
             builder = builder.proxy(proxy.no_proxy(exempt.or_else(NoProxy::from_env)));
         }
@@ -64,6 +62,11 @@ impl Network {
             .build()
             .map_err(|error| invalid("cannot set up TLS", error))
     }
+}
+
+pub fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
+    let certificates = Certificate::from_pem_bundle(&fs::read(file).at(file)?);
+    certificates.map_err(|error| invalid(&file.to_string_lossy(), error))
 }
 
 fn invalid(what: &str, error: reqwest::Error) -> Error {
@@ -83,11 +86,33 @@ fn follow(attempt: redirect::Attempt, check: Option<UrlCheck>) -> redirect::Acti
     }
 }
 
-/// The innermost cause, which is the one that says something.
+/// Gives the innermost cause, which is the most specific, and the remedy if one is known.
 pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes
-        .last()
-        .map_or_else(|| error.to_string(), ToString::to_string)
+    let cause = causes(&error).last().unwrap_or(&error);
+    if is_bad_certificate(&error) {
+        format!("{cause}; {CERTIFICATE_ADVICE}")
+    } else {
+        cause.to_string()
+    }
+}
+
+/// Whether the request failed because the server's certificate was not accepted.
+pub fn is_bad_certificate(error: &reqwest::Error) -> bool {
+    causes(error).any(|cause| {
+        matches!(
+            cause.downcast_ref(),
+            Some(rustls::Error::InvalidCertificate(_))
+        )
+    })
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    // The `source` of an I/O error skips the error that it wraps.
+    iter::successors(error.source(), |&cause| {
+        match cause.downcast_ref::<io::Error>() {
+            Some(wrapper) => Some(wrapper.get_ref()?),
+            None => cause.source(),
+        }
+    })
 }

@@ -1,33 +1,32 @@
 //! Downloads, with retries and limits.
 
 use std::cell::OnceCell;
-use std::env;
 use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, fmt};
 
-use clinch_base::network::{CERTIFICATE_ADVICE, Network, describe};
+use clinch_base::network::{Network, describe, is_bad_certificate};
 use clinch_store::npmrc::authorization;
 use deno_npmrc::RegistryConfig;
 use flate2::read::GzDecoder;
 use reqwest::header::{
     ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, ETAG, HeaderName, RETRY_AFTER,
 };
-use reqwest::{Client, StatusCode};
+use reqwest::{Client, ClientBuilder, StatusCode};
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::{Result, failure};
 
-pub const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u32 = 3;
 pub const MAX_DOWNLOAD_MIB: usize = 512;
-pub const TIMED_OUT: &str = "it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait";
 const CONNECTIONS: usize = 16;
-/// For one attempt, however steadily its bytes trickle in.
+/// One attempt may take this long, however steadily its bytes trickle in.
 const MAX_DURATION: Duration = Duration::from_secs(15 * 60);
 
 /// How long a server may stay silent.
-pub fn patience() -> Result<Duration> {
+pub fn idle_timeout() -> Result<Duration> {
     let Ok(text) = env::var("CLINCH_HTTP_TIMEOUT") else {
         return Ok(Duration::from_secs(30));
     };
@@ -41,14 +40,16 @@ pub fn patience() -> Result<Duration> {
         .ok_or_else(|| failure("CLINCH_HTTP_TIMEOUT must be a number of seconds, up to a day"))
 }
 
-/// The pause before the next attempt.
-pub fn backoff(attempt: u32) -> Duration {
-    Duration::from_millis(100) * 5u32.pow(attempt - 1)
+pub fn client_builder() -> Result<ClientBuilder> {
+    let timeout = idle_timeout()?;
+    Ok(Client::builder()
+        .connect_timeout(timeout)
+        .read_timeout(timeout))
 }
 
 pub struct Http {
     network: Network,
-    /// Made at first use, since that reads every root certificate.
+    /// The client is made at first use, since that reads every root certificate.
     client: OnceCell<Client>,
     connections: Semaphore,
 }
@@ -60,7 +61,7 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// With the credentials that `.npmrc` has for it, if any.
+    /// The request carries the credentials that `.npmrc` has for the URL, if any.
     pub fn new(url: &'a Url, config: Option<&Arc<RegistryConfig>>) -> Self {
         let credentials = config.and_then(|config| authorization(config));
         Self {
@@ -80,10 +81,59 @@ pub enum Response {
     NotFound,
 }
 
-struct Fault {
-    cause: String,
-    /// Set if trying again may help: the least time to wait first.
-    retry_after: Option<Duration>,
+/// Why one attempt at a download or a fetch failed.
+pub enum Fault {
+    /// Trying again may help, after a pause of at least the given length.
+    Transient(String, Duration),
+    Lasting(String),
+    /// The answer is over this limit, in MiB.
+    TooLarge(usize),
+}
+
+impl Fault {
+    pub fn transient(cause: impl ToString) -> Self {
+        Self::Transient(cause.to_string(), Duration::ZERO)
+    }
+
+    pub fn lasting(cause: impl ToString) -> Self {
+        Self::Lasting(cause.to_string())
+    }
+
+    pub fn timed_out() -> Self {
+        Self::transient("it timed out; CLINCH_HTTP_TIMEOUT sets the seconds to wait")
+    }
+
+    pub fn of_status(response: &reqwest::Response) -> Self {
+        let status = response.status();
+        if !status.is_server_error() && !matches!(status.as_u16(), 408 | 429) {
+            return Self::lasting(status);
+        }
+        let retry_after = response.headers().get(RETRY_AFTER);
+        let seconds = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
+        Self::Transient(
+            status.to_string(),
+            Duration::from_secs(seconds.unwrap_or(0).min(30)),
+        )
+    }
+
+    /// How long to wait before the next attempt, or `None` if there is to be no other.
+    pub fn pause_after(&self, attempt: u32) -> Option<Duration> {
+        match self {
+            Self::Transient(_, least) if attempt < ATTEMPTS => {
+                Some((Duration::from_millis(100) * 5u32.pow(attempt - 1)).max(*least))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Transient(cause, _) | Self::Lasting(cause) => f.write_str(cause),
+            Self::TooLarge(limit) => write!(f, "it is over the limit of {limit} MiB"),
+        }
+    }
 }
 
 impl Http {
@@ -100,27 +150,25 @@ impl Http {
         let _connection = self.connections.acquire().await;
         let mut attempt = 1;
         loop {
-            let Fault { cause, retry_after } = match try_get(client, request).await {
+            let fault = match try_get(client, request).await {
                 Ok(response) => return Ok(response),
                 Err(fault) => fault,
             };
-            let url = request.url;
-            match retry_after {
-                Some(least) if attempt < ATTEMPTS => {
-                    tokio::time::sleep(backoff(attempt).max(least)).await
-                }
-                Some(_) => {
-                    return Err(failure(format!(
-                        "cannot download {url} in {ATTEMPTS} attempts: {cause}"
-                    )));
-                }
-                None => return Err(failure(format!("cannot download {url} ({cause})"))),
-            }
+            let Some(pause) = fault.pause_after(attempt) else {
+                let url = request.url;
+                return Err(failure(match fault {
+                    Fault::Transient(..) => {
+                        format!("cannot download {url} in {ATTEMPTS} attempts: {fault}")
+                    }
+                    _ => format!("cannot download {url} ({fault})"),
+                }));
+            };
+            tokio::time::sleep(pause).await;
             attempt += 1;
         }
     }
 
-    /// As `get`, for what has to be there.
+    /// Like [`Self::get`], but a missing file is an error.
     pub async fn download(&self, request: &Request<'_>) -> Result<Vec<u8>> {
         match self.get(request).await? {
             Response::Body { bytes, .. } => Ok(bytes),
@@ -135,60 +183,41 @@ impl Http {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        let patience = patience()?;
-        let builder = Client::builder()
-            .connect_timeout(patience)
-            .read_timeout(patience)
-            .timeout(MAX_DURATION);
-        let client = self.network.client(builder)?;
+        let client = self
+            .network
+            .client(client_builder()?.timeout(MAX_DURATION))?;
         Ok(self.client.get_or_init(|| client))
     }
 }
 
-async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<Response, Fault> {
+async fn try_get(client: &Client, request: &Request<'_>) -> Result<Response, Fault> {
     let mut builder = client.get(request.url.clone());
     for (name, value) in &request.headers {
         builder = builder.header(name, value);
     }
     let mut response = builder.send().await?;
     let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
-    let fault = |cause, retry_after| Err(Fault { cause, retry_after });
     match response.status() {
         StatusCode::NOT_MODIFIED => return Ok(Response::NotModified),
         StatusCode::NOT_FOUND => return Ok(Response::NotFound),
         status if status.is_success() => {}
         status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-            return fault(
-                format!("{status}; check the credentials for it, in the URL or in .npmrc"),
-                None,
-            );
+            let advice = "check the credentials for it, in the URL or in .npmrc";
+            return Err(Fault::Lasting(format!("{status}; {advice}")));
         }
-        status => {
-            let is_passing = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-            let seconds = header(RETRY_AFTER)
-                .and_then(|seconds| seconds.parse().ok())
-                .unwrap_or(0);
-            return fault(
-                status.to_string(),
-                is_passing.then(|| Duration::from_secs(30.min(seconds))),
-            );
-        }
+        _ => return Err(Fault::of_status(&response)),
     }
 
     let limit = request.max_mib << 20;
-    let too_large = || {
-        fault(
-            format!("it is over the limit of {} MiB", request.max_mib),
-            None,
-        )
-    };
+    let too_large = || Err(Fault::TooLarge(request.max_mib));
     if response
         .content_length()
         .is_some_and(|length| length > limit as u64)
     {
         return too_large();
     }
-    // Only where it was asked for: some servers label a `.tgz` so, and its hash is of the whole.
+    // Some servers label a `.tgz` as gzip-encoded, and its hash is of the compressed bytes. So a
+    // body is decoded only if the request asked for that.
     let asked = request
         .headers
         .iter()
@@ -206,7 +235,7 @@ async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<
             .take(limit as u64 + 1)
             .read_to_end(&mut bytes)
         {
-            return fault(error.to_string(), Some(Duration::ZERO));
+            return Err(Fault::transient(error));
         }
     }
     if bytes.len() > limit {
@@ -218,20 +247,12 @@ async fn try_get(client: &Client, request: &Request<'_>) -> std::result::Result<
 
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
-        let is_final = error.is_redirect() || error.is_builder();
-        let cause = match error.is_timeout() {
-            true => TIMED_OUT.to_owned(),
-            false => describe(error),
-        };
-        if cause.contains("certificate") {
-            return Self {
-                cause: format!("{cause}; {CERTIFICATE_ADVICE}"),
-                retry_after: None,
-            };
-        }
-        Self {
-            cause,
-            retry_after: (!is_final).then_some(Duration::ZERO),
+        if error.is_timeout() {
+            Self::timed_out()
+        } else if error.is_redirect() || error.is_builder() || is_bad_certificate(&error) {
+            Self::lasting(describe(error))
+        } else {
+            Self::transient(describe(error))
         }
     }
 }

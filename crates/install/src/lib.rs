@@ -47,7 +47,7 @@ pub use self::servers::{Server, Servers};
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
 
-type Result<T> = std::result::Result<T, Error>;
+type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub enum Progress {
     /// What is being done now.

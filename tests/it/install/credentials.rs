@@ -188,6 +188,38 @@ fn git_asks_its_credential_helpers() {
 }
 
 #[test]
+fn a_git_password_follows_a_redirect_only_on_its_own_host() {
+    let machine = Machine::new();
+    let server = &machine.server;
+    server.repository("o/r").commit(&plain("p@1.0.0"));
+    let refs = "git/o/r.git/info/refs?service=git-upload-pack";
+    server.demand("/git/", &basic());
+    server.redirect("/git/o/away.git", &format!("https://example.test/{refs}"));
+    server.redirect("/git/o/renamed.git", &format!("/{refs}"));
+    let source = |name: &str| signed(&format!("{}/git/o/{name}.git", server.https));
+
+    machine.refuses(&source("away"), "credential helper");
+    let elsewhere = server.requests("GET example.test");
+    assert!(!elsewhere.is_empty() && !elsewhere.concat().contains(&basic()));
+
+    machine.install(&format!("{} --no-check", source("renamed")));
+    assert!(!server.requests("/git/o/r.git/git-upload-pack").is_empty());
+}
+
+#[test]
+fn git_takes_a_token_from_insteadof() {
+    let machine = Machine::new();
+    let server = &machine.server;
+    server.repository("o/r").commit(&plain("p@1.0.0"));
+    server.demand("/git/", &basic());
+    let base = signed(&server.https);
+    let config = format!("[url \"{base}/git/\"]\ninsteadOf = https://example.test/");
+    machine.write("home/.gitconfig", config);
+    let run = machine.plugin("install https://example.test/o/r.git --no-check");
+    discreet(&machine, run).success();
+}
+
+#[test]
 fn a_password_in_a_url_is_used_and_never_shown_or_kept() {
     let machine = Machine::new();
     let server = &machine.server;

@@ -211,6 +211,52 @@ fn the_proxy_variables_carry_files_git_and_the_registry() {
 }
 
 #[test]
+fn gits_own_settings_name_a_proxy_and_a_certificate() {
+    let machine = Machine::new();
+    let server = &machine.server;
+    server.repository("o/r").commit(&plain("git@1.0.0"));
+    let (proxy, ca) = (&server.proxy, server.path("ca.pem"));
+    let by_url = format!("[http \"https://example.test\"]\nproxy = {proxy}");
+    let for_all = format!("[http]\nproxy = {proxy}\nsslCAInfo = {}", ca.display());
+    for (config, ca_variable) in [(by_url, Some(&ca)), (for_all, None)] {
+        let fresh = machine.another();
+        fresh.write("home/.gitconfig", config);
+        let args = "install https://example.test/git/o/r.git --no-check";
+        let run = fresh.plugin_with(args, |it| {
+            it.env_remove("HTTPS_PROXY")
+                .env_remove("NODE_EXTRA_CA_CERTS")
+                .envs(ca_variable.map(|file| ("GIT_SSL_CAINFO", file)))
+        });
+        run.success();
+    }
+}
+
+#[test]
+fn a_page_that_is_not_a_git_servers_answer_is_not_retried() {
+    let machine = Machine::new();
+    machine
+        .server
+        .file("o/r.git/info/refs", "<html>Please sign in</html>");
+    machine.refuses(
+        &format!("{}/o/r.git", machine.server.https),
+        "not a git server",
+    );
+    assert_eq!(machine.server.requests("/info/refs").len(), 1);
+}
+
+#[test]
+fn git_fetches_everything_if_the_server_refuses_one_commit() {
+    let machine = Machine::new();
+    let (server, repository) = (&machine.server, machine.server.repository("o/r"));
+    repository.commit(&plain("git@1.0.0"));
+    server.rule(
+        "/r.git/git-upload-pack",
+        json!({ "status": 400, "times": 1 }),
+    );
+    machine.install(&format!("{} --no-check", repository.url));
+}
+
+#[test]
 fn npmrc_names_a_proxy_and_the_hosts_that_skip_it() {
     let machine = Machine::new();
     let server = &machine.server;

@@ -1,10 +1,10 @@
 //! Fetches one commit of a repository, as a tar archive. Everything here blocks.
 
-mod auth;
+mod credentials;
 mod export;
-mod llhttp;
 mod refs;
 mod remote;
+mod smart_http;
 
 use std::path::PathBuf;
 
@@ -51,7 +51,8 @@ impl Git {
             Some(archive) => (target.commit.clone(), archive),
             None if self.offline => return Err(not_cached(&url)),
             None => {
-                let (fetched, commit) = Remote::new(repository, self)?.fetch(&target)?;
+                let (fetched, commit) =
+                    Remote::new(repository, &self.network, &self.scratch)?.fetch(&target)?;
                 let archive = export::archive(&fetched, commit, pin.subfolder.as_deref());
                 let commit = commit.to_string();
                 let archive =
@@ -73,7 +74,7 @@ impl Git {
     }
 
     pub fn refs(&self, repository: &Repository) -> Result<refs::Refs> {
-        Remote::new(repository, self)?.list()
+        Remote::new(repository, &self.network, &self.scratch)?.list()
     }
 
     fn resolve(&self, repository: &Repository) -> Result<Target> {

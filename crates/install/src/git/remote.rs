@@ -1,199 +1,156 @@
 //! Talks to a git server through libgit2.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Once;
-use std::{env, thread};
+use std::thread;
 
-use clinch_base::Error;
 use clinch_base::files::new_folder_in;
-use clinch_base::network::CERTIFICATE_ADVICE;
-use git2::{
-    AutotagOption, Direction, ErrorClass, ErrorCode, FetchOptions, Oid, ProxyOptions,
-    RemoteCallbacks,
-};
+use clinch_base::network::Network;
+use git2::{AutotagOption, Direction, ErrorClass, ErrorCode, FetchOptions, Oid, RemoteCallbacks};
 
-use super::Git;
-use super::auth::Credentials;
+use super::credentials::SshKeys;
 use super::refs::{Refs, Target};
-use crate::http::{ATTEMPTS, MAX_DOWNLOAD_MIB, TIMED_OUT, backoff, patience};
+use super::smart_http::{self, SmartHttp};
+use crate::http::{Fault, MAX_DOWNLOAD_MIB, idle_timeout};
 use crate::source::Repository;
 use crate::{Result, failure, redact};
 
 pub struct Remote<'a> {
     repository: &'a Repository,
-    git: &'a Git,
+    /// The URL without credentials, so that no error can quote them.
+    url: String,
+    network: &'a Network,
+    /// The folder that repositories are fetched into.
+    scratch: &'a Path,
     is_too_large: Cell<bool>,
 }
 
 impl<'a> Remote<'a> {
-    pub fn new(repository: &'a Repository, git: &'a Git) -> Result<Self> {
+    pub fn new(
+        repository: &'a Repository,
+        network: &'a Network,
+        scratch: &'a Path,
+    ) -> Result<Self> {
         static CONFIGURED: Once = Once::new();
-        let milliseconds = patience()?.as_millis() as i32;
-        CONFIGURED.call_once(|| {
-            let configured =
-                git2::Config::open_default().and_then(|config| config.get_path("http.sslCAInfo"));
-            let own = env::var_os("GIT_SSL_CAINFO")
-                .map(PathBuf::from)
-                .or(configured.ok());
-            // SAFETY: these set libgit2's globals, and every connection waits here until they are.
-            unsafe {
-                let _ = git2::opts::set_server_connect_timeout_in_milliseconds(milliseconds);
-                let _ = git2::opts::set_server_timeout_in_milliseconds(milliseconds);
-                for file in git.network.ca_files().chain(own) {
-                    let _ = git2::opts::set_ssl_cert_file(file);
-                }
-            }
+        let milliseconds = idle_timeout()?.as_millis() as i32;
+        // SAFETY: these set libgit2's globals, and every connection waits here until they are set.
+        CONFIGURED.call_once(|| unsafe {
+            smart_http::register();
+            let _ = git2::opts::set_server_connect_timeout_in_milliseconds(milliseconds);
+            let _ = git2::opts::set_server_timeout_in_milliseconds(milliseconds);
         });
         Ok(Self {
             repository,
-            git,
+            url: redact(&repository.url),
+            network,
+            scratch,
             is_too_large: Cell::new(false),
         })
     }
 
     pub fn list(&self) -> Result<Refs> {
-        self.with_retries(|local| {
-            let mut remote = local.remote_anonymous(&self.url())?;
-            let connection =
-                remote.connect_auth(Direction::Fetch, Some(self.callbacks()), Some(proxy()))?;
+        let listed = self.with_retries(|local| {
+            let mut remote = local.remote_anonymous(&self.url)?;
+            let connection = remote.connect_auth(Direction::Fetch, Some(self.callbacks()), None)?;
             let heads = connection.list()?.iter();
-            Ok(Refs(
-                heads
-                    .map(|head| (head.name().to_owned(), head.oid().to_string()))
-                    .collect(),
-            ))
-        })
-        .map(|(_, refs)| refs)
+            let pairs = heads.map(|head| (head.name().to_owned(), head.oid().to_string()));
+            Ok(Refs(pairs.collect()))
+        });
+        Ok(listed.map_err(|fault| self.cannot_fetch(fault))?.1)
     }
 
     /// Fetches the one commit if the server can do that, and otherwise everything.
     pub fn fetch(&self, target: &Target) -> Result<(git2::Repository, Oid)> {
-        let alone = target
-            .name
-            .as_ref()
-            .or((target.commit.len() == 40).then_some(&target.commit));
         let find = |local: &git2::Repository| {
-            Ok(local
-                .revparse_single(&target.commit)?
-                .peel_to_commit()?
-                .id())
+            let object = local.revparse_single(&target.commit).ok()?;
+            Some(object.peel_to_commit().ok()?.id())
         };
-        let (local, found) = self.with_retries(|local| match alone {
-            Some(name) => match self.download(local, &[name], 1) {
-                Err(error) if is_passing(&error) || self.is_too_large.get() => Err(error),
-                outcome => Ok(outcome.and_then(|()| find(local)).ok()),
-            },
-            None => Ok(None),
-        })?;
-        if let Some(commit) = found {
-            return Ok((local, commit));
+        let full_id = (target.commit.len() == 40).then_some(&target.commit);
+        if let Some(name) = target.name.as_ref().or(full_id) {
+            match self.download(&[name], 1) {
+                Ok(local) if let Some(commit) = find(&local) => return Ok((local, commit)),
+                Err(fault) if !matches!(fault, Fault::Lasting(_)) => {
+                    return Err(self.cannot_fetch(fault));
+                }
+                _ => {}
+            }
         }
 
         let mut everything = vec!["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
         everything.extend(target.name.as_deref());
-        let (local, ()) = self.with_retries(|local| self.download(local, &everything, 0))?;
-        let missing = |_: git2::Error| {
+        let local = (self.download(&everything, 0)).map_err(|fault| self.cannot_fetch(fault))?;
+        let commit = find(&local).ok_or_else(|| {
             failure(format!(
                 "{} has no branch, tag or commit {}",
-                self.url(),
-                target.commit
+                self.url, target.commit
             ))
-        };
-        let commit = find(&local).map_err(missing)?;
+        })?;
         Ok((local, commit))
     }
 
-    fn download(
-        &self,
-        local: &git2::Repository,
-        refspecs: &[&str],
-        depth: i32,
-    ) -> std::result::Result<(), git2::Error> {
-        let mut options = FetchOptions::new();
-        options
-            .remote_callbacks(self.callbacks())
-            .proxy_options(proxy());
-        options.depth(depth).download_tags(AutotagOption::None);
-        local
-            .remote_anonymous(&self.url())?
-            .download(refspecs, Some(&mut options))
+    fn download(&self, refspecs: &[&str], depth: i32) -> Result<git2::Repository, Fault> {
+        let downloaded = self.with_retries(|local| {
+            let mut options = FetchOptions::new();
+            options.remote_callbacks(self.callbacks());
+            options.depth(depth).download_tags(AutotagOption::None);
+            let mut remote = local.remote_anonymous(&self.url)?;
+            remote.download(refspecs, Some(&mut options))
+        });
+        Ok(downloaded?.0)
     }
 
     /// Each attempt gets a new repository, so none sees what another left half done.
     fn with_retries<T>(
         &self,
-        work: impl Fn(&git2::Repository) -> std::result::Result<T, git2::Error>,
-    ) -> Result<(git2::Repository, T)> {
+        work: impl Fn(&git2::Repository) -> Result<T, git2::Error>,
+    ) -> Result<(git2::Repository, T), Fault> {
         let mut attempt = 1;
         loop {
-            let folder = new_folder_in(&self.git.scratch)?;
-            let outcome = git2::Repository::init_bare(folder)
-                .and_then(|local| work(&local).map(|value| (local, value)));
-            match outcome {
-                Err(error) if attempt < ATTEMPTS && is_passing(&error) => {
-                    thread::sleep(backoff(attempt))
-                }
-                outcome => return outcome.map_err(|error| self.explain(&error)),
-            }
+            let folder = new_folder_in(self.scratch).map_err(Fault::lasting)?;
+            let (outcome, fault) = SmartHttp::carry(self.network, &self.repository.url, || {
+                let local = git2::Repository::init_bare(folder)?;
+                work(&local).map(|value| (local, value))
+            });
+            let fault = match outcome {
+                Ok(done) => return Ok(done),
+                Err(error) => fault.unwrap_or_else(|| self.fault_of(&error)),
+            };
+            thread::sleep(fault.pause_after(attempt).ok_or(fault)?);
             attempt += 1;
         }
     }
 
-    /// Without credentials, which go through the callback, so that no error can quote them.
-    fn url(&self) -> String {
-        redact(&self.repository.url)
-    }
-
+    /// These serve the transports that are libgit2's own: `ssh` and `git`.
     fn callbacks(&self) -> RemoteCallbacks<'_> {
-        let mut credentials = Credentials::new(&self.repository.url);
+        let mut keys = SshKeys::new();
         let mut callbacks = RemoteCallbacks::new();
-        callbacks.credentials(move |url, user, allowed| credentials.next(url, user, allowed));
+        callbacks.credentials(move |_, user, allowed| keys.next(user.unwrap_or("git"), allowed));
         callbacks.transfer_progress(|progress| {
-            self.is_too_large
-                .set(progress.received_bytes() > MAX_DOWNLOAD_MIB << 20);
-            !self.is_too_large.get()
+            let is_too_large = progress.received_bytes() > MAX_DOWNLOAD_MIB << 20;
+            self.is_too_large.set(is_too_large);
+            !is_too_large
         });
         callbacks
     }
 
-    fn explain(&self, error: &git2::Error) -> Error {
+    fn fault_of(&self, error: &git2::Error) -> Fault {
         let message = error.message().trim_end_matches(['.', '\n']);
-        let host = &self.repository.host;
-        let cause = match (error.code(), error.class()) {
-            _ if self.is_too_large.get() => {
-                format!("it is over the limit of {MAX_DOWNLOAD_MIB} MiB")
-            }
-            (ErrorCode::Certificate, ErrorClass::Ssh) => {
-                format!(
-                    "the key of {host} is not in ~/.ssh/known_hosts, or is not the one there; `git ls-remote` on the same URL says which, and can add it"
-                )
-            }
-            (_, ErrorClass::Ssh) if message.contains("private key") => {
-                format!("{message}; if the key has a passphrase, add it to your agent with ssh-add")
-            }
-            (ErrorCode::Certificate, _) => format!("{message}; {CERTIFICATE_ADVICE}"),
-            (ErrorCode::Timeout, _) => TIMED_OUT.to_owned(),
-            _ => message.to_owned(),
-        };
-        failure(format!("cannot fetch {} ({cause})", self.url()))
+        match (error.code(), error.class()) {
+            _ if self.is_too_large.get() => Fault::TooLarge(MAX_DOWNLOAD_MIB),
+            (ErrorCode::Certificate, _) => Fault::lasting(format!(
+                "the key of {} is not in ~/.ssh/known_hosts, or is not the one there; `git ls-remote` on the same URL says which, and can add it",
+                self.repository.host
+            )),
+            (ErrorCode::Timeout, _) => Fault::timed_out(),
+            // A server that lacks a capability, such as shallow fetches, gives `Invalid`.
+            (ErrorCode::Auth | ErrorCode::Invalid, _) => Fault::lasting(message),
+            (_, ErrorClass::Net | ErrorClass::Os) => Fault::transient(message),
+            _ => Fault::lasting(message),
+        }
     }
-}
 
-/// From git's own settings, or else from the environment.
-fn proxy() -> ProxyOptions<'static> {
-    let mut proxy = ProxyOptions::new();
-    proxy.auto();
-    proxy
-}
-
-/// Whether trying again may help.
-fn is_passing(error: &git2::Error) -> bool {
-    let is_refusal =
-        error.message().contains("status code: 4") || error.message().contains("shallow");
-    let is_transport = matches!(
-        error.class(),
-        ErrorClass::Net | ErrorClass::Http | ErrorClass::Os | ErrorClass::Ssl
-    );
-    is_transport && !is_refusal && !matches!(error.code(), ErrorCode::Auth | ErrorCode::Certificate)
+    fn cannot_fetch(&self, fault: Fault) -> clinch_base::Error {
+        failure(format!("cannot fetch {} ({fault})", self.url))
+    }
 }
