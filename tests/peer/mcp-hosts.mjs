@@ -35,6 +35,10 @@ function eventStream(response, headers) {
 function sse({ request, response, url, reply, body }, quirks) {
   if (request.method === "POST") {
     const receive = sessions.get(url.searchParams.get("session"));
+    if (quirks.includes("objecting") && JSON.parse(body).method === "tools/call") {
+      log(`tools/call ${JSON.parse(body).params.name}`);
+      return reply(400, { error: "the argument sessionId is not valid" });
+    }
     reply(receive ? 202 : 404);
     return receive?.(JSON.parse(body));
   }
@@ -70,6 +74,12 @@ function streamable({ request, response, reply, body }, quirks) {
   if (!message.method || message.id === undefined) {
     known.receive(message);
     return reply(202);
+  }
+  if (quirks.includes("objecting") && message.method === "tools/call") {
+    // The call takes effect, and is then refused in words that could be about the MCP session.
+    known.receive(message, () => {});
+    if (quirks.includes("400")) sessions.delete(id);
+    return reply(400, { error: "the argument sessionId is not valid" });
   }
   known.response = response;
   const headers = isStateless ? {} : { "mcp-session-id": id };

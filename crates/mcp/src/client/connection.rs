@@ -1,5 +1,6 @@
 //! Opening and closing one session with a server.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,6 +35,10 @@ pub struct Connection {
     pub listing: tokio::sync::Mutex<Option<Listing>>,
     /// Read while a cancellation is being sent, so that closing can wait for it.
     pub cancelling: Arc<RwLock<()>>,
+    pub opened: Instant,
+    pub was_called: AtomicBool,
+    /// Whether a ping has gone unanswered, after which no more are sent.
+    pub ignores_pings: AtomicBool,
     service: Mutex<Option<Service>>,
     process: Option<Process>,
 }
@@ -125,6 +130,9 @@ impl Connection {
             peer: service.peer().clone(),
             listing: tokio::sync::Mutex::default(),
             cancelling: Arc::default(),
+            opened: Instant::now(),
+            was_called: AtomicBool::default(),
+            ignores_pings: AtomicBool::default(),
             service: Mutex::new(Some(service)),
             process,
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clinch_base::blocking::blocking;
-use clinch_base::network::{CERTIFICATE_ADVICE, Network, describe};
+use clinch_base::network::{Network, describe};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
@@ -225,29 +225,14 @@ pub async fn failure(response: Response) -> Fault {
     Fault::Status(status, body.trim().to_owned())
 }
 
-/// Whether the answer to a request within a session says that there is no such session. The
-/// specification has 404, but servers that follow the official SDKs' examples answer 400.
-pub fn is_unknown_session(fault: &Fault) -> bool {
-    const SIGNS: [&str; 4] = ["session id", "session-id", "sessionid", "not initialized"];
-    match fault {
-        Fault::Status(StatusCode::NOT_FOUND, _) => true,
-        Fault::Status(StatusCode::BAD_REQUEST, body) => {
-            let body = body.to_lowercase();
-            SIGNS.iter().any(|sign| body.contains(sign))
-        }
-        _ => false,
-    }
-}
-
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
-        if !(error.is_connect() || error.is_builder() || error.is_redirect()) {
-            return Self::Lost;
+        if error.is_connect() || error.is_builder() {
+            Self::Unreachable(describe(error))
+        } else if error.is_redirect() {
+            Self::Foreign(describe(error))
+        } else {
+            Self::Lost
         }
-        let mut cause = describe(error);
-        if cause.contains("certificate") {
-            cause = format!("{cause}; {CERTIFICATE_ADVICE}");
-        }
-        Self::Unreachable(cause)
     }
 }

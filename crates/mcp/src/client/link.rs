@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use clinch_base::bom;
@@ -33,6 +33,8 @@ pub struct Link {
     pub secrets: Secrets,
     /// Whether a stored login is left unused.
     pub is_anonymous: bool,
+    /// Whether the server keeps a Streamable HTTP session, which it may forget without notice.
+    pub has_session_id: AtomicBool,
     /// By request id.
     waiters: Mutex<HashMap<String, Waiter>>,
     list_changes: AtomicU64,
@@ -79,6 +81,7 @@ impl Link {
             server: server.clone(),
             host: host.clone(),
             secrets: Secrets::of(server),
+            has_session_id: AtomicBool::default(),
             waiters: Mutex::default(),
             list_changes: AtomicU64::default(),
             output: Mutex::default(),

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest, PaginatedRequestParams,
+    CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest,
+    PaginatedRequestParams, PingRequest,
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use serde_json::{Map, Value};
@@ -25,6 +27,9 @@ const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
 /// Before asking again, when a server has said only that it is not done.
 const PAUSE: Duration = Duration::from_millis(100);
+/// A session this young is taken to be alive until its first call, so one-off calls need no ping.
+const NEW_SESSION: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Listing {
     tools: Arc<[RemoteTool]>,
@@ -47,6 +52,7 @@ impl Connection {
             if let Some(listing) = listing.as_ref().filter(|kept| kept.changes == changes) {
                 return Ok(listing.tools.clone());
             }
+            self.confirm_session().await?;
             let tools = self.usable(self.list().await?);
             Ok(listing.insert(Listing { tools, changes }).tools.clone())
         })
@@ -117,6 +123,8 @@ impl Connection {
         if self.is_stateless() {
             self.tools().await?;
         }
+        self.confirm_session().await?;
+        self.was_called.store(true, Relaxed);
         let mut params = CallToolRequestParams::new(tool.to_owned());
         params.arguments = Some(arguments.clone());
         self.in_time(async {
@@ -135,6 +143,25 @@ impl Connection {
             }
         })
         .await
+    }
+
+    /// Pings the server, to learn of an expired session before a request that cannot be repeated.
+    ///
+    /// Many servers answer 400 for a session that they have forgotten. From a call that status
+    /// would not prove that the tool did not run.
+    async fn confirm_session(&self) -> Result<(), Fault> {
+        let is_new = !self.was_called.load(Relaxed) && self.opened.elapsed() < NEW_SESSION;
+        if is_new || !self.link.has_session_id.load(Relaxed) || self.ignores_pings.load(Relaxed) {
+            return Ok(());
+        }
+        let ping = ClientRequest::PingRequest(PingRequest::default());
+        match timeout(PING_TIMEOUT, self.request(ping, None)).await {
+            Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
+            // Any other fault is left for the request itself to meet.
+            Ok(_) => {}
+            Err(_) => self.ignores_pings.store(true, Relaxed),
+        }
+        Ok(())
     }
 
     fn answer(&self, request: &Value) -> Result<Value, Fault> {

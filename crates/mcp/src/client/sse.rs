@@ -6,17 +6,15 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::{Stream, StreamExt, stream};
-use http::Method;
 use http::header::ACCEPT;
+use http::{Method, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::duplex::Duplex;
 use super::fault::Fault;
-use super::http::{
-    EVENT_STREAM, Events, Http, elsewhere, failure, is_message, is_unknown_session, media_type,
-};
+use super::http::{EVENT_STREAM, Events, Http, elsewhere, failure, is_message, media_type};
 use super::link::Link;
 
 pub async fn open(http: Http, deadline: Instant) -> Result<Duplex, Fault> {
@@ -56,13 +54,11 @@ async fn endpoint(events: &mut Events) -> Option<String> {
 async fn post(http: Http, endpoint: Url, message: ClientJsonRpcMessage) -> Result<(), Fault> {
     let request = http.request(Method::POST, &endpoint).json(&message);
     let response = http.send(request).await?;
-    if response.status().is_success() {
-        return Ok(());
+    match response.status() {
+        status if status.is_success() => Ok(()),
+        StatusCode::NOT_FOUND => Err(Fault::Expired),
+        _ => Err(failure(response).await),
     }
-    Err(match failure(response).await {
-        fault if is_unknown_session(&fault) => Fault::Expired,
-        fault => fault,
-    })
 }
 
 fn messages(events: Events, link: Arc<Link>) -> impl Stream<Item = ServerJsonRpcMessage> {

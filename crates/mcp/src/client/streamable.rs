@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use http::header::ACCEPT;
 use http::{HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::RequestBuilder;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use reqwest::{RequestBuilder, Response};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
@@ -14,9 +15,7 @@ use rmcp::transport::streamable_http_client::{
 };
 
 use super::fault::Fault;
-use super::http::{
-    EVENT_STREAM, Events, Http, JSON, failure, header, is_unknown_session, media_type, text,
-};
+use super::http::{EVENT_STREAM, Events, Http, JSON, failure, header, media_type, text};
 
 const SESSION: &str = "mcp-session-id";
 const MAX_CONCURRENT_POSTS: usize = 256;
@@ -56,26 +55,23 @@ impl Http {
     ) -> Result<Reply, Fault> {
         let request = self.within(Method::POST, session, headers).json(&message);
         let response = self.send(request).await?;
-        let id = match message {
-            ClientJsonRpcMessage::Request(request) => Some(request.id),
+        let request = match message {
+            ClientJsonRpcMessage::Request(message) => Some(message.request),
             _ => None,
         };
-        if !response.status().is_success() {
-            let fault = failure(response).await;
-            if session.is_some() && is_unknown_session(&fault) {
-                return Err(Fault::Expired);
-            }
-            if let Fault::Status(_, body) = &fault
-                && let Ok(ServerJsonRpcMessage::Error(reply)) = serde_json::from_str(body)
-            {
-                return Err(Fault::Rpc(reply.error));
-            }
-            return Err(fault);
+        let status = response.status();
+        if !status.is_success() {
+            let fault = rpc_error_or_status(response).await;
+            let has_expired = session.is_some() && means_expiry(status, &fault, request.as_ref());
+            return Err(if has_expired { Fault::Expired } else { fault });
         }
-        if id.is_none() || (response.status() == StatusCode::ACCEPTED && session.is_some()) {
+        if request.is_none() || (status == StatusCode::ACCEPTED && session.is_some()) {
             return Ok(Reply::Accepted);
         }
         let session = header(&response, SESSION).map(str::to_owned);
+        if session.is_some() {
+            self.link.has_session_id.store(true, Ordering::Relaxed);
+        }
         match media_type(&response).as_str() {
             EVENT_STREAM => Ok(Reply::Sse(self.events(response), session)),
             JSON => match serde_json::from_str(&self.link.receive(&text(response).await?)) {
@@ -89,6 +85,28 @@ impl Http {
             ))),
         }
     }
+}
+
+async fn rpc_error_or_status(response: Response) -> Fault {
+    let fault = failure(response).await;
+    if let Fault::Status(_, body) = &fault
+        && let Ok(ServerJsonRpcMessage::Error(reply)) = serde_json::from_str(body)
+    {
+        return Fault::Rpc(reply.error);
+    }
+    fault
+}
+
+/// Whether a failed request shows that its session is gone. In the specification only 404 does.
+///
+/// Servers that follow the official SDKs' examples answer 400 instead, but a call that has run can
+/// get a 400 too. So that status counts only for a ping, which has no arguments to be wrong.
+fn means_expiry(status: StatusCode, fault: &Fault, request: Option<&ClientRequest>) -> bool {
+    let is_ping = matches!(request, Some(ClientRequest::PingRequest(_)));
+    let is_unsupported =
+        matches!(fault, Fault::Rpc(error) if error.code == ErrorCode::METHOD_NOT_FOUND);
+    status == StatusCode::NOT_FOUND
+        || status == StatusCode::BAD_REQUEST && is_ping && !is_unsupported
 }
 
 impl StreamableHttpClient for Http {

@@ -181,6 +181,31 @@ fn a_session_that_is_refused_with_400_is_renewed_and_deleted_at_the_end() {
 }
 
 #[test]
+fn a_call_that_is_answered_with_400_is_never_sent_again() {
+    for (transport, quirks) in [
+        ("sse", "objecting"),
+        ("http", "objecting"),
+        ("http", "objecting+400"),
+    ] {
+        let sandbox = Sandbox::new();
+        let hosts = Hosts::mock(&sandbox);
+        let entry = match transport {
+            "sse" => hosts.sse(quirks),
+            _ => hosts.http(quirks),
+        };
+        configure(&sandbox, json!({ "s": entry }));
+        let mut served = Served::start(&sandbox);
+        for calls in 1..=2 {
+            assert_contains(
+                served.call("s__echo"),
+                "the argument sessionId is not valid",
+            );
+            assert_eq!(logged(&sandbox, "tools/call echo"), calls, "{quirks}");
+        }
+    }
+}
+
+#[test]
 fn a_server_with_no_handshake_works() {
     let sandbox = Sandbox::new();
     let hosts = Hosts::mock(&sandbox);
