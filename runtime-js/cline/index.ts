@@ -12,6 +12,7 @@ export {
   normalizePluginManifest,
   pluginFaults,
 } from "./internal/manifest.ts";
+export { NotProvidedError } from "./internal/not-provided.ts";
 export { describe, isRecord } from "./internal/values.ts";
 export { hostModule, providedNames } from "./modules.ts";
 export { setLibraryLoader } from "./schema/zod4.ts";

@@ -14,9 +14,9 @@ import {
   toolSchema,
 } from "../cline/index.ts";
 import { createSetupContext, type Environment } from "./context.ts";
+import { callSite, diagnoseUncaughtErrors } from "./failure.ts";
 import { importPlugin, type LoadParams } from "./import.ts";
 import { commonJsExports, type Namespace } from "./modules/interop.ts";
-import { callSite } from "./wire.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -41,6 +41,7 @@ export class Examiner {
   }
 
   async examineImport(params: LoadParams): Promise<object> {
+    diagnoseUncaughtErrors();
     const { namespace } = await importPlugin(params);
     await nextTurn();
     const exported = namespace.default ?? namespace.plugin;

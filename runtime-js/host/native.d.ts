@@ -39,6 +39,15 @@ declare module "ext:core/ops" {
   export function op_clinch_require_path(specifier: string, from: string): string | null;
   export function op_clinch_is_lenient(path: string): boolean;
   export function op_clinch_locate(stack: string): object | null;
+  /** Lists the files whose code was running when the error was made, innermost first. */
+  export function op_clinch_stack_files(error: Error): string[];
+  /** Gives the last import that the native loader could not resolve, if there is one. */
+  export function op_clinch_last_unresolved<Reason>(): Reason | null;
+  /** Takes, as JSON, the reason of an error that may be about to end the process. */
+  export function op_clinch_note_uncaught(reason: string): void;
+  export function op_clinch_refusal_count(): number;
+  /** Lists the paths and hosts that have been refused since the count was `count`. */
+  export function op_clinch_refused_since(count: number): string[];
   /** `Survey` in `crates/base/src/protocol/facts.rs`. `provided` are the host exports that are real. */
   export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;

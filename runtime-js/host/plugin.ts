@@ -10,12 +10,12 @@ import {
 } from "../cline/index.ts";
 import { createSetupContext, type Environment } from "./context.ts";
 import { Contributions } from "./contributions.ts";
+import { CallError, messageOf } from "./failure.ts";
 import { reviveHookPayload } from "./hooks.ts";
 import { importPlugin, type LoadParams, selectExport } from "./import.ts";
 import { type ModelCall, ProvidedReply } from "./provider.ts";
 import type { CallContext } from "./serve.ts";
 import { toolContext } from "./tool-context.ts";
-import { messageOf, Refusal } from "./wire.ts";
 
 export class HostedPlugin {
   #environment!: Environment;
@@ -57,7 +57,7 @@ export class HostedPlugin {
         const issues = parsed.issues.map(({ path, message }) =>
           path.length > 0 ? `${path.join(".")}: ${message}` : message,
         );
-        throw new Refusal("invalidInput", issues.join("; "));
+        throw new CallError("invalidInput", issues.join("; "));
       }
       input = parsed.value;
     }

@@ -1,12 +1,14 @@
 // Answers the supervisor's calls. They overlap, and are answered as they finish.
 
+import { op_clinch_refusal_count, op_clinch_refused_since } from "ext:core/ops";
 import { HostedAgent } from "./agent/agent.ts";
 import { Examiner } from "./examine.ts";
+import { CallError, failureOf, messageOf } from "./failure.ts";
 import { mailbox } from "./mailbox.ts";
 import { hideBrowserGlobals } from "./node.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
-import { type Call, failureOf, messageOf, notify, Refusal, receive, send } from "./wire.ts";
+import { type Call, notify, receive, send } from "./wire.ts";
 
 /** What a method is told about the call that it serves. */
 export interface CallContext {
@@ -61,11 +63,12 @@ export async function serve(): Promise<never> {
 
 async function answer({ id, params }: Call, method: Method): Promise<void> {
   const call = new RunningCall(id);
+  const earlierRefusals = op_clinch_refusal_count();
   running.set(id, call);
   try {
     sendResult(id, await method(params as never, call));
   } catch (error) {
-    sendFailure(id, error);
+    sendFailure(id, failureOf(error, op_clinch_refused_since(earlierRefusals)));
   } finally {
     running.delete(id);
   }
@@ -75,14 +78,14 @@ function sendResult(id: number, result: unknown): void {
   try {
     send("result", id, result);
   } catch (error) {
-    throw new Refusal("unsendable", messageOf(error));
+    throw new CallError("unsendable", messageOf(error));
   }
 }
 
-function sendFailure(id: number, error: unknown): void {
+function sendFailure(id: number, failure: object): void {
   try {
-    send("failure", id, failureOf(error));
+    send("failure", id, failure);
   } catch (tooLarge) {
-    send("failure", id, new Refusal("unsendable", messageOf(tooLarge)));
+    send("failure", id, new CallError("unsendable", messageOf(tooLarge)));
   }
 }

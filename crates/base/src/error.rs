@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Location};
+use crate::failure::{Diagnosis, Failure, Location};
 
 /// Why something failed. Its `Display` is one sentence that names the plugin and the phase.
 #[derive(Clone, Debug)]
@@ -59,6 +59,7 @@ pub struct Details {
     pub causes: Vec<String>,
     pub stack: Option<String>,
     pub location: Option<Location>,
+    pub diagnosis: Diagnosis,
     /// The last of what a process that died had printed.
     pub output: Option<String>,
     /// What to do about it, where the cause does not say.
@@ -132,6 +133,7 @@ impl Error {
             causes: Vec::new(),
             stack: None,
             location: None,
+            diagnosis: Diagnosis::default(),
             output: None,
             help: None,
             target: None,
@@ -169,6 +171,7 @@ impl Error {
     pub fn from_failure(kind: ErrorKind, cause: String, failure: &Failure) -> Self {
         let mut error = Self::new(kind, cause);
         error.0.causes.clone_from(&failure.causes);
+        error.0.diagnosis.clone_from(&failure.diagnosis);
         error.0.stack.clone_from(&failure.stack);
         error.0.location.clone_from(&failure.location);
         error

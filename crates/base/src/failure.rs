@@ -13,6 +13,37 @@ pub struct Failure {
     pub causes: Vec<String>,
     pub stack: Option<String>,
     pub location: Option<Location>,
+    #[serde(default)]
+    pub diagnosis: Diagnosis,
+}
+
+/// What the runtime knows about a thrown error, so that nobody has to read its message.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Diagnosis {
+    /// This is `None` for an error that the plugin or a dependency made up itself.
+    pub reason: Option<Reason>,
+    /// The files whose code was running when the error was made, innermost first.
+    pub stack_files: Vec<PathBuf>,
+    /// The paths and hosts that the plugin was refused while the failed call ran.
+    pub refused_targets: Vec<String>,
+}
+
+/// Why the runtime raised an error. `runtime-js/host/failure.ts` is the other side.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Reason {
+    /// A source file does not parse. The description leaves out the position.
+    SyntaxError { description: String },
+    /// An `import` or a `require` leads nowhere.
+    UnresolvedImport {
+        specifier: String,
+        importer: Option<PathBuf>,
+    },
+    /// The plugin used an export of `@cline/*` that clinch does not implement.
+    UnprovidedExport,
+    /// A system call found no file at this path.
+    MissingFile { path: PathBuf },
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]

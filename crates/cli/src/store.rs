@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clinch_base::dirs::Dirs;
 use clinch_base::{Error, ErrorKind};
-use clinch_install::{Installer, Progress, Request};
+use clinch_install::{Installer, Progress, Request, SkippedScript};
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::quoted;
 use clinch_session::workspace;
@@ -144,11 +144,11 @@ fn consent(name: &str, request: &Request, answer: Option<bool>) -> Result<bool, 
     Ok(is_granted)
 }
 
-pub fn note_skipped_scripts(skipped: &[String]) {
+pub fn note_skipped_scripts(skipped: &[SkippedScript]) {
     if !skipped.is_empty() {
         report::note(&format!(
             "these lifecycle scripts were skipped, and --allow-scripts runs them: {}",
-            skipped.join(", ")
+            SkippedScript::list(skipped)
         ));
     }
 }

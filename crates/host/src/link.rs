@@ -127,7 +127,7 @@ impl Link<'_> {
                 return Err(Fault::Failed(Error::new(ErrorKind::TimedOut, cause)));
             };
             let lost = |_| Fault::Failed(Error::new(ErrorKind::Crashed, "its process was lost"));
-            serde_json::from_str(answer.map_err(lost)??.get()).map_err(unreadable)
+            clinch_base::protocol::parse_result(&answer.map_err(lost)??).map_err(Fault::Failed)
         };
         let origin = || self.identity.origin(phase.clone());
         outcome.await.map_err(|fault| match fault {
@@ -135,19 +135,6 @@ impl Link<'_> {
             Fault::NotStarted(error) => Fault::NotStarted(error.with_origin(origin())),
         })
     }
-}
-
-fn unreadable(error: serde_json::Error) -> Fault {
-    let cause = match error.to_string() {
-        text if text.starts_with("recursion limit") => {
-            "it is nested deeper than the limit of 127 levels".to_owned()
-        }
-        text => text,
-    };
-    Fault::Failed(Error::new(
-        ErrorKind::Unsendable,
-        format!("the result cannot be sent: {cause}"),
-    ))
 }
 
 /// Aborts a call whose caller has stopped waiting.

@@ -7,7 +7,7 @@ use clinch_store::inventory::Root;
 use clinch_store::transaction::Transaction;
 use tempfile::TempDir;
 
-use super::{Installer, Result, Source};
+use super::{Installer, Result, SkippedScript, Source};
 
 /// Its paths are real ones.
 pub struct Assembly {
@@ -19,8 +19,7 @@ pub struct Assembly {
     /// The file, if the plugin is only that.
     pub loose_file: Option<PathBuf>,
     pub supplied: Vec<&'static str>,
-    /// As `package (event)`. Those that ran are not among them.
-    pub skipped_scripts: Vec<String>,
+    pub skipped_scripts: Vec<SkippedScript>,
     _transaction: Transaction,
     _folder: TempDir,
 }

@@ -15,7 +15,7 @@ use super::npm::resolve::resolve;
 use super::npm::scripts::Runner;
 use super::npm::{bins, layout, scripts};
 use super::tree::Budget;
-use super::{Result, entries, failure};
+use super::{Result, SkippedScript, entries, failure};
 
 const INSTALL_EVENTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 
@@ -35,8 +35,7 @@ pub struct Build<'a> {
 #[derive(Default)]
 pub struct Scripts {
     pub any_ran: bool,
-    /// As `package (event)`.
-    pub skipped: Vec<String>,
+    pub skipped: Vec<SkippedScript>,
 }
 
 impl Build<'_> {
@@ -63,7 +62,7 @@ impl Build<'_> {
         entries::find(&self.plugin.path, &self.plugin.manifest).map_err(|missing| match missing {
             Missing::File(cause) if !scripts.skipped.is_empty() => failure(format!(
                 "{cause}; if it has to be built, add --allow-scripts, which would run: {}",
-                scripts.skipped.join(", ")
+                SkippedScript::list(&scripts.skipped)
             )),
             Missing::File(cause) => failure(format!("package {:?}: {cause}", self.plugin.id)),
             Missing::Invalid(error) => error,
@@ -135,9 +134,11 @@ impl Build<'_> {
                     .run(package, &script, &self.top)
                     .await?;
             } else {
-                scripts
-                    .skipped
-                    .push(format!("{} ({})", package.id, script.event));
+                scripts.skipped.push(SkippedScript {
+                    package: package.id.clone(),
+                    folder: package.path.clone(),
+                    event: script.event,
+                });
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use clinch_store::owner::Owner;
 use clinch_store::transaction::Transaction;
 use serde_json::{Value, json};
 
-use super::{Installer, Result};
+use super::{Installer, Result, SkippedScript};
 
 pub struct Report {
     /// What each of its plugins adds.
@@ -82,7 +82,7 @@ impl Installer {
         &self,
         report: Report,
         package: &Path,
-        skipped_scripts: &[String],
+        skipped_scripts: &[SkippedScript],
     ) -> Result<Vec<Value>> {
         let mut kinds = report.warnings.iter().map(Error::kind);
         let was_refused = kinds.any(|kind| kind == ErrorKind::Denied);
@@ -101,10 +101,11 @@ impl Installer {
     }
 }
 
-fn refusal(skipped_scripts: &[String]) -> String {
+fn refusal(skipped_scripts: &[SkippedScript]) -> String {
     let help = "it was not installed, because it does not load; --no-check installs it anyway";
-    match skipped_scripts.join(", ").as_str() {
-        "" => help.to_owned(),
-        skipped => format!("{help}, and --allow-scripts runs what was skipped: {skipped}"),
+    if skipped_scripts.is_empty() {
+        return help.to_owned();
     }
+    let skipped = SkippedScript::list(skipped_scripts);
+    format!("{help}, and --allow-scripts runs what was skipped: {skipped}")
 }

@@ -18,6 +18,7 @@ mod outdated;
 mod registry;
 mod replace;
 mod servers;
+mod skipped;
 mod source;
 mod stage;
 pub mod supplied;
@@ -44,6 +45,7 @@ pub use self::assemble::Assembly;
 pub use self::cline_made::provenance;
 pub use self::consent::Request;
 pub use self::servers::{Server, Servers};
+pub use self::skipped::SkippedScript;
 pub use self::source::{Kind, Source};
 use self::stage::Staged;
 
@@ -78,7 +80,7 @@ pub struct Installer {
 pub struct Outcome {
     pub installed: Installed,
     pub guessed_entries: bool,
-    pub skipped_scripts: Vec<String>,
+    pub skipped_scripts: Vec<SkippedScript>,
     /// What each of its plugins adds, if they were loaded.
     pub plugins: Vec<Value>,
     pub requested: Grants,

@@ -19,7 +19,7 @@ use super::npm::resolve::resolve;
 use super::source::Source;
 use super::source::name::is_package_name;
 use super::tree::Budget;
-use super::{Installer, Request, Result, build, failure, redact, supplied};
+use super::{Installer, Request, Result, SkippedScript, build, failure, redact, supplied};
 
 /// Fetched and resolved: enough to tell whether anything has changed.
 pub struct Prepared<'a> {
@@ -40,7 +40,7 @@ pub struct Staged {
     pub destination: PathBuf,
     pub record: Record,
     pub guessed_entries: bool,
-    pub skipped_scripts: Vec<String>,
+    pub skipped_scripts: Vec<SkippedScript>,
     pub plugins: Vec<Value>,
     pub requested: Grants,
     /// Of those, what the user has just agreed to.

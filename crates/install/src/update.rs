@@ -8,7 +8,9 @@ use super::changes::Change;
 use super::cline_made::{Provenance, provenance};
 use super::source::Source;
 use super::stage::redact_tarballs;
-use super::{Installer, Request, Result, base_of, changes, failure, replace, servers};
+use super::{
+    Installer, Request, Result, SkippedScript, base_of, changes, failure, replace, servers,
+};
 
 pub enum Update {
     /// Nothing says where it came from.
@@ -18,7 +20,7 @@ pub enum Update {
         from: String,
         to: String,
         changes: Vec<Change>,
-        skipped_scripts: Vec<String>,
+        skipped_scripts: Vec<SkippedScript>,
     },
 }
 

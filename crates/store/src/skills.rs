@@ -73,13 +73,39 @@ fn skills_folder(entry: &Path) -> Option<PathBuf> {
     Some(root.or_else(|| folders.find(is_installed))?.join("skills"))
 }
 
+/// What is wrong with a `SKILL.md`.
+#[derive(Debug, PartialEq)]
+pub struct Malformed {
+    pub line: Option<usize>,
+    pub problem: String,
+    pub remedy: &'static str,
+}
+
+impl Malformed {
+    fn new(problem: impl Into<String>, remedy: &'static str) -> Self {
+        Self {
+            line: None,
+            problem: problem.into(),
+            remedy,
+        }
+    }
+}
+
 /// `None` if the folder has no skill, or one that is disabled.
-pub fn read(folder: &Path) -> Result<Option<Skill>, Error> {
+fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     let path = folder.join("SKILL.md");
     let Some(text) = read_text(&path)? else {
         return Ok(None);
     };
-    let (mut fields, instructions) = parse(&text).map_err(|cause| Error::file(&path, cause))?;
+    let invalid = |Malformed {
+                       problem, remedy, ..
+                   }| Error::file(&path, format!("{problem}; {remedy}"));
+    from_text(folder, &text).map_err(invalid)
+}
+
+/// Reads the text of the folder's `SKILL.md`. Gives `None` if the skill is disabled.
+pub fn from_text(folder: &Path, text: &str) -> Result<Option<Skill>, Malformed> {
+    let (mut fields, instructions) = parse(text)?;
     let is = |key, value| {
         fields
             .get(key)
@@ -91,13 +117,13 @@ pub fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     Ok(Some(Skill {
         name: fields.remove("name").unwrap_or_else(|| name_of(folder)),
         description: fields.remove("description"),
-        path,
+        path: folder.join("SKILL.md"),
         instructions,
     }))
 }
 
 /// Splits a `SKILL.md` into its front matter and its body.
-fn parse(text: &str) -> Result<(HashMap<String, String>, String), String> {
+fn parse(text: &str) -> Result<(HashMap<String, String>, String), Malformed> {
     let text = text.replace("\r\n", "\n");
     let is_fence = |line: &str| line.trim_end() == "---";
     let mut lines = text.split_inclusive('\n');
@@ -112,35 +138,47 @@ fn parse(text: &str) -> Result<(HashMap<String, String>, String), String> {
             let body = rest.strip_prefix("---");
             (
                 scalars(yaml)?,
-                body.ok_or("the front matter does not end; close it with a line `---`")?,
+                body.ok_or_else(|| {
+                    Malformed::new(
+                        "the front matter does not end",
+                        "close it with a line `---`",
+                    )
+                })?,
             )
         }
         _ => (HashMap::new(), text.as_str()),
     };
     match body.trim() {
-        "" => Err("the skill has no instructions; write them below the front matter".to_owned()),
+        "" => Err(Malformed::new(
+            "the skill has no instructions",
+            "write them below the front matter",
+        )),
         body => Ok((fields, body.to_owned())),
     }
 }
 
 /// The top-level keys with a non-blank scalar value. Read as events, so aliases are never expanded.
-fn scalars(yaml: &str) -> Result<HashMap<String, String>, String> {
+fn scalars(yaml: &str) -> Result<HashMap<String, String>, Malformed> {
     let mut parser = Parser::new_from_str(yaml);
     let (mut fields, mut depth) = (HashMap::new(), 0);
     // The keys and values of the top mapping, in turn; `None` for one that is not a scalar.
     let mut nodes = Vec::new();
     loop {
         let (event, _) = parser.next_token().map_err(|error| {
-            format!(
-                "line {}: {}; correct the YAML in the front matter",
-                error.marker().line(),
-                error.info()
-            )
+            let line = error.marker().line();
+            Malformed {
+                line: Some(line),
+                problem: format!("line {line}: {}", error.info()),
+                remedy: "correct the YAML in the front matter",
+            }
         })?;
         match event {
             Event::StreamEnd => break,
             Event::SequenceStart(..) if depth == 0 => {
-                return Err("the front matter is a list; write it as `key: value` lines".to_owned());
+                return Err(Malformed::new(
+                    "the front matter is a list",
+                    "write it as `key: value` lines",
+                ));
             }
             Event::MappingStart(..) | Event::SequenceStart(..) => {
                 nodes.extend((depth == 1).then_some(None));

@@ -1,7 +1,7 @@
 //! The runtime's half of confinement. It judges each access by the policy and tells the
 //! supervisor, so that a refusal can be explained; the kernel's half only ever says "denied".
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
@@ -21,6 +21,33 @@ pub struct PermissionChecker {
     /// Whether the kernel confines the process too.
     pub has_kernel: bool,
     reported: Mutex<BTreeSet<Access>>,
+    pub refusals: Mutex<Refusals>,
+}
+
+/// Remembers when each permission was last refused. The host hears only of the first time, but a
+/// later call that fails on the same refusal needs the same explanation.
+#[derive(Default)]
+pub struct Refusals {
+    pub count: u32,
+    /// The count at the latest refusal of each permission.
+    latest: BTreeMap<Permission, u32>,
+}
+
+impl Refusals {
+    pub fn note(&mut self, permission: &Permission) {
+        self.count = self.count.saturating_add(1);
+        if self.latest.len() < MAX_ACCESSES || self.latest.contains_key(permission) {
+            self.latest.insert(permission.clone(), self.count);
+        }
+    }
+
+    /// Lists the paths and hosts that have been refused since the count was `count`.
+    pub fn targets_since(&self, count: u32) -> Vec<String> {
+        let recent = self.latest.iter().filter(|(_, latest)| **latest > count);
+        recent
+            .filter_map(|(permission, _)| permission.parts().1)
+            .collect()
+    }
 }
 
 /// What is done with a path.
@@ -41,6 +68,7 @@ pub fn install(policy: Policy, is_audited: bool, has_kernel: bool) {
             is_audited,
             has_kernel,
             reported: Mutex::default(),
+            refusals: Mutex::default(),
         });
     }
 }
@@ -163,12 +191,14 @@ impl PermissionChecker {
     }
 
     pub fn settle(&self, access: Access) -> io::Result<()> {
-        let is_refusal = access.verdict.is_refusal();
+        let outcome = if access.verdict.is_refusal() {
+            self.refusals.lock().unwrap().note(&access.permission);
+            Err(rustix::io::Errno::ACCESS.into())
+        } else {
+            Ok(())
+        };
         self.report(access);
-        match is_refusal {
-            true => Err(rustix::io::Errno::ACCESS.into()),
-            false => Ok(()),
-        }
+        outcome
     }
 
     /// Whether a variable that seems unset was withheld is for the supervisor to say.

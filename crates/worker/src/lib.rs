@@ -7,6 +7,7 @@ mod checked_fs;
 mod checker;
 mod commonjs;
 mod compile;
+mod deno_check;
 mod host_modules;
 mod inspector;
 mod loader;
@@ -27,7 +28,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use clinch_base::protocol::Failure;
+use clinch_base::protocol::{Diagnosis, Failure, Reason};
 use clinch_sandbox::keeper::{self, ConfinedWorker};
 use clinch_sandbox::plan::{Inspector, PluginPaths};
 use deno_core::error::{CoreError, CoreErrorKind};
@@ -35,6 +36,7 @@ use deno_runtime::tokio_util::create_and_run_current_thread;
 
 use self::cache::Cache;
 use self::channel::Socket;
+use self::ops::UncaughtReason;
 use self::runtime::Runtime;
 use self::sources::Sources;
 
@@ -74,23 +76,36 @@ async fn host(
         Err(error) => Err(error.into()),
     };
     if let Err(error) = outcome {
-        socket.report_crash(&uncaught(error, &sources));
+        let noted = worker.js_runtime.op_state().borrow_mut().try_take();
+        let reason = noted.and_then(|UncaughtReason(json)| serde_json::from_value(json).ok());
+        socket.report_crash(&uncaught(error, reason, &sources));
     }
     // Dropping the runtime would wait for whatever the plugin still has running.
     deno_runtime::exit(1)
 }
 
-fn uncaught(error: CoreError, sources: &Sources) -> Failure {
-    let (message, stack) = match error.into_kind() {
-        CoreErrorKind::Js(error) => (error.exception_message, error.stack),
-        other => (other.to_string(), None),
+fn uncaught(error: CoreError, reason: Option<Reason>, sources: &Sources) -> Failure {
+    let error = match error.into_kind() {
+        CoreErrorKind::Js(error) => error,
+        other => {
+            return Failure {
+                message: other.to_string(),
+                ..Default::default()
+            };
+        }
     };
     Failure {
-        location: stack
+        diagnosis: Diagnosis {
+            reason,
+            stack_files: trace::stack_files(&error),
+            ..Default::default()
+        },
+        location: error
+            .stack
             .as_ref()
             .and_then(|stack| trace::locate(stack, sources)),
-        message,
-        stack,
+        message: error.exception_message,
+        stack: error.stack,
         ..Default::default()
     }
 }

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use clinch_base::protocol::Reason;
 use clinch_base::resolve::{HOST_SCHEME, InNpm, Npm};
 use deno_ast::MediaType;
 use deno_core::{
@@ -121,9 +122,17 @@ impl ModuleLoader for Loader {
         }
         let referrer = Url::parse(referrer).ok();
         let referrer = referrer.as_ref().filter(|url| url.scheme() == "file");
-        (self.modules.resolver)
-            .resolve(specifier, referrer.unwrap_or(&self.main))
-            .map_err(JsErrorBox::from_err)
+        let referrer = referrer.unwrap_or(&self.main);
+        let resolved = self.modules.resolver.resolve(specifier, referrer);
+        if resolved.is_err() {
+            self.modules
+                .last_unresolved
+                .replace(Some(Reason::UnresolvedImport {
+                    specifier: specifier.to_owned(),
+                    importer: referrer.to_file_path().ok(),
+                }));
+        }
+        resolved.map_err(JsErrorBox::from_err)
     }
 
     /// As in Node, a path need not exist: this is how a module finds its data files.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use clinch_base::protocol::Reason;
 use clinch_base::resolve::Resolver;
 use deno_ast::MediaType;
 use deno_core::error::JsError;
@@ -14,6 +15,7 @@ use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
 use super::bytecode::Bytecode;
+use super::compile::SyntaxError;
 use super::ops::{Modules, Resolved};
 use super::sources::Sources;
 use super::{compile, inspector, sources, survey, trace};
@@ -21,6 +23,8 @@ use super::{compile, inspector, sources, survey, trace};
 pub struct LenientModules {
     pub sources: Sources,
     pub resolver: Resolver,
+    /// Deno passes on only the message of a loader's error, so the facts are kept here.
+    pub last_unresolved: RefCell<Option<Reason>>,
     bytecode: Bytecode,
     source_maps: RefCell<HashMap<String, String>>,
 }
@@ -31,6 +35,7 @@ impl LenientModules {
             resolver: Resolver::new(&sources.packages),
             bytecode: Bytecode::new(sources.cache.clone()),
             sources,
+            last_unresolved: Default::default(),
             source_maps: Default::default(),
         }
     }
@@ -62,8 +67,12 @@ impl LenientModules {
         let place = place.and_then(|frame| frame.line_number.zip(frame.column_number));
         let (line, column) = place.unwrap_or((1, 1));
         let text = &error.exception_message;
-        let text = text.trim_start_matches("Uncaught SyntaxError: ");
-        Err(compile::syntax_error(text, url, line, column))
+        Err(SyntaxError {
+            description: text.trim_start_matches("Uncaught SyntaxError: ").to_owned(),
+            url: url.clone(),
+            position: Some((line as usize, column as usize)),
+        }
+        .into())
     }
 }
 
@@ -160,5 +169,13 @@ impl Modules for LenientModules {
 
     fn locate(&self, stack: &str) -> serde_json::Value {
         serde_json::json!(trace::locate(stack, &self.sources))
+    }
+
+    fn stack_files(&self, error: &JsError) -> Vec<PathBuf> {
+        trace::stack_files(error)
+    }
+
+    fn last_unresolved(&self) -> serde_json::Value {
+        serde_json::json!(*self.last_unresolved.borrow())
     }
 }

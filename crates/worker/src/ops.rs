@@ -12,6 +12,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Poll;
 
+use deno_core::error::JsError;
 use deno_core::futures::stream::{LocalBoxStream, StreamExt};
 use deno_core::url::Url;
 use deno_core::{CancelFuture, CancelHandle, OpState, Resource, ResourceId, op2, serde_json, v8};
@@ -55,6 +56,10 @@ pub trait Modules {
     fn survey(&self, entry: &Path, provided: &[String]) -> serde_json::Value;
     /// The place in the source that a stack trace points at.
     fn locate(&self, stack: &str) -> serde_json::Value;
+    /// The files whose code was running when the error was made, innermost first.
+    fn stack_files(&self, error: &JsError) -> Vec<PathBuf>;
+    /// The last import that the native loader could not resolve, as a `Reason`, or else null.
+    fn last_unresolved(&self) -> serde_json::Value;
 }
 
 /// The line to the supervisor. Only a worker's main thread has one.
@@ -85,8 +90,18 @@ pub trait Tools {
     /// The input, in the form of the tool's schema.
     fn check(&self, name: &str, input: serde_json::Value) -> Result<serde_json::Value, JsErrorBox>;
     fn run(&self, call: ToolCall) -> ToolProgress;
-    /// Unlike an attempt to read, it warns nobody.
+}
+
+/// What JavaScript may ask of the permission checker, or tell it.
+pub trait Permissions {
+    /// Unlike an attempt to read, this warns nobody.
     fn may_read(&self, path: &Path) -> bool;
+    /// Records that a program is about to be run.
+    fn note_spawn(&self, program: &str);
+    /// Counts the refusals so far, repeated ones too.
+    fn refusal_count(&self) -> u32;
+    /// Lists the paths and hosts that have been refused since the count was `count`.
+    fn refused_since(&self, count: u32) -> Vec<String>;
 }
 
 struct RunningTool {
@@ -105,8 +120,8 @@ impl Resource for RunningTool {
 /// The value of `process.execPath`.
 pub struct ExecPath(pub String);
 
-/// Told of each program that is about to be run.
-pub struct OnSpawn(pub fn(&str));
+/// The `Reason` of the last error that nothing caught, or null if it has none.
+pub struct UncaughtReason(pub serde_json::Value);
 
 deno_core::extension!(
     clinch,
@@ -114,14 +129,19 @@ deno_core::extension!(
         op_clinch_compile,
         op_clinch_compile_commonjs,
         op_clinch_is_lenient,
+        op_clinch_last_unresolved,
         op_clinch_locate,
         op_clinch_may_read,
         op_clinch_note_spawn,
+        op_clinch_note_uncaught,
         op_clinch_receive,
         op_clinch_require_path,
+        op_clinch_refusal_count,
+        op_clinch_refused_since,
         op_clinch_resolve,
         op_clinch_save_bytecode,
         op_clinch_send,
+        op_clinch_stack_files,
         op_clinch_survey,
         op_clinch_tool_check,
         op_clinch_tool_definition,
@@ -142,6 +162,10 @@ fn modules(state: &OpState) -> Rc<dyn Modules> {
 
 fn tools(state: &OpState) -> Rc<dyn Tools> {
     state.borrow::<Rc<dyn Tools>>().clone()
+}
+
+fn permissions(state: &OpState) -> &'static dyn Permissions {
+    *state.borrow()
 }
 
 fn channel(state: &OpState) -> Result<Rc<dyn Channel>, JsErrorBox> {
@@ -221,6 +245,31 @@ fn op_clinch_locate(state: &mut OpState, #[string] stack: &str) -> serde_json::V
     modules(state).locate(stack)
 }
 
+// It is re-entrant because reading the error may run a plugin's getters.
+#[op2(reentrant)]
+#[serde]
+fn op_clinch_stack_files<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    state: Rc<RefCell<OpState>>,
+    error: v8::Local<'s, v8::Value>,
+) -> Vec<PathBuf> {
+    let error = JsError::from_v8_exception(scope, error);
+    modules(&state.borrow()).stack_files(&error)
+}
+
+#[op2]
+#[serde]
+fn op_clinch_last_unresolved(state: &mut OpState) -> serde_json::Value {
+    modules(state).last_unresolved()
+}
+
+#[op2(fast)]
+fn op_clinch_note_uncaught(state: &mut OpState, #[string] reason: &str) {
+    state.put(UncaughtReason(
+        serde_json::from_str(reason).unwrap_or_default(),
+    ));
+}
+
 #[op2]
 #[serde]
 fn op_clinch_survey(
@@ -233,7 +282,18 @@ fn op_clinch_survey(
 
 #[op2(fast)]
 fn op_clinch_note_spawn(state: &mut OpState, #[string] program: &str) {
-    state.borrow::<OnSpawn>().0(program);
+    permissions(state).note_spawn(program);
+}
+
+#[op2(fast)]
+fn op_clinch_refusal_count(state: &mut OpState) -> u32 {
+    permissions(state).refusal_count()
+}
+
+#[op2]
+#[serde]
+fn op_clinch_refused_since(state: &mut OpState, count: u32) -> Vec<String> {
+    permissions(state).refused_since(count)
 }
 
 #[op2]
@@ -250,7 +310,7 @@ fn op_clinch_send(state: &mut OpState, #[string] message: &str) -> Result<(), Js
 
 #[op2(fast)]
 fn op_clinch_may_read(state: &mut OpState, #[string] path: &str) -> bool {
-    tools(state).may_read(Path::new(path))
+    permissions(state).may_read(Path::new(path))
 }
 
 #[op2]

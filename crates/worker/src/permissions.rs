@@ -1,6 +1,7 @@
 //! Hands Deno's permission checks to the checker. What Deno has not been granted it asks a
 //! "prompter" about, once for each target, and the checker answers in place of a person.
 
+use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,8 +16,9 @@ use deno_runtime::deno_permissions::{
 };
 use sys_traits::impls::RealSys;
 
-use super::checker;
 use super::checker::{PermissionChecker, Use};
+use super::deno_check::{Api, Check};
+use super::{checker, ops};
 
 pub fn container() -> PermissionsContainer {
     let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
@@ -48,83 +50,99 @@ pub fn container() -> PermissionsContainer {
     )
 }
 
-/// Sees every check, and cannot refuse one.
+/// Sees every check that Deno makes, and cannot refuse one.
 fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
     let Some(checker) = checker::get() else {
         return;
     };
-    match (kind, Permission::variable(target)) {
-        // That is how Deno spells "all of them".
-        ("env", _) if target == "null" => {}
-        ("env", Ok(permission)) if checker.is_audited || std::env::var_os(target).is_none() => {
-            checker.report(Access::new(permission, Verdict::Unset));
+    let access = match Check::audited(kind, target) {
+        Some(Check::Env(name)) if checker.is_audited || env::var_os(name).is_none() => {
+            if let Ok(permission) = Permission::variable(name) {
+                checker.report(Access::new(permission, Verdict::Unset));
+            }
+            return;
         }
-        ("net", _) if checker.policy.grants.is_all() => {
-            network(checker, target);
+        Some(check) if checker.policy.grants.is_all() => {
+            if let Some(access) = judge_connection(checker, check) {
+                checker.report(access);
+            }
+            return;
         }
-        _ => {}
+        // Deno does not ask the prompter again about what it has been refused once.
+        _ if checker.refusals.lock().unwrap().count == 0 => None,
+        Some(Check::Read(path)) if !checker.has_kernel => Some(checker.judge(path, Use::Read)),
+        Some(Check::Write(path)) if !checker.has_kernel => Some(checker.judge(path, Use::Write)),
+        check => check.and_then(|check| judge_connection(checker, check)),
+    };
+    if let Some(refused) = access.filter(|access| access.verdict.is_refusal()) {
+        checker.refusals.lock().unwrap().note(&refused.permission);
     }
 }
 
-/// `target` is a host, a URL, or `unix:` and a path.
-pub fn network(checker: &PermissionChecker, target: &str) -> bool {
-    let access = if let Some(path) = target.strip_prefix("unix:") {
-        let socket = real_path(Path::new(path));
-        Access::new(
-            Permission::Write(socket.clone()),
-            checker.policy.connecting(&socket),
-        )
-    } else if let Some(host) = target.parse().ok().or_else(|| HostPattern::of_url(target)) {
-        let permission = Permission::Net(host);
-        Access::new(permission.clone(), checker.policy.by_grant(&permission))
-    } else {
-        return false;
-    };
-    checker.settle(access).is_ok()
+/// Whether the plugin may connect to the host or socket of the check. The host is told of it.
+pub fn allows_connection(checker: &PermissionChecker, check: Check) -> bool {
+    judge_connection(checker, check).is_some_and(|access| checker.settle(access).is_ok())
+}
+
+/// Gives `None` if the check names neither a host nor a socket.
+fn judge_connection(checker: &PermissionChecker, check: Check) -> Option<Access> {
+    match check {
+        Check::UnixSocket(path) => {
+            let socket = real_path(path);
+            let verdict = checker.policy.connecting(&socket);
+            Some(Access::new(Permission::Write(socket), verdict))
+        }
+        Check::Net(target) => {
+            let host = target
+                .parse()
+                .ok()
+                .or_else(|| HostPattern::of_url(target))?;
+            let permission = Permission::Net(host);
+            let verdict = checker.policy.by_grant(&permission);
+            Some(Access::new(permission, verdict))
+        }
+        _ => None,
+    }
 }
 
 struct Prompter(&'static PermissionChecker);
 
 impl Prompter {
-    fn allows(&self, kind: &str, target: &str, api: &str) -> bool {
-        let (checker, path) = (self.0, Path::new(target));
-        let how = match kind {
-            "net"
-                if api.contains("dns.lookup")
-                    && checker
-                        .policy
-                        .grants
-                        .hosts()
-                        .any(|host| host.matches_name(target)) =>
-            {
-                return true;
-            }
-            "net" => return network(checker, target),
-            "run" | "ffi" => {
+    fn allows(&self, check: Check, api: Api) -> bool {
+        let checker = self.0;
+        let is_granted = |name| {
+            checker
+                .policy
+                .grants
+                .hosts()
+                .any(|host| host.matches_name(name))
+        };
+        let (path, how) = match (check, api) {
+            // A lookup has no port, so a grant for any port of the host covers it.
+            (Check::Net(name), Api::DnsLookup) if is_granted(name) => return true,
+            (Check::Net(_) | Check::UnixSocket(_), _) => return allows_connection(checker, check),
+            (Check::Run, _) => {
                 return checker
                     .settle(Access::new(Permission::Run, Verdict::Denied))
                     .is_ok();
             }
-            // It asks to read first, and a new database would be refused in silence.
-            "read" if api.contains("sqlite") && !path.exists() => Use::Write,
-            "read" => Use::Read,
-            "write" if api.contains("mkdir") => Use::MakeFolder,
-            "write" => Use::Write,
-            _ => return false,
+            (Check::Env(_), _) => return false,
+            // SQLite asks to read first, so a new database would be refused with no explanation.
+            (Check::Read(path), Api::Sqlite) if !path.exists() => (path, Use::Write),
+            (Check::Read(path), _) => (path, Use::Read),
+            (Check::Write(path), Api::MakeFolder) => (path, Use::MakeFolder),
+            (Check::Write(path), _) => (path, Use::Write),
         };
         let access = checker.judge(path, how);
-        let is_probe = ["access", "exists", "realpath", "stat"]
-            .iter()
-            .any(|word| api.contains(word));
-        match how == Use::Read && (is_probe || !path.exists()) {
-            true => !access.verdict.is_refusal(),
-            false => checker.settle(access).is_ok(),
+        if how == Use::Read && (api == Api::Metadata || !path.exists()) {
+            // Looking for a file is not worth a warning.
+            return !access.verdict.is_refusal();
         }
+        checker.settle(access).is_ok()
     }
 }
 
 impl PermissionPrompter for Prompter {
-    /// `message` is `<kind> access to "<target>"`. With no target it asks for all of that kind.
     fn prompt(
         &mut self,
         message: &str,
@@ -133,15 +151,32 @@ impl PermissionPrompter for Prompter {
         _: bool,
         _: Option<GetFormattedStackFn>,
     ) -> PromptResponse {
-        let target = message
-            .split_once('"')
-            .and_then(|(_, rest)| rest.strip_suffix('"'));
-        let target = target.or(matches!(kind, "run" | "ffi").then_some(""));
-        match target.is_some_and(|target| {
-            self.allows(kind, target, &api.unwrap_or_default().to_lowercase())
-        }) {
-            true => PromptResponse::Allow,
-            false => PromptResponse::Deny,
+        match Check::prompted(kind, message) {
+            Some(check) if self.allows(check, Api::named(api)) => PromptResponse::Allow,
+            _ => PromptResponse::Deny,
         }
+    }
+}
+
+/// Answers the ops that concern permissions.
+pub struct CheckedPermissions;
+
+impl ops::Permissions for CheckedPermissions {
+    fn may_read(&self, path: &Path) -> bool {
+        checker::get().is_none_or(|checker| !checker.judge(path, Use::Read).verdict.is_refusal())
+    }
+
+    fn note_spawn(&self, program: &str) {
+        checker::note_program(program);
+    }
+
+    fn refusal_count(&self) -> u32 {
+        checker::get().map_or(0, |checker| checker.refusals.lock().unwrap().count)
+    }
+
+    fn refused_since(&self, count: u32) -> Vec<String> {
+        checker::get().map_or_else(Vec::new, |checker| {
+            checker.refusals.lock().unwrap().targets_since(count)
+        })
     }
 }

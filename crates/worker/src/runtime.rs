@@ -23,7 +23,8 @@ use url::Url;
 use super::checked_fs::CheckedFs;
 use super::loader::Loader;
 use super::modules::LenientModules;
-use super::ops::{ExecPath, Modules, OnSpawn, Tools};
+use super::ops::{ExecPath, Modules, Permissions, Tools};
+use super::permissions::CheckedPermissions;
 use super::sources::Sources;
 use super::tls::Roots;
 use super::tools::CheckedTools;
@@ -202,7 +203,7 @@ impl Runtime {
             state.put::<Rc<dyn Modules>>(modules);
             state.put::<Rc<dyn Tools>>(Rc::new(CheckedTools::new()));
             state.put(exec_path);
-            state.put(OnSpawn(checker::note_program));
+            state.put::<&'static dyn Permissions>(&CheckedPermissions);
         }));
         Isolated {
             loader,

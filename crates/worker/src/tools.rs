@@ -16,6 +16,7 @@ use futures::stream::{self, LocalBoxStream, StreamExt};
 use serde_json::{Value, json};
 
 use super::checker::Use;
+use super::deno_check::Check;
 use super::ops::{ToolCall, Tools};
 use super::{checker, permissions};
 
@@ -61,10 +62,6 @@ impl Tools for CheckedTools {
         let work = stream::once(work).filter_map(|()| async { None });
         stream::select(work, receiver).boxed_local()
     }
-
-    fn may_read(&self, path: &Path) -> bool {
-        checker::get().is_none_or(|checker| !checker.judge(path, Use::Read).verdict.is_refusal())
-    }
 }
 
 async fn run(call: ToolCall, context: &Context) -> Result<Value, JsErrorBox> {
@@ -72,6 +69,7 @@ async fn run(call: ToolCall, context: &Context) -> Result<Value, JsErrorBox> {
         program: call.shell,
         variables: call.env,
         limit: call.timeout_ms.map(Duration::from_millis),
+        reports_exit_code: true,
     };
     let prepared = named(&call.name)?.prepare(call.input, context).await;
     let prepared = prepared.map_err(thrown)?.with_shell(shell);
@@ -98,7 +96,9 @@ fn judge(step: Step) -> io::Result<()> {
         Step::Read(path) => checker::file(path, Use::Read),
         Step::Replace(path) => checker::file(path, Use::Name),
         Step::MakeFolder(path) => checker::file(path, Use::MakeFolder),
-        Step::Reach(url) if permissions::network(checker, url.as_str()) => Ok(()),
+        Step::Reach(url) if permissions::allows_connection(checker, Check::Net(url.as_str())) => {
+            Ok(())
+        }
         Step::Reach(_) => Err(io::ErrorKind::PermissionDenied.into()),
         Step::Run(program) if checker.may_run() => {
             checker::note_program(program);

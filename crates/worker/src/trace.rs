@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clinch_base::files::absolute;
 use clinch_base::protocol::Location;
+use deno_core::error::JsError;
 use deno_core::sourcemap::SourceMap;
 use deno_media_type::data_url::RawDataUrl;
 use url::Url;
@@ -19,11 +20,24 @@ pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     let positions = || stack.lines().filter_map(position);
     let own = positions().find(|(file, ..)| sources.is_own(file));
     let (file, line, column) = own.or_else(|| positions().next())?;
+    Some(location(file, line, column))
+}
 
+/// Follows the file's source map, if it has one, and quotes the line.
+pub fn location(file: PathBuf, line: usize, column: usize) -> Location {
     let text = read(&file);
     let (file, line, column, text) =
         original(&file, line, column, &text).unwrap_or((file, line, column, text));
-    Some(Location::new(file, &text, line, column))
+    Location::new(file, &text, line, column)
+}
+
+/// Lists the files of the frames that V8 recorded, which an error's message cannot imitate.
+pub fn stack_files(error: &JsError) -> Vec<PathBuf> {
+    let names = error
+        .frames
+        .iter()
+        .filter_map(|frame| frame.file_name.as_deref());
+    names.filter_map(path_of).collect()
 }
 
 fn read(file: &Path) -> String {
@@ -77,12 +91,14 @@ fn position(frame: &str) -> Option<(PathBuf, usize, usize)> {
     let place = frame[frame.rfind("file:///")?..].trim_end_matches(')');
     let (place, column) = place.rsplit_once(':')?;
     let (url, line) = place.rsplit_once(':')?;
-    // A stack frame has the path as it is, and a syntax error has it percent-encoded.
+    Some((path_of(url)?, line.parse().ok()?, column.parse().ok()?))
+}
+
+/// A stack frame has the path of a `file:` URL as it is, and a syntax error has it percent-encoded.
+fn path_of(url: &str) -> Option<PathBuf> {
     let literal = PathBuf::from(url.strip_prefix("file://")?);
-    let file = if literal.exists() {
-        literal
-    } else {
-        Url::parse(url).ok()?.to_file_path().ok()?
-    };
-    Some((file, line.parse().ok()?, column.parse().ok()?))
+    if literal.exists() {
+        return Some(literal);
+    }
+    Url::parse(url).ok()?.to_file_path().ok()
 }

@@ -1,7 +1,7 @@
 // The ways in which a run ends early.
 
 import { messageOf } from "../internal/values.ts";
-import { classifyProviderError } from "../llms/errors.ts";
+import { classifyMessage } from "../llms/errors.ts";
 import type { ErrorClass, Finish } from "../model-types.ts";
 import type { Stop } from "./types.ts";
 
@@ -44,12 +44,15 @@ export interface Failure {
   retryable?: boolean;
 }
 
-/** A model that a plugin wrote may give only the error's text. */
+/** Ends a run because the model's stream failed, as the conversation's `failure` records. */
+export class ModelFailed extends Error {}
+
+/** Takes what the model said of its failure, and infers the rest from the message. */
 export function failureOf(finish: Finish, message: string): Failure {
-  const overflowed = classifyProviderError(message) === "context_window_exceeded";
+  const inferred = classifyMessage(message);
   return {
     message,
-    kind: finish.errorClass ?? (overflowed ? "context_window_exceeded" : "unknown"),
-    retryable: finish.errorRetryable ?? /provider returned error/i.test(message),
+    kind: finish.errorClass ?? inferred.kind,
+    retryable: finish.errorRetryable ?? inferred.retryable,
   };
 }

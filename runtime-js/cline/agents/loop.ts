@@ -3,7 +3,13 @@
 import { newId } from "../internal/id.ts";
 import { safeJsonStringify } from "../internal/text.ts";
 import type { AgentMessage, ToolCallPart } from "../model-types.ts";
-import { ContextWindowOverflowError, OutOfTurns, obeyStop, Stopped } from "./errors.ts";
+import {
+  ContextWindowOverflowError,
+  ModelFailed,
+  OutOfTurns,
+  obeyStop,
+  Stopped,
+} from "./errors.ts";
 import { aside, copyMessages, newMessage, textOf, toolCallsOf } from "./messages.ts";
 import { Recovery } from "./recovery.ts";
 import { type Reply, recordReply } from "./reply.ts";
@@ -172,11 +178,13 @@ function completionToolReminder({ conversation, options }: RunState): string | u
 }
 
 /** The class of a provider's error is kept if that error is what ended the run. */
-function noteFailure({ conversation }: RunState, error: Error): void {
+function noteFailure({ conversation, abort }: RunState, error: Error): void {
   const { message } = error;
   if (error instanceof ContextWindowOverflowError) {
     conversation.failure = { message, kind: "context_window_exceeded" };
-  } else if (conversation.failure?.message !== message) {
+  } else if (error instanceof ModelFailed || error === abort.signal.reason) {
+    conversation.failure ??= { message };
+  } else {
     conversation.failure = { message };
   }
 }

@@ -3,7 +3,7 @@
 import { trimNonEmpty } from "../internal/text.ts";
 import type { AgentMessage, AgentModel, ToolCallPart } from "../model-types.ts";
 import type { AgentTool } from "../types.ts";
-import type { Failure } from "./errors.ts";
+import { type Failure, ModelFailed } from "./errors.ts";
 import { copyMessages, hookContext } from "./messages.ts";
 import type {
   AgentEvent,
@@ -114,6 +114,6 @@ export class RunState {
   /** What to throw when the model's stream ends in an error or is aborted. */
   failed(fallback: string): Error {
     this.throwIfAborted();
-    return new Error(this.conversation.failure?.message ?? fallback);
+    return new ModelFailed(this.conversation.failure?.message ?? fallback);
   }
 }

@@ -40,37 +40,75 @@ export function serverError(body: unknown, status?: number): ProviderError {
   });
 }
 
+/** What can be told of a failure, whoever made the error. */
+interface Symptoms {
+  status?: number;
+  isBadKey: boolean;
+  isRateLimit: boolean;
+  isOutOfCredit: boolean;
+  isTooLong: boolean;
+  isTransient: boolean;
+  /** A router such as OpenRouter reports that the provider behind it failed. */
+  isUpstreamFailure: boolean;
+}
+
 export function classifyProviderError(error: unknown): ErrorClass {
-  const { status, words } = evidence(error);
-  if (status === 401 || status === 403 || /authentication_error|invalid_api_key/.test(words)) {
-    return "auth";
-  }
-  // A limit on tokens a minute is worded much like a limit on a request's size.
-  if (status === 429 || /rate.?limit|per.minute/i.test(words)) return "unknown";
-  const isTooLong =
-    /context.?(length|window|size|limit)|maximum context|(prompt|input) is too long|too many tokens|tokens? exceed|input token count.*exceeds/i;
-  return (status ?? 400) < 500 && isTooLong.test(words) ? "context_window_exceeded" : "unknown";
+  return classOf(symptomsOf(error));
 }
 
 export function isRetryableProviderError(error: unknown): boolean {
   if (error instanceof ProviderError && error.retryable !== undefined) return error.retryable;
-  const { status, words } = evidence(error);
+  const symptoms = symptomsOf(error);
+  const { status, isOutOfCredit, isTransient } = symptoms;
   // An empty account also gets a 429.
-  if (classifyProviderError(error) !== "unknown" || /insufficient_quota/.test(words)) return false;
-  if (status !== undefined) return [408, 409, 429].includes(status) || status >= 500;
-  return /overloaded|rate.?limit|(api|server)_error|timed? ?out|ECONNRESET|fetch failed/i.test(
-    words,
-  );
+  if (classOf(symptoms) !== "unknown" || isOutOfCredit) return false;
+  return status === undefined ? isTransient : [408, 409, 429].includes(status) || status >= 500;
 }
 
-/** What an error of ours, of a client library or of a server says, with its causes. */
-function evidence(error: unknown, depth = 4): { status?: number; words: string } {
-  if (!isRecord(error) || depth === 0) return { words: typeof error === "string" ? error : "" };
-  const inner = evidence(error.error ?? error.cause, depth - 1);
+/** Classifies the failure of a model that a plugin wrote, which may give nothing but a message. */
+export function classifyMessage(message: string): { kind: ErrorClass; retryable: boolean } {
+  const symptoms = symptomsOf(message);
+  const kind = classOf(symptoms);
+  return { kind: kind === "auth" ? "unknown" : kind, retryable: symptoms.isUpstreamFailure };
+}
+
+function classOf({ status, isBadKey, isRateLimit, isTooLong }: Symptoms): ErrorClass {
+  if (status === 401 || status === 403 || isBadKey) return "auth";
+  // A limit on tokens a minute is worded much like a limit on a request's size.
+  if (status === 429 || isRateLimit) return "unknown";
+  return (status ?? 400) < 500 && isTooLong ? "context_window_exceeded" : "unknown";
+}
+
+/**
+ * This is the only place that reads a provider's words. Providers share no code for a prompt that
+ * is too long, an error inside a stream has no status, and the `@cline/llms` exports above
+ * accept any library's error.
+ */
+function symptomsOf(error: unknown): Symptoms {
+  const { status, text } = flatten(error);
+  return {
+    status,
+    isBadKey: /authentication_error|invalid_api_key/.test(text),
+    isRateLimit: /rate.?limit|per.minute/i.test(text),
+    isOutOfCredit: /insufficient_quota/.test(text),
+    isTooLong:
+      /context.?(length|window|size|limit)|maximum context|(prompt|input) is too long|too many tokens|tokens? exceed|input token count.*exceeds/i.test(
+        text,
+      ),
+    isTransient:
+      /overloaded|rate.?limit|(api|server)_error|timed? ?out|ECONNRESET|fetch failed/i.test(text),
+    isUpstreamFailure: /provider returned error/i.test(text),
+  };
+}
+
+/** Gathers the status, the codes and the messages of an error and its causes. */
+function flatten(error: unknown, depth = 4): { status?: number; text: string } {
+  if (!isRecord(error) || depth === 0) return { text: typeof error === "string" ? error : "" };
+  const inner = flatten(error.error ?? error.cause, depth - 1);
   const statuses = [error.status, error.statusCode, error.code, inner.status];
-  const words = [error.message, error.code, error.type, error.responseBody, inner.words];
+  const texts = [error.message, error.code, error.type, error.responseBody, inner.text];
   return {
     status: statuses.find((each): each is number => typeof each === "number" && each >= 400),
-    words: words.filter((each) => typeof each === "string").join("\n"),
+    text: texts.filter((each) => typeof each === "string").join("\n"),
   };
 }

@@ -63,13 +63,12 @@ async function execute(
   context: ToolContext,
   shell?: ShellOptions,
 ): Promise<unknown> {
-  const { result, error } = await runNative(name, input, context, shell);
+  const { result, error, exitCode } = await runNative(name, input, context, shell);
   if (error === undefined) return result;
-  const prefix = FAILURES[name];
-  if (!result) throw new Error(error.startsWith(prefix) ? error.slice(prefix.length) : error);
-  const code = /exited with code (\d+)$/.exec(error)?.[1];
-  const output = String(result);
-  throw code ? new CommandExitError(Number(code), output) : new CommandError(error, output);
+  if (exitCode !== undefined) throw new CommandExitError(exitCode, String(result));
+  if (result) throw new CommandError(error, String(result));
+  // The tool that wraps this executor puts the prefix back.
+  throw new Error(error.replace(new RegExp(`^${FAILURES[name]}`), ""));
 }
 
 export function createShellExecutor(options?: ShellOptions): Executors["bash"] {

@@ -10,6 +10,8 @@ export interface Outcome {
   result: unknown;
   error?: string;
   success: boolean;
+  /** The status of a command that ran to its end and failed. */
+  exitCode?: number;
 }
 
 export interface ShellOptions {

@@ -6,8 +6,8 @@ import { AgentRuntime } from "../../cline/agents/runtime.ts";
 import type { AgentEvent, AgentHooks } from "../../cline/agents/types.ts";
 import { type AgentTool, newId } from "../../cline/index.ts";
 import type { AgentMessage } from "../../cline/model-types.ts";
+import { messageOf } from "../failure.ts";
 import { tell } from "../mailbox.ts";
-import { messageOf } from "../wire.ts";
 import { Line } from "./line.ts";
 import { type ModelPlan, modelOf } from "./model.ts";
 

@@ -13,7 +13,7 @@ import type {
   AgentModelRequest,
   ProviderChoice,
 } from "../../cline/model-types.ts";
-import { messageOf } from "../wire.ts";
+import { messageOf } from "../failure.ts";
 import type { Line } from "./line.ts";
 
 export interface ModelPlan {

@@ -2,6 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { hostModule } from "../../cline/index.ts";
+import { withReason } from "../failure.ts";
 
 /** The parts of `node:module` that we use or replace; Node's typings leave them out. */
 export interface ModuleClass {
@@ -60,7 +61,8 @@ export function requireHostModule(specifier: string): object {
   throw notFound(specifier, "the built-in package has no such subpath");
 }
 
-export function notFound(specifier: string, remedy: string): Error {
+export function notFound(specifier: string, remedy: string, importer?: string): Error {
   const error = new Error(`Cannot find module '${specifier}': ${remedy}`);
-  return Object.assign(error, { code: "MODULE_NOT_FOUND" });
+  Object.assign(error, { code: "MODULE_NOT_FOUND" });
+  return withReason(error, { type: "unresolvedImport", specifier, importer });
 }

@@ -1,6 +1,7 @@
 // The object through which compiled code imports and exports: `__clinch` in `crates/worker/src/compile`.
 
 import { op_clinch_resolve, type Resolved } from "ext:core/ops";
+import { withReason } from "../failure.ts";
 import { notFound } from "./builtins.ts";
 import type { Namespace } from "./interop.ts";
 
@@ -50,7 +51,7 @@ export class ModuleContext {
   }
 
   resolve(specifier: string, attributes?: ImportAttributes): Request {
-    const resolved = op_clinch_resolve(specifier, this.#path);
+    const resolved = resolveImport(specifier, this.#path);
     if (resolved) return { ...resolved, attributes };
     const remedy = isPath(specifier)
       ? `there is no such file, looking from ${dirname(this.#path)}`
@@ -58,7 +59,7 @@ export class ModuleContext {
     // Cline has these beside it, so a plugin that it installed may lack them.
     const isSuppliedByCline = /^(nanoid|yaml|zod)(\/|$)/.test(specifier);
     const reinstall = ", or install the plugin with `clinch plugin install <source> --force`";
-    throw notFound(specifier, isSuppliedByCline ? remedy + reinstall : remedy);
+    throw notFound(specifier, isSuppliedByCline ? remedy + reinstall : remedy, this.#path);
   }
 
   async import(specifier: unknown, options?: { with?: ImportAttributes }): Promise<Namespace> {
@@ -88,6 +89,15 @@ export class ModuleContext {
     // Under jiti an export is a plain property, and some code assigns to it.
     const set = (value: unknown) => this.#define(name, () => value);
     Object.defineProperty(this.#exports, name, { get, set, enumerable: true, configurable: true });
+  }
+}
+
+/** Gives null if there is no such module, and throws if a package refuses the specifier. */
+function resolveImport(specifier: string, importer: string): Resolved | null {
+  try {
+    return op_clinch_resolve(specifier, importer);
+  } catch (error) {
+    throw withReason(error, { type: "unresolvedImport", specifier, importer });
   }
 }
 

@@ -2,6 +2,7 @@
 // from jiti. Their dependencies are left to the runtime's own `import` and `require`.
 
 import { type CompiledModule, op_clinch_compile } from "ext:core/ops";
+import { withReason } from "../failure.ts";
 import {
   type CommonJsModule,
   commonJs,
@@ -137,7 +138,7 @@ function loadSync({ url, path }: Request): Loaded {
 
 /** Runs the file as the given CommonJS module. False if it is not one that we compile. */
 export function requireCompiled(module: CommonJsModule, path: string): boolean {
-  const compiled = op_clinch_compile(path);
+  const compiled = compile(path);
   if (!compiled) return false;
   const known = instances.get(compiled.url);
   if (known) module.exports = known.module.exports;
@@ -146,8 +147,18 @@ export function requireCompiled(module: CommonJsModule, path: string): boolean {
 }
 
 function instantiate(url: string, path: string): Instance | undefined {
-  const compiled = op_clinch_compile(path);
+  const compiled = compile(path);
   return compiled ? new Instance(compiled, url, path) : undefined;
+}
+
+function compile(path: string): CompiledModule | null {
+  try {
+    return op_clinch_compile(path);
+  } catch (error) {
+    // Only the `SyntaxError` of `crates/worker/src/compile` has a description.
+    const { description } = error as { description?: string };
+    throw description ? withReason(error, { type: "syntaxError", description }) : error;
+  }
 }
 
 function builtIn(url: string): Namespace | undefined {

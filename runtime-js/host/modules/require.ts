@@ -6,6 +6,7 @@ import {
   op_clinch_require_path,
   op_clinch_resolve,
 } from "ext:core/ops";
+import { withReason } from "../failure.ts";
 import { isHostModule, type ModuleClass, requireHostModule, testModules } from "./builtins.ts";
 import { requireCompiled } from "./lenient.ts";
 
@@ -47,7 +48,8 @@ export function extendRequire(Module: ModuleClass): void {
       const referrer = options?.paths ? undefined : parent?.filename;
       const found = referrer && op_clinch_is_lenient(referrer) && resolveQuietly(request, referrer);
       if (found) return found;
-      throw error;
+      const importer = parent?.filename;
+      throw withReason(error, { type: "unresolvedImport", specifier: String(request), importer });
     }
   };
 }

@@ -3,9 +3,9 @@
 // Deno's `node:test` needs Deno's own runner behind it, and passes a test whose `after` hook throws.
 
 import type { AsyncLocalStorage } from "node:async_hooks";
+import { callSite, failureOf } from "../failure.ts";
 import { hasOpenQuestions, tell } from "../mailbox.ts";
 import { nodeModule } from "../modules/builtins.ts";
-import { callSite, failureOf } from "../wire.ts";
 
 export type Body = (context: object, done?: (error?: unknown) => void) => unknown;
 export type HookKind = "before" | "after" | "beforeEach" | "afterEach";
@@ -231,7 +231,7 @@ export class Test {
       : skip && !hasFailed
         ? reason(skip, "")
         : undefined;
-    const failures = skipped === undefined ? this.#errors.map(failureOf) : [];
+    const failures = skipped === undefined ? this.#errors.map((error) => failureOf(error)) : [];
     const [path, location] = [this.path, this.#location];
     return tell({ type: "finished", path, location, milliseconds, skipped, failures });
   }

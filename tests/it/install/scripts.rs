@@ -152,3 +152,49 @@ fn update_runs_the_scripts_that_an_install_skipped() {
         assert!(exists(folder.join("note")));
     }
 }
+
+#[test]
+fn validate_excuses_only_a_dependency_whose_own_script_was_skipped() {
+    let machine = Machine::new();
+    let dependency = |id: &str, manifest: Value, source: &str| {
+        with(library(id, manifest), json!({ "index.js": source }))
+    };
+    let throws = "module.exports = () => { throw new Error('no binary'); };";
+    let scripted = json!({ "scripts": { "install": "true" }, "dependencies": { "helper": "1" } });
+    let unbuilt = "
+        exports.throws = () => { throw new Error('not built'); };
+        exports.throwsInHelper = () => require('helper')();
+        exports.requires = () => require('./build/addon');
+        exports.callsBack = (callback) => callback();";
+    let esm = json!({ "scripts": { "install": "true" }, "type": "module" });
+    machine.server.publish(&[
+        dependency("helper@1.0.0", json!({}), throws),
+        dependency("unbuilt@1.0.0", scripted, unbuilt),
+        dependency("esm@1.0.0", esm, "import 'built-by-script';"),
+        dependency("broken@1.0.0", json!({}), "import 'forgotten';"),
+    ]);
+    let uses =
+        json!({ "dependencies": { "unbuilt": "1", "helper": "1", "esm": "1", "broken": "1" } });
+    let prelude = "import { createRequire } from 'node:module';
+        const require = createRequire(import.meta.url);";
+    for (source, code) in [
+        ("require('unbuilt').throws()", "not-checked"),
+        ("require('unbuilt').throwsInHelper()", "not-checked"),
+        ("require('unbuilt').requires()", "not-checked"),
+        ("await import('esm')", "not-checked"),
+        ("require('helper')()", "load-failed"),
+        ("require('unbuilt').callsBack(() => null.x)", "load-failed"),
+        ("await import('broken')", "unresolved-import"),
+    ] {
+        let tree = with(
+            package("p@1.0.0", uses.clone()),
+            json!({ "index.js": format!("{prelude}{source}") }),
+        );
+        machine.tree("p", &tree);
+        let report = machine.plugin("validate ./p --format json").json();
+        let diagnostics = report["results"][0]["diagnostics"].as_array().unwrap();
+        let codes = diagnostics.iter().map(|found| &found["code"]);
+        let codes: Vec<_> = codes.filter(|code| *code != "install-script").collect();
+        assert_eq!(codes, [code], "{source}: {report:#}");
+    }
+}

@@ -213,6 +213,34 @@ fn a_refusal_is_explained_again_only_when_a_failure_names_it() {
 }
 
 #[test]
+fn a_refusal_is_explained_again_only_to_a_call_that_met_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sub/file", "");
+    let source = r#"
+      export default { name: "p", manifest: { capabilities: ["tools"] }, setup(api) {
+        api.registerTool({ name: "t", async execute({ tries }) {
+          if (!tries) throw new Error("127.0.0.1:2 is only mentioned");
+          await fetch("http://127.0.0.1:2").catch(() => { throw new Error("offline"); });
+        } });
+      } };"#;
+    let mut cline = Cline::start(&sandbox);
+    cline.initialize(
+        &sandbox,
+        &[sandbox.write("home/.cline/plugins/p.ts", source)],
+    );
+    for tries in [true, true, false] {
+        let args = json!({
+            "pluginId": "plugin_1",
+            "contributionId": "plugin_1_tool_1",
+            "input": { "tries": tries },
+            "context": {},
+        });
+        let message = cline.call("executeTool", args)["error"]["message"].to_string();
+        assert_eq!(message.contains("clinch plugin allow"), tries, "{message}");
+    }
+}
+
+#[test]
 fn a_guard_that_fails_or_is_missing_refuses_the_call() {
     let sandbox = Sandbox::new();
     sandbox.write("sub/file", "");

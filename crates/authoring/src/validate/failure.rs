@@ -1,12 +1,16 @@
 //! Works out why an entry did not load, and whether it would have in Cline.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clinch_base::error::Phase;
-use clinch_base::protocol::facts::Survey;
+use clinch_base::files::absolute;
+use clinch_base::protocol::Reason;
+use clinch_base::protocol::facts::{Survey, package_name};
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::{Access, Permission};
 
+use super::imports::is_path;
 use super::packed_plugin::PackedPlugin;
 use super::{Code, Diagnostic, Severity, accesses};
 
@@ -50,11 +54,11 @@ impl Failure<'_> {
             true => self.survey.field("setup", None),
             false => self.survey.export(),
         });
-        let mut omitted = self.packed.omitted.keys();
-        if let Some(file) =
-            omitted.find(|file| details.cause.contains(&format!("{}'", file.display())))
-        {
-            return self.packed.unshipped(file, place);
+        let unshipped = self
+            .missing_file()
+            .and_then(|file| self.packed.unshipped(&file, place.clone()));
+        if unshipped.is_some() {
+            return unshipped;
         }
 
         let parts = [&details.cause]
@@ -62,64 +66,105 @@ impl Failure<'_> {
             .chain(&details.causes)
             .chain(&details.output);
         let cause = parts.map(String::as_str).collect::<Vec<_>>().join(": ");
-        Some(if self.is_syntax_error() {
-            let message = cause
-                .rsplit_once(" (file:///")
-                .map_or(&*cause, |(message, _)| message);
-            Diagnostic::new(Code::SyntaxError, place, message, "correct the code there")
-        } else if let Some(help) = self.excuse(&cause) {
-            let message = format!("it does not load here, and may in Cline: {cause}");
-            Diagnostic::new(Code::NotChecked, place, message, help)
-        } else if self.is_unresolved() {
-            let help = "see that it is in the package, or among its `dependencies`";
-            Diagnostic::new(Code::UnresolvedImport, place, cause, help)
-        } else if in_setup {
-            let message = format!("`setup` fails: {cause}");
-            Diagnostic::new(Code::SetupFailed, place, message, self.remedy())
-        } else {
-            let message = format!("importing the plugin fails: {cause}");
-            Diagnostic::new(Code::LoadFailed, place, message, self.remedy())
-        })
+        let (code, message, help) = match (self.reason(), self.excuse()) {
+            (Some(Reason::SyntaxError { description }), _) => (
+                Code::SyntaxError,
+                description.clone(),
+                "correct the code there".to_owned(),
+            ),
+            (_, Some(help)) => {
+                let message = format!("it does not load here, and may in Cline: {cause}");
+                (Code::NotChecked, message, help.to_owned())
+            }
+            (Some(Reason::UnresolvedImport { .. }), _) => {
+                let help = "see that it is in the package, or among its `dependencies`";
+                (Code::UnresolvedImport, cause, help.to_owned())
+            }
+            _ if in_setup => (
+                Code::SetupFailed,
+                format!("`setup` fails: {cause}"),
+                self.remedy(),
+            ),
+            _ => (
+                Code::LoadFailed,
+                format!("importing the plugin fails: {cause}"),
+                self.remedy(),
+            ),
+        };
+        Some(Diagnostic::new(code, place, message, help))
     }
 
-    fn stack(&self) -> &str {
-        self.error.details().stack.as_deref().unwrap_or_default()
+    fn reason(&self) -> Option<&Reason> {
+        self.error.details().diagnosis.reason.as_ref()
     }
 
-    /// `JSON.parse` throws a `SyntaxError` too, and gives no place in its message.
-    fn is_syntax_error(&self) -> bool {
-        self.stack().starts_with("SyntaxError") && self.error.details().cause.contains(" (file:///")
+    /// The file that the plugin tried to read or import, and did not find.
+    fn missing_file(&self) -> Option<PathBuf> {
+        match self.reason()? {
+            Reason::MissingFile { path } => Some(absolute(path)),
+            Reason::UnresolvedImport {
+                specifier,
+                importer,
+            } if is_path(specifier) => {
+                let path = absolute(&importer.as_ref()?.with_file_name(specifier));
+                Some(self.packed.find_in_original(&path).unwrap_or(path))
+            }
+            _ => None,
+        }
     }
 
-    fn is_unresolved(&self) -> bool {
-        let cause = &self.error.details().cause;
-        cause.starts_with("Cannot find ") || cause.starts_with("[ERR_")
-    }
-
+    /// Whether a diagnostic from the survey already reports this failure.
     fn is_due_to(&self, other: &Diagnostic) -> bool {
         let place = self.error.details().location.as_ref();
+        let is_import_failure = matches!(
+            self.reason(),
+            Some(Reason::SyntaxError { .. } | Reason::UnresolvedImport { .. })
+        );
         IMPORT_CODES.contains(&other.code)
             && (place.is_some_and(|place| other.is_on_line_of(place))
-                || other.is_error() && (self.is_syntax_error() || self.is_unresolved()))
+                || other.is_error() && is_import_failure)
     }
 
-    /// What to try, if the fault may lie with clinch or the confinement.
-    fn excuse(&self, cause: &str) -> Option<&'static str> {
+    /// Says what to try, if the fault may lie with clinch or the confinement.
+    fn excuse(&self) -> Option<&'static str> {
         let was_refused = self.accesses.iter().any(|access| {
             access.verdict.is_refusal() && !matches!(access.permission, Permission::Env(_))
         });
-        let is_in_dependency = self.stack().contains("/node_modules/") || self.is_unresolved();
-        if cause.contains("is not provided by clinch") {
-            Some("try it in Cline, which has that export")
-        } else if is_in_dependency && !self.packed.skipped_scripts().is_empty() {
-            Some("it may need an install script; add --allow-scripts to run those")
-        } else if was_refused && !self.is_unresolved() {
-            Some(
+        let mut unbuilt = self.packed.skipped_dependency_scripts();
+        match self.reason() {
+            Some(Reason::UnprovidedExport) => Some("try it in Cline, which has that export"),
+            _ if unbuilt.any(|script| self.arose_in(&script.folder)) => {
+                Some("it may need an install script; add --allow-scripts to run those")
+            }
+            Some(Reason::UnresolvedImport { .. }) => None,
+            _ => was_refused.then_some(
                 "it may need what it was refused; have it cope, or grant that with an --allow flag",
-            )
-        } else {
-            None
+            ),
         }
+    }
+
+    /// Whether the dependency in `package` threw the error, or lacks what was asked of it.
+    fn arose_in(&self, package: &Path) -> bool {
+        // A dependency may throw through a helper, but does not answer for the plugin's callbacks.
+        let stack = self.error.details().diagnosis.stack_files.iter();
+        let mut throwers = stack.take_while(|file| !belongs_to(file, &self.packed.folder));
+        let concerns_import = match self.reason() {
+            Some(Reason::UnresolvedImport {
+                specifier,
+                importer,
+            }) => {
+                importer
+                    .as_ref()
+                    .is_some_and(|importer| belongs_to(importer, package))
+                    || package.ends_with(Path::new("node_modules").join(package_name(specifier)))
+            }
+            _ => false,
+        };
+        concerns_import
+            || throwers.any(|file| belongs_to(file, package))
+            || self
+                .missing_file()
+                .is_some_and(|file| belongs_to(&file, package))
     }
 
     fn remedy(&self) -> String {
@@ -131,6 +176,12 @@ impl Failure<'_> {
             "it found no {names}; check for that when a tool is called, or pass it with --allow-env"
         )
     }
+}
+
+/// Whether the file is part of that package, and not of one that is installed inside it.
+fn belongs_to(file: &Path, package: &Path) -> bool {
+    file.strip_prefix(package)
+        .is_ok_and(|inner| !inner.iter().any(|name| name == "node_modules"))
 }
 
 pub fn slow(phase: &Phase, survey: &Survey) -> Diagnostic {

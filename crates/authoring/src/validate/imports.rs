@@ -22,7 +22,7 @@ pub fn check(imports: &[Import], packed: &PackedPlugin) -> Vec<Diagnostic> {
     imports.iter().filter_map(check).collect()
 }
 
-fn is_path(specifier: &str) -> bool {
+pub fn is_path(specifier: &str) -> bool {
     specifier.starts_with(['.', '/']) || specifier.starts_with("file:")
 }
 

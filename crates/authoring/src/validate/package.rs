@@ -215,18 +215,8 @@ impl PackageJson {
                 );
             }
         }
-        let is_own = |script: &&String| {
-            packed
-                .assembly
-                .as_ref()
-                .is_some_and(|own| script.starts_with(&format!("{} (", own.name)))
-        };
-        for script in packed
-            .skipped_scripts()
-            .iter()
-            .filter(|script| !is_own(script))
-        {
-            let name = script.rsplit_once('@').map_or("", |(name, _)| name);
+        for script in packed.skipped_dependency_scripts() {
+            let name = script.package.rsplit_once('@').map_or("", |(name, _)| name);
             report(
                 Code::InstallScript,
                 &["dependencies", name],

@@ -8,7 +8,7 @@ use clinch_base::files::{At, real_path, relative, temporary_folder};
 use clinch_base::protocol::Location;
 use clinch_base::{Error, imports, json};
 use clinch_install::entries::Missing;
-use clinch_install::{Assembly, Installer, Source, entries, supplied};
+use clinch_install::{Assembly, Installer, SkippedScript, Source, entries, supplied};
 use clinch_store::inventory::Installed;
 use clinch_store::owner::Owner;
 use serde_json::json;
@@ -252,7 +252,7 @@ impl PackedPlugin {
             [] => "add the file, build it first, or correct `cline.plugins`".to_owned(),
             scripts => format!(
                 "build it first, or add --allow-scripts, which runs: {}",
-                scripts.join(", ")
+                SkippedScript::list(scripts)
             ),
         };
         let place = self.manifest.as_ref().map(|manifest| {
@@ -284,10 +284,16 @@ impl PackedPlugin {
         Some(self.folder.join(relative(original, &found)))
     }
 
-    pub fn skipped_scripts(&self) -> &[String] {
+    pub fn skipped_scripts(&self) -> &[SkippedScript] {
         self.assembly
             .as_ref()
             .map_or(&[], |assembly| &assembly.skipped_scripts)
+    }
+
+    /// The skipped scripts that belong to dependencies, and not to the plugin's own package.
+    pub fn skipped_dependency_scripts(&self) -> impl Iterator<Item = &SkippedScript> {
+        let scripts = self.skipped_scripts().iter();
+        scripts.filter(|script| script.folder != self.folder)
     }
 }
 

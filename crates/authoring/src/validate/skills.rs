@@ -32,19 +32,23 @@ pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
         .chain([&root])
     {
         let file = folder.join("SKILL.md");
-        match skills::read(folder) {
+        let skill = match read_text(&file) {
+            Ok(text) => text.map_or(Ok(None), |text| skills::from_text(folder, &text)),
             Err(error) => {
-                let text = error
-                    .to_string()
-                    .replace(&format!("{}: ", file.display()), "");
-                let (message, help) = text
-                    .rsplit_once("; ")
-                    .unwrap_or((&text, "correct the file"));
-                let number = message
-                    .strip_prefix("line ")
-                    .and_then(|rest| rest.split(':').next()?.parse().ok());
-                report(line(&file, number.unwrap_or(1)), message, help);
+                report(
+                    line(&file, 1),
+                    &error.relative_to(folder).to_string(),
+                    "correct the file",
+                );
+                continue;
             }
+        };
+        match skill {
+            Err(fault) => report(
+                line(&file, fault.line.unwrap_or(1)),
+                &fault.problem,
+                fault.remedy,
+            ),
             Ok(Some(skill)) if !names.insert(skill.name.clone()) => {
                 report(
                     line(&file, 1),

@@ -4,6 +4,7 @@
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
+mod body;
 pub mod code;
 pub mod facts;
 mod hook;
@@ -16,8 +17,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+pub use self::body::parse_result;
 pub use self::hook::Hook;
-pub use crate::failure::{Failure, FailureKind, Location};
+pub use crate::failure::{Diagnosis, Failure, FailureKind, Location, Reason};
 
 pub const MAX_MESSAGE_MIB: usize = 64;
 pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;

@@ -191,10 +191,10 @@ impl Host {
             (self.to_user)(Event::Warning(error));
             return Ok(None);
         }
-        let (said, denials) = (error.message(), self.denials.lock().unwrap());
+        let denials = self.denials.lock().unwrap();
         let (earlier, new) = denials.split_at(earlier_denials);
-        let repeated = earlier.iter().filter(|denial| is_about(&said, denial));
-        let mut message = said.clone();
+        let repeated = earlier.iter().filter(|denial| ran_into(&error, denial));
+        let mut message = error.message();
         for denial in repeated.chain(new) {
             message.extend(["\nclinch: ", &denial.to_string()]);
             message.extend(denial.help().into_iter().flat_map(|help| ["; ", help]));
@@ -257,9 +257,11 @@ impl Host {
     }
 }
 
-fn is_about(message: &str, denial: &Error) -> bool {
+/// Whether the call that failed with `error` was refused the same thing as in an earlier `denial`.
+fn ran_into(error: &Error, denial: &Error) -> bool {
+    let refused = &error.details().diagnosis.refused_targets;
     let target = denial.details().target.as_ref();
-    target.is_some_and(|target| message.contains(target))
+    target.is_some_and(|target| refused.contains(target))
 }
 
 fn skip(refusal: &Error) -> Value {

@@ -1,13 +1,13 @@
 //! `run_commands`.
 
+mod failure;
 mod output;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use clinch_base::blocking::blocking;
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
+use self::failure::Failure;
 use self::output::Output;
 use super::gate::Step;
 use super::{Checked, Context, TIME_LIMIT, check_batch, ensure, gate, outcome, text};
@@ -37,6 +38,8 @@ pub struct Shell {
     /// Added to those of this process.
     pub variables: BTreeMap<String, String>,
     pub limit: Option<Duration>,
+    /// Whether a failed result also has an `exitCode`, which Cline's own results lack.
+    pub reports_exit_code: bool,
 }
 
 impl Checked for Input {
@@ -60,10 +63,16 @@ pub async fn run(input: &Input, shell: &Shell, context: &Context) -> Value {
         let ended = execute(shell, command, &context.workspace, &report).await;
         results.push(match ended {
             Ok((output, None)) => outcome(&query, Ok(output)),
-            Ok((output, Some(error))) => {
+            Ok((output, Some(failure))) => {
+                let error = failure.to_string();
                 let separator = if output.is_empty() { "" } else { "\n" };
                 let result = format!("[{error}]{separator}{output}");
-                json!({ "query": query, "result": result, "error": error, "success": false })
+                let mut failed =
+                    json!({ "query": query, "result": result, "error": error, "success": false });
+                if let (Failure::Exited(code), true) = (failure, shell.reports_exit_code) {
+                    failed["exitCode"] = code.into();
+                }
+                failed
             }
             Err(error) => outcome(&query, Err::<Value, _>(format!("Command failed: {error}"))),
         });
@@ -85,7 +94,7 @@ async fn execute(
     command: &str,
     workspace: &Path,
     report: &(dyn Fn(&str, &str) + Sync),
-) -> io::Result<(String, Option<String>)> {
+) -> io::Result<(String, Option<Failure>)> {
     let limit = shell.limit.unwrap_or(TIME_LIMIT);
     let (chosen, command, workspace) = (shell.clone(), command.to_owned(), workspace.to_owned());
     let (mut child, group) = blocking(move || spawn(&chosen, &command, &workspace)).await?;
@@ -105,11 +114,11 @@ async fn execute(
         let failure = match status {
             Ok(status) => {
                 group.release();
-                describe(status?)
+                Failure::of(status?)
             }
             Err(_) => {
                 drop(group);
-                Some(format!("Command timed out after {}ms", limit.as_millis()))
+                Some(Failure::TimedOut(limit))
             }
         };
         (failure, timeout(GRACE, reading).await.is_ok())
@@ -155,28 +164,6 @@ impl Drop for Group {
             let _ = kill_process_group(leader, Signal::KILL);
         }
     }
-}
-
-fn describe(status: ExitStatus) -> Option<String> {
-    let Some(signal) = status.signal() else {
-        let code = status.code().filter(|code| *code != 0)?;
-        return Some(format!("Command exited with code {code}"));
-    };
-    let name = match signal {
-        libc::SIGABRT => "SIGABRT",
-        libc::SIGBUS => "SIGBUS",
-        libc::SIGFPE => "SIGFPE",
-        libc::SIGHUP => "SIGHUP",
-        libc::SIGILL => "SIGILL",
-        libc::SIGINT => "SIGINT",
-        libc::SIGKILL => "SIGKILL",
-        libc::SIGPIPE => "SIGPIPE",
-        libc::SIGQUIT => "SIGQUIT",
-        libc::SIGSEGV => "SIGSEGV",
-        libc::SIGTERM => "SIGTERM",
-        other => &other.to_string(),
-    };
-    Some(format!("Command terminated by signal {name}"))
 }
 
 #[cfg(test)]

@@ -3,21 +3,21 @@
 mod link;
 mod references;
 mod scan;
-
-use std::fmt::Display;
+mod syntax_error;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use deno_ast::swc::ast::{Expr, Lit, Module, ModuleItem, Program, Stmt};
 use deno_ast::swc::common::SyntaxContext;
 use deno_ast::{
     DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ModuleItemRef,
-    ParseDiagnostic, ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption,
-    SourceRangedForSpanned, TranspileOptions,
+    ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption, SourceRangedForSpanned,
+    TranspileOptions,
 };
 use deno_error::JsErrorBox;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+pub use self::syntax_error::SyntaxError;
 use super::inspector;
 
 #[derive(Serialize, Deserialize)]
@@ -137,7 +137,7 @@ pub fn is_script(parsed: &ParsedSource) -> bool {
 pub fn analyse<T>(
     parsed: &ParsedSource,
     read: impl FnOnce(&Module, SyntaxContext) -> T,
-) -> Result<T, JsErrorBox> {
+) -> Result<T, SyntaxError> {
     let files = SourceMap::single(parsed.specifier().clone(), parsed.text().to_string());
     parsed.globals().with(|_| {
         let mut module = to_javascript(parsed, &files)?;
@@ -146,7 +146,7 @@ pub fn analyse<T>(
     })
 }
 
-pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, JsErrorBox> {
+pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, SyntaxError> {
     let media_type = match MediaType::from_specifier(url) {
         MediaType::Unknown => MediaType::JavaScript,
         known => known,
@@ -159,31 +159,10 @@ pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, JsErrorBox> {
         scope_analysis: false,
         maybe_syntax: None,
     };
-    deno_ast::parse_program(params).map_err(|diagnostic| parse_error(&diagnostic))
+    deno_ast::parse_program(params).map_err(|diagnostic| SyntaxError::from(&diagnostic))
 }
 
-/// The position is in the message, where `trace::locate` finds it ahead of any stack frame.
-pub fn syntax_error(
-    message: &str,
-    url: &Url,
-    line: impl Display,
-    column: impl Display,
-) -> JsErrorBox {
-    JsErrorBox::new("SyntaxError", format!("{message} ({url}:{line}:{column})"))
-}
-
-fn parse_error(diagnostic: &ParseDiagnostic) -> JsErrorBox {
-    let place = diagnostic.display_position();
-    let (line, column) = (place.line_number, place.column_number);
-    syntax_error(
-        &diagnostic.kind().msg(),
-        diagnostic.specifier(),
-        line,
-        column,
-    )
-}
-
-fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, JsErrorBox> {
+fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, SyntaxError> {
     let media_type = parsed.media_type();
     let options = TranspileOptions {
         decorators: DecoratorsTranspileOption::LegacyTypeScript {
@@ -209,8 +188,12 @@ fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, JsE
             body: script.body.into_iter().map(ModuleItem::Stmt).collect(),
             shebang: None,
         }),
-        Err(FoldProgramError::ParseDiagnostics(errors)) => Err(parse_error(&errors.0[0])),
-        Err(error) => Err(JsErrorBox::new("SyntaxError", error.to_string())),
+        Err(FoldProgramError::ParseDiagnostics(errors)) => Err(SyntaxError::from(&errors.0[0])),
+        Err(error) => Err(SyntaxError {
+            description: error.to_string(),
+            url: parsed.specifier().clone(),
+            position: None,
+        }),
     }
 }
 

@@ -23,11 +23,11 @@ use clinch_base::protocol::facts::{Finding, Import, SourceFile, Survey, Target};
 use clinch_base::resolve::{HOST_SCHEME, Resolver};
 use deno_ast::MediaType;
 use deno_ast::swc::common::Span;
-use deno_error::JsErrorBox;
 use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
 use self::sites::{How, Site, What, When};
+use super::compile::SyntaxError;
 use super::sources::Sources;
 use super::{compile, host_modules, sources, trace};
 
@@ -40,7 +40,7 @@ struct Unit {
     sites: Vec<Site>,
     /// Where each specifier leads, or why it leads nowhere.
     targets: HashMap<String, Result<Url, String>>,
-    fault: Option<JsErrorBox>,
+    fault: Option<SyntaxError>,
     /// It is sure to run while the plugin loads.
     is_certain: bool,
     /// Node loads it unaided, so Cline's loader leaves it as it is.
@@ -72,7 +72,7 @@ pub fn survey(sources: &Sources, resolver: &Resolver, entry: &Path, provided: &[
     };
     let mut exports = HashMap::new();
     for unit in &surveyor.units {
-        survey.findings.extend(surveyor.syntax_error(unit));
+        survey.findings.extend(unit.syntax_error());
         survey.findings.extend(surveyor.check(unit, &mut exports));
         survey
             .imports
@@ -217,27 +217,25 @@ impl Surveyor<'_> {
     fn unit(&self, path: &Path) -> Option<&Unit> {
         Some(&self.units[*self.indexes.get(path)?])
     }
+}
 
-    fn syntax_error(&self, unit: &Unit) -> Option<Finding> {
-        let text = unit.fault.as_ref()?.to_string();
-        let message = text
-            .rsplit_once(" (file:///")
-            .map_or(&*text, |(message, _)| message);
-        let is_typed = MediaType::from_path(&unit.file.path).is_typed();
-        let help = if is_typed {
+impl Unit {
+    fn syntax_error(&self) -> Option<Finding> {
+        let (error, path) = (self.fault.as_ref()?, &self.file.path);
+        let help = if MediaType::from_path(path).is_typed() {
             "correct the code there"
         } else {
             "correct the code there; types need a .ts file"
         };
         Some(Finding {
-            location: trace::locate(&text, self.sources),
-            is_mild: !unit.is_certain,
-            ..Finding::new(Code::SyntaxError, message, help)
+            location: error
+                .position
+                .map(|(line, column)| trace::location(path.clone(), line, column)),
+            is_mild: !self.is_certain,
+            ..Finding::new(Code::SyntaxError, &error.description, help)
         })
     }
-}
 
-impl Unit {
     fn imports(&self) -> impl DoubleEndedIterator<Item = (&Site, &str, &How)> {
         self.sites.iter().filter_map(|site| match &site.what {
             What::Import { specifier, how } => Some((site, specifier.as_str(), how)),
