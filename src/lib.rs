@@ -20,5 +20,10 @@
 
 #![warn(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
+mod options;
+mod session;
+
 pub use clinch_base::{Error, ErrorKind, Event};
-pub use clinch_session::{Session, SessionOptions, Tool};
+
+pub use self::options::SessionOptions;
+pub use self::session::{Session, Tool};

@@ -3,9 +3,13 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::files::absolute;
 use crate::{Error, ErrorKind};
 
+/// The user's folders and settings files, as absolute paths.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Dirs {
     pub cline: PathBuf,
     pub data: PathBuf,

@@ -12,6 +12,7 @@ pub struct Error(Box<Details>);
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// A file, a folder or the settings cannot be used as they are.
     Configuration,
@@ -111,10 +112,15 @@ impl Error {
         self.0.help.as_deref()
     }
 
+    /// What kind of failure this is. Branch on this, and not on the message, which may change.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
+}
 
+// The rest is for clinch's own crates, and is no part of the library's API.
+#[doc(hidden)]
+impl Error {
     /// The entry file of the plugin that it concerns, if it concerns one.
     pub fn plugin_path(&self) -> Option<&Path> {
         Some(&self.0.origin.as_ref()?.path)

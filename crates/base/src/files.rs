@@ -13,6 +13,7 @@ use tempfile::TempDir;
 pub use self::read::{read_text, read_text_with_bom};
 pub use self::replacement::{Replacement, Staging, WriteOptions, replace_private};
 use crate::Error;
+pub use crate::real_path::{RealPath, real_name, real_path};
 
 /// Names the file in an I/O error.
 pub trait At<T> {
@@ -111,35 +112,6 @@ pub fn expand_home(path: &Path) -> Result<PathBuf, &'static str> {
     };
     let home = env::home_dir().ok_or("there is no home folder; set HOME")?;
     Ok(home.join(rest))
-}
-
-/// The absolute path with every link followed, even if its end does not exist yet.
-pub fn real_path(path: &Path) -> PathBuf {
-    fn follow(path: &Path, links_left: &mut u8) -> PathBuf {
-        let folder = match (path.canonicalize(), path.parent()) {
-            (Ok(real), _) => return real,
-            (Err(_), Some(folder)) => folder,
-            (Err(_), None) => return path.to_owned(),
-        };
-        let mut real = follow(folder, links_left);
-        let Some(name) = path.file_name() else {
-            real.pop();
-            return real;
-        };
-        match fs::read_link(real.join(name)) {
-            Ok(target) if *links_left > 0 => {
-                *links_left -= 1;
-                follow(&real.join(target), links_left)
-            }
-            _ => real.join(name),
-        }
-    }
-    // The kernel follows as many, and refuses a longer path, which would recurse deeply here.
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    match path.as_os_str().len() < libc::PATH_MAX as usize {
-        true => follow(&path, &mut 40),
-        false => path,
-    }
 }
 
 /// The way from the folder `from` to `to`. Both are folded, and start from the same place.

@@ -5,11 +5,9 @@ use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use clinch_base::Error;
-use clinch_base::dirs::Dirs;
-use clinch_host::ObservedAccess;
+use clinch_host::{HostConfig, ObservedAccess, Observer};
 use clinch_sandbox::{Grants, Permission, Verdict, advice};
-use clinch_session::SessionOptions;
-use clinch_store::owner::Owner;
+use clinch_store::owner::{Owner, OwnerId};
 use clinch_store::permissions::PermissionStore;
 
 use super::terminal::{Answer, line};
@@ -20,11 +18,9 @@ use super::{grants, report, terminal};
 pub struct Log(Arc<Mutex<Vec<ObservedAccess>>>);
 
 impl Log {
-    pub fn attach(&self, options: SessionOptions, is_audit: bool) -> SessionOptions {
+    pub fn observer(&self) -> Observer {
         let seen = self.0.clone();
-        options.observe(is_audit, move |sighting| {
-            seen.lock().unwrap().push(sighting)
-        })
+        Arc::new(move |observed| seen.lock().unwrap().push(observed))
     }
 
     pub fn take(&self) -> Vec<ObservedAccess> {
@@ -33,41 +29,39 @@ impl Log {
 }
 
 /// One plugin's part in a run.
-struct Account<'a> {
+struct PluginAccesses<'a> {
     owner: &'a Owner,
-    sightings: Vec<&'a ObservedAccess>,
+    accesses: Vec<&'a ObservedAccess>,
 }
 
-fn by_plugin(sightings: &[ObservedAccess]) -> Vec<Account<'_>> {
-    let mut accounts = BTreeMap::new();
-    for sighting in sightings {
-        let empty = || Account {
-            owner: &sighting.owner,
-            sightings: Vec::new(),
+fn by_plugin(accesses: &[ObservedAccess]) -> Vec<PluginAccesses<'_>> {
+    let mut plugins = BTreeMap::new();
+    for observed in accesses {
+        let empty = || PluginAccesses {
+            owner: &observed.owner,
+            accesses: Vec::new(),
         };
-        accounts
-            .entry(&sighting.owner.key)
+        plugins
+            .entry(&observed.owner.id)
             .or_insert_with(empty)
-            .sightings
-            .push(sighting);
+            .accesses
+            .push(observed);
     }
-    accounts.into_values().collect()
+    plugins.into_values().collect()
 }
 
-impl Account<'_> {
+impl PluginAccesses<'_> {
     /// The latest name: while it loads, a plugin goes by its file's.
     fn name(&self) -> &str {
-        self.sightings
-            .last()
-            .map_or("", |sighting| &sighting.plugin)
+        self.accesses.last().map_or("", |observed| &observed.plugin)
     }
 
     fn draft(&self, keep: impl Fn(Verdict) -> bool) -> Grants {
         let kept = self
-            .sightings
+            .accesses
             .iter()
-            .filter(|sighting| keep(sighting.access.verdict));
-        kept.filter_map(|sighting| sighting.grant.clone())
+            .filter(|observed| keep(observed.access.verdict));
+        kept.filter_map(|observed| observed.grant.clone())
             .collect::<Grants>()
             .smallest()
     }
@@ -86,19 +80,19 @@ impl Account<'_> {
 
     fn print(&self) {
         let mut rows: Vec<_> = self
-            .sightings
+            .accesses
             .iter()
-            .filter_map(|sighting| row(sighting))
+            .filter_map(|observed| row(observed))
             .collect();
         rows.sort();
         rows.dedup();
         rows.insert(0, line(&format!("Plugin {:?} touched:", self.name())));
         let draft = self.draft(|_| true);
-        let is_beyond = |sighting: &&ObservedAccess| {
-            sighting.grant.is_none()
-                && !matches!(sighting.access.verdict, Verdict::Allowed | Verdict::Unset)
+        let is_beyond = |observed: &&ObservedAccess| {
+            observed.grant.is_none()
+                && !matches!(observed.access.verdict, Verdict::Allowed | Verdict::Unset)
         };
-        let has_more = self.sightings.iter().any(is_beyond);
+        let has_more = self.accesses.iter().any(is_beyond);
         if !draft.is_empty() {
             rows.push("The smallest grant that covers this:".to_owned());
             rows.push(line(&format!(
@@ -140,56 +134,53 @@ fn row(ObservedAccess { access, .. }: &ObservedAccess) -> Option<String> {
     Some(line(&format!("  {kind:5}  {target}{verdict}")))
 }
 
-pub fn print(sightings: &[ObservedAccess]) {
-    if sightings.is_empty() {
+pub fn print(accesses: &[ObservedAccess]) {
+    if accesses.is_empty() {
         terminal::eprint("No plugin touched a file, host, program or variable.");
     }
-    by_plugin(sightings).iter().for_each(Account::print);
-    if sightings
+    by_plugin(accesses).iter().for_each(PluginAccesses::print);
+    if accesses
         .iter()
-        .any(|sighting| sighting.access.verdict.is_refusal())
+        .any(|observed| observed.access.verdict.is_refusal())
     {
         report::note(
             "a refusal may have cut the work short; grant it and audit again, or add --allow-all if you trust the plugin",
         );
     }
-    if sightings
+    if accesses
         .iter()
-        .any(|sighting| sighting.access.program.is_some())
+        .any(|observed| observed.access.program.is_some())
     {
         report::note("what the programs that it ran touched is not seen");
     }
 }
 
-/// Asks about each refusal that has not been `offered` before. Returns the options for another
-/// try, if anything was granted.
+/// Asks about each refusal that has not been `offered` before. What the user grants is added to
+/// `config`. Returns whether anything was.
 pub async fn offer(
-    sightings: &[ObservedAccess],
-    offered: &mut BTreeSet<(String, Permission)>,
-    options: &SessionOptions,
-) -> Result<Option<SessionOptions>, Error> {
-    let mut wider = None;
-    for account in by_plugin(sightings) {
-        let (key, mut wanted) = (&account.owner.key, account.wanted());
-        wanted.retain(|permission| offered.insert((key.clone(), permission.clone())));
+    accesses: &[ObservedAccess],
+    offered: &mut BTreeSet<(OwnerId, Permission)>,
+    config: &mut HostConfig,
+) -> Result<bool, Error> {
+    let mut is_wider = false;
+    for plugin in by_plugin(accesses) {
+        let (owner, mut wanted) = (&plugin.owner.id, plugin.wanted());
+        wanted.retain(|permission| offered.insert((owner.clone(), permission.clone())));
         if wanted.is_empty() {
             continue;
         }
-        let answer = terminal::ask_meanwhile(account.question(&wanted)).await;
+        let answer = terminal::ask_meanwhile(plugin.question(&wanted)).await;
         match Answer::of(&answer) {
             Answer::Yes => {}
             Answer::Always => {
-                PermissionStore::edit(&Dirs::from_environment()?.cline, key, |entry| {
+                PermissionStore::edit(&config.dirs.cline, owner, |entry| {
                     entry.grants.extend(wanted.iter().cloned())
                 })?;
             }
             Answer::No => continue,
         }
-        wider = Some(
-            wider
-                .unwrap_or_else(|| options.clone())
-                .grant_to(key, wanted),
-        );
+        config.plugin_grants.push((owner.clone(), wanted));
+        is_wider = true;
     }
-    Ok(wider)
+    Ok(is_wider)
 }

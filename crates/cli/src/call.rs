@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clinch_base::protocol::MAX_MESSAGE_MIB;
-use clinch_session::Session;
+use clinch_session::{Session, SessionConfig};
 use serde_json::{Value, json};
 
 use super::session::SessionArgs;
@@ -33,14 +33,18 @@ pub fn run(args: Args) -> ExitCode {
         Ok(input) => input,
         Err(cause) => return report::misuse(cause),
     };
-    let outcome = args.session.options().and_then(|options| {
+    let outcome = args.session.config().and_then(|config| {
         let call = async |session: &Session| {
             report::warnings(session.failures(), verbose);
             session::explain(session, session.call_tool(&args.tool, input.clone()).await)
         };
         session::run(
             &args.session,
-            options.validate_input(!args.no_validate),
+            SessionConfig {
+                validates_input: !args.no_validate,
+                expects_call: true,
+                ..config
+            },
             call,
             |output| terminal::print_json(&output),
         )

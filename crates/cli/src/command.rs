@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> ExitCode {
     let verbose = args.session.verbose;
-    let outcome = args.session.options().and_then(|options| {
+    let outcome = args.session.config().and_then(|config| {
         let run = async |session: &Session| {
             report::warnings(session.failures(), verbose);
             session::explain(
@@ -33,7 +33,7 @@ pub fn run(args: Args) -> ExitCode {
                 session.run_command(&args.name, &args.text.join(" ")).await,
             )
         };
-        session::run(&args.session, options, run, |answer| {
+        session::run(&args.session, config, run, |answer| {
             if args.json {
                 return terminal::print_json(&answer);
             }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use clinch_base::error::Origin;
 use clinch_base::{Error, ErrorKind};
+use clinch_host::description::contributions;
 use clinch_session::Session;
-use clinch_session::description::contributions;
 use serde_json::{Value, json};
 
 use super::format::failed_phase;
@@ -31,7 +31,7 @@ pub struct Args {
 pub fn run(mut args: Args) -> ExitCode {
     args.session.plugins.splice(..0, args.plugins);
     let verbose = args.session.verbose;
-    let outcome = args.session.options().and_then(|options| {
+    let outcome = args.session.config().and_then(|config| {
         let describe = async |session: &Session| {
             let mut plugins = Vec::new();
             for plugin in session.plugins() {
@@ -43,7 +43,7 @@ pub fn run(mut args: Args) -> ExitCode {
             }
             Ok((plugins, failures(session)))
         };
-        session::run(&args.session, options, describe, |(plugins, failures)| {
+        session::run(&args.session, config, describe, |(plugins, failures)| {
             failures
                 .iter()
                 .for_each(|error| report::error(error, verbose));

@@ -4,6 +4,7 @@ mod approval;
 mod audit;
 mod cache;
 mod call;
+mod check_args;
 mod cline;
 mod command;
 mod config;
@@ -16,6 +17,7 @@ mod inspect;
 mod install;
 mod junit;
 mod list;
+mod logging;
 mod manage;
 mod mcp;
 mod new;
@@ -33,7 +35,6 @@ mod terminal;
 mod test;
 mod tips;
 mod tool;
-mod trial;
 mod trust;
 mod update;
 mod validate;
@@ -142,6 +143,7 @@ fn status(is_ok: bool, printed: ExitCode) -> ExitCode {
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| tips::added_to(error).exit());
+    logging::init();
     match cli.command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),

@@ -84,11 +84,13 @@ async fn serve(args: &Args, token: Option<String>, cline: &Path) -> Result<ExitC
         Some(address) => Some(Endpoint::bind(address, token).await?),
         None => None,
     };
-    let options = (args.session.options()?)
-        .built_in_tools(args.built_in_tools)
-        .servers(args.mcp_servers)
-        .renewable(args.watch);
-    let starting = Service::start(options, move |event| report::event(&event, verbose));
+    let mut config = args.session.config()?;
+    config.has_built_in_tools = args.built_in_tools;
+    config.has_servers = args.mcp_servers;
+    config.host.tracks_changes = args.watch;
+    // `serve` has no use for an audit, which would only slow its plugins.
+    config.host.is_audited = false;
+    let starting = Service::start(config);
     let service = match signals.unless(starting).await {
         Ok(service) => service?,
         Err(status) => return Ok(status),

@@ -7,9 +7,11 @@ use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use clinch_base::dirs::Dirs;
 use clinch_base::{Error, ErrorKind};
-use clinch_session::{Session, SessionOptions};
-use clinch_store::permissions::Seconds;
+use clinch_host::HostConfig;
+use clinch_session::{Session, SessionConfig};
+use clinch_store::permissions::{Limits, Seconds};
 use tokio_util::sync::CancellationToken;
 
 use super::approval::AtTerminal;
@@ -58,37 +60,33 @@ pub struct SessionArgs {
 }
 
 impl SessionArgs {
-    pub fn options(&self) -> Result<SessionOptions, Error> {
+    pub fn config(&self) -> Result<SessionConfig, Error> {
         let verbose = self.verbose;
-        let mut options = SessionOptions::new(process::own_binary()?)
-            .workspace(&self.workspace)
-            .approve_all(self.yes)
-            .built_in_tools(true)
-            .servers(true)
-            .grant(&self.allow.grants())
-            .on_event(move |event| report::event(&event, verbose));
-        if terminal::can_ask() {
-            options = options.user(Arc::new(AtTerminal::default()));
-        }
-        for plugin in &self.plugins {
-            options = options.plugin(plugin);
-        }
-        if let Some(debugging) = self.debug.debugging() {
-            options = options.debug(debugging);
-        }
-        if let Some(limit) = self.timeout {
-            options = options.timeout(limit.0);
-        }
-        if let Some(mib) = self.max_memory {
-            options = options.max_memory_mib(mib);
-        }
-        if let Some(id) = &self.provider {
-            options = options.provider(id);
-        }
-        if let Some(id) = &self.model {
-            options = options.model(id);
-        }
-        Ok(options)
+        let host = HostConfig {
+            plugins: self.plugins.clone(),
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            grants: self.allow.grants(),
+            limits: Limits {
+                max_memory: self.max_memory,
+                ..self.timeout.map(Limits::timeouts).unwrap_or_default()
+            },
+            debugging: self.debug.debugging(),
+            listener: Arc::new(move |event| report::event(&event, verbose)),
+            is_audited: self.audit,
+            ..HostConfig::new(
+                process::own_binary()?,
+                Dirs::from_environment()?,
+                &self.workspace,
+            )
+        };
+        Ok(SessionConfig {
+            approves_all: self.yes,
+            user: terminal::can_ask().then(|| Arc::new(AtTerminal::default()) as _),
+            has_built_in_tools: true,
+            has_servers: true,
+            ..SessionConfig::new(host)
+        })
     }
 }
 
@@ -99,7 +97,7 @@ impl SessionArgs {
 /// process cannot be given more.
 pub fn run<T>(
     args: &SessionArgs,
-    mut options: SessionOptions,
+    mut config: SessionConfig,
     work: impl AsyncFn(&Session) -> Result<T, Error>,
     show: impl FnOnce(T) -> ExitCode,
 ) -> Result<ExitCode, Error> {
@@ -108,17 +106,15 @@ pub fn run<T>(
         let (mut signals, mut offered) = (Signals::listen()?, BTreeSet::new());
         loop {
             let log = audit::Log::default();
-            let observed = log.attach(options.clone(), args.audit);
-            let session = match signals.unless(Session::start(observed)).await {
+            config.host.observer = Some(log.observer());
+            let session = match signals.unless(Session::start(config.clone())).await {
                 Ok(session) => session?,
                 Err(status) => return Ok(status),
             };
             let attempt = async {
                 let outcome = work(&session).await;
-                if may_ask
-                    && let Some(wider) = audit::offer(&log.take(), &mut offered, &options).await?
-                {
-                    return Ok(ControlFlow::Continue(wider));
+                if may_ask && audit::offer(&log.take(), &mut offered, &mut config.host).await? {
+                    return Ok(ControlFlow::Continue(()));
                 }
                 outcome.map(ControlFlow::Break)
             };
@@ -127,13 +123,10 @@ pub fn run<T>(
                     let again = signals.unless(session.close()).await.err();
                     return Ok(again.unwrap_or(status));
                 }
-                Ok(Ok(ControlFlow::Continue(wider))) => {
-                    options = wider;
-                    match signals.unless(session.close()).await {
-                        Ok(()) => continue,
-                        Err(status) => return Ok(status),
-                    }
-                }
+                Ok(Ok(ControlFlow::Continue(()))) => match signals.unless(session.close()).await {
+                    Ok(()) => continue,
+                    Err(status) => return Ok(status),
+                },
                 Ok(Ok(ControlFlow::Break(output))) => Ok(show(output)),
                 Ok(Err(error)) => Err(error),
             };
@@ -150,14 +143,14 @@ pub fn run<T>(
 /// only tells the work to wind up; a second one cancels it.
 pub fn run_once(
     args: &SessionArgs,
-    options: SessionOptions,
+    mut config: SessionConfig,
     work: impl AsyncFnOnce(&Session, CancellationToken) -> Result<ExitCode, Error>,
 ) -> Result<ExitCode, Error> {
     let log = audit::Log::default();
-    let options = log.attach(options, args.audit);
+    config.host.observer = Some(log.observer());
     process::runtime()?.block_on(async {
         let (mut signals, interruption) = (Signals::listen()?, CancellationToken::new());
-        let session = match signals.unless(Session::start(options)).await {
+        let session = match signals.unless(Session::start(config)).await {
             Ok(session) => session?,
             Err(status) => return Ok(status),
         };

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use clinch_base::dirs::Dirs;
 use clinch_base::{Error, ErrorKind};
+use clinch_host::workspace;
 use clinch_install::{Installer, Progress, Request, SkippedScript};
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::quoted;
-use clinch_session::workspace;
 
 use super::grants::AllowArgs;
 use super::terminal::Answer;

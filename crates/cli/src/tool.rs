@@ -86,7 +86,7 @@ fn list(args: &ListArgs) -> Result<ExitCode, Error> {
         };
         terminal::print_table(["TOOL", "POLICY", "FROM"], tools.iter().map(row))
     };
-    session::run(&args.session, args.session.options()?, describe, show)
+    session::run(&args.session, args.session.config()?, describe, show)
 }
 
 fn description(session: &Session, tool: &Tool) -> Value {
@@ -142,7 +142,7 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
         let text = format!("{} {effect}{scope}{when}", tool.name());
         terminal::print(&terminal::line(&text))
     };
-    session::run(&args.session, args.session.options()?, store, show)
+    session::run(&args.session, args.session.config()?, store, show)
 }
 
 /// Starts nothing, so that it works for a tool that is gone.

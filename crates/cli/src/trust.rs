@@ -51,9 +51,7 @@ pub fn run(args: Args) -> ExitCode {
         }
         for plugin in &plugins {
             if args.revoke {
-                PermissionStore::edit(&dirs.cline, &plugin.owner.key, |entry| {
-                    entry.trusted = None
-                })?;
+                PermissionStore::edit(&dirs.cline, &plugin.owner.id, |entry| entry.trusted = None)?;
             } else {
                 plugin.accept(&dirs.cline)?;
             }
@@ -108,9 +106,9 @@ impl Args {
     }
 
     fn print(&self, plugins: &[Candidate], file: Option<&File>, replaced: &[String]) -> ExitCode {
-        let paths = plugins.iter().map(|plugin| &plugin.owner.path);
+        let paths = plugins.iter().map(|plugin| &*plugin.owner.path);
         let paths = paths
-            .chain(file.map(|file| &file.path))
+            .chain(file.map(|file| file.path.as_path()))
             .map(|path| path.to_string_lossy());
         if self.store.json {
             let mut items: Vec<_> = paths

@@ -1,19 +1,12 @@
-//! Makes warnings, and an audit's record, of what workers say that their plugins touched.
+//! What plugins have been seen to touch, so that a restart does not report it again.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use clinch_base::protocol::MAX_ACCESSES;
-use clinch_base::{Error, ErrorKind};
-use clinch_sandbox::kernel::Gap;
-use clinch_sandbox::{Access, Permission, variable_verdict};
+use clinch_sandbox::{Access, Gap, Permission};
 use clinch_store::owner::Owner;
-
-use super::{Identity, Supervisor};
-
-/// For each plugin. The audit has them all.
-const MAX_WARNINGS: usize = 20;
 
 /// An access, for a caller that drafts or offers grants.
 pub struct ObservedAccess {
@@ -26,64 +19,33 @@ pub struct ObservedAccess {
 
 pub type Observer = Arc<dyn Fn(ObservedAccess) + Send + Sync>;
 
-/// What has been said already, so that a restart does not say it again.
 #[derive(Default)]
 pub struct AccessLog {
     gaps: Mutex<BTreeSet<Gap>>,
-    /// By entry file, with the number of refusals.
-    accesses: Mutex<HashMap<PathBuf, (BTreeSet<Access>, usize)>>,
+    by_entry: Mutex<HashMap<PathBuf, (BTreeSet<Access>, Count)>>,
 }
 
-impl Supervisor {
-    pub(super) fn note_gap(&self, gap: Gap) {
-        if self.access_log.gaps.lock().unwrap().insert(gap) {
-            self.warn(Error::new(ErrorKind::Unenforced, gap.to_string()));
-        }
+/// How many different accesses one plugin has made.
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    pub accesses: usize,
+    pub refusals: usize,
+}
+
+impl AccessLog {
+    /// Returns whether the gap is new.
+    pub fn add_gap(&self, gap: Gap) -> bool {
+        self.gaps.lock().unwrap().insert(gap)
     }
 
-    pub(super) fn note_access(&self, identity: &Identity, mut access: Access) {
-        if let Permission::Env(name) = &access.permission {
-            access.verdict = variable_verdict(name, &identity.grants);
-        }
-        let (count, refusals) = {
-            let mut all = self.access_log.accesses.lock().unwrap();
-            let (seen, refusals) = all.entry(identity.entry.clone()).or_default();
-            if seen.len() > MAX_ACCESSES || !seen.insert(access.clone()) {
-                return;
-            }
-            *refusals += usize::from(access.verdict.is_refusal());
-            (seen.len(), *refusals)
-        };
-
-        let (plugin, advisor) = (identity.label(), &self.sandbox.advisor);
-        let enough = |cause| {
-            self.warn(Error::new(
-                ErrorKind::Denied,
-                format!("plugin {plugin:?} {cause}"),
-            ))
-        };
-        match refusals {
-            _ if count > MAX_ACCESSES => enough(format!(
-                "has touched over {MAX_ACCESSES} things; no more are recorded"
-            )),
-            _ if !access.verdict.is_refusal() => {}
-            ..=MAX_WARNINGS => {
-                let is_lasting = self.trial.as_ref().is_none_or(|trial| trial.is_for_install);
-                let argument = is_lasting.then(|| identity.owner.argument());
-                self.warn(advisor.refusal(&plugin, argument.as_deref(), &access))
-            }
-            _ if refusals == MAX_WARNINGS + 1 => {
-                enough("has been refused more; `call --audit` lists it all".to_owned())
-            }
-            _ => {}
-        }
-        if let Some(observer) = &self.observer {
-            observer(ObservedAccess {
-                grant: advisor.grant_for(&access),
-                owner: identity.owner.clone(),
-                plugin,
-                access,
-            });
-        }
+    /// `None` if the access is not new, or if the plugin's log is full.
+    pub fn add(&self, entry: &Path, access: &Access) -> Option<Count> {
+        let mut by_entry = self.by_entry.lock().unwrap();
+        let (seen, count) = by_entry.entry(entry.to_owned()).or_default();
+        (seen.len() <= MAX_ACCESSES && seen.insert(access.clone())).then(|| {
+            count.accesses += 1;
+            count.refusals += usize::from(access.verdict.is_refusal());
+            *count
+        })
     }
 }

@@ -10,15 +10,16 @@ use clinch_store::permissions::Limits;
 
 pub struct Identity {
     pub entry: PathBuf,
-    /// Known once the plugin has loaded.
+    /// The name that the plugin exports, once it has been imported.
     pub name: OnceLock<String>,
     pub owner: Arc<Owner>,
-    /// Its own, and those for this run.
+    /// Its stored grants, and those for this run.
     pub grants: Grants,
     pub limits: Limits,
 }
 
 impl Identity {
+    /// What to call it: its name, or its file's until that is known.
     pub fn label(&self) -> String {
         let file = || {
             self.entry

@@ -1,60 +1,53 @@
-//! One plugin's worker: calls under a deadline, and a new process when the last has died.
+//! The load sequence, and a loaded plugin's worker, which goes through it again if its process dies.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clinch_base::backoff::Backoff;
+use clinch_base::blocking::blocking;
 use clinch_base::error::{Origin, Phase};
 use clinch_base::protocol::{Contributions, Manifest, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_store::trust;
 use clinch_store::trust::Trust;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
+use tracing::{Instrument, debug_span, info_span};
 
-use super::calls::Fault;
-use super::link::{CallOptions, Link};
-use super::process::Process;
-use super::{Identity, Supervisor};
+use crate::config::Purpose;
+use crate::host::Host;
+use crate::identity::Identity;
+use crate::process::{CallError, CallOptions, WorkerProcess};
 
 pub struct Worker {
-    supervisor: Arc<Supervisor>,
+    host: Arc<Host>,
     identity: Arc<Identity>,
-    process: Mutex<Arc<Process>>,
+    process: Mutex<Arc<WorkerProcess>>,
     backoff: std::sync::Mutex<Backoff>,
     last_used: std::sync::Mutex<Instant>,
 }
 
 impl Worker {
-    /// Starts a process and imports the plugin.
-    pub async fn load(
-        supervisor: &Arc<Supervisor>,
+    /// Starts a process, imports the plugin and, if its manifest `is_wanted`, calls its `setup`.
+    pub(crate) async fn start(
+        host: &Arc<Host>,
         entry: &Path,
-    ) -> Result<(Self, Manifest), Error> {
-        let identity = Arc::new(supervisor.identify(entry));
-        let (process, manifest) = Link {
-            supervisor,
-            identity: &identity,
-        }
-        .load()
-        .await?;
-        let _ = identity.name.set(manifest.name.clone());
-        let process = Mutex::new(Arc::new(process));
+        is_wanted: impl FnOnce(&Manifest) -> bool,
+    ) -> Result<(Manifest, Option<(Self, Contributions)>), Error> {
+        let identity = Arc::new(host.identify(entry));
+        let (manifest, loaded) = load(host, &identity, is_wanted).await?;
+        let worker = |process| Self {
+            host: host.clone(),
+            identity,
+            process: Mutex::new(Arc::new(process)),
+            backoff: Default::default(),
+            last_used: Instant::now().into(),
+        };
         Ok((
-            Self {
-                supervisor: supervisor.clone(),
-                identity,
-                process,
-                backoff: Default::default(),
-                last_used: Instant::now().into(),
-            },
             manifest,
+            loaded.map(|(process, contributions)| (worker(process), contributions)),
         ))
-    }
-
-    pub async fn set_up(&self) -> Result<Contributions, Error> {
-        self.link().set_up(&*self.process.lock().await).await
     }
 
     pub fn entry(&self) -> &Path {
@@ -84,28 +77,34 @@ impl Worker {
         options: CallOptions,
     ) -> Result<T, Error> {
         let attempt = async || {
-            let process = self.running(&phase).await.map_err(Fault::Failed)?;
-            let outcome = self
-                .link()
-                .call(&process, &phase, &request, options.clone())
-                .await;
+            let process = self.running(&phase).await.map_err(CallError::Failed)?;
+            let outcome = process.try_call(&phase, &request, options.clone()).await;
             *self.last_used.lock().unwrap() = Instant::now();
-            if !process.calls.is_dead() {
+            if !process.is_dead() {
                 *self.backoff.lock().unwrap() = Backoff::default();
             }
             outcome
         };
-        match attempt().await {
-            // An earlier call's leftovers killed the process. That is not this call's fault.
-            Err(Fault::NotStarted(_)) => attempt().await,
-            outcome => outcome,
-        }
-        .map_err(Fault::into_error)
+        let calling = async {
+            match attempt().await {
+                // An earlier call's leftovers killed the process. That is not this call's fault.
+                Err(CallError::NotStarted(_)) => attempt().await,
+                outcome => outcome,
+            }
+        };
+        let span = match &phase {
+            Phase::Hook(name) => info_span!("hook", name, plugin = self.identity.label()),
+            _ => debug_span!("request", %phase, plugin = self.identity.label()),
+        };
+        calling
+            .instrument(span)
+            .await
+            .map_err(CallError::into_error)
     }
 
     /// Runs the plugin's cleanups, if its process is alive, and ends that.
     pub async fn dispose(&self) {
-        self.link().dispose(&*self.process.lock().await).await;
+        dispose(&self.host, &self.identity, &*self.process.lock().await).await;
     }
 
     /// Disposes of a process that has had no call for that long. The next call starts another.
@@ -114,61 +113,109 @@ impl Worker {
         // Each running call holds the process, and no other can begin while it is locked.
         let is_idle =
             Arc::strong_count(&process) == 1 && self.last_used.lock().unwrap().elapsed() >= limit;
-        if is_idle && !process.calls.is_dead() {
-            self.link().dispose(&process).await;
+        if is_idle && !process.is_dead() {
+            dispose(&self.host, &self.identity, &process).await;
         }
     }
 
-    /// A process that is set up. The registrations of the first one stay in force.
-    async fn running(&self, phase: &Phase) -> Result<Arc<Process>, Error> {
+    /// Returns a process that is set up, starting one if the last has died. What the first one
+    /// registered stays in force.
+    async fn running(&self, phase: &Phase) -> Result<Arc<WorkerProcess>, Error> {
         let mut current = self.process.lock().await;
-        if current.calls.is_dead() {
-            self.check_trust()?;
-            self.backoff
-                .lock()
-                .unwrap()
-                .restart(Instant::now())
-                .map_err(|wait| {
-                    let cause = format!(
-                        "its process keeps dying, and is not started again for another {:.1} s",
-                        wait.as_secs_f64()
-                    );
-                    Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
-                })?;
-            // Boxed, or every call's future would have room for them.
-            let (process, _) = Box::pin(self.link().load()).await?;
-            Box::pin(self.link().set_up(&process)).await?;
-            *current = Arc::new(process);
+        if current.is_dead() {
+            // Boxed, or every call's future would have room for it.
+            if let Some((process, _)) = Box::pin(self.restart(phase)).await? {
+                *current = Arc::new(process);
+            }
         }
         Ok(current.clone())
     }
 
-    /// A new process reads the files again, and a `git pull` may have changed them.
-    fn check_trust(&self) -> Result<(), Error> {
-        let Supervisor {
-            roots, permissions, ..
-        } = &*self.supervisor;
-        if !self.supervisor.requires_trust {
-            return Ok(());
+    async fn restart(
+        &self,
+        phase: &Phase,
+    ) -> Result<Option<(WorkerProcess, Contributions)>, Error> {
+        // A new process reads the files again, and a `git pull` may have changed them.
+        let (host, entries) = (self.host.clone(), [self.entry().to_owned()]);
+        if host.requires_trust()
+            && blocking(move || host.trust_in(&entries)).await != [Trust::Trusted]
+        {
+            let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
+            return Err(
+                Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load))
+            );
         }
-        let entry = &self.identity.entry;
-        let mut own = trust::in_project(roots).into_iter();
-        let is_trusted = match own.find(|plugin| plugin.entries.contains(entry)) {
-            Some(plugin) => plugin.trust(permissions) == Trust::Trusted,
-            // A project's file that its manifest no longer lists has changed too.
-            None => !(roots.iter()).any(|it| it.project.is_some() && entry.starts_with(&it.path)),
-        };
-        if is_trusted {
-            return Ok(());
+        let restart = self.backoff.lock().unwrap().restart(Instant::now());
+        if let Err(wait) = restart {
+            let cause = format!(
+                "its process keeps dying, and is not started again for another {:.1} s",
+                wait.as_secs_f64()
+            );
+            return Err(
+                Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
+            );
         }
-        let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
-        Err(Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load)))
+        Ok(load(&self.host, &self.identity, |_| true).await?.1)
     }
+}
 
-    fn link(&self) -> Link<'_> {
-        Link {
-            supervisor: &self.supervisor,
-            identity: &self.identity,
+/// The one load sequence. It leaves a process running only if the plugin was set up.
+#[tracing::instrument(skip_all, fields(entry = ?identity.entry))]
+async fn load(
+    host: &Arc<Host>,
+    identity: &Arc<Identity>,
+    is_wanted: impl FnOnce(&Manifest) -> bool,
+) -> Result<(Manifest, Option<(WorkerProcess, Contributions)>), Error> {
+    let process = WorkerProcess::start(host, identity)
+        .instrument(debug_span!("spawn"))
+        .await?;
+    let request = Request::Load {
+        entry: &process.entry,
+        environment: &host.context,
+        variables: match &host.purpose {
+            Purpose::Check(check) => &check.variables,
+            Purpose::Live | Purpose::Internal => &BTreeMap::new(),
+        },
+    };
+    let importing = process.try_call(&Phase::Load, &request, CallOptions::default());
+    let manifest: Manifest = match importing.instrument(debug_span!("import")).await {
+        Ok(manifest) => manifest,
+        Err(error) => {
+            process.kill("it failed to load").await;
+            return Err(error.into_error());
         }
+    };
+    identity.name.get_or_init(|| manifest.name.clone());
+
+    let mut contributions = Ok(None);
+    if is_wanted(&manifest) {
+        let setup = process.try_call(&Phase::Setup, &Request::Setup, CallOptions::default());
+        contributions = setup.instrument(debug_span!("setup")).await.map(Some);
     }
+    if !matches!(contributions, Ok(Some(_))) {
+        dispose(host, identity, &process).await;
+    }
+    let contributions = contributions.map_err(CallError::into_error)?;
+    Ok((
+        manifest,
+        contributions.map(|contributions| (process, contributions)),
+    ))
+}
+
+async fn dispose(host: &Host, identity: &Identity, process: &WorkerProcess) {
+    let cleanups =
+        process.try_call::<Vec<String>>(&Phase::Dispose, &Request::Dispose, CallOptions::default());
+    match cleanups.await {
+        Ok(messages) => {
+            for message in messages {
+                host.warn(
+                    Error::new(ErrorKind::Threw, message)
+                        .with_origin(identity.origin(Phase::Dispose)),
+                );
+            }
+        }
+        Err(CallError::Failed(error)) => host.warn(error),
+        Err(CallError::NotStarted(_)) => {}
+    }
+    process.dismiss().await;
 }

@@ -28,7 +28,7 @@ impl Installer {
     pub async fn assemble(&self, source: &Source) -> Result<Assembly> {
         let folder = temporary_folder()?;
         let root = Root {
-            path: real_path(folder.path()),
+            path: real_path(folder.path()).into(),
             project: None,
         };
         let transaction = self.begin(&root)?;

@@ -130,7 +130,8 @@ impl Build<'_> {
         for script in scripts::of(package, events) {
             if self.allow_scripts {
                 scripts.any_ran = true;
-                Runner::new(self.fetcher.installer, self.fetcher.scratch()?)?
+                Runner::new(self.fetcher.installer, self.fetcher.scratch()?)
+                    .await?
                     .run(package, &script, &self.top)
                     .await?;
             } else {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use clinch_host::description::contributions;
 use clinch_sandbox::Grants;
-use clinch_session::description::contributions;
 use clinch_store::record::{Dependency, Graph};
 use serde::Serialize;
 use serde_json::Value;

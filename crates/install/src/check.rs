@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use clinch_base::files::real_path;
 use clinch_base::{Error, ErrorKind, Event};
-use clinch_host::Trial;
-use clinch_session::{Session, SessionOptions};
+use clinch_host::{Check, Host, HostConfig};
 use clinch_store::owner::Owner;
 use clinch_store::transaction::Transaction;
 use serde_json::{Value, json};
@@ -22,8 +21,13 @@ pub struct Report {
 }
 
 impl Installer {
+    /// The start of the configuration for whatever an install runs.
+    pub(crate) fn host_config(&self, workspace: &Path) -> HostConfig {
+        HostConfig::new(&self.worker_binary, self.dirs.clone(), workspace)
+    }
+
     /// The entries are in `folder`, which is at `destination` or about to be.
-    pub(super) async fn try_out(
+    pub(super) async fn load_check(
         &self,
         transaction: &Transaction,
         entries: &[PathBuf],
@@ -31,39 +35,34 @@ impl Installer {
         destination: &Path,
     ) -> Result<Report> {
         let (workspace, warnings) = (transaction.scratch()?, Arc::new(Mutex::new(Vec::new())));
-        let trial = Trial {
-            destination: Some(real_path(destination)),
-            is_for_install: true,
-            ..Trial::new(Owner::of_install(&transaction.root, folder), &workspace)
+        let check = Check {
+            cache_for: Some(real_path(destination)),
+            ..Check::new(Owner::of_install(&transaction.root, folder), &workspace)
         };
         let noted = warnings.clone();
-        let options = SessionOptions::new(&self.worker_binary)
-            .cline_dir(&self.dirs.cline)
-            .workspace(&workspace)
-            .grant(&self.grants)
-            .trial(trial)
-            .on_event(move |event| match event {
-                Event::Warning(error)
-                    if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unenforced) =>
+        let config = HostConfig {
+            plugins: entries.to_vec(),
+            grants: self.grants.clone(),
+            listener: Arc::new(move |event| {
+                if let Event::Warning(error) = event
+                    && matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unenforced)
                 {
-                    noted.lock().unwrap().push(error)
+                    noted.lock().unwrap().push(error);
                 }
-                _ => {}
-            });
-        let session = Session::start(entries.iter().fold(options, SessionOptions::plugin)).await?;
+            }),
+            ..self.host_config(&workspace)
+        };
+        let loaded = Host::new(config, check).await?.start(None).await?;
+
         let mut plugins = Vec::new();
-        for plugin in session.plugins() {
-            plugins.push(plugin.describe(|_| {}).await);
+        for plugin in &loaded.running {
+            plugins.push(plugin.describe(drop).await);
         }
-        // It has loaded; its `setup` waits for another provider or model.
-        plugins.extend(
-            session
-                .not_targeted()
-                .iter()
-                .map(|(_, manifest)| json!({ "name": manifest.name })),
-        );
-        let failure = session.failures().first().cloned();
-        session.close().await;
+        // A plugin for another provider or model has loaded, but has not been set up.
+        let not_targeted = loaded.not_targeted.iter();
+        plugins.extend(not_targeted.map(|(_, manifest)| json!({ "name": manifest.name })));
+        let failure = loaded.failures.first().cloned();
+        loaded.close().await;
 
         // A plugin may put the workspace in its descriptions, and this one is gone in a moment.
         let text = json!(plugins)
@@ -90,7 +89,7 @@ impl Installer {
             self.caution(warning);
         }
         match report.failure.map(|error| error.relative_to(package)) {
-            // It may load once it has a grant.
+            // The plugin may load once it has a grant.
             Some(error) if was_refused => self.caution(error.with_help(
                 "that may come of what it was refused, so it is installed anyway".to_owned(),
             )),

@@ -31,8 +31,8 @@ impl Installer {
     /// Asks for what the package requests and its servers need, beyond what they have and what was
     /// `declined` before.
     pub(super) fn ask(&self, root: &Root, staged: &mut Staged, declined: &Request) -> Result<()> {
-        let has = PermissionStore::read(&self.dirs.cline)?
-            .get(&Owner::of_install(root, &staged.tree).key);
+        let has =
+            PermissionStore::read(&self.dirs.cline)?.get(&Owner::of_install(root, &staged.tree).id);
         let name = &staged.record.plugin.name;
         let grants = staged.requested.beyond(&has.grants);
         let mut more = Request {
@@ -77,19 +77,19 @@ impl Installer {
         let cline = &self.dirs.cline;
         let owner = Owner::of_install(&installed.root, &installed.path);
         let is_version =
-            |old: &Owner| old.key == owner.key || old.record.is_none() || owner.record.is_none();
-        let has_its_own = replaced.iter().any(|old| old.key == owner.key);
-        for old in replaced.iter().filter(|old| old.key != owner.key) {
-            let before = PermissionStore::read(cline)?.get(&old.key);
+            |old: &Owner| old.id == owner.id || old.record.is_none() || owner.record.is_none();
+        let has_its_own = replaced.iter().any(|old| old.id == owner.id);
+        for old in replaced.iter().filter(|old| old.id != owner.id) {
+            let before = PermissionStore::read(cline)?.get(&old.id);
             if is_version(old) && !has_its_own {
-                PermissionStore::edit(cline, &owner.key, |entry| *entry = before)?;
+                PermissionStore::edit(cline, &owner.id, |entry| *entry = before)?;
             }
-            PermissionStore::edit(cline, &old.key, |entry| {
+            PermissionStore::edit(cline, &old.id, |entry| {
                 *entry = PluginPermissions::default()
             })?;
         }
         if !granted.is_empty() {
-            PermissionStore::edit(cline, &owner.key, |entry| {
+            PermissionStore::edit(cline, &owner.id, |entry| {
                 entry.grants.extend(granted.grants.iter().cloned());
                 for (name, needs) in &granted.servers {
                     let grant = entry.servers.entry(name.clone()).or_default();
@@ -112,7 +112,7 @@ impl Installer {
 
 /// Before an uninstall, so that a kill in between leaves no grant for a later plugin to find.
 pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
-    let key = Owner::of_install(&plugin.root, &plugin.path).key;
+    let key = Owner::of_install(&plugin.root, &plugin.path).id;
     PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;
     state::remove_data(cline, &key)
 }

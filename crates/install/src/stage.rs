@@ -193,7 +193,7 @@ impl Installer {
             // The record is part of the key of the caches that this fills.
             record.write(&tree)?;
             let report = self
-                .try_out(transaction, &entries, &tree, &destination)
+                .load_check(transaction, &entries, &tree, &destination)
                 .await?;
             plugins = self.judge(report, &build.plugin.path, &scripts.skipped)?;
         }

@@ -88,7 +88,7 @@ impl Installer {
         if self.check {
             // One that no longer loads added nothing.
             let before = self
-                .try_out(&transaction, &plugin.entries, &plugin.path, &plugin.path)
+                .load_check(&transaction, &plugin.entries, &plugin.path, &plugin.path)
                 .await?
                 .plugins;
             changes.splice(..0, changes::between(&before, &staged.plugins));

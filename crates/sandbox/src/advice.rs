@@ -1,78 +1,47 @@
 //! What to tell the user about a refusal, and which grant would lift it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clinch_base::dirs::Dirs;
-use clinch_base::files::{name_of, real_path};
+use clinch_base::files::{RealPath, real_path};
 use clinch_base::{Error, ErrorKind};
 
-use super::policy::is_planting;
 use super::{Access, Grants, Permission, Verdict};
+use crate::protected::{UserPaths, is_auto_run};
 
 pub struct Advisor {
-    cline: PathBuf,
-    /// They hold API keys, or the grants themselves.
-    settings: Vec<PathBuf>,
-    /// What Cline or clinch would run.
-    code: Vec<PathBuf>,
-    /// They name commands that run unconfined.
-    pub(super) mcp_files: [PathBuf; 2],
-    /// The workspace, if it contains the home folder or Cline's.
-    pub(super) unfit_workspace: Option<PathBuf>,
+    cline: RealPath,
+    pub(crate) protected: UserPaths,
+    /// The workspace, if plugins get no access to it because it contains the home folder or Cline's.
+    pub(crate) closed_workspace: Option<RealPath>,
 }
 
 impl Advisor {
     pub fn new(dirs: &Dirs, binary: &Path) -> Self {
-        let cline = real_path(&dirs.cline);
-        let data = real_path(&dirs.data);
-        let mut settings = vec![
-            cline.join("clinch"),
-            data.join("settings"),
-            data.join("secrets.json"),
-        ];
-        settings.push(real_path(&dirs.global_settings));
-        let mcp_files = [dirs.mcp_settings.clone(), dirs.user_mcp()];
-        for file in &mcp_files {
-            // Both ends of a link, since either could be replaced.
-            let link = real_path(file.parent().unwrap_or(file)).join(name_of(file));
-            settings.extend([link, real_path(file)]);
-        }
-        let mut code: Vec<_> = dirs
-            .global_plugins
-            .iter()
-            .map(|folder| real_path(folder))
-            .collect();
-        code.extend(dirs.global_hooks.iter().map(|folder| real_path(folder)));
-        code.push(binary.to_owned());
         Self {
-            cline,
-            settings,
-            code,
-            mcp_files,
-            unfit_workspace: None,
+            cline: real_path(&dirs.cline),
+            protected: UserPaths::new(dirs, binary),
+            closed_workspace: None,
         }
     }
 
-    pub(super) fn protected(&self) -> impl Iterator<Item = &PathBuf> {
-        self.settings.iter().chain(&self.code)
-    }
-
-    /// Whether it would give away Cline's keys, or let a plugin have its code run unconfined.
+    /// Whether a grant would give away Cline's keys, or let a plugin have its code run unconfined.
     pub fn is_reckless(&self, permission: &Permission) -> bool {
         let overlaps =
-            |path: &Path, other: &PathBuf| path.starts_with(other) || other.starts_with(path);
+            |path: &Path, other: &Path| path.starts_with(other) || other.starts_with(path);
         match permission {
-            Permission::Read(path) => self.settings.iter().any(|other| overlaps(path, other)),
+            Permission::Read(path) => self.protected.settings().any(|other| overlaps(path, other)),
             Permission::Write(path) => {
-                self.protected().any(|other| overlaps(path, other)) || self.is_planting(path)
+                self.protected.all().any(|other| overlaps(path, other)) || self.is_auto_run(path)
             }
             _ => *permission == Permission::All,
         }
     }
 
-    /// In some project's hooks or plugins. Cline's own folder has the name of a project's.
-    fn is_planting(&self, path: &Path) -> bool {
-        !path.starts_with(&self.cline) && !path.ends_with(".git") && is_planting(path, true)
+    /// Whether a path is among some project's hooks or plugins. Cline's own folder has the same name
+    /// as a project's, and is not meant.
+    fn is_auto_run(&self, path: &Path) -> bool {
+        !path.starts_with(&self.cline) && !path.ends_with(".git") && is_auto_run(path, true)
     }
 
     /// The least that would allow the access, unless that is too much to suggest.
@@ -83,8 +52,8 @@ impl Advisor {
         };
         let permission = match &access.permission {
             _ if !matches!(access.verdict, Verdict::Denied | Verdict::Granted) => return None,
-            Permission::Read(path) => Permission::Read(place(path)?),
-            Permission::Write(path) => Permission::Write(place(path)?),
+            Permission::Read(path) => Permission::Read(place(path)?.into()),
+            Permission::Write(path) => Permission::Write(place(path)?.into()),
             // A plugin's report names one thing, and never a pattern.
             other if other.parts().1.is_some_and(|target| target.contains('*')) => return None,
             other => other.clone(),
@@ -92,8 +61,8 @@ impl Advisor {
         (!self.is_reckless(&permission)).then_some(permission)
     }
 
-    /// `plugin` is its name for people, and `argument` its name for `plugin allow`. With none, a
-    /// stored grant would not apply, as in a test, and the advice is a flag.
+    /// Explains a refused access. `plugin` is the plugin's name for people, and `argument` its name
+    /// for `plugin allow`. Where stored grants do not apply, there is none, and the advice is a flag.
     pub fn refusal(&self, plugin: &str, argument: Option<&str>, access: &Access) -> Error {
         let what = &access.permission;
         let cause = match what {
@@ -109,14 +78,14 @@ impl Advisor {
                 Some(argument) => format!("grant it with: {}", command(argument, &Grants::from_iter([permission]))),
                 None => format!("add {}", flag(&permission)),
             },
-            None if access.verdict == Verdict::Protected || matches!(what, Permission::Write(path) if self.is_planting(path)) => "it is protected, because git or Cline would run what is put there".to_owned(),
+            None if access.verdict == Verdict::Protected || matches!(what, Permission::Write(path) if self.is_auto_run(path)) => "it is protected, because git or Cline would run what is put there".to_owned(),
             None if access.needs_folder && !self.is_reckless(what) && path.is_some_and(|path| !path.exists()) => {
                 "its folder holds Cline's settings, so no grant is suggested; once the file exists, it can be granted alone".to_owned()
             }
             None => "no grant is suggested, because it would expose Cline's settings or plugins".to_owned(),
         };
         if path
-            .zip(self.unfit_workspace.as_ref())
+            .zip(self.closed_workspace.as_ref())
             .is_some_and(|(path, workspace)| path.starts_with(workspace))
         {
             help += "\nthis workspace contains your home folder or Cline's, so plugins get no access to it; choose another with --workspace";
@@ -151,7 +120,7 @@ fn flag(permission: &Permission) -> String {
     }
 }
 
-/// As one word for a shell.
+/// Quotes a text as one word for a shell.
 pub fn quoted(text: &str) -> String {
     // Only a NUL cannot be quoted, and no path or name has one.
     shlex::try_quote(text).unwrap_or_default().into_owned()

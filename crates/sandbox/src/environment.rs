@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use super::host_pattern::HostPattern;
 use super::{Grants, Permission, Verdict};
 
-/// They describe the machine, the terminal or where things are, and hold no secret.
+/// Variables that every plugin gets. They describe the machine, the terminal or where things are, and hold no secret.
 const HARMLESS: [&str; 41] = [
     "CARGO_HOME",
     "CI",
@@ -63,7 +63,7 @@ const REPLACED: [&str; 6] = [
 
 pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
 
-/// Whether it takes no grant, whatever its value.
+/// Whether a variable needs no grant, whatever its value.
 pub fn is_harmless(name: &str) -> bool {
     let is_locale = name.strip_prefix("LC_").is_some_and(|category| {
         [

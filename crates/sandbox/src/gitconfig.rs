@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use clinch_base::files::read_text;
 
-/// What decides git's answers and the authorship of its commits. Anything else may hold a secret.
+/// The settings that decide git's answers and the authorship of its commits. Anything else may hold a secret.
 const KEPT: [(&str, &[&str]); 5] = [
     (
         "core",
@@ -37,7 +37,7 @@ const MAX_INCLUDES: usize = 10;
 
 pub struct GitConfig {
     pub file: PathBuf,
-    /// The lists of patterns that it names, or that git reads unasked.
+    /// The files that git needs to read: the copies, and its lists of patterns.
     pub readable: Vec<PathBuf>,
     pub folder: PathBuf,
     home: PathBuf,

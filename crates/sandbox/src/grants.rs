@@ -12,7 +12,7 @@ use super::host_pattern::HostPattern;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Permission {
     Read(PathBuf),
-    /// Includes reading.
+    /// Writing includes reading.
     Write(PathBuf),
     Net(HostPattern),
     /// A variable's name, or the start of some and a `*`.
@@ -23,13 +23,13 @@ pub enum Permission {
 }
 
 impl Permission {
-    /// From what a person wrote. Links are followed now, so that changing one later gains nothing.
+    /// Reads a path that a person wrote. Links are followed now, so that changing one later gains nothing.
     pub fn path(text: impl AsRef<Path>) -> Result<PathBuf, String> {
         let text = text.as_ref();
         if text.as_os_str().is_empty() {
             return Err("a path is empty".to_owned());
         }
-        Ok(real_path(&expand_home(text)?))
+        Ok(real_path(&expand_home(text)?).into())
     }
 
     pub fn variable(name: &str) -> Result<Self, String> {
@@ -59,7 +59,7 @@ impl Permission {
         }
     }
 
-    /// Its word in flags and in JSON, and what follows that.
+    /// The permission's word in flags and in JSON, such as `read`, and its target.
     pub fn parts(&self) -> (&'static str, Option<String>) {
         match self {
             Self::Read(path) => ("read", Some(path.display().to_string())),
@@ -111,7 +111,7 @@ impl Grants {
         self.0.retain(keep);
     }
 
-    /// Those that `other` does not cover.
+    /// The permissions that `other` does not cover.
     pub fn beyond(&self, other: &Self) -> Self {
         self.iter()
             .filter(|wanted| !other.covers(wanted))
@@ -119,23 +119,23 @@ impl Grants {
             .collect()
     }
 
-    /// Without those that another of them covers.
+    /// The same grants, without the permissions that others among them cover.
     pub fn smallest(&self) -> Self {
         let is_needed =
             |one: &&Permission| self.iter().all(|other| other == *one || !other.covers(one));
         self.iter().filter(is_needed).cloned().collect()
     }
 
-    pub fn writable(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn writable(&self) -> impl Iterator<Item = &Path> {
         self.iter().filter_map(|permission| match permission {
-            Permission::Write(path) => Some(path),
+            Permission::Write(path) => Some(path.as_path()),
             _ => None,
         })
     }
 
-    pub fn readable(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn readable(&self) -> impl Iterator<Item = &Path> {
         self.iter().filter_map(|permission| match permission {
-            Permission::Read(path) => Some(path),
+            Permission::Read(path) => Some(path.as_path()),
             _ => None,
         })
     }

@@ -1,42 +1,42 @@
 //! Empty folders that stand where a protected one is missing, since only what exists can be
 //! mounted read-only. The sticky bit marks them, and the last session to hold one removes it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::real_path;
+use clinch_base::files::{RealPath, real_path};
 use rustix::fs::{Mode, OFlags, open};
 
 use super::policy::is_within;
+use crate::protected::project_folders;
 
 const STICKY: u32 = 0o1000;
 
 pub struct Placeholders(Vec<(PathBuf, File)>);
 
 impl Placeholders {
-    /// Ignore rules for those that the workspace needs, or `git clean` would try to remove them.
+    /// Returns git's ignore rules for the placeholders, or `git clean` would try to remove them.
     pub fn patterns(workspace: &Path) -> String {
-        let is_needed = |name: &&str| {
-            workspace
-                .join(name)
-                .metadata()
-                .ok()
-                .is_none_or(|found| found.mode() & STICKY != 0)
+        let is_needed = |folder: &PathBuf| {
+            let found = workspace.join(folder).metadata().ok();
+            !folder.starts_with(".git") && found.is_none_or(|found| found.mode() & STICKY != 0)
         };
-        let names = [".cline", ".clinerules/hooks"]
-            .into_iter()
-            .filter(|_| workspace.join(".git").exists());
-        names
+        let folders = project_folders().filter(|_| workspace.join(".git").exists());
+        folders
             .filter(is_needed)
-            .map(|name| format!("/{name}/\n"))
+            .map(|folder| format!("/{}/\n", folder.display()))
             .collect()
     }
 
     pub fn hold(workspace: &Path) -> Self {
-        let paths = [".cline", ".clinerules", ".clinerules/hooks", ".git/hooks"]
-            .map(|name| workspace.join(name));
+        // Each folder sorts after those that hold it, which may be missing too. `.git` is never made.
+        let folders: Vec<_> = project_folders().collect();
+        let names = folders.iter().flat_map(|folder| folder.ancestors());
+        let names = names.filter(|name| !matches!(name.to_str(), Some("" | ".git")));
+        let paths: BTreeSet<_> = names.map(|name| workspace.join(name)).collect();
         let is_inside = |path: &PathBuf| path.parent().is_some_and(|folder| !folder.is_symlink());
         Self(
             paths
@@ -50,7 +50,7 @@ impl Placeholders {
 
 /// A missing file of MCP servers that a plugin's child could write is made, with no servers in it,
 /// so that there is something to mount. It stays, as Cline or the user may have come to use it.
-pub fn fill_mcp_settings(file: &Path, writable: &[&PathBuf], protected: &[PathBuf]) {
+pub fn fill_mcp_settings(file: &Path, writable: &[&Path], protected: &[RealPath]) {
     let file = real_path(file);
     if is_within(&file, writable)
         && !is_within(&file, protected.iter().filter(|path| path.exists()))

@@ -1,4 +1,4 @@
-//! What the supervisor tells a keeper to run.
+//! What the host tells a keeper to run.
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -17,16 +17,13 @@ pub const OUT_OF_MEMORY: i32 = 250;
 /// A server's status when its command or its folder is missing, as a shell's would be.
 pub const NOT_FOUND: u8 = 127;
 
-/// It comes before any message, behind its length, so that the keeper reads nothing that is meant
-/// for the worker.
+/// The first thing on a keeper's socket. Its length comes before it, so that the keeper reads
+/// nothing that is meant for the worker.
 #[derive(Deserialize, Serialize)]
-pub struct Plan {
+pub(crate) struct Plan {
     pub program: Program,
     pub policy: Policy,
     pub memory_mib: Option<u32>,
-    /// Whether what is allowed is reported too.
-    pub is_audited: bool,
-    pub inspector: Option<Inspector>,
 }
 
 /// How a worker offers itself to a debugger.
@@ -34,13 +31,19 @@ pub struct Plan {
 pub struct Inspector {
     /// If the port is taken, the next free one is used.
     pub address: SocketAddr,
-    /// It waits for a debugger, and pauses at the plugin's first statement.
+    /// Whether the worker waits for a debugger, and pauses at the plugin's first statement.
     pub breaks: bool,
 }
 
 #[derive(Deserialize, Serialize)]
 pub enum Program {
-    Plugin(PluginPaths),
+    /// The JavaScript runtime.
+    Worker {
+        paths: PluginPaths,
+        /// Whether the accesses that are allowed are reported too.
+        is_audited: bool,
+        inspector: Option<Inspector>,
+    },
     /// A lifecycle script.
     Shell(String),
     /// A plugin's MCP server. Each later byte on the socket is a signal to pass on to it.
@@ -52,7 +55,7 @@ pub struct ServerCommand {
     pub program: String,
     pub args: Vec<String>,
     pub cwd: PathBuf,
-    /// The plugin chose them, so the keeper, which is not confined, must not be started with them.
+    /// The plugin chose these, so the keeper, which is not confined, must not be started with them.
     pub variables: Vec<(String, OsString)>,
     /// The inherited descriptor that is to be its standard input.
     pub input: RawFd,

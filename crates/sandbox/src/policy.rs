@@ -1,12 +1,14 @@
-//! The rules for one process. The runtime asks them about each access, and `kernel` enforces them.
+//! The rules for one process. The runtime asks them about each access, and the kernel enforces them.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use clinch_base::files::RealPath;
 use serde::{Deserialize, Serialize};
 
 use super::host_pattern::HostPattern;
 use super::{Grants, Permission};
+use crate::protected::is_auto_run;
 
 pub const DEVICES: [&str; 5] = [
     "/dev/null",
@@ -16,37 +18,37 @@ pub const DEVICES: [&str; 5] = [
     "/dev/urandom",
 ];
 
-/// All its paths are real ones, but for `system`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
-    /// Programs, libraries and toolchains. Many do not exist.
+    /// Programs, libraries and toolchains, which are readable. Many do not exist, so their links
+    /// are followed only when a path is judged.
     pub system: Vec<PathBuf>,
-    /// The plugin's code, and what lies around it and the workspace.
-    pub read: Vec<PathBuf>,
-    pub workspace: Option<PathBuf>,
-    /// Writable, and nobody else's.
-    pub private: Vec<PathBuf>,
-    /// The empty folder, among the private ones, that a trial has for its home.
+    /// What else is readable: the plugin's code, its packages and the workspace's repository.
+    pub read: Vec<RealPath>,
+    pub workspace: Option<RealPath>,
+    /// Writable folders that belong to this process alone.
+    pub private: Vec<RealPath>,
+    /// The empty folder, among the private ones, that a check has for its home.
     pub scratch_home: Option<PathBuf>,
-    /// Not writable, even inside the workspace or a granted folder.
-    pub protected: Vec<PathBuf>,
-    /// Reachable on the way to a granted host.
+    /// Paths that are not writable, even inside the workspace or a granted folder.
+    pub protected: Vec<RealPath>,
+    /// The proxies that it may reach on the way to a granted host.
     pub proxies: Vec<HostPattern>,
     pub grants: Grants,
     #[serde(skip)]
-    pub real_system: OnceLock<Vec<PathBuf>>,
+    pub(crate) real_system: OnceLock<Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
-    /// Any plugin may.
+    /// Any plugin may do it.
     Allowed,
     Granted,
     Denied,
     /// Denied, although it lies in a writable folder.
     Protected,
-    /// A variable or a file that there was nothing to withhold of.
+    /// The variable or the file does not exist, so nothing was withheld.
     Unset,
 }
 
@@ -61,14 +63,14 @@ impl Verdict {
 pub struct Access {
     pub permission: Permission,
     pub verdict: Verdict,
-    /// It takes a grant of the folder around the path, as making or removing a file does.
+    /// Whether it takes a grant of the folder around the path, as making or removing a file does.
     pub needs_folder: bool,
-    /// What was run.
+    /// The program that was run, if the access is one.
     pub program: Option<String>,
 }
 
 impl Access {
-    /// An audited trial reports such a path as it would be on a user's machine.
+    /// An audited check reports a path in its scratch home under `~`, as a user would have it.
     pub fn is_in_scratch_home(&self) -> bool {
         matches!(&self.permission, Permission::Read(path) | Permission::Write(path) if path.starts_with("~"))
     }
@@ -85,8 +87,11 @@ impl Access {
 
 impl Policy {
     /// The folders that it may write and that others use.
-    pub fn shared(&self) -> impl Iterator<Item = &PathBuf> {
-        self.workspace.iter().chain(self.grants.writable())
+    pub fn shared(&self) -> impl Iterator<Item = &Path> {
+        self.workspace
+            .as_deref()
+            .into_iter()
+            .chain(self.grants.writable())
     }
 
     /// Whether the path is of no interest to an audit.
@@ -100,26 +105,32 @@ impl Policy {
         self.is_private(path) || is_within(path, self.real_system.get_or_init(system))
     }
 
-    pub fn reading(&self, path: &Path) -> Verdict {
-        match is_within(path, self.read.iter().chain(&self.workspace)) || self.is_routine(path) {
+    /// Whether any plugin may read a path, going by its spelling alone.
+    pub fn is_readable_by_default(&self, path: &Path) -> bool {
+        is_within(path, self.read.iter().chain(&self.workspace)) || self.is_routine(path)
+    }
+
+    pub fn reading(&self, path: &RealPath) -> Verdict {
+        match self.is_readable_by_default(path) {
             true => Verdict::Allowed,
-            false => self.by_grant(&Permission::Read(path.to_owned())),
+            false => self.by_grant(&Permission::Read(path.to_path_buf())),
         }
     }
 
-    /// `is_whole` is for what also affects all that is inside the path, as renaming it does.
-    pub fn writing(&self, path: &Path, is_whole: bool) -> Verdict {
+    /// With `is_whole`, the write affects all that is inside the path too, as a rename does.
+    pub fn writing(&self, path: &RealPath, is_whole: bool) -> Verdict {
         if self.is_private(path) {
             return Verdict::Allowed;
         }
-        let is_open = |root: &PathBuf| {
-            let is_hit = |guarded: &PathBuf| {
-                path.starts_with(guarded) || is_whole && guarded.starts_with(path)
+        let path: &Path = path;
+        let is_open = |root: &Path| {
+            let is_hit = |protected: &RealPath| {
+                path.starts_with(protected) || is_whole && protected.starts_with(path)
             };
             let mut inside = self
                 .protected
                 .iter()
-                .filter(|guarded| guarded.starts_with(root) && *guarded != root);
+                .filter(|protected| protected.starts_with(root) && ***protected != *root);
             // A grant of a repository's own folder is not one of its hooks.
             let project = root
                 .parent()
@@ -128,10 +139,10 @@ impl Policy {
             path.starts_with(root)
                 && path
                     .strip_prefix(project)
-                    .is_ok_and(|rest| !is_planting(rest, is_whole))
+                    .is_ok_and(|rest| !is_auto_run(rest, is_whole))
                 && !inside.any(is_hit)
         };
-        if self.workspace.iter().any(is_open) {
+        if self.workspace.as_deref().is_some_and(is_open) {
             Verdict::Allowed
         } else if self.grants.is_all() || self.grants.writable().any(is_open) {
             Verdict::Granted
@@ -142,11 +153,11 @@ impl Policy {
         }
     }
 
-    /// A socket in the workspace leads to a program that is not confined.
-    pub fn connecting(&self, socket: &Path) -> Verdict {
+    /// Connecting takes a grant, since a socket in the workspace leads to a program that is not confined.
+    pub fn connecting(&self, socket: &RealPath) -> Verdict {
         match self.is_private(socket) {
             true => Verdict::Allowed,
-            false => self.by_grant(&Permission::Write(socket.to_owned())),
+            false => self.by_grant(&Permission::Write(socket.to_path_buf())),
         }
     }
 
@@ -164,47 +175,4 @@ impl Policy {
 
 pub fn is_within(path: &Path, roots: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
     roots.into_iter().any(|root| path.starts_with(root))
-}
-
-/// Whether git or Cline would run what is written there, in a project at any depth.
-pub(super) fn is_planting(path: &Path, is_whole: bool) -> bool {
-    // Some file systems ignore case.
-    let path = path.to_string_lossy().to_lowercase();
-    let names: Vec<_> = path.split('/').collect();
-    (0..names.len()).any(|index| match &names[index..] {
-        [".cline", ..] | [".clinerules", "hooks", ..] | [".git"] => true,
-        [".clinerules"] | [".git", "modules" | "worktrees", ..] if is_whole => true,
-        [".git", rest @ ..] => {
-            let mut rest = rest
-                .iter()
-                .take_while(|name| !matches!(**name, "refs" | "logs"));
-            rest.any(|name| matches!(*name, "hooks" | "config" | "config.worktree" | "commondir"))
-        }
-        _ => false,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_git_or_cline_would_run_is_planting() {
-        for (path, expected) in [
-            (".git/hooks/pre-commit", true),
-            ("vendor/x/.GIT/Config", true),
-            (".git/modules/a/b/hooks/x", true),
-            (".git/commondir", true),
-            ("sub/.git", true),
-            ("sub/.cline/mcp.json", true),
-            (".clinerules/hooks/PreToolUse", true),
-            (".clinerules/style.md", false),
-            (".git/refs/heads/config", false),
-            (".git/index", false),
-            (".github/config", false),
-            ("src/hooks/use.ts", false),
-        ] {
-            assert_eq!(is_planting(Path::new(path), false), expected, "{path}");
-        }
-    }
 }

@@ -1,61 +1,83 @@
-//! Works out the policy and the environment for each process of a session.
+//! Turns grants into a policy and an environment, and spawns a process under them.
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use clinch_base::dirs::Dirs;
-use clinch_base::files::{At, children, read_text, real_path};
+use clinch_base::files::{At, RealPath, real_path};
 use clinch_base::{Error, ErrorKind};
 use tempfile::TempDir;
 
-use super::advice::Advisor;
-use super::gitconfig::GitConfig;
-use super::placeholders::Placeholders;
-use super::policy::is_within;
-use super::{Grants, Permission, Policy, environment, placeholders, system};
+use crate::advice::Advisor;
+use crate::confined::Confined;
+use crate::gitconfig::GitConfig;
+use crate::grants::{Grants, Permission};
+use crate::placeholders::{self, Placeholders};
+use crate::plan::{Plan, Program};
+use crate::policy::{Policy, is_within};
+use crate::surroundings::{node_modules_above, repository};
+use crate::{environment, protected, system};
 
+/// What all the confined processes of one host have in common.
 pub struct Sandbox {
     pub advisor: Advisor,
-    pub home: PathBuf,
-    /// Nothing may read the whole of these without a grant.
-    personal: [PathBuf; 2],
+    pub home: RealPath,
+    /// The home folder and Cline's. Nothing may read the whole of either without a grant.
+    personal: [RealPath; 2],
     binary: PathBuf,
-    /// Absent for a trial, and where it would give away too much.
-    workspace: Option<PathBuf>,
-    /// A check, a test or an install's script, which has a home of its own and no project.
-    is_trial: bool,
+    mcp_files: [PathBuf; 2],
+    /// The workspace, unless there is none or it holds a personal folder.
+    workspace: Option<RealPath>,
+    /// Whether each process gets an empty home in place of the user's.
+    has_scratch_home: bool,
     placeholders: OnceLock<Placeholders>,
+    /// Holds the processes' temporary folders. `None` if it cannot be made.
     scratch: OnceLock<Option<(TempDir, GitConfig)>>,
 }
 
-/// What one process is started with.
-pub struct Enclosure {
-    pub policy: Policy,
+/// A process to confine, and what it gets beyond the defaults.
+pub struct ProcessSpec {
+    pub program: Program,
+    pub cwd: PathBuf,
+    pub grants: Grants,
+    pub memory_mib: Option<u32>,
+    /// The plugin's own files, which it may read.
+    pub code: Vec<RealPath>,
+    /// Folders of its own, which it may write.
+    pub private: Vec<RealPath>,
+    /// A folder of its own that outlasts it.
+    pub data: Option<RealPath>,
+    /// Variables to set. The keeper is started with them and is not confined, so a plugin must
+    /// never choose their names.
     pub variables: Vec<(OsString, OsString)>,
-    /// Grants that could not be honoured.
-    pub warnings: Vec<Error>,
+    /// Variables of the user's that it does not get, whatever is granted.
+    pub withheld: Vec<String>,
+    /// Where its standard output and error go, if not where ours do.
+    pub output: Option<OwnedFd>,
 }
 
 impl Sandbox {
-    /// Without a workspace, it is for a trial.
+    /// Without a workspace, processes see no project and have a home of their own.
     pub fn new(dirs: &Dirs, binary: &Path, workspace: Option<&Path>) -> Self {
         let home = real_path(&env::home_dir().unwrap_or_else(|| dirs.cline.clone()));
-        let (personal, binary) = ([home.clone(), real_path(&dirs.cline)], real_path(binary));
-        let mut advisor = Advisor::new(dirs, &binary);
-        let is_trial = workspace.is_none();
+        let personal = [home.clone(), real_path(&dirs.cline)];
+        let holds_personal =
+            |folder: &RealPath| personal.iter().any(|path| path.starts_with(folder));
         let workspace = workspace.map(real_path);
-        let is_fit = |folder: &PathBuf| !personal.iter().any(|path| path.starts_with(folder));
-        advisor.unfit_workspace = workspace.clone().filter(|folder| !is_fit(folder));
+        let mut advisor = Advisor::new(dirs, binary);
+        advisor.closed_workspace = workspace.clone().filter(holds_personal);
         Self {
-            workspace: workspace.filter(is_fit),
+            has_scratch_home: workspace.is_none(),
+            workspace: workspace.filter(|folder| !holds_personal(folder)),
             advisor,
             home,
             personal,
-            binary,
-            is_trial,
+            binary: binary.to_owned(),
+            mcp_files: protected::mcp_files(dirs),
             placeholders: OnceLock::new(),
             scratch: OnceLock::new(),
         }
@@ -66,45 +88,57 @@ impl Sandbox {
         self.workspace.is_some()
     }
 
-    /// `private` are real folders of the process's own, and `data` is one that lasts.
-    pub fn enclose(
-        &self,
-        mut read: Vec<PathBuf>,
-        mut private: Vec<PathBuf>,
-        data: Option<PathBuf>,
-        grants: &Grants,
-    ) -> Enclosure {
-        let mut variables = environment::inherited(grants);
-        let mut set = |name: &str, value: &Path| variables.push((name.into(), value.into()));
-        let (grants, warnings) = honoured(grants);
+    /// The one way to run a stranger's code. It blocks, and needs a Tokio runtime's context.
+    /// The errors beside the process are warnings, about grants that could not be used.
+    pub fn spawn(&self, spec: ProcessSpec) -> io::Result<(Confined, Vec<Error>)> {
+        let mut variables = environment::inherited(&spec.grants);
+        variables.retain(|(name, _)| spec.withheld.iter().all(|withheld| name != &**withheld));
+        let (grants, warnings) = usable(&spec.grants);
         let mut policy = Policy {
             proxies: environment::proxies(&grants),
             grants,
+            read: spec.code,
+            private: spec.private,
             ..Default::default()
         };
+        self.open_workspace(&mut policy);
+        variables.extend(self.add_private_folders(&mut policy, spec.data));
+        self.add_system(&mut policy);
+        self.protect(&mut policy);
+        variables.extend(spec.variables);
+
+        let plan = Plan {
+            program: spec.program,
+            policy,
+            memory_mib: spec.memory_mib,
+        };
+        let process = Confined::start(&self.binary, &plan, &spec.cwd, variables, spec.output)?;
+        Ok((process, warnings))
+    }
+
+    fn open_workspace(&self, policy: &mut Policy) {
         if let Some(folder) = &self.workspace {
-            read.extend(
-                repository(folder)
-                    .into_iter()
-                    .chain(node_modules_above(folder)),
-            );
+            policy.read.extend(repository(folder));
+            policy.read.extend(node_modules_above(folder));
             // A workspace among the settings or the installed plugins is only to be read.
-            match is_within(folder, self.advisor.protected()) {
-                true => read.push(folder.clone()),
+            match is_within(folder, self.advisor.protected.all()) {
+                true => policy.read.push(folder.clone()),
                 false => policy.workspace = Some(folder.clone()),
             }
         }
-        read.retain(|path| {
-            !self
-                .personal
-                .iter()
-                .any(|personal| personal.starts_with(path))
-        });
+        let holds_personal = |path: &RealPath| self.personal.iter().any(|it| it.starts_with(path));
+        policy.read.retain(|path| !holds_personal(path));
+    }
 
-        let is_confined = !policy.grants.is_all();
-        let scratch = (is_confined || self.is_trial)
-            .then(|| self.scratch())
-            .flatten();
+    /// Returns the variables that lead programs to those folders.
+    fn add_private_folders(
+        &self,
+        policy: &mut Policy,
+        data: Option<RealPath>,
+    ) -> Vec<(OsString, OsString)> {
+        let mut variables = Vec::new();
+        let mut set = |name: &str, value: &Path| variables.push((name.into(), value.into()));
+        let (is_confined, scratch) = (!policy.grants.is_all(), self.scratch_for(policy));
         let temporary = scratch.and_then(|(folder, _)| {
             Some(real_path(&TempDir::with_prefix_in("", folder).ok()?.keep()))
         });
@@ -117,14 +151,14 @@ impl Sandbox {
         if let Some(folder) = &temporary {
             set("TMPDIR", folder);
         }
-        if self.is_trial {
+        if self.has_scratch_home {
             let home = temporary.as_ref().map(|folder| folder.join("home"));
             policy.scratch_home = home.filter(|home| fs::create_dir(home).is_ok());
             let home = policy
                 .scratch_home
-                .clone()
-                .unwrap_or_else(|| "/dev/null".into());
-            set("HOME", &home);
+                .as_deref()
+                .unwrap_or("/dev/null".as_ref());
+            set("HOME", home);
             set("CLINE_DIR", &home.join(".cline"));
             set("CLINE_DATA_DIR", &home.join(".cline/data"));
             set("XDG_CONFIG_HOME", &home.join(".config"));
@@ -136,66 +170,82 @@ impl Sandbox {
                 "GIT_CONFIG_GLOBAL",
                 scratch.map_or(Path::new("/dev/null"), |(_, git)| &git.file),
             );
-            if let Some(folder) = &policy.workspace {
-                self.placeholders.get_or_init(|| Placeholders::hold(folder));
-            }
         }
+        policy.private.extend(temporary.into_iter().chain(data));
+        variables
+    }
 
+    fn add_system(&self, policy: &mut Policy) {
         let shared: Vec<_> = policy.shared().collect();
         let mut system = system::readable(&self.home, &shared);
-        let for_git = scratch.iter().flat_map(|(_, git)| &git.readable);
+        let for_git = self
+            .scratch_for(policy)
+            .into_iter()
+            .flat_map(|(_, git)| &git.readable);
         system.extend(
             for_git
                 .filter(|file| file.is_file() && !is_within(file, &shared))
                 .cloned(),
         );
         system.push(self.binary.clone());
-        let mut protected: Vec<_> = shared.iter().flat_map(|folder| plantable(folder)).collect();
-        protected.extend(self.advisor.protected().cloned());
-        for file in &self.advisor.mcp_files {
-            placeholders::fill_mcp_settings(file, &shared, &protected);
-        }
-        // Every plugin of the session reads it, and a grant of /tmp would take it in.
-        protected.extend(scratch.map(|(_, git)| real_path(&git.folder)));
-        private.extend(temporary.into_iter().chain(data));
-        (policy.system, policy.read, policy.private, policy.protected) =
-            (system, read, private, protected);
-        Enclosure {
-            policy,
-            variables,
-            warnings,
-        }
+        policy.system = system;
     }
 
-    /// `None` where there is no temporary folder to write to.
-    fn scratch(&self) -> Option<&(TempDir, GitConfig)> {
+    fn protect(&self, policy: &mut Policy) {
+        if let Some(folder) = policy
+            .workspace
+            .as_ref()
+            .filter(|_| !policy.grants.is_all())
+        {
+            self.placeholders.get_or_init(|| Placeholders::hold(folder));
+        }
+        let shared: Vec<_> = policy.shared().collect();
+        let mut paths: Vec<_> = shared
+            .iter()
+            .flat_map(|folder| protected::in_project(folder))
+            .collect();
+        paths.extend(self.advisor.protected.all().cloned());
+        for file in &self.mcp_files {
+            placeholders::fill_mcp_settings(file, &shared, &paths);
+        }
+        // Every plugin reads these git settings, and a grant of /tmp would take them in.
+        paths.extend(
+            self.scratch_for(policy)
+                .map(|(_, git)| real_path(&git.folder)),
+        );
+        policy.protected = paths;
+    }
+
+    /// An unconfined process in the user's own home needs none.
+    fn scratch_for(&self, policy: &Policy) -> Option<&(TempDir, GitConfig)> {
         let make = || {
-            let mut builder = tempfile::Builder::new();
-            let folder = builder
+            let folder = tempfile::Builder::new()
                 .prefix("clinch-")
                 .permissions(PermissionsExt::from_mode(0o700))
                 .tempdir()
                 .ok()?;
-            let placeholders = self
-                .workspace
-                .as_deref()
-                .map(Placeholders::patterns)
-                .unwrap_or_default();
-            let git = GitConfig::write(&self.home, &folder.path().join("git"), &placeholders);
+            let ignored = self.workspace.as_deref().map(Placeholders::patterns);
+            let git = GitConfig::write(
+                &self.home,
+                &folder.path().join("git"),
+                &ignored.unwrap_or_default(),
+            );
             Some((folder, git))
         };
-        self.scratch.get_or_init(make).as_ref()
+        let is_needed = self.has_scratch_home || !policy.grants.is_all();
+        is_needed.then(|| self.scratch.get_or_init(make).as_ref())?
     }
 }
 
-/// Makes granted folders, which Landlock needs to exist. A path that has become a link since it
+/// Returns the grants that can be used, and why the others cannot. It makes granted folders, since
+/// Landlock needs them to exist. A path that has become a link since it
 /// was granted is left out: the plugin may have made that link.
-fn honoured(grants: &Grants) -> (Grants, Vec<Error>) {
+fn usable(grants: &Grants) -> (Grants, Vec<Error>) {
     let check = |permission: &Permission| {
         let (Permission::Read(path) | Permission::Write(path)) = permission else {
             return Ok(());
         };
-        if real_path(path) != *path {
+        if *real_path(path) != **path {
             let cause = format!(
                 "the grant to {permission} is not used, because a link now leads it elsewhere; grant it again"
             );
@@ -213,66 +263,4 @@ fn honoured(grants: &Grants) -> (Grants, Vec<Error>) {
             .is_ok()
     });
     (grants, warnings)
-}
-
-/// The places in a project from which git or Cline would run something.
-fn plantable(folder: &Path) -> Vec<PathBuf> {
-    let git = if folder.ends_with(".git") {
-        folder.to_owned()
-    } else {
-        folder.join(".git")
-    };
-    let mut paths = vec![folder.join(".cline"), folder.join(".clinerules/hooks")];
-    paths.extend(git.is_file().then(|| git.clone()));
-    if git.is_dir() {
-        for repository in children(&git.join("modules")).into_iter().chain([git]) {
-            paths.extend(["hooks", "config", "config.worktree"].map(|name| repository.join(name)));
-        }
-    }
-    paths
-        .iter()
-        .map(|path| real_path(path))
-        .filter(|path| path.to_str().is_some())
-        .collect()
-}
-
-/// The repository around the workspace, and the one that it is a work tree or a submodule of.
-fn repository(workspace: &Path) -> Vec<PathBuf> {
-    let Some(top) = workspace
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())
-    else {
-        return Vec::new();
-    };
-    let line = |file: PathBuf| Some(read_text(&file).ok()??.trim().to_owned());
-    // A plugin may have written the pointer, so what it points at has to agree.
-    let elsewhere = || {
-        let git = real_path(&top.join(line(top.join(".git"))?.strip_prefix("gitdir: ")?));
-        if is_within(
-            &git,
-            top.ancestors()
-                .skip(1)
-                .map(|folder| folder.join(".git/modules")),
-        ) {
-            return Some(git);
-        }
-        let points_back = real_path(&git.join(line(git.join("gitdir"))?)) == top.join(".git");
-        let common = git
-            .parent()
-            .filter(|folder| points_back && folder.ends_with("worktrees"))?;
-        common
-            .parent()
-            .filter(|common| common.join("HEAD").is_file())
-            .map(Path::to_owned)
-    };
-    [top.to_owned()].into_iter().chain(elsewhere()).collect()
-}
-
-/// A link counts only if it leads to another `node_modules`: a plugin may have made it.
-pub fn node_modules_above(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let folders = path.ancestors().map(|folder| folder.join("node_modules"));
-    let real = folders
-        .filter(|folder| folder.is_dir())
-        .map(|folder| real_path(&folder));
-    real.filter(|folder| folder.ends_with("node_modules"))
 }

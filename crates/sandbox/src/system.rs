@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{children, name_of};
+use clinch_base::files::{RealPath, children, name_of};
 
 use super::policy::is_within;
 
@@ -22,12 +22,12 @@ const FOLDERS: [&str; 12] = [
     "/System",
 ];
 
-/// Of `/usr` and `/usr/local`, whose `src` and `etc` hold applications and their secrets.
+/// The readable parts of `/usr` and `/usr/local`. Their `src` and `etc` hold applications and their secrets.
 const UNDER_USR: [&str; 8] = [
     "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share",
 ];
 
-/// The starts of names in `/etc`. The whole of it would give root `shadow` and the host's keys.
+/// How the readable names in `/etc` begin. The whole of it would give root `shadow` and the host's keys.
 const UNDER_ETC: [&str; 32] = [
     "bash",
     "ca-certificates",
@@ -72,7 +72,7 @@ const CERTIFICATES: [&str; 6] = [
     "/etc/pki/tls/openssl.cnf",
 ];
 
-/// Beside a `bin` folder. The rest may be `~/.cargo/credentials.toml`, or a project.
+/// What is readable beside a `bin` folder on `PATH`. The rest may be `~/.cargo/credentials.toml`, or a project.
 const BESIDE_BIN: [&str; 11] = [
     "lib",
     "lib64",
@@ -88,9 +88,9 @@ const BESIDE_BIN: [&str; 11] = [
     "ssl/cert.pem",
 ];
 
-/// `home` is the real path of the home folder. Nothing is taken from a link in a `writable`
-/// folder, where a plugin may have put it.
-pub fn readable(home: &Path, writable: &[&PathBuf]) -> Vec<PathBuf> {
+/// Lists the system's paths. Nothing is taken from a `writable` folder, where a plugin may have
+/// put a link.
+pub fn readable(home: &RealPath, writable: &[&Path]) -> Vec<PathBuf> {
     let mut paths: Vec<_> = FOLDERS
         .iter()
         .chain(&CERTIFICATES)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
+use clinch_base::blocking::blocking;
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::advice::quoted;
 use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
@@ -11,50 +11,7 @@ use serde_json::Value;
 
 use super::tool::Provider;
 use super::{Session, Tool};
-
-/// Whoever can be asked: at a terminal, or through an MCP client.
-#[async_trait]
-pub trait User: Send + Sync {
-    async fn approve(&self, request: &Approval) -> Decision;
-
-    /// For `ask_question`. `None` if there is no answer.
-    async fn choose(&self, question: &str, options: &[String]) -> Option<String>;
-}
-
-pub struct Approval {
-    tool: String,
-    /// As it will run, after the hooks.
-    input: Value,
-    diff: Option<String>,
-    /// A clause.
-    reason: &'static str,
-    /// Whether [`Decision::Always`] would spare the user the next question.
-    pub can_be_stored: bool,
-}
-
-impl Approval {
-    pub fn summary(&self) -> String {
-        format!(
-            "The tool {:?} needs approval, because {}.",
-            self.tool, self.reason
-        )
-    }
-
-    /// All of what would be done: the diff, or else the input.
-    pub fn details(&self) -> String {
-        let diff = self.diff.clone().filter(|diff| !diff.is_empty());
-        diff.unwrap_or_else(|| format!("{:#}", self.input))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Decision {
-    Once,
-    /// For this tool, in this workspace.
-    Always,
-    Denied,
-    Unreachable,
-}
+use crate::user::{Approval, Decision, User};
 
 /// What is known of a call once the `beforeTool` hooks have run.
 pub(super) struct PendingCall<'a> {
@@ -84,7 +41,7 @@ impl Session {
         self.why_disabled_but_for(tool, None)
     }
 
-    /// Passes over the policy that is stored under the name `ignored`.
+    /// How to enable the tool, if it is disabled. This passes over the policy that is stored under the name `ignored`.
     pub fn why_disabled_but_for(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
         let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
         if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
@@ -107,14 +64,15 @@ impl Session {
         asks.or(policies.get(tool.name())).copied()
     }
 
-    /// Returns whether the call runs only because it is harmless.
-    pub(super) async fn permit(&self, call: PendingCall<'_>) -> Result<bool, Error> {
+    /// Decides whether a call may run, and asks the user if it must. Returns whether the call is
+    /// allowed only because it is harmless.
+    pub(super) async fn approve(&self, call: PendingCall<'_>) -> Result<bool, Error> {
         let name = call.tool.name();
         if call.hook_policy["enabled"] == false {
             let cause = format!("a hook's policy disables the tool {name:?}");
             return Err(Error::new(ErrorKind::Refused, cause));
         }
-        if self.options.approve_all {
+        if self.config.approves_all {
             return Ok(false);
         }
         let is_harmless = call
@@ -137,7 +95,7 @@ impl Session {
             None => Decision::Unreachable,
         };
         match decision {
-            Decision::Always if can_be_stored => self.approve_always(name).map(|()| false),
+            Decision::Always if can_be_stored => self.approve_always(name).await.map(|()| false),
             Decision::Once | Decision::Always => Ok(false),
             Decision::Denied => Err(Error::new(
                 ErrorKind::Refused,
@@ -147,7 +105,7 @@ impl Session {
         }
     }
 
-    /// The reason, and whether a stored policy would remove it.
+    /// Why the user must be asked, and whether a stored policy would remove that reason.
     fn why_ask(&self, call: &PendingCall, is_harmless: bool) -> Option<(&'static str, bool)> {
         if call.hook_policy["autoApprove"] == false {
             return Some(("a hook's policy asks for it", false));
@@ -155,7 +113,7 @@ impl Session {
         let reason = match (self.stored_policy(call.tool), call.tool.provider()) {
             (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
             (_, Provider::BuiltIn(_)) if is_harmless => return None,
-            // Or any confined plugin with a hook could have its own command run unconfined.
+            // Otherwise any confined plugin with a hook could have its own command run unconfined.
             (_, Provider::BuiltIn(_) | Provider::Server(_)) if call.is_rewritten => {
                 return Some(("a plugin has changed its input", false));
             }
@@ -166,7 +124,7 @@ impl Session {
                 BuiltIn::RunCommands => "it runs commands",
                 BuiltIn::FetchWebContent => "it uses the network",
                 BuiltIn::Editor | BuiltIn::ApplyPatch => "it changes files",
-                _ if !self.supervisor.sandbox.has_workspace() => {
+                _ if !self.host.opens_workspace() => {
                     "the workspace holds your home folder or Cline's"
                 }
                 _ => "it reads outside the workspace",
@@ -181,12 +139,20 @@ impl Session {
             tool.provider(),
             Provider::BuiltIn(BuiltIn::ReadFiles | BuiltIn::SearchCodebase)
         );
-        work.is_harmless() && (!reads || self.supervisor.sandbox.has_workspace())
+        work.is_harmless() && (!reads || self.host.opens_workspace())
     }
 
-    fn approve_always(&self, tool: &str) -> Result<(), Error> {
-        let (cline, workspace) = (&self.dirs.cline, self.workspace());
-        ToolPolicies::store(cline, Some(workspace), tool, Some(ToolPolicy::Auto))?;
+    async fn approve_always(&self, tool: &str) -> Result<(), Error> {
+        let (host, name) = (self.host.clone(), tool.to_owned());
+        blocking(move || {
+            ToolPolicies::store(
+                &host.dirs.cline,
+                Some(host.workspace()),
+                &name,
+                Some(ToolPolicy::Auto),
+            )
+        })
+        .await?;
         let mut policies = self.policies.lock().unwrap();
         policies.insert(tool.to_owned(), ToolPolicy::Auto);
         Ok(())

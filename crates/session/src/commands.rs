@@ -6,10 +6,11 @@ use clinch_base::Error;
 use clinch_base::error::Phase;
 use clinch_base::protocol::{Command, Request};
 use clinch_base::text::command_name;
+use clinch_host::Plugin;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Plugin, Session};
+use super::Session;
 
 /// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
 #[derive(Serialize)]
@@ -24,10 +25,10 @@ pub struct CommandReply {
 }
 
 impl Session {
-    /// Each command by its listed name. Of two with one name, the first is.
+    /// Each command by its listed name. Of two with one name, the first counts.
     pub fn commands(&self) -> Vec<(String, &Plugin, &Command)> {
         let mut names = HashSet::new();
-        let commands = self.plugins.iter().flat_map(|plugin| {
+        let commands = self.plugins().iter().flat_map(|plugin| {
             let commands = plugin.contributions.commands.iter();
             commands.map(move |command| (command_name(&command.name), &**plugin, command))
         });

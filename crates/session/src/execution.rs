@@ -12,10 +12,11 @@ use clinch_tools::{Ask, BuiltIn, Context, Prepared};
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tracing::Instrument;
 
+use super::input;
 use super::tool::Provider;
-use super::tool_call::{Outcome, Permit, ToolCall, Turn};
-use super::{input, now_ms};
+use super::tool_call::{Outcome, Permit, ToolCall, Turn, now_ms};
 
 /// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
 const UPDATE_BACKLOG: usize = 1024;
@@ -23,15 +24,15 @@ const UPDATE_BACKLOG: usize = 1024;
 const SLOW_HOOK: Duration = Duration::from_millis(500);
 
 impl ToolCall<'_> {
-    /// The tool's output, or why it was refused.
+    /// Runs the tool, and returns its output or why it was refused.
     pub async fn execute(&mut self) -> Outcome {
         let permit = self.start().await?;
         let (backlog, mut updates) = mpsc::channel(UPDATE_BACKLOG);
-        let is_announced = self.is_announced("tool-updated");
-        let on_update = self.update_listener(is_announced.then(|| backlog.downgrade()));
+        let is_observed = self.is_observed("tool-updated");
+        let on_update = self.update_listener(is_observed.then(|| backlog.downgrade()));
         let running = async {
             let _open = backlog;
-            // What a call may not need is boxed, here and in hooks, or each would move it all about.
+            // The rarer paths are boxed, here and in hooks, to keep the future of every call small.
             match self.tool.provider() {
                 Provider::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
                 Provider::BuiltIn(tool) => {
@@ -44,22 +45,22 @@ impl ToolCall<'_> {
                 Provider::StandIn => Ok(Value::Null),
             }
         };
-        let announcing = async {
+        let raising = async {
             while let Some(update) = updates.recv().await {
                 let start = Instant::now();
-                self.announce("tool-updated", || json!({ "update": update }))
+                self.raise("tool-updated", || json!({ "update": update }))
                     .await;
                 // A slow hook misses what has piled up, or it would hold the call for each of them.
                 while start.elapsed() > SLOW_HOOK && updates.try_recv().is_ok() {}
             }
         };
-        tokio::join!(running, announcing).0
+        tokio::join!(running.instrument(self.span.clone()), raising).0
     }
 
     /// Spends the permit, so that no call runs twice.
     async fn start(&mut self) -> Result<Permit, Error> {
         self.started_at = now_ms();
-        self.announce("tool-started", || json!({})).await;
+        self.raise("tool-started", || json!({})).await;
         if let Some(refusal) = self.refusal() {
             return Err(refusal.clone());
         }
@@ -69,7 +70,7 @@ impl ToolCall<'_> {
 
     fn update_listener(&self, backlog: Option<mpsc::WeakSender<Value>>) -> OnUpdate {
         let (listener, own) = (
-            self.session.supervisor.listener.clone(),
+            self.session.host.config.listener.clone(),
             self.caller.on_update.clone(),
         );
         let tool = self.tool.clone();
@@ -86,7 +87,7 @@ impl ToolCall<'_> {
 
     async fn run_in_plugin(&self, worker: &Worker, on_update: OnUpdate) -> Outcome {
         let (session, mut input) = (self.session, self.input().clone());
-        let validate = session.options.validate_input;
+        let validate = session.config.validates_input;
         if validate {
             self.check_input(&mut input)?;
         }
@@ -111,14 +112,14 @@ impl ToolCall<'_> {
         };
         let session = self.session;
         json!({
-            "sessionId": session.id,
+            "sessionId": session.id(),
             "agentId": snapshot["agentId"],
             "conversationId": snapshot["conversationId"],
             "runId": snapshot["runId"],
             "iteration": snapshot["iteration"],
             "toolCallId": self.id,
-            "metadata": { "sessionId": session.id },
-            "cwd": session.supervisor.environment["cwd"],
+            "metadata": { "sessionId": session.id() },
+            "cwd": session.host.context["cwd"],
             "snapshot": snapshot,
         })
     }
@@ -127,7 +128,6 @@ impl ToolCall<'_> {
         let warn = |fault| {
             let cause = format!("its input is not checked, because its schema is invalid: {fault}");
             self.session
-                .supervisor
                 .warn(self.error(ErrorKind::Configuration, cause));
         };
         let Some(validator) = self.tool.validator(warn) else {
@@ -178,7 +178,7 @@ impl ToolCall<'_> {
             })
         });
         Context {
-            workspace: real_path(&self.session.supervisor.workspace),
+            workspace: real_path(self.session.workspace()).into(),
             skills: self.session.all_skills().to_vec(),
             on_update,
             ask,
@@ -187,7 +187,7 @@ impl ToolCall<'_> {
 
     /// Built-in tools and servers keep their own time. The session's limit is on top of that.
     async fn within_limit(&self, work: impl Future<Output = Outcome>) -> Outcome {
-        let Some(limit) = self.session.options.limits.tool_timeout else {
+        let Some(limit) = self.session.host.limits().tool_timeout else {
             return work.await;
         };
         let outcome = tokio::time::timeout(limit.0, work).await;

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use clinch_base::Error;
 use clinch_base::error::Phase;
 use clinch_base::protocol::{Hook, Request};
+use clinch_host::{Plugin, guards};
 use serde_json::{Map, Value};
 
-use super::{Plugin, Session};
+use super::Session;
 
 /// A run's messages at one time.
 pub struct History {
@@ -24,7 +25,7 @@ impl History {
 }
 
 #[derive(Default)]
-pub(super) struct Verdict<'a> {
+pub(super) struct ChainResult<'a> {
     pub result: Map<String, Value>,
     /// The plugin that ended the chain with `stop` or `skip`.
     pub ended_by: Option<&'a Plugin>,
@@ -41,10 +42,10 @@ impl Session {
         Ok(self.chain(hook, payload).await?.result.into())
     }
 
-    /// `onEvent` in an agent's run. A plugin is sent each history once, however many events have it.
+    /// Runs `onEvent` in an agent's run. A plugin is sent each history once, however many events have it.
     pub async fn raise_event(&self, payload: &Value, history: &History, is_new: bool) {
         let name = Hook::OnEvent.name();
-        for plugin in self.plugins.iter().filter(|plugin| plugin.has_hook(name)) {
+        for plugin in self.plugins().iter().filter(|plugin| plugin.has_hook(name)) {
             let send = |is_sent: bool| {
                 let request = Request::Event {
                     payload,
@@ -58,40 +59,45 @@ impl Session {
                 outcome => outcome,
             };
             if let Err(error) = outcome {
-                self.supervisor.warn(error);
+                self.warn(error);
             }
         }
     }
 
     pub fn has_hook(&self, hook: Hook) -> bool {
-        self.plugins
+        self.plugins()
             .iter()
             .any(|plugin| plugin.has_hook(hook.name()))
     }
 
-    pub(super) async fn chain(&self, hook: Hook, mut payload: Value) -> Result<Verdict<'_>, Error> {
+    pub(super) async fn chain(
+        &self,
+        hook: Hook,
+        mut payload: Value,
+    ) -> Result<ChainResult<'_>, Error> {
         let name = hook.name();
         let mut combined = Map::new();
-        for plugin in self.plugins.iter().filter(|plugin| plugin.has_hook(name)) {
+        for plugin in self.plugins().iter().filter(|plugin| plugin.has_hook(name)) {
             let request = Request::Hook {
                 name,
                 payload: &payload,
             };
+            let identity = plugin.worker.identity();
             let result = match plugin.worker.call(Phase::Hook(name), request).await {
                 Ok(Value::Object(result)) => result,
                 Ok(_) => continue,
-                Err(error) if hook == Hook::BeforeTool => {
-                    self.guard_failed(plugin.worker.identity(), error)?;
-                    continue;
+                Err(error) if hook == Hook::BeforeTool && !identity.limits.fails_open() => {
+                    return Err(guards::refusal(identity, error));
                 }
+
                 Err(error) => {
-                    self.supervisor.warn(error);
+                    self.warn(error);
                     continue;
                 }
             };
             let says = |key| result.get(key).is_some_and(is_truthy);
             if says("stop") || hook == Hook::BeforeTool && says("skip") {
-                return Ok(Verdict {
+                return Ok(ChainResult {
                     result,
                     ended_by: Some(plugin),
                 });
@@ -100,7 +106,7 @@ impl Session {
                 combine(hook, &mut combined, &mut payload, key, value);
             }
         }
-        Ok(Verdict {
+        Ok(ChainResult {
             result: combined,
             ended_by: None,
         })
@@ -163,7 +169,7 @@ fn set(target: Option<&mut Value>, key: &str, value: Value) {
     }
 }
 
-/// Shallow, but for `metadata`, which is merged one level deeper.
+/// The merge is shallow, but for `metadata`, which is merged one level deeper.
 fn merge_options(base: &Value, changes: &Value) -> Value {
     let merge = |base: &Value, changes: &Value| -> Map<_, _> {
         [base, changes]

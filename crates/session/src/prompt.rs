@@ -16,7 +16,7 @@ impl Session {
         let tools = self.tools();
         let is_available = |name: &String| tools.iter().any(|tool| tool.name() == name);
         let mut texts = Vec::new();
-        for plugin in &self.plugins {
+        for plugin in self.plugins() {
             for (index, rule) in plugin.contributions.rules.iter().enumerate() {
                 if !rule.when_tool_available.as_ref().is_none_or(is_available) {
                     continue;
@@ -24,7 +24,7 @@ impl Session {
                 match plugin.rule_content(index).await {
                     Ok(text) if text.trim().is_empty() => {}
                     Ok(text) => texts.push(text.trim().to_owned()),
-                    Err(error) => self.supervisor.warn(error),
+                    Err(error) => self.warn(error),
                 }
             }
         }
@@ -34,13 +34,13 @@ impl Session {
     /// The skills in the plugins' packages, in load order. Of two with one name, the first counts:
     /// each of a package's plugins has them all.
     pub fn skills(&self) -> impl Iterator<Item = &Skill> {
-        self.plugins.iter().flat_map(|plugin| &plugin.skills)
+        self.plugins().iter().flat_map(|plugin| &plugin.skills)
     }
 
     /// What the `skills` tool offers: the workspace's, the user's, and the plugins'.
     pub fn all_skills(&self) -> &[Skill] {
         self.skills.get_or_init(|| {
-            let own = skills::of_user(&real_path(self.workspace()), &self.dirs).into_iter();
+            let own = skills::of_user(&real_path(self.workspace()), &self.host.dirs).into_iter();
             let own = own.filter_map(|skill| skill.map_err(|error| self.warn(error)).ok());
             own.chain(self.skills().cloned()).collect()
         })
@@ -51,7 +51,7 @@ impl Session {
     pub async fn build_messages(&self, mut messages: Vec<Value>) -> Vec<Value> {
         let is_message =
             |value: &Value| value.get("role").is_some() && value.get("content").is_some();
-        for plugin in &self.plugins {
+        for plugin in self.plugins() {
             for (index, builder) in plugin.contributions.message_builders.iter().enumerate() {
                 let phase = Phase::MessageBuilder(builder.name.clone().unwrap_or_default());
                 let request = Request::BuildMessages {
@@ -61,7 +61,7 @@ impl Session {
                 match plugin.worker.call(phase, request).await {
                     Ok(Value::Array(built)) if built.iter().all(is_message) => messages = built,
                     Ok(_) => {}
-                    Err(error) => self.supervisor.warn(error),
+                    Err(error) => self.warn(error),
                 }
             }
         }

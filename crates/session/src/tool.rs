@@ -1,27 +1,27 @@
 //! A tool, whoever provides it.
 
-use std::fmt;
 use std::iter::once;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use clinch_base::protocol::ToolDescriptor;
-use clinch_host::Worker;
+use clinch_host::{Plugin, Worker};
 use clinch_tools::BuiltIn;
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 use super::input;
-use super::upstream::Remote;
+use super::remote_tool::Remote;
 
 /// A tool, as a model would be told of it. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tool(Arc<Details>);
 
 struct Details {
-    definition: Value,
+    definition: Arc<Value>,
+    /// A plugin's own limit for it.
+    timeout: Option<Duration>,
     provider: Provider,
-    /// Whether whatever runs it checks the input too.
+    /// Whether its provider checks the input, so that the session need not.
     parses_input: bool,
     validator: OnceLock<Option<Validator>>,
 }
@@ -30,26 +30,29 @@ pub enum Provider {
     Plugin(Arc<Worker>),
     BuiltIn(BuiltIn),
     Server(Remote),
-    /// One of Cline's that a test takes through the hooks, and that nothing runs.
+    /// One of Cline's tools that a test takes through the hooks, and that nothing runs.
     StandIn,
 }
 
 impl Tool {
-    pub(super) fn of_plugin(descriptor: ToolDescriptor, worker: &Arc<Worker>) -> Self {
-        let provider = Provider::Plugin(worker.clone());
-        Self::with(descriptor.definition, provider, descriptor.parses_input)
+    pub fn all_of(plugin: &Plugin) -> impl Iterator<Item = Self> {
+        plugin.contributions.tools.iter().map(|tool| {
+            Self(Arc::new(Details {
+                definition: tool.definition.clone(),
+                timeout: tool.timeout(),
+                provider: Provider::Plugin(plugin.worker.clone()),
+                parses_input: tool.parses_input,
+                validator: OnceLock::new(),
+            }))
+        })
     }
 
     pub fn new(definition: Map<String, Value>, provider: Provider) -> Self {
-        let parses_input = !matches!(provider, Provider::StandIn);
-        Self::with(definition, provider, parses_input)
-    }
-
-    fn with(definition: Map<String, Value>, provider: Provider, parses_input: bool) -> Self {
         Self(Arc::new(Details {
-            definition: definition.into(),
+            definition: Arc::new(definition.into()),
+            timeout: None,
+            parses_input: !matches!(provider, Provider::StandIn),
             provider,
-            parses_input,
             validator: OnceLock::new(),
         }))
     }
@@ -99,12 +102,7 @@ impl Tool {
     }
 
     pub(super) fn timeout(&self) -> Option<Duration> {
-        let milliseconds = self.definition()["timeoutMs"]
-            .as_f64()
-            .filter(|limit| *limit >= 1.0)?;
-        Some(Duration::from_millis(
-            milliseconds.min(i32::MAX.into()) as u64
-        ))
+        self.0.timeout
     }
 
     /// What is wrong with the input, going by the JSON Schema alone.
@@ -116,11 +114,5 @@ impl Tool {
     pub(super) fn validator(&self, warn: impl FnOnce(String)) -> Option<&Validator> {
         let build = || input::validator(self.input_schema()).map_err(warn).ok();
         (!self.0.parses_input).then(|| self.0.validator.get_or_init(build).as_ref())?
-    }
-}
-
-impl fmt::Debug for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Tool").field(self.definition()).finish()
     }
 }

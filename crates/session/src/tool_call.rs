@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use clinch_base::error::Phase;
 use clinch_base::protocol::Hook;
@@ -10,11 +11,13 @@ use clinch_base::{Error, ErrorKind};
 use clinch_host::OnUpdate;
 use clinch_tools::Prepared;
 use serde_json::{Value, json};
+use tracing::{Instrument, Span, info_span};
 
-use super::approval::{PendingCall, User};
-use super::hooks::{Verdict, is_truthy};
+use super::approval::PendingCall;
+use super::hooks::{ChainResult, is_truthy};
 use super::tool::Provider;
-use super::{Session, Tool, input, now_ms};
+use super::user::User;
+use super::{Session, Tool, input};
 
 const AGENT_ID: &str = "clinch";
 
@@ -23,10 +26,10 @@ pub(super) type Outcome = Result<Value, Error>;
 /// Who makes a call.
 #[derive(Clone, Default)]
 pub struct Caller {
-    /// For a call in an agent's run, whose loop then raises `tool-started` and `tool-finished`.
+    /// Set for a call in an agent's run, whose loop then raises `tool-started` and `tool-finished`.
     pub turn: Option<Turn>,
     pub on_update: Option<OnUpdate>,
-    /// In place of the session's.
+    /// Who is asked, in place of the session's user.
     pub user: Option<Arc<dyn User>>,
 }
 
@@ -55,17 +58,17 @@ impl Session {
             let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
             return Err(Error::new(ErrorKind::Refused, cause));
         }
-        self.rehearse(tool, input, caller)
+        self.begin_call_unchecked(tool, input, caller)
     }
 
-    /// For a [`Provider::StandIn`], which no setting disables.
-    pub fn rehearse(
+    /// Does not ask whether the tool is disabled, which a [`Provider::StandIn`] never is.
+    pub fn begin_call_unchecked(
         &self,
         tool: Tool,
         input: Value,
         caller: Caller,
     ) -> Result<ToolCall<'_>, Error> {
-        self.broken_guard.clone().map_or(Ok(()), Err)?;
+        self.plugins.missing_guard.clone().map_or(Ok(()), Err)?;
         Ok(ToolCall::new(self, tool, input, caller))
     }
 
@@ -73,8 +76,8 @@ impl Session {
     pub fn snapshot(&self, pending_calls: &[&str]) -> Value {
         json!({
             "agentId": AGENT_ID,
-            "conversationId": self.id,
-            "runId": self.id,
+            "conversationId": self.id(),
+            "runId": self.id(),
             "status": "running",
             "iteration": 1,
             "messages": [],
@@ -84,7 +87,7 @@ impl Session {
     }
 }
 
-/// [`run`](Self::run) takes it all the way. An agent admits all the calls of a turn before it
+/// One call of a tool. [`run`](Self::run) takes it through all the steps. An agent admits all the calls of a turn before it
 /// executes and concludes any.
 pub struct ToolCall<'a> {
     pub(super) session: &'a Session,
@@ -96,11 +99,13 @@ pub struct ToolCall<'a> {
     pub rewritten: Option<Value>,
     /// What hooks have added for the model, with `appendContext`.
     pub context: Vec<Value>,
-    /// A hook has answered `stop`.
+    /// Whether a hook has answered `stop`.
     pub stops_run: bool,
     /// Until it is admitted, this is a refusal.
     pub(super) permit: Result<Permit, Error>,
     pub(super) started_at: u64,
+    /// Covers all the steps, which an agent takes one by one.
+    pub(super) span: Span,
 }
 
 #[derive(Default)]
@@ -113,14 +118,15 @@ pub(super) struct Permit {
 
 impl<'a> ToolCall<'a> {
     fn new(session: &'a Session, tool: Tool, input: Value, mut caller: Caller) -> Self {
-        let count = session.tool_calls.fetch_add(1, Ordering::Relaxed) + 1;
+        let count = session.call_count.fetch_add(1, Ordering::Relaxed) + 1;
         let turn = caller.turn.as_ref();
         let id = turn.map_or_else(|| format!("call_{count}"), |turn| turn.call_id.clone());
-        caller.user = caller.user.or_else(|| session.options.user.clone());
+        caller.user = caller.user.or_else(|| session.config.user.clone());
         Self {
+            span: info_span!("call", tool = tool.name(), id),
             session,
             id,
-            original_input: tidy(&tool, input),
+            original_input: normalize(&tool, input),
             tool,
             caller,
             rewritten: None,
@@ -146,28 +152,28 @@ impl<'a> ToolCall<'a> {
         self.permit.as_ref().err()
     }
 
-    /// The `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
+    /// Runs the `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
     /// breaks down. A mere refusal is the call's outcome, which the `afterTool` hooks see.
     pub async fn admit(&mut self) -> Result<(), Error> {
         let fields = || json!({ "input": self.original_input });
-        let verdict = self.ask(Hook::BeforeTool, fields).await;
-        let mut verdict = verdict.inspect_err(|error| self.permit = Err(error.clone()))?;
-        self.context.extend(verdict.result.remove("appendContext"));
-        if verdict.result.get("stop").is_some_and(is_truthy) {
-            let stop = self.stop(&verdict, Hook::BeforeTool);
+        let chain = self.ask(Hook::BeforeTool, fields).await;
+        let mut chain = chain.inspect_err(|error| self.permit = Err(error.clone()))?;
+        self.context.extend(chain.result.remove("appendContext"));
+        if chain.result.get("stop").is_some_and(is_truthy) {
+            let stop = self.stop(&chain, Hook::BeforeTool);
             self.permit = Err(stop.clone());
             return Err(stop);
         }
-        let rewritten = verdict.result.remove("input");
+        let rewritten = chain.result.remove("input");
         self.rewritten = rewritten.map(|input| match self.tool.provider() {
-            Provider::BuiltIn(_) => tidy(&self.tool, input),
+            Provider::BuiltIn(_) => normalize(&self.tool, input),
             _ => input,
         });
-        self.permit = if verdict.ended_by.is_some() {
+        self.permit = if chain.ended_by.is_some() {
             let reason = format!("Tool {} was blocked by a runtime hook", self.tool.name());
-            Err(refusal(&verdict, Hook::BeforeTool, &reason))
+            Err(refusal(&chain, Hook::BeforeTool, &reason))
         } else {
-            let policy = verdict.result.get("policy").unwrap_or(&Value::Null);
+            let policy = chain.result.get("policy").unwrap_or(&Value::Null);
             self.seek_permit(policy).await
         };
         Ok(())
@@ -183,14 +189,14 @@ impl<'a> ToolCall<'a> {
             prepared: prepared.as_ref(),
             user: self.caller.user.as_ref(),
         };
-        let is_for_harmless_work = self.session.permit(pending).await?;
+        let is_for_harmless_work = self.session.approve(pending).await?;
         Ok(Permit {
             prepared,
             is_for_harmless_work,
         })
     }
 
-    /// The `afterTool` hooks, which may put another outcome in place of this one.
+    /// Runs the `afterTool` hooks, which may put another outcome in place of this one.
     pub async fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
         let (started_at, ended_at) = (self.started_at, now_ms());
         let fields = || {
@@ -202,45 +208,53 @@ impl<'a> ToolCall<'a> {
                 "durationMs": ended_at.saturating_sub(started_at),
             })
         };
-        let mut verdict = self.ask(Hook::AfterTool, fields).await?;
-        self.context.extend(verdict.result.remove("appendContext"));
-        if verdict.ended_by.is_some() {
-            return Err(self.stop(&verdict, Hook::AfterTool));
+        let mut chain = self.ask(Hook::AfterTool, fields).await?;
+        self.context.extend(chain.result.remove("appendContext"));
+        if chain.ended_by.is_some() {
+            return Err(self.stop(&chain, Hook::AfterTool));
         }
-        if let Some(result) = verdict.result.remove("result") {
+        if let Some(result) = chain.result.remove("result") {
             outcome = self.adopt(result, outcome);
         }
         let fields = || json!({ "message": self.message(&outcome) });
-        self.announce("tool-finished", fields).await;
+        self.raise("tool-finished", fields).await;
         outcome
     }
 
-    fn stop(&mut self, verdict: &Verdict, hook: Hook) -> Error {
+    fn stop(&mut self, chain: &ChainResult, hook: Hook) -> Error {
         self.stops_run = true;
-        refusal(verdict, hook, "A hook stopped the run")
+        refusal(chain, hook, "A hook stopped the run")
     }
 
     /// Runs one of the two tool hooks. The payload is built only if some plugin has it.
-    async fn ask(&self, hook: Hook, fields: impl FnOnce() -> Value) -> Result<Verdict<'a>, Error> {
+    async fn ask(
+        &self,
+        hook: Hook,
+        fields: impl FnOnce() -> Value,
+    ) -> Result<ChainResult<'a>, Error> {
         if !self.session.has_hook(hook) {
-            return Ok(Verdict::default());
+            return Ok(ChainResult::default());
         }
         let mut payload = self.payload(fields());
         payload["tool"] = self.tool.definition().clone();
-        Box::pin(self.session.chain(hook, payload)).await
+        Box::pin(self.session.chain(hook, payload))
+            .instrument(self.span.clone())
+            .await
     }
 
-    pub(super) fn is_announced(&self, event: &str) -> bool {
+    pub(super) fn is_observed(&self, event: &str) -> bool {
         (self.caller.turn.is_none() || event == "tool-updated")
             && self.session.has_hook(Hook::OnEvent)
     }
 
-    pub(super) async fn announce(&self, event: &str, fields: impl FnOnce() -> Value) {
-        if self.is_announced(event) {
+    pub(super) async fn raise(&self, event: &str, fields: impl FnOnce() -> Value) {
+        if self.is_observed(event) {
             let mut payload = self.payload(fields());
             payload["type"] = event.into();
             payload["iteration"] = payload["snapshot"]["iteration"].clone();
-            let _ = Box::pin(self.session.chain(Hook::OnEvent, payload)).await;
+            let _ = Box::pin(self.session.chain(Hook::OnEvent, payload))
+                .instrument(self.span.clone())
+                .await;
         }
     }
 
@@ -297,7 +311,7 @@ impl<'a> ToolCall<'a> {
 }
 
 /// A built-in tool takes several forms of input, and a guard should have to know only one.
-fn tidy(tool: &Tool, mut input: Value) -> Value {
+fn normalize(tool: &Tool, mut input: Value) -> Value {
     input::repair(&mut input, tool.input_schema());
     match tool.provider() {
         Provider::BuiltIn(tool) => tool.normalize(input),
@@ -305,7 +319,12 @@ fn tidy(tool: &Tool, mut input: Value) -> Value {
     }
 }
 
-/// As an `afterTool` hook is shown it.
+pub(super) fn now_ms() -> u64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    now.unwrap_or_default().as_millis() as u64
+}
+
+/// An outcome as an `afterTool` hook is shown it.
 pub fn as_result(outcome: &Outcome) -> Value {
     match outcome {
         Ok(output) => json!({ "output": output }),
@@ -313,10 +332,10 @@ pub fn as_result(outcome: &Outcome) -> Value {
     }
 }
 
-fn refusal(verdict: &Verdict, hook: Hook, default_reason: &str) -> Error {
-    let reason = verdict.result.get("reason").and_then(Value::as_str);
+fn refusal(chain: &ChainResult, hook: Hook, default_reason: &str) -> Error {
+    let reason = chain.result.get("reason").and_then(Value::as_str);
     let error = Error::new(ErrorKind::Refused, reason.unwrap_or(default_reason));
-    match verdict.ended_by {
+    match chain.ended_by {
         Some(plugin) => error.with_origin(plugin.worker.origin(Phase::Hook(hook.name()))),
         None => error,
     }

@@ -17,10 +17,10 @@ impl Session {
         tools
     }
 
-    /// Disabled ones too. A server's are there once it has been connected.
+    /// Includes the disabled tools. A server's tools are there once it has been connected.
     pub fn all_tools(&self) -> Vec<Tool> {
         let others = self.upstream.known_tools().into_iter();
-        let mut tools: Vec<_> = self.plugin_tools().cloned().chain(others).collect();
+        let mut tools: Vec<_> = self.plugin_tools.iter().cloned().chain(others).collect();
         tools.extend(self.built_in_tools().iter().cloned());
         let mut names = HashSet::new();
         tools.reverse();
@@ -41,7 +41,7 @@ impl Session {
             return Ok(tool);
         }
         let local = || {
-            let plugins = self.plugin_tools().rfind(|tool| tool.name() == name);
+            let plugins = self.plugin_tools.iter().rfind(|tool| tool.name() == name);
             plugins.cloned().or_else(|| built_in(alias?))
         };
         let tool = match self.find_remote_tool(name).await {
@@ -55,13 +55,9 @@ impl Session {
         })
     }
 
-    fn plugin_tools(&self) -> impl DoubleEndedIterator<Item = &Tool> {
-        self.plugins.iter().flat_map(|plugin| &plugin.tools)
-    }
-
     fn built_in_tools(&self) -> &[Tool] {
-        self.built_in.get_or_init(|| {
-            if !self.options.has_built_in_tools {
+        self.built_in_tools.get_or_init(|| {
+            if !self.config.has_built_in_tools {
                 return Vec::new();
             }
             let skills = self.all_skills();

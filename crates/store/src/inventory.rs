@@ -27,14 +27,18 @@ impl Root {
             path: path.clone(),
             project: None,
         });
-        let project = Self {
-            path: workspace.join(".cline/plugins"),
-            project: Some(workspace.to_owned()),
-        };
+        let project = Self::of_project(workspace);
         let real = real_path(workspace).join(".cline/plugins");
-        let is_global = |path: &PathBuf| *path == project.path || real_path(path) == real;
+        let is_global = |path: &PathBuf| *path == project.path || *real_path(path) == real;
         let project = (!dirs.global_plugins.iter().any(is_global)).then_some(project);
         project.into_iter().chain(global).collect()
+    }
+
+    pub fn of_project(project: &Path) -> Self {
+        Self {
+            path: project.join(".cline/plugins"),
+            project: Some(project.to_owned()),
+        }
     }
 
     /// Where installers put plugins.

@@ -6,6 +6,7 @@ pub mod discovery;
 pub mod inventory;
 pub mod npmrc;
 pub mod owner;
+mod owner_id;
 pub mod package;
 pub mod permissions;
 pub mod record;

@@ -1,27 +1,27 @@
 //! What an entry file belongs to: an install, a package, or only itself. Grants go by that, and
 //! never by the name that a plugin gives itself.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{real_path, relative};
+use clinch_base::files::{RealPath, real_path, relative};
 use clinch_base::{Error, imports, json};
 use clinch_sandbox::advice::quoted;
 use clinch_sandbox::{Grants, node_modules_above};
 
 use crate::inventory;
 use crate::inventory::Root;
+pub use crate::owner_id::OwnerId;
 use crate::package::Package;
 use crate::record::Record;
 
-/// Its paths are real ones.
 #[derive(Clone)]
 pub struct Owner {
-    /// The same for every version of an install.
-    pub key: String,
+    pub id: OwnerId,
     /// The install's or the package's folder, or else the file.
-    pub path: PathBuf,
+    pub path: RealPath,
     /// What counts as its own files: `path`, or a folder around it.
-    pub files: PathBuf,
+    pub files: RealPath,
     pub record: Option<Record>,
     project: Option<PathBuf>,
     is_install: bool,
@@ -35,7 +35,7 @@ impl Owner {
             let names: Vec<_> = entry.strip_prefix(&folder).ok()?.iter().collect();
             let down = |depth| Some(folder.join(names.get(..depth)?.iter().collect::<PathBuf>()));
             if *names.first()? != "_installed" {
-                let files = down(1)?;
+                let files = real_path(&down(1)?);
                 return Some(Self {
                     files,
                     ..Self::plain(inventory::owner(&entry, &folder))
@@ -47,38 +47,39 @@ impl Owner {
         in_root.unwrap_or_else(|| Self::plain(package_of(&entry).unwrap_or(&entry)))
     }
 
-    /// `folder` may still be in staging.
+    /// The owner of the install in `folder`, which may still be in staging.
     pub fn of_install(root: &Root, folder: &Path) -> Self {
-        let mut owner = Self::plain(&real_path(folder));
+        let mut owner = Self::plain(folder);
         owner.record = Record::read(folder).ok().flatten();
         if let Some(source) = owner
             .record
             .as_ref()
             .and_then(|record| record.owner.as_ref())
         {
-            owner.key = format!("{}#{source}", real_path(&root.path).display());
+            owner.id = OwnerId::of_install(&root.path, source);
         }
         (owner.project, owner.is_install) = (root.project.clone(), true);
         owner
     }
 
-    /// A file or a folder, by its real path, whatever lies around it.
+    /// Takes a file or a folder for an owner, whatever lies around it.
     pub fn plain(path: &Path) -> Self {
+        let path = real_path(path);
         Self {
-            key: path.display().to_string(),
-            path: path.to_owned(),
-            files: path.to_owned(),
+            id: OwnerId::of_path(&path),
+            files: path.clone(),
+            path,
             record: None,
             project: None,
             is_install: false,
         }
     }
 
-    /// What the nearest of its manifests that asks for anything asks for.
+    /// The permissions that it asks for, in the nearest `package.json` that asks for any.
     pub fn request(&self, entries: &[PathBuf]) -> Result<Grants, Error> {
         let entry = entries
             .first()
-            .map(|entry| real_path(entry))
+            .map(|entry| PathBuf::from(real_path(entry)))
             .unwrap_or_default();
         for folder in entry
             .ancestors()
@@ -113,19 +114,19 @@ impl Owner {
     }
 
     /// What a plugin may read of its own. `imports` are the files that `entry` seems to import.
-    pub fn code(&self, entry: &Path, imports: &[PathBuf], home: &Path) -> Vec<PathBuf> {
+    pub fn code(&self, entry: &RealPath, imports: &[PathBuf], home: &Path) -> Vec<RealPath> {
         let mut paths = self.imported(entry, imports, home);
-        paths.push(entry.to_owned());
-        // The nearest one says what kind of module a file is.
-        let manifest = |file: &PathBuf| {
+        paths.push(entry.clone());
+        // The nearest `package.json` says what kind of module a file is.
+        let manifest = |file: &RealPath| {
             let mut candidates = file
                 .ancestors()
                 .skip(1)
                 .map(|folder| folder.join("package.json"));
             candidates.find(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()))
         };
-        let manifests: Vec<_> = paths.iter().filter_map(manifest).collect();
-        paths.extend(manifests);
+        let manifests: BTreeSet<_> = paths.iter().filter_map(manifest).collect();
+        paths.extend(manifests.iter().map(|file| real_path(file)));
         paths.extend(node_modules_above(&self.files));
         paths.push(self.files.clone());
         paths.sort();
@@ -135,11 +136,11 @@ impl Owner {
 
     /// Of the files that `entry` seems to import, those beyond its own that it may read. A plugin
     /// can write any path as an import, so that is only code in plain view, and JSON near it.
-    pub fn imported(&self, entry: &Path, found: &[PathBuf], home: &Path) -> Vec<PathBuf> {
+    pub fn imported(&self, entry: &Path, found: &[PathBuf], home: &Path) -> Vec<RealPath> {
         let Some(folder) = entry.parent().filter(|_| !self.is_install) else {
             return Vec::new();
         };
-        let is_fair = |file: &PathBuf| {
+        let is_fair = |file: &RealPath| {
             let is_hidden =
                 |name: &std::ffi::OsStr| name != ".." && name.as_encoded_bytes().starts_with(b".");
             let is_near = file.starts_with(folder) && !home.starts_with(folder);
@@ -163,5 +164,5 @@ fn package_of(entry: &Path) -> Option<&Path> {
     let is_index = ["", "src", "dist"]
         .iter()
         .any(|inner| entry.with_extension("") == folder.join(inner).join("index"));
-    (is_index || declared.iter().any(|path| real_path(path) == entry)).then_some(folder)
+    (is_index || declared.iter().any(|path| *real_path(path) == *entry)).then_some(folder)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, io};
 
-use clinch_base::files::{At, children, create_private};
+use clinch_base::files::{At, RealPath, children, create_private, real_path};
 use clinch_base::{Error, files};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -22,6 +22,7 @@ use tempfile::TempDir;
 
 use super::cache;
 use super::cache::Cache;
+use crate::owner_id::OwnerId;
 
 const SERVERS: &str = "servers";
 
@@ -71,31 +72,31 @@ impl State {
         env::join_paths(env::split_paths(&inherited).chain(own)).unwrap_or(inherited.clone())
     }
 
-    /// The real path of a plugin's lasting folder. `None` if it cannot be made.
-    pub fn data_folder(&self, key: &str) -> Option<PathBuf> {
-        real_folder(&data(&self.root, key))
+    /// A plugin's lasting folder. `None` if it cannot be made.
+    pub fn data_folder(&self, owner: &OwnerId) -> Option<RealPath> {
+        real_folder(&data(&self.root, owner))
     }
 
-    /// The same for one of its MCP servers. It is not inside the plugin's, where a link could be
+    /// The lasting folder of one of a plugin's MCP servers. It is not inside the plugin's, where a link could be
     /// put in its place.
-    pub fn server_folder(&self, key: &str, server: &str) -> Option<PathBuf> {
-        let servers = data(&self.root, key).with_extension(SERVERS);
+    pub fn server_folder(&self, owner: &OwnerId, server: &str) -> Option<RealPath> {
+        let servers = data(&self.root, owner).with_extension(SERVERS);
         real_folder(&servers.join(name_for(Path::new(server))))
     }
 
-    /// The real path of the cache for this plugin as it is now. Bytecode is trusted input, and the
+    /// The cache folder for this plugin as it is now. Bytecode is trusted input, and the
     /// plugin can write it; so no other plugin, other `contents`, other build or other `grants` get
     /// the same folder. `None` if it cannot be made.
     ///
-    /// `owner` is the entry's lasting path, which is `entry` unless that is still in staging.
+    /// `lasting` is the entry's lasting path, which is `entry` unless that is still in staging.
     pub fn cache_folder(
         &self,
-        owner: &Path,
+        lasting: &Path,
         entry: &Path,
         contents: &impl Serialize,
         grants: &impl Serialize,
-    ) -> Option<PathBuf> {
-        let plugin = Cache::within(&self.root).compiled().join(name_for(owner));
+    ) -> Option<RealPath> {
+        let plugin = Cache::within(&self.root).compiled().join(name_for(lasting));
         let mut hasher = Sha256::new_with_prefix(&self.build);
         let package = entry
             .ancestors()
@@ -116,7 +117,7 @@ impl State {
                 let _ = fs::remove_dir_all(path);
             }
             create_private(&folder).ok()?;
-            cache::note_origin(&plugin, &self.build, owner);
+            cache::note_origin(&plugin, &self.build, lasting);
             self.has_added_to_cache.store(true, Ordering::Relaxed);
         }
         cache::touch(&plugin);
@@ -127,7 +128,7 @@ impl State {
 }
 
 impl Drop for State {
-    /// Now, when the plugins have written their bytecode and nobody waits for a result.
+    /// Trims the cache now, when the plugins have written their bytecode and nobody waits for a result.
     fn drop(&mut self) {
         if *self.has_added_to_cache.get_mut() {
             Cache::within(&self.root).trim();
@@ -152,7 +153,7 @@ pub fn build_of(binary: &Path) -> Result<String, Error> {
     ))
 }
 
-/// To be held while one of clinch's own files is read, changed and replaced.
+/// Takes the lock that is held while one of clinch's own files is read, changed and replaced.
 pub fn lock(cline: &Path) -> Result<File, Error> {
     let path = cline.join("clinch");
     let folder = create_private(&path).and_then(|()| File::open(&path));
@@ -161,22 +162,19 @@ pub fn lock(cline: &Path) -> Result<File, Error> {
         .at(&path)
 }
 
-pub fn remove_data(cline: &Path, key: &str) -> Result<(), Error> {
-    let folder = data(&cline.join("clinch"), key);
+pub fn remove_data(cline: &Path, owner: &OwnerId) -> Result<(), Error> {
+    let folder = data(&cline.join("clinch"), owner);
     [folder.with_extension(SERVERS), folder]
         .iter()
         .try_for_each(|folder| files::remove(folder).at(folder))
 }
 
-fn data(root: &Path, key: &str) -> PathBuf {
-    root.join("data").join(name_for(Path::new(key)))
+fn data(root: &Path, owner: &OwnerId) -> PathBuf {
+    root.join("data").join(name_for(Path::new(owner.as_str())))
 }
 
-fn real_folder(folder: &Path) -> Option<PathBuf> {
-    folder
-        .canonicalize()
-        .or_else(|_| create_private(folder).and_then(|()| folder.canonicalize()))
-        .ok()
+fn real_folder(folder: &Path) -> Option<RealPath> {
+    (folder.is_dir() || create_private(folder).is_ok()).then(|| real_path(folder))
 }
 
 fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {

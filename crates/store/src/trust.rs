@@ -7,39 +7,12 @@ use std::path::{Path, PathBuf};
 
 use clinch_base::imports::Scan;
 use clinch_base::{Error, ErrorKind};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::inventory::{Installed, Root};
 use crate::owner::Owner;
-use crate::permissions::PermissionStore;
+use crate::permissions::{PermissionStore, Trusted};
 use crate::{digest, discovery};
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trusted {
-    content: String,
-    /// Of the files' sizes and times. While it holds, their content need not be read.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    stamp: String,
-    /// For a file of MCP servers: the user's own servers that it was allowed to replace.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replaces: Vec<String>,
-}
-
-impl Trusted {
-    /// For what is read whole before each use, and so needs no stamp.
-    pub fn text(text: &str, replaces: Vec<String>) -> Self {
-        Self {
-            content: format!("{:x}", Sha256::digest(text)),
-            stamp: String::new(),
-            replaces,
-        }
-    }
-
-    pub fn is_of(&self, text: &str) -> bool {
-        self.content == format!("{:x}", Sha256::digest(text))
-    }
-}
 
 pub const REMEDY: &str = "read it, then run `clinch plugin trust` in the project";
 
@@ -100,7 +73,7 @@ impl Candidate {
     }
 
     pub fn trust(&self, permissions: &PermissionStore) -> Trust {
-        let Some(trusted) = permissions.get(&self.owner.key).trusted else {
+        let Some(trusted) = permissions.get(&self.owner.id).trusted else {
             return Trust::Unknown;
         };
         let code = self.code();
@@ -123,10 +96,8 @@ impl Candidate {
             content: code.content()?.with_imports,
             replaces: Vec::new(),
         };
-        PermissionStore::edit(cline, &self.owner.key, |entry| {
-            entry.trusted = Some(trusted)
-        })
-        .map(drop)
+        PermissionStore::edit(cline, &self.owner.id, |entry| entry.trusted = Some(trusted))
+            .map(drop)
     }
 
     fn code(&self) -> Code {
@@ -142,7 +113,7 @@ impl Candidate {
             }
             imported.extend(outside);
         }
-        let parts = once(own.clone()).chain(imported).collect();
+        let parts = once(own.to_path_buf()).chain(imported).collect();
         Code { parts, scans }
     }
 }

@@ -151,7 +151,7 @@ impl Change {
     }
 
     fn verify(&self) -> io::Result<()> {
-        if real_path(self.folder()) != self.folder() || State::read(&self.path)? != self.before {
+        if *real_path(self.folder()) != *self.folder() || State::read(&self.path)? != self.before {
             let cause = "it changed while the edit was waiting; read it and try again";
             return Err(io::Error::other(cause));
         }

@@ -24,7 +24,7 @@ pub fn target(workspace: &Path, path: &str) -> Result<PathBuf, String> {
     if path.ends_with('/') {
         return Err(format!("{path} names a folder; give a file in it"));
     }
-    contained(workspace, path, real_path(&workspace.join(path)))
+    contained(workspace, path, real_path(&workspace.join(path)).into())
 }
 
 /// The same for a file to remove, where a link means the link itself.

@@ -49,7 +49,7 @@ pub struct Reads {
 pub fn prepare(input: Input, workspace: &Path) -> Reads {
     let locate = |request: Request| {
         let path = workspace.join(&request.path);
-        let real = real_path(&look_alike(&path).unwrap_or(path));
+        let real = PathBuf::from(real_path(&look_alike(&path).unwrap_or(path)));
         (request, real)
     };
     let files: Vec<_> = input.files.into_iter().map(locate).collect();

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
-use clinch_base::files::real_path;
+use clinch_base::files::{real_name, real_path};
 use clinch_base::protocol::MAX_ACCESSES;
 use clinch_sandbox::{Access, Permission, Policy, Verdict};
 
@@ -118,7 +118,7 @@ pub fn look(path: &Path) -> io::Result<()> {
 pub fn module(path: &Path) -> io::Result<()> {
     // The loader's paths are real ones, nearly always, and if not the kernel has the last word.
     let is_plainly_allowed = |checker: &&PermissionChecker| {
-        checker.has_kernel && checker.policy.reading(path) == Verdict::Allowed
+        checker.has_kernel && checker.policy.is_readable_by_default(path)
     };
     let Some(checker) = get().filter(|checker| !is_plainly_allowed(checker) && path.exists())
     else {
@@ -158,10 +158,8 @@ impl PermissionChecker {
     }
 
     pub fn judge(&self, path: &Path, how: Use) -> Access {
-        let real = match (how, path.parent(), path.file_name()) {
-            (Use::Name, Some(folder), Some(name)) => {
-                real_path(&Path::new(".").join(folder)).join(name)
-            }
+        let real = match how {
+            Use::Name => real_name(path),
             _ => real_path(path),
         };
         let home = self
@@ -173,7 +171,7 @@ impl PermissionChecker {
             home.and_then(|home| Some(Path::new("~").join(real.strip_prefix(home).ok()?)));
         // JSON cannot carry every name, and the verdict does not depend on what is reported.
         let shown = in_home
-            .as_ref()
+            .as_deref()
             .unwrap_or(&real)
             .to_string_lossy()
             .into_owned()

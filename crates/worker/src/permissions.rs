@@ -90,7 +90,7 @@ fn judge_connection(checker: &PermissionChecker, check: Check) -> Option<Access>
         Check::UnixSocket(path) => {
             let socket = real_path(path);
             let verdict = checker.policy.connecting(&socket);
-            Some(Access::new(Permission::Write(socket), verdict))
+            Some(Access::new(Permission::Write(socket.into()), verdict))
         }
         Check::Net(target) => {
             let host = target

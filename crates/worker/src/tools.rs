@@ -48,7 +48,7 @@ impl Tools for CheckedTools {
         let (sender, receiver) = mpsc::unbounded();
         let updates = sender.clone();
         let context = Context {
-            workspace: real_path(&call.cwd),
+            workspace: real_path(&call.cwd).into(),
             skills: Vec::new(),
             on_update: Some(Arc::new(move |update| {
                 let _ = updates.unbounded_send(Ok(json!({ "update": update })));

@@ -11,7 +11,7 @@ use clinch_session::Session;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::harness::misuse;
+use super::misuse::misuse;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -37,7 +37,9 @@ pub async fn run(session: &Session, inbox: &Inbox, request: Request) -> Result<V
         }
         _ => return Err(misuse("`run` takes either `replies` or a `recording`")),
     };
-    let (playback, [provider, model]) = (playback.for_test(), session.target());
+    let (playback, config) = (playback.for_test(), &session.host().config);
+    let [provider, model] =
+        [&config.provider, &config.model].map(|id| id.as_deref().unwrap_or_default());
     let events = Arc::new(Mutex::new(Vec::new()));
     let heard = events.clone();
     let agent = Agent {

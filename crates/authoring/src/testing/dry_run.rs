@@ -41,7 +41,7 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
         );
         return Err(Error::new(ErrorKind::InvalidInput, cause));
     }
-    let mut call = session.rehearse(tool.clone(), input, Caller::default())?;
+    let mut call = session.begin_call_unchecked(tool.clone(), input, Caller::default())?;
     let admission = call.admit().await;
     let has_run = call.refusal().is_none();
     let outcome = match admission {
@@ -51,9 +51,9 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
         }
         Err(error) => Err(error),
     };
-    let mut dry_run = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
+    let mut result = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
     match outcome {
-        Ok(output) => dry_run["output"] = output,
+        Ok(output) => result["output"] = output,
         // A guard that has broken down has not done what the test hopes to see.
         Err(error)
             if !has_run
@@ -62,9 +62,9 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
             return Err(error);
         }
         Err(error) => {
-            dry_run["needsApproval"] = (error.kind() == ErrorKind::NeedsApproval).into();
-            dry_run["reason"] = error.message().into();
+            result["needsApproval"] = (error.kind() == ErrorKind::NeedsApproval).into();
+            result["reason"] = error.message().into();
         }
     }
-    Ok(dry_run)
+    Ok(result)
 }

@@ -10,31 +10,30 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use clinch_base::event::Listener;
 use clinch_base::files::{At, real_path};
 use clinch_base::protocol::Hook;
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_frontends::agent::Inbox;
-use clinch_host::Trial;
-use clinch_session::{Session, SessionOptions};
+use clinch_host::{Check, HostConfig};
+use clinch_session::{Session, SessionConfig};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::messages::{Operation, Request};
+use super::misuse::misuse;
 use super::project::Project;
 use super::{agent, dry_run};
 
-/// At one time, for one file.
+/// How many sessions one test file may have open.
 const MAX_SESSIONS: usize = 32;
 
 pub struct Harness<'a> {
     project: &'a Project,
     file: &'a Path,
-    /// Its `scratch` holds the workspaces.
-    trial: Trial,
-    options: SessionOptions,
-    listener: Listener,
+    /// Its scratch folder holds the workspaces.
+    check: Check,
+    config: HostConfig,
     slots: RefCell<Vec<Slot>>,
     /// A session takes one before it starts, since many may be starting at once.
     seats: Arc<Semaphore>,
@@ -44,14 +43,14 @@ pub struct Harness<'a> {
 struct Slot {
     session: Option<Rc<Session>>,
     seat: Option<Rc<OwnedSemaphorePermit>>,
-    heard: Arc<Mutex<Heard>>,
+    heard: Arc<Mutex<Recorded>>,
     inbox: Arc<Inbox>,
-    /// Held by the agent, which is a process more.
+    /// Lets one agent run at a time, since each is one more process.
     turn: Rc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default, Serialize)]
-struct Heard {
+struct Recorded {
     events: Vec<Value>,
     logs: Vec<Value>,
     updates: Vec<Value>,
@@ -61,20 +60,12 @@ struct Heard {
 }
 
 impl<'a> Harness<'a> {
-    /// `listener` hears all that plugins print and log.
-    pub fn new(
-        project: &'a Project,
-        file: &'a Path,
-        trial: Trial,
-        options: SessionOptions,
-        listener: Listener,
-    ) -> Self {
+    pub fn new(project: &'a Project, file: &'a Path, check: Check, config: HostConfig) -> Self {
         Self {
             project,
             file,
-            trial,
-            options,
-            listener,
+            check,
+            config,
             slots: RefCell::default(),
             seats: Arc::new(Semaphore::new(MAX_SESSIONS)),
         }
@@ -126,7 +117,7 @@ impl<'a> Harness<'a> {
     }
 
     fn workspace(&self, id: usize) -> PathBuf {
-        self.trial.scratch.join(format!("workspace-{id}"))
+        self.check.scratch.join(format!("workspace-{id}"))
     }
 
     fn open(&self) -> Result<Value, Error> {
@@ -149,19 +140,17 @@ impl<'a> Harness<'a> {
                 provider,
                 model,
             } => {
-                let mut options = self.options.clone().trial(Trial {
+                let host = HostConfig {
+                    plugins: self.entries(plugins)?,
+                    provider,
+                    model,
+                    ..self.config.clone()
+                };
+                let check = Check {
                     variables: env,
-                    ..self.trial.clone()
-                });
-                options = provider.into_iter().fold(options, SessionOptions::provider);
-                options = model.into_iter().fold(options, SessionOptions::model);
-                self.start(
-                    id,
-                    self.entries(plugins)?
-                        .into_iter()
-                        .fold(options, SessionOptions::plugin),
-                )
-                .await?
+                    ..self.check.clone()
+                };
+                self.start(id, host, check).await?
             }
             Operation::CallTool { name, input } => session()?.call_tool(&name, input).await?,
             Operation::RunCommand { name, input } => {
@@ -212,7 +201,7 @@ impl<'a> Harness<'a> {
             return self.project.entries_for(self.file);
         };
         let check = |name: &PathBuf| match real_path(&self.file.with_file_name(name)) {
-            entry if entry.starts_with(&self.project.folder) && !entry.is_dir() => Ok(entry),
+            entry if entry.starts_with(&self.project.folder) && !entry.is_dir() => Ok(entry.into()),
             _ => Err(Error::file(
                 name,
                 "a test can load only the files of its own package",
@@ -221,20 +210,23 @@ impl<'a> Harness<'a> {
         named.iter().map(check).collect()
     }
 
-    async fn start(&self, id: usize, options: SessionOptions) -> Result<Value, Error> {
+    async fn start(&self, id: usize, mut host: HostConfig, check: Check) -> Result<Value, Error> {
         let seat = self.seats.clone().try_acquire_owned().map_err(|_| {
             misuse(format!(
                 "a test file can have {MAX_SESSIONS} sessions at a time; close some"
             ))
         })?;
-        let (heard, listener) = (self.slot(id)?.heard, self.listener.clone());
-        let options = options
-            .workspace(self.workspace(id))
-            .on_event(move |event| {
-                heard.lock().unwrap().note(&event);
-                listener(event);
-            });
-        let session = Session::start(self.slot(id)?.inbox.attach(options)).await?;
+        let (Slot { heard, inbox, .. }, listener) = (self.slot(id)?, host.listener);
+        host.workspace = self.workspace(id);
+        host.listener = inbox.listening(Arc::new(move |event| {
+            heard.lock().unwrap().note(&event);
+            listener(event);
+        }));
+        let session = Session::start(SessionConfig {
+            purpose: check.into(),
+            ..SessionConfig::new(host)
+        })
+        .await?;
         if let Some(failure) = session.failures().first() {
             return Err(failure.clone());
         }
@@ -256,7 +248,7 @@ impl<'a> Harness<'a> {
     }
 }
 
-impl Heard {
+impl Recorded {
     fn note(&mut self, event: &Event) {
         match event {
             Event::Emitted { name, payload, .. } if name == "plugin_log" => {
@@ -283,8 +275,4 @@ impl Heard {
             _ => {}
         }
     }
-}
-
-pub(super) fn misuse(cause: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Configuration, cause)
 }

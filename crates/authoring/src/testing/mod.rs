@@ -4,6 +4,7 @@ mod agent;
 mod dry_run;
 mod harness;
 mod messages;
+mod misuse;
 pub mod project;
 
 use std::mem::take;
@@ -14,38 +15,35 @@ use std::time::{Duration, Instant};
 
 use clinch_base::error::Phase;
 use clinch_base::event::Listener;
-use clinch_base::files::{At, relative};
+use clinch_base::files::relative;
 use clinch_base::protocol::Request;
 use clinch_base::{Error, ErrorKind, Event};
-use clinch_host::{Debugging, Probe, Trial};
-use clinch_session::SessionOptions;
+use clinch_host::{Debugging, Host, HostConfig, WorkerProcess};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tempfile::TempDir;
 
 use self::harness::Harness;
 use self::messages::{Finished, Message};
 use self::project::Project;
+use crate::isolation::Isolation;
 
-/// Of what is printed and logged during one test.
+/// How much is kept of what is printed and logged during one test.
 const MAX_OUTPUT_LINES: usize = 200;
 
 pub struct Runner<'a> {
-    /// The binary, the grants and a Cline folder that is not the user's.
-    pub options: &'a SessionOptions,
-    pub scratch: &'a Path,
+    pub isolation: &'a Isolation,
     /// A test runs if its full name has any of them in it.
     pub filters: &'a [String],
     /// How long a file may go without a word.
     pub timeout: Duration,
-    /// For plugins, and not for test files.
+    /// Applies to plugins, and not to test files.
     pub debugging: Option<Debugging>,
     /// Hears everything as it happens.
     pub listener: Listener,
 }
 
 pub struct FileReport {
-    /// The user's own, and no copy.
+    /// The user's own file, even if a copy of it was run.
     pub file: PathBuf,
     pub tests: Vec<Test>,
     pub time: Duration,
@@ -53,11 +51,11 @@ pub struct FileReport {
 
 #[derive(Default)]
 pub struct Test {
-    /// With those of its suites. Empty for a failure outside any test.
+    /// Its name after those of its suites. It is empty for a failure outside any test.
     pub name: String,
     pub line: Option<usize>,
     pub time: Duration,
-    /// The reason, which may be empty.
+    /// Why it was skipped, which may be empty.
     pub skipped: Option<String>,
     pub failures: Vec<Error>,
     /// What was printed, logged and refused meanwhile.
@@ -108,28 +106,27 @@ impl Runner<'_> {
                 output.push(event);
             }
         });
-        let (on_event, options) = (listener.clone(), self.options.clone());
-        let scratch = TempDir::with_prefix_in("test-", self.scratch).at(self.scratch)?;
-        let owner = project.owner();
-        let trial = Trial {
-            destination: Some(owner.path.clone()),
-            ..Trial::new(owner, scratch.path())
+        let (mut check, _scratch) = self.isolation.check(project.owner(), "test-")?;
+        check.cache_for = Some(check.owner.path.clone());
+        let config = HostConfig {
+            listener,
+            ..self.isolation.config(&project.folder, None)
         };
-
-        let own = options
-            .clone()
-            .workspace(&project.folder)
-            .trial(trial.clone())
-            .on_event(move |event| on_event(event));
-        let probe = Probe::start(own.supervisor("test")?, file)?;
-        let options = self
-            .debugging
-            .iter()
-            .cloned()
-            .fold(options, SessionOptions::debug);
-        let harness = Harness::new(project, file, trial, options, listener);
-        let outcome = self.converse(&probe, &harness, progress).await;
-        probe.end().await;
+        let own = HostConfig {
+            session_id: Some("test".to_owned()),
+            ..config.clone()
+        };
+        let worker = Host::new(own, check.clone())
+            .await?
+            .spawn_worker(file)
+            .await?;
+        let config = HostConfig {
+            debugging: self.debugging.clone(),
+            ..config
+        };
+        let harness = Harness::new(project, file, check, config);
+        let outcome = self.converse(&worker, &harness, progress).await;
+        worker.kill("its work was done").await;
         outcome.map_err(|error| {
             let rest = "the rest of its file did not run";
             let cause = match error.kind() {
@@ -145,15 +142,15 @@ impl Runner<'_> {
 
     async fn converse(
         &self,
-        probe: &Probe,
+        worker: &WorkerProcess,
         harness: &Harness<'_>,
         progress: &mut Progress<'_>,
     ) -> Result<(), Error> {
         let start = Request::StartTests {
-            entry: &probe.entry,
+            entry: &worker.entry,
             filters: self.filters,
         };
-        probe
+        worker
             .call::<()>(
                 Phase::Idle,
                 start,
@@ -167,7 +164,7 @@ impl Runner<'_> {
             if limit.is_zero() {
                 return Err(Error::new(ErrorKind::TimedOut, ""));
             }
-            let mut next = pin!(probe.call(Phase::Idle, Request::NextMessage, limit));
+            let mut next = pin!(worker.call(Phase::Idle, Request::NextMessage, limit));
             let message = loop {
                 tokio::select! {
                     message = &mut next => break message?,
@@ -179,7 +176,7 @@ impl Runner<'_> {
                     answering.push(async move {
                         let answer = &harness.answer(request).await;
                         // If the file's process has died, the wait for its next message says so.
-                        let _ = probe
+                        let _ = worker
                             .call::<()>(
                                 Phase::Idle,
                                 Request::Answer { question, answer },
@@ -201,7 +198,7 @@ impl Runner<'_> {
 struct Progress<'a> {
     project: &'a Project,
     output: Arc<Mutex<Vec<Event>>>,
-    /// The last is the one to blame if the process dies.
+    /// The tests that have started. The last is the one to blame if the process dies.
     running: Vec<String>,
     tests: Vec<Test>,
 }
@@ -245,7 +242,7 @@ impl Progress<'_> {
         });
     }
 
-    /// For a failure that the file's process has not reported itself.
+    /// Records a failure that the file's process has not reported itself.
     fn fail(&mut self, name: String, error: Error) {
         self.tests.push(Test {
             name,

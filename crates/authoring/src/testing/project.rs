@@ -23,7 +23,7 @@ const ENDINGS: [&str; 6] = [
 pub struct Project {
     /// Where its tests run from.
     pub folder: PathBuf,
-    /// The user's own, of which that may be a copy.
+    /// The user's own folder, of which `folder` may be a copy.
     pub original: PathBuf,
     pub files: Vec<PathBuf>,
     assembly: Option<Assembly>,
@@ -83,7 +83,8 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>) {
 }
 
 impl Project {
-    /// Its tests run where they are, unless it lacks a dependency; then a copy is given them all.
+    /// Tests run where they are, unless the package lacks a dependency. Then they run in a copy that
+    /// has them all.
     pub async fn open(
         original: PathBuf,
         files: Vec<PathBuf>,
@@ -157,7 +158,7 @@ fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     entries
         .map(|entry| {
             if entry.starts_with(folder) {
-                Ok(entry)
+                Ok(entry.into())
             } else {
                 Err(Error::file(&entry, "an entry must lie inside its package"))
             }

@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 
 use clinch_base::Error;
 use clinch_base::error::Phase;
-use clinch_base::files::{At, real_path};
 use clinch_base::protocol::facts::{Finding, Imported, SetUp, Survey, Target, package_name};
 use clinch_base::protocol::{Location, Request};
-use clinch_host::{Probe, Trial};
-use tempfile::TempDir;
+use clinch_host::{Host, HostConfig, WorkerProcess};
+use serde_json::Value;
 
 use super::contributions::Contributions;
 use super::failure::{Failure, LIMIT, slow};
@@ -41,21 +40,24 @@ impl Examination {
         packed: &PackedPlugin,
         validator: &Validator<'_>,
     ) -> Result<(), Error> {
-        let (options, scratch) = (validator.options, validator.scratch);
-        let folder = TempDir::with_prefix_in("workspace-", scratch).at(scratch)?;
-        let workspace = real_path(folder.path());
+        let isolation = validator.isolation;
+        let (check, _scratch) = isolation.check(packed.owner.clone(), "workspace-")?;
+        let workspace = check.scratch.clone();
         let accesses = Arc::new(Mutex::new(Vec::new()));
         let seen = accesses.clone();
-        let options = (options.clone().workspace(&workspace))
-            .trial(Trial::new(packed.owner.clone(), &workspace))
-            .observe(true, move |sighting| {
-                seen.lock().unwrap().push(sighting.access)
-            });
-        let probe = Probe::start(options.supervisor("validate")?, entry)?;
+        let config = HostConfig {
+            observer: Some(Arc::new(move |observed| {
+                seen.lock().unwrap().push(observed.access)
+            })),
+            is_audited: true,
+            ..isolation.config(&workspace, Some("validate"))
+        };
+        let host = Host::new(config, check).await?;
+        let worker = host.spawn_worker(entry).await?;
 
         let (first, mut survey) = (self.found.len(), Survey::default());
-        let outcome = self.load(&probe, packed, &mut survey).await;
-        probe.end().await;
+        let outcome = self.load(&worker, &host.context, packed, &mut survey).await;
+        worker.kill("its work was done").await;
         let accesses = take(&mut *accesses.lock().unwrap());
         self.found.extend(accesses::check(&accesses, &survey));
         if let Err(error) = outcome {
@@ -84,12 +86,13 @@ impl Examination {
 
     async fn load(
         &mut self,
-        probe: &Probe,
+        worker: &WorkerProcess,
+        environment: &Value,
         packed: &PackedPlugin,
         survey: &mut Survey,
     ) -> Result<(), Error> {
-        let entry = &probe.entry;
-        *survey = probe
+        let entry = &worker.entry;
+        *survey = worker
             .call(Phase::Load, Request::Survey { entry }, SURVEY_LIMIT)
             .await?;
         let hosted = survey
@@ -126,8 +129,8 @@ impl Examination {
         );
         self.found.extend(from_source);
 
-        let (start, environment) = (Instant::now(), &probe.supervisor.environment);
-        let Imported { findings, plugin } = probe
+        let start = Instant::now();
+        let Imported { findings, plugin } = worker
             .call(
                 Phase::Load,
                 Request::ExamineImport { entry, environment },
@@ -151,7 +154,7 @@ impl Examination {
         let SetUp {
             is_late,
             registrations,
-        } = probe
+        } = worker
             .call(
                 Phase::Setup,
                 request,

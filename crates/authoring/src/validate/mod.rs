@@ -24,18 +24,15 @@ use std::time::{Duration, Instant};
 use clinch_base::Error;
 pub use clinch_base::protocol::code::{Code, Severity};
 use clinch_install::Installer;
-use clinch_session::SessionOptions;
 
 pub use self::diagnostic::Diagnostic;
 use self::report::Report;
 use self::targets::{Kind, Target};
+use crate::isolation::Isolation;
 
 pub struct Validator<'a> {
     pub installer: &'a Installer,
-    /// The binary, the grants and a Cline folder that is not the user's.
-    pub options: &'a SessionOptions,
-    /// A folder to make workspaces in.
-    pub scratch: &'a Path,
+    pub isolation: &'a Isolation,
     pub baselines: &'a [Target],
     pub ignored: &'a [Code],
     /// Whether a package may switch codes off for itself.

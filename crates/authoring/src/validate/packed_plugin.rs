@@ -132,7 +132,7 @@ impl PackedPlugin {
             &imports::files(file),
             &env::home_dir().unwrap_or_default(),
         );
-        files.push(file.to_owned());
+        files.push(real_path(file));
         let top = folder
             .ancestors()
             .find(|top| files.iter().all(|file| file.starts_with(top)))
@@ -174,7 +174,7 @@ impl PackedPlugin {
             plugin
                 .entries
                 .iter()
-                .map(|entry| real_path(entry))
+                .map(|entry| PathBuf::from(real_path(entry)))
                 .collect::<Vec<_>>(),
         );
         let (None, Some(first)) = (&plugin.damage, entries.first()) else {
@@ -195,7 +195,7 @@ impl PackedPlugin {
             .skip(1)
             .take_while(|folder| folder.starts_with(&path));
         let package = folders.clone().find(|folder| {
-            folder.join("package.json").is_file() && (plugin.is_hand_placed || *folder != path)
+            folder.join("package.json").is_file() && (plugin.is_hand_placed || **folder != *path)
         });
         Ok(Self {
             manifest: package.map(PackageJson::read).transpose()?.flatten(),

@@ -136,7 +136,7 @@ impl Report {
             let above = from
                 .ancestors()
                 .skip(1)
-                .take_while(|folder| is_copy && *folder != temporary);
+                .take_while(|folder| is_copy && *folder != &*temporary);
             for folder in [from.as_path()].into_iter().chain(above) {
                 let moved: PathBuf = to.join(relative(from, folder)).components().collect();
                 let (folder, moved) = (folder.to_string_lossy(), moved.to_string_lossy());

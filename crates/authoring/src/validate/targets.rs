@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{absolute, children, metadata, name_of, read_text, real_path, relative};
+use clinch_base::files::{
+    RealPath, absolute, children, metadata, name_of, read_text, real_path, relative,
+};
 use clinch_base::redact::redact;
 use clinch_base::{Error, imports, json};
 use clinch_install::entries::is_passed_over;
@@ -37,7 +39,7 @@ pub enum Kind {
 
 impl Target {
     /// Where it lies, unless it has to be fetched.
-    pub fn place(&self) -> Option<PathBuf> {
+    pub fn place(&self) -> Option<RealPath> {
         match &self.kind {
             Kind::Package(path, _) | Kind::File(path) => Some(real_path(path)),
             Kind::Installed(plugin) => Some(real_path(&plugin.path)),
@@ -122,7 +124,7 @@ pub fn expand(
 fn file(path: &Path) -> Kind {
     let (owner, real) = (Owner::of(path, &[]).path, real_path(path));
     match real.strip_prefix(&owner) {
-        Ok(entry) if owner.is_dir() => Kind::Package(owner.clone(), Some(entry.to_owned())),
+        Ok(entry) if owner.is_dir() => Kind::Package(owner.to_path_buf(), Some(entry.to_owned())),
         _ => Kind::File(path.to_owned()),
     }
 }

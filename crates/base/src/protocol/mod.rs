@@ -1,6 +1,6 @@
-//! The messages between the supervisor and a worker: one JSON object a line, over a socket.
+//! The messages between the host and a worker: one JSON object a line, over a socket.
 //!
-//! The supervisor sends `{id, method, params}`, and the worker `{type, id, body}`. Both ends are
+//! The host sends `{id, method, params}`, and the worker `{type, id, body}`. Both ends are
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
@@ -12,8 +12,10 @@ pub mod places;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -193,9 +195,26 @@ pub struct Contributions {
 #[serde(rename_all = "camelCase")]
 pub struct ToolDescriptor {
     /// Every field of the tool that is not a function.
-    pub definition: Map<String, Value>,
+    #[serde(deserialize_with = "shared_object")]
+    pub definition: Arc<Value>,
     /// Whether the worker checks the input, with the library that made the schema.
     pub parses_input: bool,
+}
+
+impl ToolDescriptor {
+    /// The tool's own `timeoutMs`, if it is one that JavaScript's timers would take.
+    pub fn timeout(&self) -> Option<Duration> {
+        let milliseconds = self.definition["timeoutMs"]
+            .as_f64()
+            .filter(|limit| *limit >= 1.0)?;
+        Some(Duration::from_millis(
+            milliseconds.min(i32::MAX.into()) as u64
+        ))
+    }
+}
+
+fn shared_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Value>, D::Error> {
+    Map::deserialize(deserializer).map(|fields| Arc::new(fields.into()))
 }
 
 #[derive(Deserialize, Serialize)]

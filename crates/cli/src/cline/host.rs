@@ -7,14 +7,15 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use clinch_base::dirs::Dirs;
 use clinch_base::{Error, Event};
-use clinch_frontends::relay::{Host, Settings};
+use clinch_frontends::relay::{Bridge, Settings};
 use tokio::sync::mpsc;
 
 use crate::process::{runtime, system_error};
 use crate::{report, terminal};
 
-/// Of one host. A plugin may fail in a hook for every event of a long session.
+/// How many warnings one bridge prints. A plugin may fail in a hook for every event of a long session.
 const MAX_WARNINGS: usize = 100;
 
 /// Standard input and output carry Cline's messages, one a line.
@@ -50,7 +51,12 @@ pub fn run(settings: &Path) -> Result<ExitCode, Error> {
             }
         }
     };
-    let host = Host::new(&settings, Arc::new(to_cline), Arc::new(to_user));
-    runtime()?.block_on(async move { host.serve(lines).await });
+    let bridge = Bridge::new(
+        &settings,
+        Dirs::from_environment()?,
+        Arc::new(to_cline),
+        Arc::new(to_user),
+    );
+    runtime()?.block_on(async move { bridge.serve(lines).await });
     Ok(ExitCode::SUCCESS)
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clinch_base::error::Phase;
 use clinch_base::files::name_of;
 use clinch_base::skill::Skill;
 use clinch_base::{Error, ErrorKind};
+use clinch_host::HostConfig;
 use clinch_install::Installer;
-use clinch_session::{Session, SessionOptions};
+use clinch_session::{Session, SessionConfig, Tool};
 use clinch_store::settings::Settings;
 use clinch_store::skills;
 use clinch_store::tool_policies::ToolPolicy;
@@ -60,16 +62,19 @@ impl Tools {
                 .push((skill, if is_global { "global" } else { "workspace" }));
         }
 
-        let options = SessionOptions::new(&installer.worker_binary)
-            .workspace(workspace)
-            .built_in_tools(true)
-            .on_event(|event| report::event(&event, false));
-        let session = Session::start(options).await?;
+        let mut config = SessionConfig::new(HostConfig::new(
+            &installer.worker_binary,
+            dirs.clone(),
+            workspace,
+        ));
+        config.has_built_in_tools = true;
+        config.host.listener = Arc::new(|event| report::event(&event, false));
+        let session = Session::start(config).await?;
         for plugin in session.plugins() {
             let path = plugin.worker.entry();
             tools
                 .of_plugins
-                .extend(plugin.tools.iter().map(|tool| PluginTool {
+                .extend(Tool::all_of(plugin).map(|tool| PluginTool {
                     plugin: plugin.manifest.name.clone(),
                     name: tool.name().to_owned(),
                     description:

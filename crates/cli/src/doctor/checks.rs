@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 use clinch_base::dirs::Dirs;
 use clinch_base::files::{At, temporary_folder};
 use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::{Host, HostConfig, Purpose};
 use clinch_mcp::settings;
+use clinch_sandbox::Permission;
 use clinch_sandbox::advice::quoted;
-use clinch_session::{Session, SessionOptions};
 use clinch_store::digest;
 use clinch_store::inventory::Installed;
 use clinch_store::permissions::PermissionStore;
@@ -29,21 +30,30 @@ pub async fn confinement_gaps(binary: &Path) -> Result<Vec<String>, Error> {
 
     let gaps = Arc::new(Mutex::new(Vec::new()));
     let heard = gaps.clone();
-    let options = SessionOptions::new(binary)
-        .cline_dir(scratch.path().join("cline"))
-        .workspace(workspace)
-        .plugin(entry)
-        // Never used. Only a plugin with such a grant is told that ports are not enforced.
-        .allow_net("localhost:1")
-        .on_event(move |event| match event {
+    let config = HostConfig {
+        plugins: vec![entry],
+        // It is never used. Only a plugin with such a grant is told that ports are not enforced.
+        grants: "localhost:1"
+            .parse()
+            .map(Permission::Net)
+            .into_iter()
+            .collect(),
+        listener: Arc::new(move |event| match event {
             Event::Warning(gap) if gap.kind() == ErrorKind::Unenforced => {
-                heard.lock().unwrap().push(gap.to_string());
+                heard.lock().unwrap().push(gap.to_string())
             }
             _ => {}
-        });
-    let session = Session::start(options).await?;
-    let failure = session.failures().first().cloned();
-    session.close().await;
+        }),
+        ..HostConfig::new(
+            binary,
+            Dirs::under(&scratch.path().join("cline")),
+            workspace,
+        )
+    };
+    // A check would have no workspace, and so would not try the mounts that protect one.
+    let plugins = Host::new(config, Purpose::Live).await?.start(None).await?;
+    let failure = plugins.failures.first().cloned();
+    plugins.close().await;
     failure.map_or_else(|| Ok(gaps.lock().unwrap().clone()), Err)
 }
 

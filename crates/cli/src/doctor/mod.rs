@@ -7,8 +7,7 @@ use std::process::ExitCode;
 
 use clinch_base::Error;
 use clinch_base::dirs::Dirs;
-use clinch_sandbox::kernel;
-use clinch_session::workspace;
+use clinch_host::workspace;
 use clinch_store::cache::Cache;
 use clinch_store::inventory::Root;
 use clinch_store::permissions::PermissionStore;
@@ -123,7 +122,7 @@ fn examine(workspace: &Path) -> Result<Report, Error> {
             cache: shown(cache.path()),
         },
         confinement: Confinement {
-            landlock_abi: kernel::landlock_abi(),
+            landlock_abi: clinch_sandbox::landlock_abi(),
             gaps: gaps.ok(),
         },
         plugins: plugins.len(),

@@ -8,15 +8,13 @@ use std::sync::Arc;
 use clinch_base::dirs::Dirs;
 use clinch_base::files::absolute;
 use clinch_base::{Error, ErrorKind};
-use clinch_host::Supervisor;
+use clinch_host::{Host, HostConfig, Purpose};
 use clinch_mcp::registered::declaration::Kind;
-use clinch_mcp::registered::launch::{ORDER_VARIABLE, Order, Terms};
+use clinch_mcp::registered::launch::{LAUNCH_VARIABLE, Launch};
 use clinch_mcp::registered::{Registrations, project_of};
-use clinch_sandbox::keeper;
-use clinch_session::SessionOptions;
+use clinch_sandbox::{Grants, keeper};
 use clinch_store::discovery::Found;
 use clinch_store::inventory::Root;
-use clinch_store::permissions::PermissionStore;
 use clinch_store::settings::Settings;
 use clinch_store::trust::Trust;
 use clinch_store::{discovery, inventory, trust};
@@ -41,53 +39,55 @@ pub struct Args {
 /// Standard output is the server's alone, even after a failure.
 pub fn run(args: Args) -> ExitCode {
     match process::runtime().and_then(|runtime| runtime.block_on(serve(args))) {
-        Ok(status) => ExitCode::from(keeper::imitate(status) as u8),
+        Ok(status) => ExitCode::from(keeper::exit_like(status) as u8),
         Err(error) => report::failure(&error, false),
     }
 }
 
 async fn serve(args: Args) -> Result<ExitStatus, Error> {
-    if let Ok(order) = env::var(ORDER_VARIABLE) {
-        let order: Order = serde_json::from_str(&order).map_err(|error| {
-            let cause = format!("{ORDER_VARIABLE} is clinch's own; unset it ({error})");
+    if let Ok(launch) = env::var(LAUNCH_VARIABLE) {
+        let launch: Launch = serde_json::from_str(&launch).map_err(|error| {
+            let cause = format!("{LAUNCH_VARIABLE} is clinch's own; unset it ({error})");
             Error::new(ErrorKind::Configuration, cause)
         })?;
-        return order.run(&*supervisor(&order.terms)?).await;
+        let mut config = host_config(
+            launch.dirs.clone(),
+            &launch.workspace,
+            launch.grants.clone(),
+        )?;
+        config.limits.max_memory = launch.max_memory;
+        return launch.run(&Host::new(config, Purpose::Live).await?).await;
     }
     let dirs = Dirs::from_environment()?;
     let entries = args.entries(&dirs)?;
     // Cline starts a project's servers in every other project too.
     let project = entries.first().and_then(|entry| project_of(entry, &dirs));
-    if let Some(project) = &project {
-        check_trust(&entries, project, &dirs)?;
+    let workspace = project
+        .as_ref()
+        .or(args.workspace.as_ref())
+        .map_or(".".as_ref(), PathBuf::as_path);
+    let host = Host::new(
+        host_config(dirs, workspace, args.allow.grants())?,
+        Purpose::Live,
+    )
+    .await?;
+    if project.is_some() {
+        check_trust(&host, &entries)?;
     }
-    let terms = Terms {
-        cline_dir: None,
-        workspace: project.or(args.workspace).unwrap_or_else(|| ".".into()),
-        grants: args.allow.grants(),
-        max_memory: None,
-    };
-    let supervisor = supervisor(&terms)?;
-    let server = Registrations::find(&supervisor, &entries, &args.server).await?;
+    let server = Registrations::find(&host, &entries, &args.server).await?;
     match &server.declaration.kind {
-        Kind::Program(program) => server.order(program, &terms).run(&supervisor).await,
+        Kind::Program(program) => server.launch(program, &host).run(&host).await,
         Kind::Remote(_) => Err(server.error("is a remote one, so there is nothing to run")),
     }
 }
 
-fn supervisor(terms: &Terms) -> Result<Arc<Supervisor>, Error> {
-    let mut options = SessionOptions::new(process::own_binary()?)
-        .workspace(&terms.workspace)
-        .grant(&terms.grants);
-    if let Some(folder) = &terms.cline_dir {
-        options = options.cline_dir(folder);
-    }
-    if let Some(mib) = terms.max_memory {
-        options = options.max_memory_mib(mib);
-    }
-    options
-        .on_event(|event| report::event(&event, false))
-        .supervisor("mcp-exec")
+fn host_config(dirs: Dirs, workspace: &Path, grants: Grants) -> Result<HostConfig, Error> {
+    Ok(HostConfig {
+        grants,
+        session_id: Some("mcp-exec".to_owned()),
+        listener: Arc::new(|event| report::event(&event, false)),
+        ..HostConfig::new(process::own_binary()?, dirs, workspace)
+    })
 }
 
 impl Args {
@@ -127,14 +127,9 @@ impl Args {
 }
 
 /// The command line may be one from the settings, so naming the plugin is no consent to run it.
-fn check_trust(entries: &[PathBuf], project: &Path, dirs: &Dirs) -> Result<(), Error> {
-    let permissions = PermissionStore::read(&dirs.cline)?;
-    let known = trust::in_project(&Root::all(dirs, project));
-    let is_trusted = |entry: &&PathBuf| {
-        let mut holders = known.iter().filter(|it| it.entries.contains(entry));
-        holders.any(|plugin| plugin.trust(&permissions) == Trust::Trusted)
-    };
-    let Some(entry) = entries.iter().find(|entry| !is_trusted(entry)) else {
+fn check_trust(host: &Host, entries: &[PathBuf]) -> Result<(), Error> {
+    let mut trusts = entries.iter().zip(host.trust_in(entries));
+    let Some((entry, _)) = trusts.find(|(_, trust)| *trust != Trust::Trusted) else {
         return Ok(());
     };
     let cause = format!("it is not trusted as it is now; {}", trust::REMEDY);

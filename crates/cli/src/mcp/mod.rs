@@ -15,10 +15,10 @@ use std::sync::Arc;
 
 use clinch_base::Error;
 use clinch_base::dirs::Dirs;
+use clinch_host::workspace;
 use clinch_mcp::client::Host;
 use clinch_mcp::settings::Configured;
 use clinch_mcp::{Server, Source, registered, settings};
-use clinch_session::workspace;
 use clinch_store::permissions::PermissionStore;
 
 use super::{process, report};

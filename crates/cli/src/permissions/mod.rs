@@ -12,7 +12,7 @@ use clinch_sandbox::Grants;
 use clinch_sandbox::advice::Advisor;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{
-    Guard, Limits, Needs, PermissionStore, PluginPermissions, Seconds,
+    GuardFailure, Limits, Needs, PermissionStore, PluginPermissions, Seconds,
 };
 use clinch_store::trust::Candidate;
 use clinch_store::{discovery, trust};
@@ -84,7 +84,7 @@ pub struct LimitArgs {
     tool_timeout: Option<Seconds>,
     /// What becomes of a tool call when its beforeTool hook fails, or it does not load [default: closed]
     #[arg(long, value_name = "MODE")]
-    guard: Option<Guard>,
+    guard: Option<GuardFailure>,
     /// Go back to the defaults first
     #[arg(long)]
     reset: bool,
@@ -119,7 +119,7 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
             );
             grants.extend(request.iter().cloned());
         }
-        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             entry.grants.extend(grants.iter().cloned())
         })?;
         // With more to go on, it may register other servers. What Cline synced is left to Cline.
@@ -148,7 +148,7 @@ pub fn revoke(change: ChangeArgs) -> ExitCode {
     }
     target.change(async |installer, plugin, before| {
         check_revocable(&before.grants, &unwanted)?;
-        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             entry
                 .grants
                 .retain(|granted| !unwanted.is_empty() && !unwanted.covers(granted));
@@ -188,7 +188,7 @@ pub fn limit(args: LimitArgs) -> ExitCode {
         guard: args.guard,
     };
     args.target.change(async |installer, plugin, _| {
-        PermissionStore::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             entry.limits = match args.reset {
                 true => limits,
                 false => limits.or(entry.limits),
@@ -249,7 +249,7 @@ impl Args {
         self.store.run(async |installer| {
             let permissions = PermissionStore::read(&installer.dirs.cline)?;
             let plugin = self.find(installer, &permissions)?;
-            work(installer, &plugin, permissions.get(&plugin.owner.key)).await
+            work(installer, &plugin, permissions.get(&plugin.owner.id)).await
         })
     }
 
@@ -278,7 +278,7 @@ impl Args {
         // What is broken or gone may still have grants.
         let owner = Owner::of(&self.plugin, &roots);
         let is_unknown = (!owner.path.exists() || owner.path.is_file())
-            && permissions.get(&owner.key) == PluginPermissions::default();
+            && permissions.get(&owner.id) == PluginPermissions::default();
         match found.failures.into_iter().next() {
             Some(error) if is_unknown || error.kind() == ErrorKind::NotFound => Err(error),
             _ => Ok(Candidate {

@@ -58,7 +58,7 @@ impl Server<'_> {
                 None
             }
         };
-        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             let grant = entry.servers.entry(name.to_owned()).or_default();
             grant.grants.extend(grants.iter().cloned());
             for approved in url.into_iter().chain(needs.iter().filter(|_| requested)) {
@@ -92,7 +92,7 @@ impl Server<'_> {
         } = before.server(name);
         grants.extend(approved.permissions());
         check_revocable(&grants, unwanted)?;
-        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.key, |entry| {
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             let grant = entry.servers.entry(name.to_owned()).or_default();
             if unwanted.is_all() || unwanted.is_empty() && url.is_none() {
                 *grant = ServerGrant::default();
@@ -114,7 +114,7 @@ impl Server<'_> {
             name,
             ..
         } = *self;
-        let host = installer.host(&installer.workspace)?;
+        let host = installer.live_host(&installer.workspace).await?;
         let is_projects = installer
             .holding(plugin)
             .is_some_and(|it| it.root.project.is_some());

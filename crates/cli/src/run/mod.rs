@@ -68,19 +68,17 @@ pub fn run(args: Args) -> ExitCode {
     };
     let outcome = args.task(prompt).and_then(|task| {
         let (inbox, choice) = (Arc::new(Inbox::default()), &task.choice);
-        let mut options = args.session.options()?.provider(&choice.provider_id);
-        if !choice.model_id.is_empty() {
-            options = options.model(&choice.model_id);
-        }
-        session::run_once(
-            &args.session,
-            inbox.attach(options),
-            async |session, interruption| {
-                report::warnings(session.failures(), args.session.verbose);
-                args.perform(&task, session, &inbox, &output, interruption)
-                    .await
-            },
-        )
+        let mut config = args.session.config()?;
+        config.host.provider = Some(choice.provider_id.clone());
+        config.host.model = Some(choice.model_id.clone())
+            .filter(|id| !id.is_empty())
+            .or(config.host.model);
+        config.host.listener = inbox.listening(config.host.listener);
+        session::run_once(&args.session, config, async |session, interruption| {
+            report::warnings(session.failures(), args.session.verbose);
+            args.perform(&task, session, &inbox, &output, interruption)
+                .await
+        })
     });
     outcome.unwrap_or_else(|error| {
         output.fail(&error);

@@ -9,17 +9,17 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clinch_authoring::scaffold;
 use clinch_authoring::testing::project::Project;
 use clinch_authoring::testing::{Runner, project};
+use clinch_authoring::{Isolation, scaffold};
 use clinch_base::files::{absolute, write_report};
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_store::permissions::Seconds;
 use futures::{StreamExt, stream};
 
+use super::check_args::CheckArgs;
 use super::debug::DebugArgs;
-use super::trial::{Bench, TrialArgs};
-use super::{report, signals, status, terminal, trial};
+use super::{check_args, report, signals, status, terminal};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 
@@ -58,7 +58,7 @@ pub struct Args {
     #[command(flatten)]
     debug: DebugArgs,
     #[command(flatten)]
-    trial: TrialArgs,
+    check: CheckArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -75,15 +75,15 @@ pub fn run(args: Args) -> ExitCode {
     }
     let failed = |error| report::failure(&error, args.verbose);
     let work = async {
-        let bench = args.trial.bench()?;
+        let isolation = args.check.isolation()?;
         if !args.watch {
-            return run_once(&args, &bench).await;
+            return run_once(&args, &isolation).await;
         }
         let mut watcher = watch::watcher(args.junit.as_deref())?;
         loop {
             // Before the run, so that a change during it counts.
             watch::add(&mut watcher, &args.paths)?;
-            run_once(&args, &bench).await.unwrap_or_else(failed);
+            run_once(&args, &isolation).await.unwrap_or_else(failed);
             terminal::eprint("Waiting for changes...");
             watcher.changed().await;
         }
@@ -91,8 +91,8 @@ pub fn run(args: Args) -> ExitCode {
     signals::interruptible(work).unwrap_or_else(failed)
 }
 
-async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
-    let (start, installer, mut projects) = (Instant::now(), args.trial.installer()?, Vec::new());
+async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error> {
+    let (start, installer, mut projects) = (Instant::now(), args.check.installer()?, Vec::new());
     for (folder, files) in project::find(&args.paths)? {
         projects.push(Project::open(folder, files, &installer).await?);
     }
@@ -112,17 +112,16 @@ async fn run_once(args: &Args, bench: &Bench) -> Result<ExitCode, Error> {
     let (debugging, verbose) = (args.debug.debugging(), args.verbose);
     let (default_timeout, jobs) = match debugging {
         Some(_) => (Seconds::MAX.0, 1),
-        None => (DEFAULT_TIMEOUT, trial::jobs(args.jobs)),
+        None => (DEFAULT_TIMEOUT, check_args::jobs(args.jobs)),
     };
     let runner = Runner {
-        options: &bench.options,
-        scratch: bench.scratch.path(),
+        isolation,
         filters: &args.filters,
         timeout: args.timeout.map_or(default_timeout, |limit| limit.0),
         debugging,
         listener: Arc::new(move |event| match &event {
             Event::Warning(error) if error.kind() == ErrorKind::Unenforced => {
-                trial::report_gap(&event)
+                check_args::report_gap(&event)
             }
             _ if verbose => report::event(&event, true),
             _ => {}

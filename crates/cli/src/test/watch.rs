@@ -19,7 +19,7 @@ pub fn watcher(report: Option<&Path>) -> Result<Watcher, Error> {
 
 /// Adds the folders that are there now.
 pub fn add(watcher: &mut Watcher, paths: &[PathBuf]) -> Result<(), Error> {
-    let named = paths.iter().map(|path| real_path(path));
+    let named = paths.iter().map(|path| real_path(path).into());
     let mut folders = project::find(paths)?.into_keys().chain(named);
     folders.try_for_each(|folder| watcher.watch(&folder, usize::MAX))
 }

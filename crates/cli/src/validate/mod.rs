@@ -21,9 +21,9 @@ use clinch_store::discovery::is_bare_name;
 use tokio_util::sync::CancellationToken;
 
 use self::formats::{Format, Results};
+use super::check_args::CheckArgs;
 use super::signals::Signals;
-use super::trial::{Bench, TrialArgs};
-use super::{process, report, status, terminal, trial};
+use super::{check_args, process, report, status, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -59,7 +59,7 @@ pub struct Args {
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     #[command(flatten)]
-    trial: TrialArgs,
+    check: CheckArgs,
 }
 
 fn report_file(text: &str) -> Result<(Format, PathBuf), &'static str> {
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn validate(args: &Args) -> Result<ExitCode, Error> {
-    let installer = args.trial.installer()?;
+    let installer = args.check.installer()?;
     let expand = |argument: &String| {
         let note = |path: &Path| {
             report::note(&format!(
@@ -141,18 +141,16 @@ fn check_all(
     all: &[Target],
     baselines: &[Target],
 ) -> Result<Result<Vec<Outcome>, ExitCode>, Error> {
-    let bench = args.trial.bench()?;
+    let isolation = args.check.isolation()?;
     let (next, done, stop) = (
         AtomicUsize::new(0),
         Mutex::new(Vec::new()),
         CancellationToken::new(),
     );
     let work = async || {
-        let Bench { options, scratch } = &bench;
         let validator = Validator {
-            installer: &args.trial.installer()?,
-            options,
-            scratch: scratch.path(),
+            installer: &args.check.installer()?,
+            isolation: &isolation,
             baselines,
             ignored: &args.ignore,
             heeds_packages: !args.no_package_ignores,
@@ -186,9 +184,10 @@ fn check_all(
                     .unwrap_or(Ok(()))
             })
         };
-        let threads: Vec<_> = std::iter::repeat_n(running, trial::jobs(args.jobs).min(all.len()))
-            .map(spawn)
-            .collect();
+        let threads: Vec<_> =
+            std::iter::repeat_n(running, check_args::jobs(args.jobs).min(all.len()))
+                .map(spawn)
+                .collect();
         let interrupted = runtime.block_on(signals.unless(all_ended.recv())).err();
         stop.cancel();
         let ends = threads.into_iter().map(|thread| {

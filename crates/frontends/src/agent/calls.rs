@@ -107,7 +107,7 @@ impl<'a> Calls<'a> {
             .flatten()
             .find(|tool| tool.name() == name)
         {
-            Some(tool) => session.rehearse(tool, input, caller),
+            Some(tool) => session.begin_call_unchecked(tool, input, caller),
             None => session.begin_call(session.find_tool(&name).await?, input, caller),
         }
     }

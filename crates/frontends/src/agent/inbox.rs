@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::{Arc, Mutex};
 
+use clinch_base::event::Listener;
 use clinch_base::{Error, ErrorKind, Event};
-use clinch_session::SessionOptions;
 use tokio::sync::Notify;
 
 /// For a session's whole life, or a plugin that queues one from `afterRun` would never let it end.
@@ -25,10 +25,10 @@ struct State {
 }
 
 impl Inbox {
-    /// Has it hear the events of the session that is started with these options.
-    pub fn attach(self: &Arc<Self>, options: SessionOptions) -> SessionOptions {
-        let (inbox, listener) = (self.clone(), options.listener());
-        options.on_event(move |event| {
+    /// Wraps a session's listener, so that the inbox hears the events too.
+    pub fn listening(self: &Arc<Self>, listener: Listener) -> Listener {
+        let inbox = self.clone();
+        Arc::new(move |event| {
             let warning = inbox.hear(&event).err();
             listener(event);
             warning.map(Event::Warning).into_iter().for_each(&*listener);

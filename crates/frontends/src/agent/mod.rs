@@ -14,10 +14,9 @@ use std::path::Path;
 
 use clinch_base::files::temporary_folder;
 use clinch_base::{Error, ErrorKind};
-use clinch_host::{OnUpdate, Probe, Trial};
-use clinch_sandbox::PROXIES;
-use clinch_session::{Session, SessionOptions};
-use clinch_store::owner::Owner;
+use clinch_host::{Host, HostConfig, OnUpdate, Purpose, WorkerProcess};
+use clinch_sandbox::{PROXIES, Permission};
+use clinch_session::Session;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -57,13 +56,13 @@ impl Agent<'_> {
         };
 
         let scratch = temporary_folder()?;
-        let worker = self.start_worker(scratch.path())?;
+        let worker = self.start_worker(scratch.path()).await?;
         let ending = self.converse(&worker, prompt).await;
-        worker.end().await;
+        worker.kill("its work was done").await;
         ending
     }
 
-    async fn converse(&self, worker: &Probe, mut prompt: String) -> Result<Ending, Error> {
+    async fn converse(&self, worker: &WorkerProcess, mut prompt: String) -> Result<Ending, Error> {
         let servers = async {
             self.session.connect_servers().await;
             Ok(())
@@ -82,19 +81,17 @@ impl Agent<'_> {
         }
     }
 
-    /// It has no workspace, none of the plugins' grants, and the way to one host at most.
-    fn start_worker(&self, scratch: &Path) -> Result<Probe, Error> {
-        let entry = Path::new("/dev/null");
-        let mut options = (self.session.bare_options())
-            .workspace(scratch)
-            .trial(Trial::new(Owner::plain(entry), scratch));
+    /// The loop's worker has no workspace, none of the plugins' grants, and the way to one host at most.
+    async fn start_worker(&self, scratch: &Path) -> Result<WorkerProcess, Error> {
+        let session = self.session.host();
+        let mut config = HostConfig::new(&session.config.binary, session.dirs.clone(), scratch);
+        config.listener = session.config.listener.clone();
         if let Some(host) = self.model.host() {
-            let with_host = options.allow_net(&host.to_string());
-            options = PROXIES
-                .into_iter()
-                .fold(with_host, SessionOptions::allow_env);
+            let proxies = PROXIES.map(|name| Permission::Env(name.to_owned()));
+            config.grants = proxies.into_iter().chain([Permission::Net(host)]).collect();
         }
-        Probe::start(options.supervisor("agent")?, entry)
+        let host = Host::new(config, Purpose::Internal).await?;
+        host.spawn_worker(Path::new("/dev/null")).await
     }
 
     async fn unless_interrupted<T>(

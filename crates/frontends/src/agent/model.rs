@@ -8,9 +8,9 @@ use std::time::Duration;
 use clinch_base::error::Phase;
 use clinch_base::protocol::{ModelProvider, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_host::CallOptions;
+use clinch_host::{CallOptions, Plugin};
 use clinch_sandbox::HostPattern;
-use clinch_session::{Plugin, Session};
+use clinch_session::Session;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clinch_base::error::Phase;
 use clinch_base::protocol::{Hook, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_host::Probe;
+use clinch_host::WorkerProcess;
 use clinch_session::{History, Tool};
 use clinch_store::permissions::Seconds;
 use futures::StreamExt;
@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Run<'a> {
     agent: &'a Agent<'a>,
-    worker: &'a Probe,
+    worker: &'a WorkerProcess,
     rules: Vec<String>,
     calls: Calls<'a>,
     history: RefCell<Rc<History>>,
@@ -39,7 +39,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub async fn prepare(agent: &'a Agent<'a>, worker: &'a Probe) -> Result<Self, Error> {
+    pub async fn prepare(agent: &'a Agent<'a>, worker: &'a WorkerProcess) -> Result<Self, Error> {
         Ok(Self {
             agent,
             worker,
@@ -232,7 +232,7 @@ impl<'a> Run<'a> {
 
     async fn call<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
         let outcome = self.worker.call(Phase::Idle, request, NO_LIMIT).await;
-        // It is no plugin, whatever the supervisor takes it for.
+        // It is no plugin, whatever the host takes it for.
         outcome.map_err(|error| {
             let cause = format!("the agent failed: {}", error.details().cause);
             Error::new(error.kind(), cause)

@@ -1,13 +1,13 @@
 //! Hosts plugins for the stock Cline. Cline runs `runtime-js/relay` in place of its own bootstrap,
-//! and that starts a [`Host`], which speaks Cline's protocol on one side and ours on the other.
+//! and that starts a [`Bridge`], which speaks Cline's protocol on one side and ours on the other.
 
-mod host;
-mod hosted;
+mod bridge;
 mod installation;
+mod plugin;
 mod probe;
 mod start;
 mod wire;
 
-pub use self::host::Host;
+pub use self::bridge::Bridge;
 pub use self::installation::{Installation, Settings};
 pub use self::probe::{Support, support};

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use clinch_base::{Error, Event};
-use clinch_session::{Session, SessionOptions};
+use clinch_session::{Session, SessionConfig};
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast};
@@ -50,31 +50,27 @@ enum Notice {
 }
 
 impl Service {
-    /// `listener` takes the place of the one in the options.
-    pub async fn start(
-        options: SessionOptions,
-        listener: impl Fn(Event) + Send + Sync + 'static,
-    ) -> Result<Arc<Self>, Error> {
+    pub async fn start(mut config: SessionConfig) -> Result<Arc<Self>, Error> {
         let notices = broadcast::Sender::new(NOTICE_BACKLOG);
         let servers_changed = Arc::new(Notify::new());
         let (logs, changed) = (notices.clone(), servers_changed.clone());
-        let options = options
-            .on_tools_changed(move || changed.notify_one())
-            .on_event(move |event| {
-                if let Event::Emitted {
-                    plugin,
-                    name,
-                    payload,
-                    ..
-                } = &event
-                    && name == "plugin_log"
-                {
-                    let _ = logs.send(Notice::Log(plugin.clone(), payload.clone()));
-                }
-                listener(event);
-            });
+        let listener = config.host.listener;
+        config.on_tools_changed = Arc::new(move || changed.notify_one());
+        config.host.listener = Arc::new(move |event| {
+            if let Event::Emitted {
+                plugin,
+                name,
+                payload,
+                ..
+            } = &event
+                && name == "plugin_log"
+            {
+                let _ = logs.send(Notice::Log(plugin.clone(), payload.clone()));
+            }
+            listener(event);
+        });
         Ok(Arc::new(Self {
-            session: RwLock::new(Arc::new(Session::start(options).await?)),
+            session: RwLock::new(Arc::new(Session::start(config).await?)),
             retired: Mutex::default(),
             parked: Parked::default(),
             notices,

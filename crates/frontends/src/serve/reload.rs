@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use clinch_base::Error;
 use clinch_base::blocking::blocking;
-use clinch_base::files::real_path;
+use clinch_base::files::{real_name, real_path};
 use clinch_base::imports::is_code;
 use clinch_session::Session;
 use clinch_store::watch::Watcher;
@@ -42,11 +42,10 @@ impl Service {
     async fn watched_paths(&self) -> BTreeSet<PathBuf> {
         let paths = self.session().sources();
         blocking(move || {
-            let links = paths
-                .iter()
-                .filter_map(|it| Some(real_path(it.parent()?).join(it.file_name()?)));
+            let links = paths.iter().map(|path| real_name(path));
             links
                 .chain(paths.iter().map(|path| real_path(path)))
+                .map(PathBuf::from)
                 .collect()
         })
         .await

@@ -5,22 +5,19 @@ use std::ffi::OsString;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
 use clinch_base::files::{At, real_path};
-use clinch_base::{Error, ErrorKind};
-use clinch_host::launch;
-use clinch_sandbox::kernel::Gap;
-use clinch_sandbox::plan::{Plan, Program};
-use clinch_sandbox::{Enclosure, Sandbox};
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::{Host, HostConfig, Purpose};
+use clinch_sandbox::Gap;
 use clinch_store::digest;
-use clinch_store::state::State;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use futures::stream;
 
 use super::populate::Unpacked;
-use crate::{Installer, Result, failure};
+use crate::{Installer, Progress, Result, failure};
 
 const LIMIT: Duration = Duration::from_secs(10 * 60);
 const TAIL_LINES: usize = 20;
@@ -56,14 +53,24 @@ pub fn of(package: &Unpacked, events: &[&'static str]) -> Vec<Script> {
 
 pub struct Runner<'a> {
     installer: &'a Installer,
-    state: State,
+    host: Arc<Host>,
     /// Holds our stand-in for `npm run`, and the scripts' output.
     scratch: PathBuf,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(installer: &'a Installer, scratch: PathBuf) -> Result<Self> {
-        let state = State::open(&installer.dirs.cline, &installer.worker_binary)?;
+    pub async fn new(installer: &'a Installer, scratch: PathBuf) -> Result<Self> {
+        let on_progress = installer.on_progress.clone();
+        let config = HostConfig {
+            grants: installer.grants.clone(),
+            listener: Arc::new(move |event| {
+                if let Event::Warning(warning) = event {
+                    on_progress(Progress::Warning(warning));
+                }
+            }),
+            ..installer.host_config(&scratch)
+        };
+        let host = Host::new(config, Purpose::Internal).await?;
         let (npm, program) = (scratch.join("npm"), scratch.join("npm.cts"));
         fs::write(&program, include_str!("../../../../runtime-js/npm/npm.cts")).at(&program)?;
         fs::write(
@@ -74,7 +81,7 @@ impl<'a> Runner<'a> {
         fs::set_permissions(&npm, PermissionsExt::from_mode(0o755)).at(&npm)?;
         Ok(Self {
             installer,
-            state,
+            host,
             scratch,
         })
     }
@@ -85,46 +92,30 @@ impl<'a> Runner<'a> {
         installer.status(format!("Running the {event} script of {}", package.id));
         // A file and not a pipe, which a daemon that the script starts would hold open.
         let mut log = tempfile::tempfile_in(&self.scratch).at(&self.scratch)?;
-        let sandbox = Sandbox::new(&installer.dirs, &installer.worker_binary, None);
-        let private = vec![top.clone(), real_path(&self.scratch)];
-        let Enclosure {
-            policy,
-            mut variables,
-            warnings,
-        } = sandbox.enclose(Vec::new(), private, None, &installer.grants);
-        warnings
-            .into_iter()
-            .for_each(|warning| installer.caution(warning));
 
         let text = |key: &str| package.manifest[key].as_str().unwrap_or_default().into();
         let for_npm = [
             ("PATH", self.search_path(&package.path)?),
-            ("PWD", package.path.clone().into()),
             ("INIT_CWD", package.path.clone().into()),
-            ("npm_node_execpath", self.state.node_link().into()),
+            ("npm_node_execpath", self.host.node().into()),
             ("npm_lifecycle_event", event.into()),
             ("npm_lifecycle_script", command.into()),
             ("npm_package_json", package.path.join("package.json").into()),
             ("npm_package_name", text("name")),
             ("npm_package_version", text("version")),
         ];
-        variables.extend(for_npm.map(|(name, value)| (name.into(), value)));
-        let plan = Plan {
-            program: Program::Shell(command.clone()),
-            policy,
-            memory_mib: None,
-            is_audited: false,
-            inspector: None,
-        };
         let running = async {
-            let (mut keeper, socket) = launch::keeper(&installer.worker_binary, variables)?;
-            keeper
-                .current_dir(&package.path)
-                .stdout(log.try_clone()?)
-                .stderr(log.try_clone()?);
-            let child = keeper.spawn()?;
-            drop(keeper);
-            self.wait(child, socket, &plan).await
+            let script = clinch_host::Script {
+                command: command.clone(),
+                cwd: package.path.clone(),
+                tree: top.clone(),
+                variables: for_npm.map(|(name, value)| (name.into(), value)).into(),
+                output: log.try_clone()?.into(),
+            };
+            let process = self.host.spawn_script(script).await?;
+            process
+                .wait(stream::pending(), |gap| self.warn_of(gap))
+                .await
         };
         let cause = match tokio::time::timeout(LIMIT, running).await {
             Ok(Ok(status)) if status.success() => None,
@@ -147,27 +138,14 @@ impl<'a> Runner<'a> {
         Err(failure(message.trim_end()).with_help(help.to_owned()))
     }
 
-    async fn wait(
-        &self,
-        mut keeper: tokio::process::Child,
-        mut socket: tokio::net::UnixStream,
-        plan: &Plan,
-    ) -> io::Result<ExitStatus> {
-        socket.write_all(&plan.encode()?).await?;
-        let mut reports = String::new();
-        socket.read_to_string(&mut reports).await?;
-        for gap in reports.lines().filter_map(Gap::parse) {
-            let cause = match gap {
-                Gap::Confinement => {
-                    "this system lacks Landlock or seccomp, so the script was not confined"
-                        .to_owned()
-                }
-                gap => gap.to_string(),
-            };
-            self.installer
-                .caution(Error::new(ErrorKind::Unenforced, cause));
-        }
-        keeper.wait().await
+    fn warn_of(&self, gap: Gap) {
+        let cause = match gap {
+            Gap::Confinement => {
+                "this system lacks Landlock or seccomp, so the script was not confined".to_owned()
+            }
+            gap => gap.to_string(),
+        };
+        self.host.warn(Error::new(ErrorKind::Unenforced, cause));
     }
 
     /// Ours come last, so that a real Node and npm win.
@@ -175,7 +153,7 @@ impl<'a> Runner<'a> {
         let own = package
             .ancestors()
             .map(|folder| folder.join("node_modules/.bin"));
-        let usual = self.state.search_path();
+        let usual = self.host.search_path();
         let folders = own.chain(env::split_paths(&usual));
         env::join_paths(folders.chain([self.scratch.clone()])).map_err(|_| {
             failure(format!(
@@ -186,7 +164,8 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// The installer is not confined, and would read, write and delete through them.
+/// Removes links that lead out of the install. The installer is not confined, and would read,
+/// write and delete through them.
 fn remove_links_out(top: &Path) -> Result<()> {
     let links =
         digest::walk(top).filter(|(_, found)| found.as_ref().is_ok_and(fs::Metadata::is_symlink));

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use clinch_base::files::temporary_folder;
 use clinch_base::imports;
-use clinch_host::{Supervisor, Trial};
+use clinch_host::{Check, Host, HostConfig, Purpose};
 use clinch_mcp::registered::declaration::Declaration;
 use clinch_mcp::registered::{Registered, Registrations};
-use clinch_session::SessionOptions;
 use clinch_store::inventory::Installed;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::Needs;
@@ -36,7 +35,7 @@ pub fn needs(plugins: &[Value]) -> BTreeMap<String, Needs> {
         .collect()
 }
 
-/// Told without running it: by its load check, or else by its text.
+/// Whether a plugin may register servers, going by its load check or else by its text.
 pub fn may_register(plugin: &Installed) -> bool {
     let checked = plugin.record.as_ref().and_then(|record| record.uses_mcp);
     checked.unwrap_or_else(|| {
@@ -46,21 +45,27 @@ pub fn may_register(plugin: &Installed) -> bool {
 }
 
 impl Installer {
-    /// For loading a plugin with its own grants, as a session would.
-    pub fn host(&self, workspace: &Path) -> Result<Arc<Supervisor>> {
-        let options = SessionOptions::new(&self.worker_binary).workspace(workspace);
-        let mut supervisor = options.supervisor("")?;
-        // The plugin may be the project's, even if it is to work elsewhere.
-        Arc::get_mut(&mut supervisor).expect("it is new").roots = self.roots();
-        Ok(supervisor)
+    /// A host that loads a plugin with its own grants, as a session in `workspace` would.
+    pub async fn live_host(&self, workspace: &Path) -> Result<Arc<Host>> {
+        Host::new(self.declaring_config(workspace), Purpose::Live).await
     }
 
-    /// The settings serve every project, so the plugin is shown none.
+    fn declaring_config(&self, workspace: &Path) -> HostConfig {
+        HostConfig {
+            // The plugin may be the project's, even if it is to work elsewhere.
+            other_projects: vec![self.workspace.clone()],
+            // Two loads are compared, so they must not differ in this.
+            session_id: Some(String::new()),
+            ..self.host_config(workspace)
+        }
+    }
+
+    /// The servers that an entry declares. The settings serve every project, so the plugin is shown none.
     pub(super) async fn declared(&self, entry: &Path) -> Result<Servers> {
         let empty = temporary_folder()?;
-        let found = Registrations::load(&self.host(empty.path())?, entry).await?;
+        let found = Registrations::load(&self.live_host(empty.path()).await?, entry).await?;
         let plain = match found.servers.first() {
-            Some(server) => self.declared_blind(&server.owner, entry).await?,
+            Some(server) => self.declared_without_access(&server.owner, entry).await?,
             None => Vec::new(),
         };
         let judge = |mut registered: Registered| {
@@ -81,12 +86,15 @@ impl Installer {
 
     /// What it declares with no grant, no home and no data of its own. Searching a declaration for
     /// the values of variables would miss one that is encoded, or that came from a file.
-    async fn declared_blind(&self, owner: &Owner, entry: &Path) -> Result<Vec<Declaration>> {
+    async fn declared_without_access(
+        &self,
+        owner: &Owner,
+        entry: &Path,
+    ) -> Result<Vec<Declaration>> {
         let empty = temporary_folder()?;
-        let trial = SessionOptions::new(&self.worker_binary)
-            .workspace(empty.path())
-            .trial(Trial::new(owner.clone(), empty.path()));
-        let found = Registrations::load(&trial.supervisor("")?, entry).await;
+        let check = Check::new(owner.clone(), empty.path());
+        let host = Host::new(self.declaring_config(empty.path()), check).await?;
+        let found = Registrations::load(&host, entry).await;
         let servers = found.unwrap_or_default().servers.into_iter();
         Ok(servers.map(|server| server.declaration).collect())
     }

@@ -131,7 +131,7 @@ impl Installer {
         let exec = self.exec_transport(plugin);
         settings::edit(&self.dirs.mcp_settings, |servers| {
             // Under the lock, so that a grant which is revoked meanwhile leaves no entry.
-            let stored = PermissionStore::read(&self.dirs.cline)?.get(&owner.key);
+            let stored = PermissionStore::read(&self.dirs.cline)?.get(&owner.id);
             let mut written = Vec::new();
             for server in &mut outcome.all {
                 let (registered, name) = (&server.registered, server.registered.name());

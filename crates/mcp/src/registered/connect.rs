@@ -8,29 +8,25 @@ use clinch_base::Error;
 use clinch_base::dirs::Dirs;
 use clinch_base::error::{Origin, Phase};
 use clinch_base::files::real_path;
-use clinch_host::Supervisor;
+use clinch_host::Host;
 use clinch_sandbox::{Grants, is_harmless};
 use clinch_store::inventory::Root;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::PermissionStore;
 
 use super::declaration::{Endpoint, HOLDS_VARIABLE, Kind, Program, Protocol, needs_of_url};
-use super::launch::{ORDER_VARIABLE, Order, Terms, is_withheld};
-use super::{Registered, Registrations, error, refusal};
+use super::errors::{error, refusal};
+use super::launch::{LAUNCH_VARIABLE, Launch, is_withheld};
+use super::registrations::{Registered, Registrations};
 use crate::{Remote, Server, Source, Stdio, Transport, variables};
 
-/// The user's own of the `configured` servers, and those of a session's plugins. The entry that was
-/// synced for one of these gives it the user's settings, and is otherwise passed over.
-pub fn merge(
-    configured: Vec<Server>,
-    plugins: impl Iterator<Item = Registrations>,
-    supervisor: &Supervisor,
-    terms: &Terms,
-) -> Vec<Server> {
+/// Joins the user's own `configured` servers with those that a session's plugins register. The entry
+/// that was synced for a plugin's server gives it the user's settings, and is otherwise passed over.
+pub fn merge(configured: Vec<Server>, plugins: Vec<Registrations>, host: &Host) -> Vec<Server> {
     let (synced, mut servers): (Vec<_>, Vec<_>) =
         configured.into_iter().partition(|it| it.owner.is_some());
     for plugin in plugins {
-        plugin.faults.into_iter().for_each(|it| supervisor.warn(it));
+        plugin.faults.into_iter().for_each(|it| host.warn(it));
         for registered in plugin.servers {
             let entry = synced.iter().find(|entry| registered.owns(entry));
             if entry.is_some_and(|entry| entry.is_disabled) {
@@ -38,18 +34,18 @@ pub fn merge(
             }
             let outcome = match servers.iter().any(|it| it.name == registered.name()) {
                 true => Err(registered.error("is left out: another server has its name")),
-                false => registered.server(entry, supervisor, terms),
+                false => registered.server(entry, host),
             };
             match outcome {
                 Ok(server) => servers.push(server),
-                Err(error) => supervisor.warn(error),
+                Err(error) => host.warn(error),
             }
         }
     }
     servers
 }
 
-/// For use outside a session: a plugin's entry is held to its grant, and any other is as it is.
+/// Prepares a configured server for use outside a session. A plugin's server is held to its grant.
 pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, Error> {
     let Some(plugin) = &server.owner else {
         return Ok(server.clone());
@@ -63,7 +59,7 @@ pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, E
     };
     let project = project_of(path, dirs).unwrap_or_else(|| dirs.cline.clone());
     let owner = Owner::of(path, &Root::all(dirs, &project));
-    let stored = PermissionStore::read(&dirs.cline)?.get(&owner.key);
+    let stored = PermissionStore::read(&dirs.cline)?.get(&owner.id);
     let grant = stored.server(&server.name);
     let missing = grant.missing(&needs_of_url(&remote.url), &Grants::default());
     let origin = Origin {
@@ -99,25 +95,20 @@ impl Registered {
         owners.any(|it| real_path(&it.plugin_path).starts_with(&self.owner.path))
     }
 
-    fn server(
-        &self,
-        entry: Option<&Server>,
-        supervisor: &Supervisor,
-        terms: &Terms,
-    ) -> Result<Server, Error> {
+    fn server(&self, entry: Option<&Server>, host: &Host) -> Result<Server, Error> {
         let transport = match (&self.declaration.kind, self.refusal()) {
             (Kind::Remote(_), Some(refusal)) => return Err(refusal),
             (Kind::Remote(endpoint), None) => remote(endpoint),
             (Kind::Program(program), refusal) => {
                 if let Some(refusal) = refusal.filter(|_| is_withheld(&self.missing)) {
-                    supervisor.warn(refusal);
+                    host.warn(refusal);
                 }
-                let order = serde_json::to_string(&self.order(program, terms))
+                let launch = serde_json::to_string(&self.launch(program, host))
                     .map_err(|cause| self.error(&format!("cannot be started: {cause}")))?;
-                let mut stdio = exec(&supervisor.binary, &self.origin.path, self.name());
+                let mut stdio = exec(&host.config.binary, &self.origin.path, self.name());
                 // The client would expand a `${env:NAME}` that the plugin had put in it.
-                let order = order.replace('$', "\\u0024");
-                stdio.env.insert(ORDER_VARIABLE.to_owned(), order);
+                let launch = launch.replace('$', "\\u0024");
+                stdio.env.insert(LAUNCH_VARIABLE.to_owned(), launch);
                 // It would inherit these anyway. Named, their values are kept out of messages.
                 for name in program.needs().variables {
                     let reference = format!("${{env:{name}}}");
@@ -148,13 +139,16 @@ impl Registered {
         })
     }
 
-    pub fn order(&self, program: &Program, terms: &Terms) -> Order {
-        Order {
+    pub fn launch(&self, program: &Program, host: &Host) -> Launch {
+        Launch {
             name: self.name().to_owned(),
             program: program.clone(),
             entry: self.origin.path.clone(),
             plugin: self.origin.name.clone(),
-            terms: terms.clone(),
+            dirs: host.dirs.clone(),
+            workspace: host.workspace().to_owned(),
+            grants: host.config.grants.clone(),
+            max_memory: host.config.limits.max_memory,
         }
     }
 }

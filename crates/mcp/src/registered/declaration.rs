@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::is_address;
 
-/// It has to fit in one variable of a process's environment.
+/// A declaration has to fit in one variable of a process's environment.
 const MAX_KIB: usize = 64;
 
 #[derive(Clone)]
@@ -64,7 +64,7 @@ pub enum Protocol {
 pub type Fault = (&'static [&'static str], &'static str, &'static str);
 
 impl Declaration {
-    /// An error is the fault and its remedy.
+    /// The error names the fault and its remedy.
     pub fn parse(server: &Value) -> Result<Self, String> {
         if let Some((_, fault, remedy)) = fault(server) {
             return Err(format!("{fault}; {remedy}"));

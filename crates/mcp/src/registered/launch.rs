@@ -1,97 +1,91 @@
 //! Works out how a plugin's stdio server is to be run: its confinement and its variables.
 
-use std::env;
 use std::ffi::OsString;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::Arc;
+use std::{env, io};
 
+use clinch_base::dirs::Dirs;
 use clinch_base::error::{Origin, Phase};
 use clinch_base::files::real_path;
-use clinch_base::{Error, ErrorKind, imports};
-use clinch_host::Supervisor;
+use clinch_base::{Error, ErrorKind};
+use clinch_host::{Host, ServerSpec};
 use clinch_sandbox::advice::quoted;
-use clinch_sandbox::kernel::Gap;
-use clinch_sandbox::plan::{NOT_FOUND, OUT_OF_MEMORY, Plan, ServerCommand};
-use clinch_sandbox::{Enclosure, Grants, Permission};
+use clinch_sandbox::plan::{NOT_FOUND, OUT_OF_MEMORY, ServerCommand};
+use clinch_sandbox::{Gap, Grants, Permission};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::Needs;
 use serde::{Deserialize, Serialize};
 
 use super::declaration::Program;
-use super::{error, npm, refusal, relay};
+use super::errors::{error, refusal};
+use super::{npm, signals};
 
-/// Holds an [`Order`] for `mcp exec`, from a session that has run the plugin's `setup` already.
-pub const ORDER_VARIABLE: &str = "CLINCH_MCP_ORDER";
+/// Carries a [`Launch`] to `mcp exec`, from a session that has run the plugin's `setup` already.
+pub const LAUNCH_VARIABLE: &str = "CLINCH_MCP_LAUNCH";
 
-/// A server to run. Both ends are the same binary, so the format has no version.
+/// A server to run, and the options of the session that wants it. Both ends are the same binary,
+/// so the format has no version.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct Launch {
     pub name: String,
     pub program: Program,
     pub entry: PathBuf,
     pub plugin: Option<String>,
-    pub terms: Terms,
-}
-
-/// What a run's options say about servers.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub cline_dir: Option<PathBuf>,
+    pub dirs: Dirs,
     pub workspace: PathBuf,
     pub grants: Grants,
     pub max_memory: Option<u32>,
 }
 
-impl Order {
-    /// Runs the server on this process's standard streams, until it ends. `supervisor` has the terms.
-    pub async fn run(&self, supervisor: &Supervisor) -> Result<ExitStatus, Error> {
-        let identity = supervisor.identify(&self.entry);
-        let (owner, entry) = (&*identity.owner, real_path(&self.entry));
-        let grant = supervisor.permissions.get(&owner.key).server(&self.name);
+impl Launch {
+    /// Runs the server on this process's standard streams, until it ends.
+    pub async fn run(&self, host: &Arc<Host>) -> Result<ExitStatus, Error> {
+        let plugin = host.identify(&self.entry);
+        let (owner, memory_mib) = (plugin.owner.clone(), plugin.limits.memory_mib());
+        let grant = host.permissions.get(&owner.id).server(&self.name);
         let needs = self.program.needs();
-        let missing = grant.missing(&needs, &supervisor.grants);
-        let declared = self.variables(supervisor, owner, &missing)?;
-        let grants = grant.grants.iter().chain(supervisor.grants.iter());
-        let grants: Grants = grants.cloned().collect();
+        let declared = self.variables(host, &owner, &grant.missing(&needs, &self.grants))?;
+        let grants: Grants = grant
+            .grants
+            .iter()
+            .chain(self.grants.iter())
+            .cloned()
+            .collect();
+        let data = host.server_folder(&plugin, &self.name);
 
-        let files = imports::files(&entry);
-        let code = owner.code(&entry, &files, &supervisor.sandbox.home);
-        let data = supervisor.state.server_folder(&owner.key, &self.name);
-        let for_npm = npm::variables(data.as_deref(), &grants);
-        let Enclosure {
-            policy,
-            mut variables,
-            warnings,
-        } = supervisor.sandbox.enclose(code, Vec::new(), data, &grants);
-        warnings.into_iter().for_each(|it| supervisor.warn(it));
-        variables.retain(|(name, _)| {
-            // It has these under the names that it declared.
-            let is_source = needs.variables.contains(&*name.to_string_lossy());
-            name != ORDER_VARIABLE && (grants.is_all() || !is_source)
-        });
-        let cwd = match &self.program.cwd {
-            Some(folder) => supervisor.workspace.join(folder),
-            None => entry.parent().unwrap_or(&entry).to_owned(),
+        // It gets the user's variables under the names that it declared, and not under their own.
+        let sources = needs.variables.into_iter().filter(|_| !grants.is_all());
+        let withheld = sources.chain([LAUNCH_VARIABLE.to_owned()]).collect();
+        let cannot_start = |cause: io::Error| self.error(&format!("cannot be started: {cause}"));
+        // The keeper's own standard input is the control socket, so it inherits a copy of ours.
+        let input = rustix::io::dup(io::stdin()).map_err(|error| cannot_start(error.into()))?;
+        let command = ServerCommand {
+            program: self.program.command.clone(),
+            args: self.program.args.clone(),
+            cwd: match &self.program.cwd {
+                Some(folder) => host.workspace().join(folder),
+                None => real_path(&self.entry)
+                    .parent()
+                    .unwrap_or("/".as_ref())
+                    .to_owned(),
+            },
+            variables: npm::variables(data.as_deref(), &grants)
+                .into_iter()
+                .chain(declared)
+                .collect(),
+            input: input.as_raw_fd(),
         };
-        variables.push(("PATH".into(), supervisor.state.search_path()));
-        variables.push(("PWD".into(), cwd.clone().into()));
+        let spec = ServerSpec {
+            plugin,
+            command,
+            grants: grants.clone(),
+            data,
+            withheld,
+        };
 
-        let input = relay::lend_input().map_err(|cause| self.cannot_start(&cause))?;
-        let memory_mib = identity.limits.memory_mib();
-        let plan = Plan {
-            program: clinch_sandbox::plan::Program::Server(ServerCommand {
-                program: self.program.command.clone(),
-                args: self.program.args.clone(),
-                cwd,
-                variables: for_npm.into_iter().chain(declared).collect(),
-                input: input.as_raw_fd(),
-            }),
-            policy,
-            memory_mib: Some(memory_mib),
-            is_audited: false,
-            inspector: None,
-        };
         let allow = format!(
             "clinch plugin allow {} --server {}",
             owner.argument(),
@@ -100,10 +94,11 @@ impl Order {
         let mut is_refused = false;
         let on_gap = |gap: Gap| match gap {
             Gap::Confinement if !grants.covers(&Permission::Run) => is_refused = true,
-            gap => supervisor.warn(Error::new(ErrorKind::Unenforced, gap.to_string())),
+            gap => host.warn(Error::new(ErrorKind::Unenforced, gap.to_string())),
         };
-        let status = relay::run(&supervisor.binary, variables, &plan, on_gap).await;
-        let status = status.map_err(|cause| self.cannot_start(&cause))?;
+        let signals = signals::until_abandoned().map_err(cannot_start)?;
+        let server = host.spawn_server(spec).await.map_err(cannot_start)?;
+        let status = server.wait(signals, on_gap).await.map_err(cannot_start)?;
         match status.code() {
             _ if is_refused => Err(self
                 .error("is not started, because this system cannot confine programs")
@@ -116,19 +111,19 @@ impl Order {
                     "raise that with: clinch plugin limit {} --max-memory MIB",
                     owner.argument()
                 ))),
-            Some(code @ 1..) if plan.is_confined() && code != i32::from(NOT_FOUND) => {
+            Some(code @ 1..) if !grants.is_all() && code != i32::from(NOT_FOUND) => {
                 let help = self.advice(&allow, &grants);
-                supervisor.warn(self.error("failed, and it runs confined").with_help(help));
+                host.warn(self.error("failed, and it runs confined").with_help(help));
                 Ok(status)
             }
             _ => Ok(status),
         }
     }
 
-    /// Those that it declares, less the user's that are `missing` from its grant.
+    /// The variables that the server declares, without those of the user's that it is not granted.
     fn variables(
         &self,
-        supervisor: &Supervisor,
+        host: &Host,
         owner: &Owner,
         missing: &Needs,
     ) -> Result<Vec<(String, OsString)>, Error> {
@@ -149,7 +144,7 @@ impl Order {
             Some(name) => Err(self.error(&format!("needs the variable {name}; set it"))),
             None => {
                 if is_withheld(missing) {
-                    supervisor.warn(refused(missing));
+                    host.warn(refused(missing));
                 }
                 Ok(found)
             }
@@ -180,10 +175,6 @@ impl Order {
 
     fn error(&self, predicate: &str) -> Error {
         error(&self.origin(), &self.name, predicate)
-    }
-
-    fn cannot_start(&self, cause: &std::io::Error) -> Error {
-        self.error(&format!("cannot be started: {cause}"))
     }
 }
 

@@ -33,7 +33,7 @@ pub fn variables(data: Option<&Path>, grants: &Grants) -> Vec<(String, OsString)
     settings.into_iter().map(variable).collect()
 }
 
-/// The user's, by npm's keys for them and with no credentials. The default one is first.
+/// The user's registries, by npm's keys for them and with no credentials. The default one is first.
 fn registries() -> Vec<(String, String)> {
     let Ok(npmrc) = Npmrc::of_user(None).and_then(|npmrc| npmrc.registries()) else {
         return Vec::new();

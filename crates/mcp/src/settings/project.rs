@@ -2,23 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::real_path;
 use clinch_base::{Error, ErrorKind};
-use clinch_store::permissions::PermissionStore;
-use clinch_store::trust::{REMEDY, Trusted};
+use clinch_store::owner::OwnerId;
+use clinch_store::permissions::{PermissionStore, Trusted};
+use clinch_store::trust::REMEDY;
 
 use super::document::{Entries, edit_freely};
 use super::{Configured, File, Standing};
 
+const FILE: &str = ".cline/mcp.json";
+
 pub fn path(workspace: &Path) -> PathBuf {
-    workspace.join(".cline/mcp.json")
+    workspace.join(FILE)
 }
 
-/// Links within the project are not followed, or a link to a trusted project's file would have
-/// that file's commands run among this project's scripts.
-fn key(file: &Path) -> String {
-    let workspace = file.ancestors().nth(2).unwrap_or(file);
-    path(&real_path(workspace)).display().to_string()
+fn owner(file: &Path) -> OwnerId {
+    OwnerId::of_project_file(file.ancestors().nth(2).unwrap_or(file), FILE)
 }
 
 /// What trust is tied to. Layout and comments are no part of it.
@@ -36,7 +35,7 @@ pub(super) fn hold_back(
     own: &[File],
     permissions: &PermissionStore,
 ) -> Vec<Error> {
-    let cause = match permissions.get(&key(&file.path)).trusted {
+    let cause = match permissions.get(&owner(&file.path)).trusted {
         _ if file.entries.is_empty() => return Vec::new(),
         None => "its MCP servers came with the project, and are not trusted",
         Some(trusted) if !trusted.is_of(&content(&file.document.entries)) => {
@@ -84,7 +83,7 @@ impl Configured {
             return Ok(());
         };
         let trusted = Trusted::text(&content(&file.document.entries), self.contested());
-        PermissionStore::edit(cline, &key(&file.path), |entry| {
+        PermissionStore::edit(cline, &owner(&file.path), |entry| {
             entry.trusted = is_trusted.then_some(trusted)
         })
         .map(drop)
@@ -105,7 +104,7 @@ pub(super) fn edit<T>(
             content(entries),
         ))
     })?;
-    PermissionStore::edit(cline, &key(path), |entry| {
+    PermissionStore::edit(cline, &owner(path), |entry| {
         match entry.trusted.take_if(|trusted| trusted.is_of(&before)) {
             Some(trusted) => entry.trusted = Some(Trusted::text(&after, trusted.replaces)),
             None if was_empty => entry.trusted = Some(Trusted::text(&after, Vec::new())),

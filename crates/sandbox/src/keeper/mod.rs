@@ -1,15 +1,14 @@
-//! The small process between the supervisor and a plugin's worker, its MCP server or an install's
+//! The small process between the host and a plugin's worker, its MCP server or an install's
 //! script.
 //!
 //! It stays outside the confinement and runs no JavaScript, so nothing that a plugin does can stop
-//! it from counting memory, adopting orphans and ending it all when the supervisor goes.
+//! it from counting memory, adopting orphans and ending it all when the host goes.
 
 mod server;
-mod tree;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -25,21 +24,15 @@ use rustix::process::{
 };
 use serde_json::json;
 
-use crate::kernel::Gap;
+use crate::gap::Gap;
 use crate::plan::{Inspector, OUT_OF_MEMORY, Plan, PluginPaths, Program};
-use crate::{Permission, Policy, kernel};
+use crate::{Permission, Policy, os};
 
 /// The least and the most time between two counts of memory.
 const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
 
 /// About as fast as a thread can fill memory, in bytes a millisecond.
 const FILL_RATE: u64 = 2 << 20;
-
-/// The supervisor has shut its half of the socket: the session has ended in good order.
-#[cfg(target_os = "linux")]
-const DISMISSED: PollFlags = PollFlags::RDHUP;
-#[cfg(not(target_os = "linux"))]
-const DISMISSED: PollFlags = PollFlags::HUP;
 
 static IS_OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
 
@@ -66,7 +59,7 @@ pub struct ConfinedWorker {
 }
 
 /// Standard input is the control socket, on which a [`Plan`] comes first.
-#[expect(clippy::print_stderr, reason = "the supervisor reports this output")]
+#[expect(clippy::print_stderr, reason = "the host reports this output")]
 pub fn main(runtime: &impl Runtime) -> ExitCode {
     run(runtime).unwrap_or_else(|error| {
         eprintln!("clinch: cannot start a confined process: {error}");
@@ -86,20 +79,12 @@ fn run(runtime: &impl Runtime) -> io::Result<ExitCode> {
         Program::Server(command) => unsafe { File::from_raw_fd(command.input) },
         _ => File::open("/dev/null")?,
     })?;
-    // What clinch inherited from its own parent would get past every rule.
-    // SAFETY: the socket is the only descriptor that this process owns.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::syscall(libc::SYS_close_range, 3, socket.as_raw_fd() - 1, 0);
-        libc::syscall(libc::SYS_close_range, socket.as_raw_fd() + 1, u32::MAX, 0);
-    }
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    os::become_keeper(&socket)?;
 
-    // A namespace can fail half way, and cannot be left. The second child goes without.
+    // Entering a namespace can fail half way and cannot be undone, so a second child tries without.
     let mut may_mount = true;
     loop {
-        let (mut verdict, mut complaint) = io::pipe()?;
+        let (mut failure_reader, mut failure_writer) = io::pipe()?;
         // SAFETY: the process has one thread.
         let child = match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error()),
@@ -107,15 +92,15 @@ fn run(runtime: &impl Runtime) -> io::Result<ExitCode> {
         };
         let Some(child) = child else {
             setpgid(None, None)?;
-            if may_mount && plan.is_confined() && kernel::protect(&plan.policy).is_err() {
-                complaint.write_all(b"!")?;
+            if may_mount && plan.is_confined() && os::protect(&plan.policy).is_err() {
+                failure_writer.write_all(b"!")?;
                 return Ok(ExitCode::FAILURE);
             }
-            drop((verdict, complaint));
+            drop((failure_reader, failure_writer));
             return become_program(plan, socket, may_mount, runtime);
         };
-        drop(complaint);
-        if verdict.read(&mut [0])? == 0 {
+        drop(failure_writer);
+        if failure_reader.read(&mut [0])? == 0 {
             return keep(child, socket, &plan);
         }
         waitpid(Some(child), WaitOptions::empty())?;
@@ -129,35 +114,42 @@ fn become_program(
     is_mounted: bool,
     runtime: &impl Runtime,
 ) -> io::Result<ExitCode> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    if let (Some(inspector), Program::Plugin(paths)) = (&plan.inspector, &plan.program) {
-        // Rules bind a thread and those that it starts later, so only the server's gets these wider ones.
+    os::die_with_parent()?;
+    if let Program::Worker {
+        paths,
+        inspector: Some(inspector),
+        ..
+    } = &plan.program
+    {
+        // Rules bind a thread and those that it starts later, so only the debugger's thread keeps these
+        // wider ones.
         if plan.is_confined() {
             let mut policy = plan.policy.clone();
             policy
                 .grants
                 .extend("localhost".parse().map(Permission::Net));
-            kernel::confine(&policy)?;
+            os::confine(&policy)?;
         }
         runtime.listen_for_debugger(inspector, &paths.entry)?;
     }
     let mut gaps = match plan.is_confined() {
-        true => kernel::confine(&plan.policy)?,
+        true => os::confine(&plan.policy)?,
         false => Vec::new(),
     };
     let has_kernel = !gaps.contains(&Gap::Confinement);
-    gaps.extend((has_kernel && !is_mounted).then_some(Gap::Planting));
+    gaps.extend((has_kernel && !is_mounted).then_some(Gap::ProtectedPaths));
     let mut socket = File::from(socket);
     for gap in gaps {
         let report = json!({ "type": "gap", "id": 0, "body": gap });
         socket.write_all(format!("{report}\n").as_bytes())?;
     }
     match &plan.program {
-        Program::Plugin(paths) => runtime.run(ConfinedWorker {
+        Program::Worker {
+            paths, is_audited, ..
+        } => runtime.run(ConfinedWorker {
             paths: paths.clone(),
             policy: plan.policy,
-            is_audited: plan.is_audited,
+            is_audited: *is_audited,
             has_kernel,
             memory_mib: plan.memory_mib,
             socket: socket.into(),
@@ -176,8 +168,9 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     thread::Builder::new().spawn(move || {
         let limit = limit.map(|mib| u64::from(mib) << 20);
         let mut room = limit;
-        while !has(&watched, DISMISSED, room.map(pause)) {
-            room = limit.and_then(tree::room_within);
+        // The host half closes the socket to end a session in good order.
+        while !is_signalled(&watched, os::HALF_CLOSED, room.map(pause)) {
+            room = limit.and_then(os::descendants::room_within);
             if room.is_none() && limit.is_some() {
                 IS_OUT_OF_MEMORY.store(true, Ordering::SeqCst);
                 break;
@@ -196,30 +189,30 @@ fn keep(child: Pid, socket: OwnedFd, plan: &Plan) -> io::Result<ExitCode> {
     let _ = kill_process_group(child, Signal::KILL);
     // Only a session that ends in good order leaves behind the jobs that its plugin detached.
     let is_out_of_memory = IS_OUT_OF_MEMORY.load(Ordering::SeqCst);
-    let is_abandoned = has(&socket, PollFlags::HUP, Some(Duration::ZERO));
-    if is_out_of_memory || is_abandoned || !matches!(plan.program, Program::Plugin(_)) {
-        tree::kill();
+    let is_abandoned = is_signalled(&socket, PollFlags::HUP, Some(Duration::ZERO));
+    if is_out_of_memory || is_abandoned || !matches!(plan.program, Program::Worker { .. }) {
+        os::descendants::kill();
     }
     process::exit(if is_out_of_memory {
         OUT_OF_MEMORY
     } else {
-        imitate(ExitStatus::from_raw(status.as_raw()))
+        exit_like(ExitStatus::from_raw(status.as_raw()))
     })
 }
 
-/// Longer while the limit is far off, or the keepers of some hundred idle plugins would fill a core.
+/// The time until memory is counted again. It is longer while the limit is far off, or the keepers of some hundred idle plugins would fill a core.
 fn pause(room: u64) -> Duration {
     Duration::from_millis(room / FILL_RATE).clamp(PAUSES[0], PAUSES[1])
 }
 
-/// A closed socket is always reported, whatever is asked for.
-fn has(socket: &OwnedFd, event: PollFlags, within: Option<Duration>) -> bool {
+/// Waits for an event on the socket. A closed socket always counts, whatever is asked for.
+fn is_signalled(socket: &OwnedFd, event: PollFlags, within: Option<Duration>) -> bool {
     let within = within.and_then(|within| Timespec::try_from(within).ok());
     poll(&mut [PollFd::new(socket, event)], within.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
-/// Dies of the same signal, or else returns the same status.
-pub fn imitate(status: ExitStatus) -> i32 {
+/// Ends as a child did: dies of the same signal, or else returns the same status.
+pub fn exit_like(status: ExitStatus) -> i32 {
     if let Some(signal) = status.signal() {
         let no_core = libc::rlimit {
             rlim_cur: 0,

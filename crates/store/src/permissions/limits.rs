@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
-    /// In MiB.
+    /// The memory limit, in MiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_memory: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -19,13 +19,13 @@ pub struct Limits {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_timeout: Option<Seconds>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub guard: Option<Guard>,
+    pub guard: Option<GuardFailure>,
 }
 
 /// What becomes of a tool call when a plugin's `beforeTool` hook fails.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "camelCase")]
-pub enum Guard {
+pub enum GuardFailure {
     /// The call is refused
     Closed,
     /// The call goes on
@@ -36,7 +36,17 @@ impl Limits {
     /// Less than this does not hold an idle runtime.
     pub const MIN_MEMORY_MIB: u32 = 64;
 
-    /// These, and `other`'s for those that are not set.
+    /// One time limit for loading, for hooks and for tools.
+    pub fn timeouts(limit: Seconds) -> Self {
+        Self {
+            load_timeout: Some(limit),
+            hook_timeout: Some(limit),
+            tool_timeout: Some(limit),
+            ..Self::default()
+        }
+    }
+
+    /// Fills in the limits that are not set from `other`.
     pub fn or(self, other: Self) -> Self {
         Self {
             max_memory: self.max_memory.or(other.max_memory),
@@ -64,7 +74,7 @@ impl Limits {
     }
 
     pub fn fails_open(&self) -> bool {
-        self.guard == Some(Guard::Open)
+        self.guard == Some(GuardFailure::Open)
     }
 }
 

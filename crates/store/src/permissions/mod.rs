@@ -2,6 +2,7 @@
 
 mod limits;
 mod servers;
+mod trusted;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,20 +12,20 @@ use clinch_base::files::Replacement;
 use clinch_sandbox::Grants;
 use serde::{Deserialize, Serialize};
 
-pub use self::limits::{Guard, Limits, Seconds};
+pub use self::limits::{GuardFailure, Limits, Seconds};
 pub use self::servers::{Needs, ServerGrant};
+pub use self::trusted::Trusted;
+use crate::owner_id::OwnerId;
 use crate::record::read_versioned;
 use crate::state;
-use crate::trust::Trusted;
 
 const FORMAT_VERSION: u64 = 1;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PermissionStore {
     version: u64,
-    /// By [`Owner::key`](crate::owner::Owner::key).
     #[serde(default)]
-    plugins: BTreeMap<String, PluginPermissions>,
+    plugins: BTreeMap<OwnerId, PluginPermissions>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ pub struct PluginPermissions {
     pub limits: Limits,
     #[serde(skip_serializing_if = "is_default")]
     pub trusted: Option<Trusted>,
-    /// For the MCP servers that it registers, by their names.
+    /// The grants of the MCP servers that it registers, by their names.
     #[serde(skip_serializing_if = "is_default")]
     pub servers: BTreeMap<String, ServerGrant>,
 }
@@ -47,43 +48,38 @@ impl PluginPermissions {
     }
 }
 
+impl Default for PermissionStore {
+    fn default() -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            plugins: BTreeMap::new(),
+        }
+    }
+}
+
 impl PermissionStore {
     pub fn read(cline: &Path) -> Result<Self, Error> {
         let remedy = "correct it, or delete it and grant again";
-        Ok(
-            read_versioned(&Self::path(cline), FORMAT_VERSION, remedy)?.unwrap_or(Self {
-                version: FORMAT_VERSION,
-                plugins: BTreeMap::new(),
-            }),
-        )
+        Ok(read_versioned(&Self::path(cline), FORMAT_VERSION, remedy)?.unwrap_or_default())
     }
 
-    pub fn get(&self, key: &str) -> PluginPermissions {
-        self.plugins.get(key).cloned().unwrap_or_default()
-    }
-
-    /// Adds grants to this copy alone.
-    pub fn lend(&mut self, key: &str, grants: &Grants) {
-        self.plugins
-            .entry(key.to_owned())
-            .or_default()
-            .grants
-            .extend(grants.iter().cloned());
+    pub fn get(&self, owner: &OwnerId) -> PluginPermissions {
+        self.plugins.get(owner).cloned().unwrap_or_default()
     }
 
     /// Changes one plugin's entry, under a lock, and returns it. An empty one is not kept.
     pub fn edit(
         cline: &Path,
-        key: &str,
+        owner: &OwnerId,
         change: impl FnOnce(&mut PluginPermissions),
     ) -> Result<PluginPermissions, Error> {
         let _lock = state::lock(cline)?;
         let mut permissions = Self::read(cline)?;
-        let mut entry = permissions.get(key);
+        let mut entry = permissions.get(owner);
         change(&mut entry);
         entry.servers.retain(|_, grant| !is_default(grant));
-        if entry != permissions.get(key) {
-            permissions.plugins.insert(key.to_owned(), entry.clone());
+        if entry != permissions.get(owner) {
+            permissions.plugins.insert(owner.clone(), entry.clone());
             permissions.plugins.retain(|_, entry| !is_default(entry));
             Replacement::json(&Self::path(cline), &permissions)?.commit()?;
         }

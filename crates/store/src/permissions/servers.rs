@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Needs {
-    /// Whole ones, less their credentials.
+    /// The URLs that it connects to, without their credentials.
     pub urls: BTreeSet<String>,
-    /// Named by `fromEnv`. Unlike a grant of a variable, it passes only while it is declared.
+    /// The variables that `fromEnv` names. Unlike a granted one, each is passed only while it is declared.
     pub variables: BTreeSet<String>,
 }
 
@@ -20,7 +20,7 @@ pub struct Needs {
 #[serde(default, deny_unknown_fields)]
 pub struct ServerGrant {
     pub approved: Needs,
-    /// For its process, beyond the defaults.
+    /// What its process may do beyond the defaults.
     pub grants: Grants,
 }
 
@@ -34,7 +34,7 @@ impl Needs {
         self.variables.extend(more.variables.iter().cloned());
     }
 
-    /// Each completes "may ...".
+    /// Describes each need in words that complete "may ...".
     pub fn phrases(&self) -> impl Iterator<Item = String> {
         let urls = self.urls.iter().map(|url| format!("connect to {url}"));
         urls.chain(self.permissions().map(|variable| variable.to_string()))
@@ -60,7 +60,7 @@ impl Needs {
 }
 
 impl ServerGrant {
-    /// What neither it nor the grants `for_run` cover. A host that was granted to a program is no
+    /// The needs that neither this grant nor the grants `for_run` cover. A host that was granted to a program is no
     /// consent to a URL there, which a later version might declare in the program's place.
     pub fn missing(&self, needs: &Needs, for_run: &Grants) -> Needs {
         let has_url = |url: &&String| {

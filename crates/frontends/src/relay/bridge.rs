@@ -1,0 +1,292 @@
+//! Answers Cline's calls, which overlap, in any order.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+
+use clinch_base::dirs::Dirs;
+use clinch_base::error::Phase;
+use clinch_base::event::Listener;
+use clinch_base::protocol::Hook;
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_host::{CallOptions, Host, HostConfig, Purpose, guards};
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
+
+use super::installation::Settings;
+use super::plugin::RelayedPlugin;
+use super::start::Start;
+use super::wire::{Address, Call, Initialize, Method, UNKNOWN_PLUGIN};
+use super::{start, wire};
+
+type Sender = Arc<dyn Fn(Value) + Send + Sync>;
+
+pub struct Bridge {
+    config: HostConfig,
+    to_cline: Sender,
+    to_user: Listener,
+    /// The plugins by their ids, once Cline has initialised the bridge.
+    plugins: OnceCell<HashMap<String, Slot>>,
+    /// What the plugins have been refused. Each thing is reported only the first time.
+    denials: Arc<Mutex<Vec<Error>>>,
+    /// Cancels each running tool, by Cline's id for the call.
+    running_tools: RefCell<HashMap<String, CancellationToken>>,
+}
+
+enum Slot {
+    Running(RelayedPlugin),
+    /// It stands in for a guard that did not load, and refuses every tool call with this.
+    MissingGuard(Error),
+}
+
+impl Bridge {
+    pub fn new(settings: &Settings, dirs: Dirs, to_cline: Sender, to_user: Listener) -> Self {
+        let denials = Arc::new(Mutex::new(Vec::new()));
+        let (send, report, denied) = (to_cline.clone(), to_user.clone(), denials.clone());
+        let listener = move |event: Event| {
+            match &event {
+                // Names like that are the protocol's own.
+                Event::Emitted { name, payload, .. } if !name.starts_with("__cline") => {
+                    send(wire::event(name, payload.clone()));
+                }
+                Event::Warning(error) if error.kind() == ErrorKind::Denied => {
+                    denied.lock().unwrap().push(error.clone());
+                }
+                _ => {}
+            }
+            report(event);
+        };
+
+        Self {
+            config: HostConfig {
+                grants: settings.grants.clone(),
+                limits: settings.limits,
+                listener: Arc::new(listener),
+                ..HostConfig::new(&settings.binary, dirs, ".")
+            },
+            to_cline,
+            to_user,
+            plugins: OnceCell::new(),
+            denials,
+            running_tools: RefCell::default(),
+        }
+    }
+
+    /// Serves one line a call, until Cline disposes of the host or goes away.
+    pub async fn serve(&self, mut lines: UnboundedReceiver<String>) {
+        let mut answering = FuturesUnordered::new();
+        let dismissal = loop {
+            let line = tokio::select! {
+                // A call that has come in starts before the next, which may abort it, is read.
+                biased;
+                Some(()) = answering.next() => continue,
+                line = lines.recv() => line,
+            };
+            match line.map(|line| serde_json::from_str::<Call>(&line)) {
+                Some(Ok(call)) if call.method == Method::Dispose => break Some(call.id),
+                Some(Ok(call)) => answering.push(self.answer(call)),
+                Some(Err(_)) => {}
+                None => break None,
+            }
+        };
+        drop(answering);
+        let plugins = self.plugins.get().into_iter().flat_map(HashMap::values);
+        let disposals = plugins.filter_map(|plugin| match plugin {
+            Slot::Running(plugin) => Some(plugin.0.worker.dispose()),
+            Slot::MissingGuard(_) => None,
+        });
+        join_all(disposals).await;
+        if let Some(id) = dismissal {
+            (self.to_cline)(wire::response(&id, Ok(None)));
+        }
+    }
+
+    async fn answer(&self, call: Call) {
+        let reply = |outcome| (self.to_cline)(wire::response(&call.id, outcome));
+        if call.method == Method::Initialize {
+            return reply(self.initialize(call.args.get()).await.map(Some));
+        }
+        let to: Address = serde_json::from_str(call.args.get()).unwrap_or_default();
+        if call.method == Method::AbortToolCall {
+            if let Some(abort) = self.running_tools.borrow().get(&to.call_id) {
+                abort.cancel();
+            }
+            return reply(Ok(None));
+        }
+        let plugin = match self.plugins.get().and_then(|all| all.get(&to.plugin_id)) {
+            Some(Slot::Running(plugin)) => plugin,
+            Some(Slot::MissingGuard(refusal)) => return reply(Ok(Some(skip(refusal)))),
+            None => return reply(Err(format!("{UNKNOWN_PLUGIN} {}", to.plugin_id))),
+        };
+
+        let earlier_denials = self.denials.lock().unwrap().len();
+        let mut work = pin!(self.call(plugin, &call, &to));
+        let deadline = plugin.deadline(&call.method, &to);
+        let outcome = tokio::time::timeout(deadline, &mut work).await;
+        let is_late = outcome.is_err();
+        let outcome = outcome.unwrap_or_else(|_| {
+            let seconds = deadline.as_secs_f64();
+            let cause = format!("no answer in {seconds} s, and Cline waits no longer");
+            let error = Error::new(ErrorKind::TimedOut, cause);
+            Err(match Hook::named(&to.hook_name) {
+                Some(hook) => error.with_origin(plugin.0.worker.origin(Phase::Hook(hook.name()))),
+                None => error.about(&plugin.0.manifest.name),
+            })
+        });
+        reply(match outcome {
+            Ok(Value::Null) if call.method == Method::InvokeHook => Ok(None),
+            Ok(result) => Ok(Some(result)),
+            Err(error) => self.failed(plugin, &to, error, earlier_denials),
+        });
+        if is_late {
+            // Our own limit still has to end a process that is stuck.
+            let _ = work.await;
+        }
+    }
+
+    async fn call(
+        &self,
+        plugin: &RelayedPlugin,
+        call: &Call,
+        to: &Address,
+    ) -> Result<Value, Error> {
+        if call.method != Method::ExecuteTool {
+            return plugin.call(call, to, CallOptions::default()).await;
+        }
+        let (send, call_id) = (self.to_cline.clone(), to.call_id.clone());
+        let on_update = move |update: Value| {
+            let payload = json!({ "callId": call_id, "update": update });
+            send(wire::event("__cline_tool_update", payload));
+        };
+        let options = CallOptions {
+            timeout: None,
+            on_update: Some(Arc::new(on_update)),
+        };
+        let abort = CancellationToken::new();
+        if to.aborted {
+            abort.cancel();
+        }
+        self.running_tools
+            .borrow_mut()
+            .insert(to.call_id.clone(), abort.clone());
+        let outcome = abort
+            .run_until_cancelled(plugin.call(call, to, options))
+            .await;
+        self.running_tools.borrow_mut().remove(&to.call_id);
+        outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Refused, "the call was cancelled")))
+    }
+
+    /// Cline passes over a guard that fails, so here its failure becomes a refusal.
+    fn failed(
+        &self,
+        plugin: &RelayedPlugin,
+        to: &Address,
+        error: Error,
+        earlier_denials: usize,
+    ) -> Result<Option<Value>, String> {
+        let identity = plugin.0.worker.identity();
+        if to.hook_name == Hook::BeforeTool.name() && !identity.limits.fails_open() {
+            let refusal = guards::refusal(identity, error);
+            (self.to_user)(Event::Warning(refusal.clone()));
+            return Ok(Some(skip(&refusal)));
+        }
+        if !to.hook_name.is_empty() {
+            // Cline would only count it, and at five turn off the plugin with its guard.
+            (self.to_user)(Event::Warning(error));
+            return Ok(None);
+        }
+        let denials = self.denials.lock().unwrap();
+        let (earlier, new) = denials.split_at(earlier_denials);
+        let repeated = earlier.iter().filter(|denial| ran_into(&error, denial));
+        let mut message = error.message();
+        for denial in repeated.chain(new) {
+            message.extend(["\nclinch: ", &denial.to_string()]);
+            message.extend(denial.help().into_iter().flat_map(|help| ["; ", help]));
+        }
+        Err(wire::inert(&message))
+    }
+
+    async fn initialize(&self, args: &str) -> Result<Value, String> {
+        if self.plugins.get().is_some() {
+            return Err("the host has been initialised already".to_owned());
+        }
+        let args: Initialize = serde_json::from_str(args).map_err(|error| error.to_string())?;
+        let host = Host::new(start::configure(self.config.clone(), &args), Purpose::Live).await;
+        let host = host.map_err(|error| {
+            (self.to_user)(Event::Warning(error.clone()));
+            error.to_string()
+        })?;
+        let trusts = host.trust_in(&args.plugin_paths);
+        let starts = args.plugin_paths.iter().zip(trusts).map(|(entry, trust)| {
+            let payload = json!({ "pluginPath": entry });
+            let announce = || (self.to_cline)(wire::event("__cline_setup_started", payload));
+            start::start(&host, &args, entry, trust, announce)
+        });
+        let starts = join_all(starts).await;
+
+        let mut plugins = HashMap::new();
+        let (mut descriptors, mut failures, mut disabled) = (Vec::new(), Vec::new(), Vec::new());
+        for ((entry, start), number) in args.plugin_paths.iter().zip(starts).zip(1..) {
+            let id = format!("plugin_{number}");
+            match start {
+                Start::Ready(plugin) => {
+                    descriptors.push(plugin.descriptor(&id));
+                    plugins.insert(id, Slot::Running(plugin));
+                }
+                Start::NotTargeted => {}
+                Start::Disabled(name) => {
+                    disabled.push(json!({ "pluginPath": entry, "name": name }))
+                }
+                Start::Failed(error, Some(refusal)) => {
+                    host.warn(error);
+                    descriptors.push(stand_in(&id, entry));
+                    plugins.insert(id, Slot::MissingGuard(refusal));
+                }
+                Start::Failed(error, None) => {
+                    let phase = if error.phase() == Some(&Phase::Setup) {
+                        "setup"
+                    } else {
+                        "load"
+                    };
+                    let message = &error.details().cause;
+                    failures
+                        .push(json!({ "pluginPath": entry, "phase": phase, "message": message }));
+                    host.warn(error);
+                }
+            }
+        }
+        let _ = self.plugins.set(plugins);
+        Ok(
+            json!({ "plugins": descriptors, "failures": failures, "warnings": [], "disabledByPolicy": disabled }),
+        )
+    }
+}
+
+/// Whether the call that failed with `error` was refused the same thing as in an earlier `denial`.
+fn ran_into(error: &Error, denial: &Error) -> bool {
+    let refused = &error.details().diagnosis.refused_targets;
+    let target = denial.details().target.as_ref();
+    target.is_some_and(|target| refused.contains(target))
+}
+
+fn skip(refusal: &Error) -> Value {
+    json!({ "skip": true, "reason": refusal.to_string() })
+}
+
+/// Its name is one that no other plugin will have, and so displace it by.
+fn stand_in(id: &str, entry: &Path) -> Value {
+    json!({
+        "pluginId": id,
+        "pluginPath": entry,
+        "name": format!("{} (did not load)", entry.display()),
+        "manifest": { "capabilities": ["hooks"] },
+        "hooks": [Hook::BeforeTool.name()],
+        "contributions": {},
+    })
+}

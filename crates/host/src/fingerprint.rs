@@ -1,0 +1,41 @@
+//! All that a running plugin was made of. While it stays the same, a reload would change nothing.
+
+use std::path::PathBuf;
+
+use clinch_base::files::read_text;
+use clinch_base::imports::{self, Scan};
+use clinch_sandbox::Grants;
+use clinch_store::permissions::Limits;
+use clinch_store::record::RECORD_FILE;
+use clinch_store::skills;
+
+use crate::identity::Identity;
+
+#[derive(PartialEq)]
+pub struct Fingerprint {
+    pub files: Vec<PathBuf>,
+    code_digest: String,
+    /// The contents of the files that are not code.
+    texts: Vec<Option<String>>,
+    grants: Grants,
+    limits: Limits,
+}
+
+impl Fingerprint {
+    pub fn of(plugin: Identity) -> Self {
+        let Scan { mut files, digest } = Scan::of(&plugin.entry);
+        if plugin.owner.path.is_dir() {
+            let manifests = ["package.json", "package-lock.json", RECORD_FILE];
+            files.extend(manifests.map(|name| plugin.owner.path.join(name)));
+        }
+        files.extend(skills::files_of_plugin(&plugin.entry));
+        let data = files.iter().filter(|file| !imports::is_code(file));
+        Self {
+            texts: data.map(|file| read_text(file).ok().flatten()).collect(),
+            files,
+            code_digest: digest,
+            grants: plugin.grants,
+            limits: plugin.limits,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! What all the processes of one host have in common, and the terms on which each plugin runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clinch_base::blocking::blocking;
+use clinch_base::dirs::Dirs;
+use clinch_base::files::{absolute, real_path};
+use clinch_base::{Error, Event};
+use clinch_sandbox::{Grants, Sandbox};
+use clinch_store::inventory::Root;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::{Limits, PermissionStore, Seconds};
+use clinch_store::state::State;
+use serde_json::{Value, json};
+
+use crate::access_log::AccessLog;
+use crate::config::{HostConfig, Purpose};
+use crate::identity::Identity;
+use crate::workspace;
+
+/// Selects, confines, starts and loads plugins. Its temporary folders go when it is dropped.
+pub struct Host {
+    /// As it was given, but with absolute paths and a session id.
+    pub config: HostConfig,
+    pub purpose: Purpose,
+    /// The store and the settings that apply: the user's, unless a check has its own.
+    pub dirs: Dirs,
+    /// As they were when the host was built.
+    pub permissions: PermissionStore,
+    /// The data in the context that `setup` is given.
+    pub context: Value,
+    pub(crate) roots: Vec<Root>,
+    pub(crate) state: State,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) access_log: AccessLog,
+}
+
+impl Host {
+    pub async fn new(config: HostConfig, purpose: impl Into<Purpose>) -> Result<Arc<Self>, Error> {
+        let purpose = purpose.into();
+        blocking(|| Self::build(config, purpose).map(Arc::new)).await
+    }
+
+    fn build(mut config: HostConfig, purpose: Purpose) -> Result<Self, Error> {
+        config.binary = absolute(&config.binary);
+        config.workspace = workspace::check(&config.workspace)?;
+        config.session_id.get_or_insert_with(new_session_id);
+
+        let own_store = match &purpose {
+            Purpose::Check(check) => check.store.as_deref(),
+            Purpose::Live | Purpose::Internal => None,
+        };
+        let dirs = own_store.map_or_else(|| config.dirs.clone(), Dirs::under);
+        let permissions = match purpose {
+            Purpose::Live | Purpose::Check(_) => PermissionStore::read(&dirs.cline)?,
+            Purpose::Internal => PermissionStore::default(),
+        };
+        let project = matches!(purpose, Purpose::Live).then_some(&*config.workspace);
+        Ok(Self {
+            state: State::open(&dirs.cline, &config.binary)?,
+            sandbox: Sandbox::new(&config.dirs, &config.binary, project),
+            roots: roots(&dirs, &config),
+            context: context(&config),
+            access_log: AccessLog::default(),
+            permissions,
+            dirs,
+            config,
+            purpose,
+        })
+    }
+
+    pub fn session_id(&self) -> &str {
+        self.config.session_id.as_deref().unwrap_or_default()
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.config.workspace
+    }
+
+    /// False if the workspace holds the home folder or Cline's, and always outside live use.
+    pub fn opens_workspace(&self) -> bool {
+        self.sandbox.has_workspace()
+    }
+
+    /// The limits that the configuration sets for every plugin.
+    pub fn limits(&self) -> Limits {
+        let none = self
+            .config
+            .debugging
+            .as_ref()
+            .map(|_| Limits::timeouts(Seconds::MAX));
+        self.config.limits.or(none.unwrap_or_default())
+    }
+
+    /// Decides whose an entry file is, and so which grants and limits it runs with.
+    pub fn identify(&self, entry: &Path) -> Identity {
+        let owner = match &self.purpose {
+            Purpose::Live => Owner::of(entry, &self.roots),
+            Purpose::Check(check) => check.owner.clone(),
+            Purpose::Internal => Owner::plain(entry),
+        };
+        let stored = self.permissions.get(&owner.id);
+        let mut grants = match self.purpose {
+            Purpose::Live => stored.grants,
+            Purpose::Check(_) | Purpose::Internal => Grants::default(),
+        };
+        let own = self
+            .config
+            .plugin_grants
+            .iter()
+            .filter(|(id, _)| *id == owner.id);
+        for more in own.map(|(_, grants)| grants).chain([&self.config.grants]) {
+            grants.extend(more.iter().cloned());
+        }
+        Identity {
+            entry: entry.to_owned(),
+            name: OnceLock::new(),
+            grants,
+            limits: self.limits().or(stored.limits),
+            owner: Arc::new(owner),
+        }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.config.listener)(event);
+    }
+
+    pub fn warn(&self, error: Error) {
+        self.emit(Event::Warning(error));
+    }
+
+    pub(crate) fn cwd(&self) -> PathBuf {
+        self.config
+            .cwd
+            .clone()
+            .unwrap_or_else(|| self.workspace().to_owned())
+    }
+}
+
+/// The plugin folders, in load order: the projects', and then the user's.
+fn roots(dirs: &Dirs, config: &HostConfig) -> Vec<Root> {
+    let mut roots = Root::all(dirs, &config.workspace);
+    for project in &config.other_projects {
+        let root = Root::of_project(project);
+        if roots
+            .iter()
+            .all(|known| real_path(&known.path) != real_path(&root.path))
+        {
+            roots.insert(0, root);
+        }
+    }
+    roots
+}
+
+fn context(config: &HostConfig) -> Value {
+    let mut context = json!({
+        "session": { "sessionId": config.session_id },
+        "client": { "name": "clinch", "version": env!("CARGO_PKG_VERSION") },
+        "workspaceInfo": workspace::info(&config.workspace),
+        "cwd": config.cwd.as_ref().unwrap_or(&config.workspace).to_string_lossy(),
+    });
+    for (key, value) in &config.context {
+        context[key] = value.clone();
+    }
+    context
+}
+
+fn new_session_id() -> String {
+    static SESSIONS: AtomicU64 = AtomicU64::new(0);
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
+    let count = SESSIONS.fetch_add(1, Ordering::Relaxed);
+    format!("{}_{}_{count}", now.as_millis(), std::process::id())
+}

@@ -1,0 +1,174 @@
+//! All the plugins that a host selects, started together.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clinch_base::blocking::blocking;
+use clinch_base::error::Phase;
+use clinch_base::protocol::{Hook, Manifest};
+use clinch_base::{Error, ErrorKind};
+use clinch_store::skills;
+use futures::future::join_all;
+use tokio::sync::Semaphore;
+
+use crate::fingerprint::Fingerprint;
+use crate::guards;
+use crate::host::Host;
+use crate::plugin::{Loaded, Plugin};
+
+/// Enough to hide plugins' waiting, and few enough that none runs out of time in the queue for
+/// the processor.
+const CONCURRENT_STARTS: usize = 16;
+
+/// End it with [`close`](Self::close): dropping it kills the processes without their cleanups.
+#[derive(Default)]
+pub struct PluginSet {
+    /// In load order.
+    pub running: Vec<Arc<Plugin>>,
+    /// The plugins that are for other providers or models.
+    pub not_targeted: Vec<(PathBuf, Manifest)>,
+    /// Why each of the others could not be loaded or set up.
+    pub failures: Vec<Error>,
+    /// The answer to every tool call, if a plugin that failed may be a guard.
+    pub missing_guard: Option<Error>,
+    /// The entries that had a `beforeTool` hook when they last loaded. The text of a file that is
+    /// caught half saved would not show that.
+    guards: Vec<PathBuf>,
+    /// What became of each entry file, if the host tracks changes.
+    starts: HashMap<PathBuf, (Fingerprint, Start)>,
+}
+
+#[derive(Clone)]
+enum Start {
+    Running(Arc<Plugin>),
+    NotTargeted(Manifest),
+    Failed(Error),
+}
+
+impl Host {
+    /// Selects the plugins, and loads them all at once. One that fails does not fail the rest.
+    /// Those that have not changed since an `earlier` set was started are shared with it.
+    pub async fn start(self: &Arc<Self>, earlier: Option<&PluginSet>) -> Result<PluginSet, Error> {
+        let host = self.clone();
+        let selection = blocking(move || host.select()).await?;
+        let slots = Semaphore::new(CONCURRENT_STARTS);
+        let starts = selection.entries.iter().map(|entry| async {
+            let _slot = slots.acquire().await;
+            self.start_or_keep(entry, earlier).await
+        });
+        let starts = join_all(starts).await;
+
+        let mut set = PluginSet {
+            failures: selection.failures,
+            ..Default::default()
+        };
+        for (entry, (fingerprint, start)) in selection.entries.into_iter().zip(starts) {
+            set.starts
+                .extend(fingerprint.map(|it| (entry.clone(), (it, start.clone()))));
+            match start {
+                Start::Running(plugin) => set.add(self, plugin).await,
+                Start::NotTargeted(manifest) => set.not_targeted.push((entry, manifest)),
+                Start::Failed(error) => set.failures.push(error),
+            }
+        }
+        set.find_guards(self, earlier).await;
+        set.failures.extend(selection.never_trusted);
+        Ok(set)
+    }
+
+    async fn start_or_keep(
+        self: &Arc<Self>,
+        entry: &Path,
+        earlier: Option<&PluginSet>,
+    ) -> (Option<Fingerprint>, Start) {
+        let mut fingerprint = None;
+        if self.config.tracks_changes {
+            let (host, entry) = (self.clone(), entry.to_owned());
+            fingerprint = Some(blocking(move || Fingerprint::of(host.identify(&entry))).await);
+        }
+        let start = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
+            Some((old, start))
+                if fingerprint.as_ref() == Some(old) && !start.is_worth_retrying() =>
+            {
+                start.clone()
+            }
+            _ => self.start_one(entry).await,
+        };
+        (fingerprint, start)
+    }
+
+    async fn start_one(self: &Arc<Self>, entry: &Path) -> Start {
+        let path = entry.to_owned();
+        match tokio::join!(
+            self.load(entry, |_| true),
+            blocking(move || skills::of_plugin(&path))
+        ) {
+            (Ok(Loaded::Ready(mut plugin)), skills) => {
+                let readable = |skill: Result<_, _>| skill.map_err(|error| self.warn(error)).ok();
+                plugin.skills = skills.into_iter().filter_map(readable).collect();
+                Start::Running(plugin.into())
+            }
+            (Ok(Loaded::Skipped(manifest)), _) => Start::NotTargeted(manifest),
+            (Err(error), _) => Start::Failed(error),
+        }
+    }
+}
+
+impl Start {
+    /// Whether it failed, and perhaps only because the machine was busy.
+    fn is_worth_retrying(&self) -> bool {
+        matches!(self, Self::Failed(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Crashed))
+    }
+}
+
+impl PluginSet {
+    /// The files that the plugins were made of, if the host tracks changes.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.starts
+            .values()
+            .flat_map(|(fingerprint, _)| &fingerprint.files)
+    }
+
+    /// Runs the cleanups and ends the processes of the plugins that no later set shares.
+    pub async fn close(self) {
+        drop(self.starts);
+        let own = self.running.into_iter().filter_map(Arc::into_inner);
+        join_all(own.map(async |plugin| plugin.worker.dispose().await)).await;
+    }
+
+    /// Of two plugins with one name, the later stays.
+    async fn add(&mut self, host: &Host, plugin: Arc<Plugin>) {
+        let same_name = |other: &Arc<Plugin>| other.manifest.name == plugin.manifest.name;
+        if let Some(index) = self.running.iter().position(same_name) {
+            let replaced = self.running.remove(index).worker.clone();
+            let cause = format!(
+                "{} replaces {}, which has the same name",
+                plugin.worker.entry().display(),
+                replaced.entry().display(),
+            );
+            let error = Error::new(ErrorKind::Duplicate, cause);
+            host.warn(error.with_origin(plugin.worker.origin(Phase::Load)));
+            replaced.dispose().await;
+        }
+        self.running.push(plugin);
+    }
+
+    async fn find_guards(&mut self, host: &Arc<Host>, earlier: Option<&Self>) {
+        let guards = self
+            .running
+            .iter()
+            .filter(|plugin| plugin.has_hook(Hook::BeforeTool.name()));
+        self.guards = guards
+            .map(|plugin| plugin.worker.entry().to_owned())
+            .collect();
+        for failure in &self.failures {
+            let mut former = earlier.iter().flat_map(|earlier| &earlier.guards);
+            let former = former.find(|entry| failure.plugin_path() == Some(entry));
+            self.guards.extend(former.cloned());
+            if self.missing_guard.is_none() {
+                self.missing_guard = guards::missing(host, failure, former.is_some()).await;
+            }
+        }
+    }
+}

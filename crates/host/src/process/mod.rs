@@ -1,0 +1,175 @@
+//! One worker process: starting it, calling it under a deadline, and ending it.
+
+mod calls;
+mod messages;
+mod monitor;
+mod output;
+mod rate_limit;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clinch_base::error::Phase;
+use clinch_base::files::{RealPath, metadata, real_path};
+use clinch_base::protocol::{Request, parse_result};
+use clinch_base::{Error, ErrorKind};
+use serde::de::DeserializeOwned;
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+pub(crate) use self::calls::CallError;
+use self::calls::Calls;
+pub use self::calls::OnUpdate;
+use self::messages::Dispatcher;
+use self::monitor::{End, monitor};
+use crate::host::Host;
+use crate::identity::Identity;
+
+/// How long a call that is out of time gets to heed its `AbortSignal`, and so keep its process.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Default)]
+pub struct CallOptions {
+    /// The time limit, unless the user has set one.
+    pub timeout: Option<Duration>,
+    /// Hears a tool's `emitUpdate`.
+    pub on_update: Option<OnUpdate>,
+}
+
+/// A confined JavaScript runtime. Dropping this kills it, and all that it started.
+pub struct WorkerProcess {
+    pub entry: RealPath,
+    identity: Arc<Identity>,
+    calls: Arc<Calls>,
+    stop: mpsc::UnboundedSender<End>,
+}
+
+impl Host {
+    /// Starts a worker that is confined as a plugin at `entry` would be, and loads nothing. This is
+    /// for requests of other kinds: examining a plugin, running a test file or running the agent.
+    pub async fn spawn_worker(self: &Arc<Self>, entry: &Path) -> Result<WorkerProcess, Error> {
+        WorkerProcess::start(self, &Arc::new(self.identify(entry))).await
+    }
+}
+
+impl WorkerProcess {
+    pub(crate) async fn start(host: &Arc<Host>, identity: &Arc<Identity>) -> Result<Self, Error> {
+        let failed = |error: Error| error.with_origin(identity.origin(Phase::Load));
+        metadata(&identity.entry).map_err(failed)?;
+        let entry = real_path(&identity.entry);
+        let spawning = async {
+            let (output, workers_end) = io::pipe()?;
+            let output = pipe::Receiver::from_owned_fd(output.into())?;
+            io::Result::Ok((
+                host.spawn_runtime(identity, &entry, workers_end.into())
+                    .await?,
+                output,
+            ))
+        };
+        let (process, output) = spawning.await.map_err(|error| {
+            let cause = format!("cannot start a worker for {}: {error}", entry.display());
+            failed(Error::file(&host.config.binary, cause))
+        })?;
+
+        let (outgoing, requests) = mpsc::unbounded_channel();
+        let (stop, stop_requests) = mpsc::unbounded_channel();
+        let calls = Arc::new(Calls::new(outgoing));
+        let dispatcher = Dispatcher::new(host.clone(), identity.clone(), calls.clone());
+        tokio::spawn(monitor(
+            process,
+            dispatcher,
+            requests,
+            output,
+            stop_requests,
+        ));
+        Ok(Self {
+            entry,
+            identity: identity.clone(),
+            calls,
+            stop,
+        })
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        phase: Phase,
+        request: Request<'_>,
+        limit: Duration,
+    ) -> Result<T, Error> {
+        let options = CallOptions {
+            timeout: Some(limit),
+            on_update: None,
+        };
+        self.try_call(&phase, &request, options)
+            .await
+            .map_err(CallError::into_error)
+    }
+
+    /// As [`call`](Self::call), with an error that says whether it is safe to send the request again.
+    pub(crate) async fn try_call<T: DeserializeOwned>(
+        &self,
+        phase: &Phase,
+        request: &Request<'_>,
+        options: CallOptions,
+    ) -> Result<T, CallError> {
+        let limit = self.identity.limits.time(phase, options.timeout);
+        let outcome = async {
+            let (id, mut answer) = self.calls.begin(request, options.on_update)?;
+            let _abort_on_drop = AbortOnDrop {
+                calls: &self.calls,
+                id,
+            };
+            let Ok(answer) = timeout(limit, &mut answer).await else {
+                let cause = format!("timed out after {} s", limit.as_secs_f64());
+                self.calls.abort(id, &cause);
+                if timeout(GRACE, answer).await.is_err() {
+                    self.kill(&format!("its {phase} {cause}")).await;
+                }
+                return Err(CallError::Failed(Error::new(ErrorKind::TimedOut, cause)));
+            };
+            let lost =
+                |_| CallError::Failed(Error::new(ErrorKind::Crashed, "its process was lost"));
+            parse_result(&answer.map_err(lost)??).map_err(CallError::Failed)
+        };
+        let origin = || self.identity.origin(phase.clone());
+        outcome.await.map_err(|error| match error {
+            CallError::Failed(error) => CallError::Failed(error.with_origin(origin())),
+            CallError::NotStarted(error) => CallError::NotStarted(error.with_origin(origin())),
+        })
+    }
+
+    pub(crate) fn is_dead(&self) -> bool {
+        self.calls.is_dead()
+    }
+
+    /// Ends the process and its group, but not the jobs that it has detached.
+    pub(crate) async fn dismiss(&self) {
+        self.end(End::Dismissed).await;
+    }
+
+    /// Ends all that descends from the process too. Running calls fail with `reason`.
+    pub async fn kill(&self, reason: &str) {
+        self.end(End::Killed(reason.to_owned())).await;
+    }
+
+    async fn end(&self, end: End) {
+        let _ = self.stop.send(end);
+        self.stop.closed().await;
+    }
+}
+
+/// Aborts a call whose caller has stopped waiting.
+struct AbortOnDrop<'a> {
+    calls: &'a Calls,
+    id: u64,
+}
+
+impl Drop for AbortOnDrop<'_> {
+    fn drop(&mut self) {
+        self.calls.abort(self.id, "the call was cancelled");
+        self.calls.forget(self.id);
+    }
+}

@@ -1,0 +1,143 @@
+//! Which plugins a host loads: those that were named, or those that are enabled and trusted.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use clinch_base::Error;
+use clinch_base::files::{RealPath, real_path};
+use clinch_store::discovery::{self, Found};
+use clinch_store::inventory::{self, Root};
+use clinch_store::owner::Owner;
+use clinch_store::settings::Settings;
+use clinch_store::trust::{self, Trust};
+
+use crate::host::Host;
+
+pub struct Selection {
+    pub entries: Vec<PathBuf>,
+    /// The plugins that the user counts on, and that cannot be loaded.
+    pub failures: Vec<Error>,
+    /// The project's plugins that the user has never trusted, so that none is a missing guard.
+    pub never_trusted: Vec<Error>,
+}
+
+impl Host {
+    /// Whether a project's plugins run only as they were trusted. Naming plugins is consent enough.
+    pub(crate) fn requires_trust(&self) -> bool {
+        self.config.plugins.is_empty()
+    }
+
+    pub(crate) fn select(&self) -> Result<Selection, Error> {
+        match self.requires_trust() {
+            true => self.discover(),
+            false => Ok(self.select_named()),
+        }
+    }
+
+    /// The user's trust in each of these entry files, whoever found them. Whatever is not known to
+    /// be the user's own needs trust.
+    pub fn trust_in(&self, entries: &[PathBuf]) -> Vec<Trust> {
+        let global = || self.roots_by_scope().1.iter().map(|root| &root.path);
+        // A link among the global plugins may lead out of their folders.
+        let found = discovery::all(global()).entries;
+        let own: HashSet<_> = global().chain(&found).map(|path| real_path(path)).collect();
+        let plugins = trust::in_project(&self.roots);
+        let mut by_entry = HashMap::new();
+        for plugin in &plugins {
+            for entry in &plugin.entries {
+                by_entry.entry(real_path(entry)).or_insert(plugin);
+            }
+        }
+        let trust_in = |entry: RealPath| match by_entry.get(&entry) {
+            _ if entry.ancestors().any(|path| own.contains(path)) => Trust::Trusted,
+            Some(plugin) => plugin.trust(&self.permissions),
+            None => Trust::Unknown,
+        };
+        entries
+            .iter()
+            .map(|entry| trust_in(real_path(entry)))
+            .collect()
+    }
+
+    /// The folders that plugins are found in.
+    pub fn plugin_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.iter().map(|root| &root.path)
+    }
+
+    /// Naming a plugin is consent to run it, but a project cannot take over the name of the user's own.
+    fn select_named(&self) -> Selection {
+        let (project, global) = self.roots_by_scope();
+        let installed = |name: &str| {
+            let theirs = inventory::entries_of(project, name)
+                .unwrap_or_default()
+                .entries;
+            let is_trusted = trust::candidates(&theirs, &self.roots)
+                .iter()
+                .all(|plugin| plugin.trust(&self.permissions) == Trust::Trusted);
+            let own = (!is_trusted)
+                .then(|| inventory::entries_of(global, name).ok())
+                .flatten();
+            own.map_or_else(|| inventory::entries_of(&self.roots, name), Ok)
+        };
+        let Found { entries, failures } = discovery::named(&self.config.plugins, installed);
+        Selection {
+            entries,
+            failures,
+            never_trusted: Vec::new(),
+        }
+    }
+
+    fn discover(&self) -> Result<Selection, Error> {
+        let settings = Settings::read(&self.dirs.global_settings)?;
+        let list = |roots: &[Root]| discovery::all(roots.iter().map(|root| &root.path));
+        let (project, global) = self.roots_by_scope();
+        let (
+            Found {
+                mut entries,
+                mut failures,
+            },
+            mut own,
+        ) = (list(project), list(global));
+        let in_project = trust::candidates(&entries, &self.roots);
+        own.entries.retain(|entry| !entries.contains(entry));
+        entries.extend(own.entries);
+
+        let is_disabled = |path: &Path| settings.disables(path);
+        entries.retain(|entry| !is_disabled(entry));
+        for failures in [&mut failures, &mut own.failures] {
+            failures.retain(|error| !error.plugin_path().is_some_and(is_disabled));
+        }
+
+        let was_never_trusted = |path: &Path| {
+            let owner = Owner::of(path, &self.roots);
+            self.permissions.get(&owner.id).trusted.is_none()
+        };
+        let mut never_trusted: Vec<_> = failures
+            .extract_if(.., |error| {
+                error.plugin_path().is_some_and(was_never_trusted)
+            })
+            .collect();
+        failures.extend(own.failures);
+        for plugin in in_project {
+            let trust = plugin.trust(&self.permissions);
+            let errors = match trust {
+                Trust::Trusted => continue,
+                Trust::Changed => &mut failures,
+                Trust::Unknown => &mut never_trusted,
+            };
+            let refused = entries.extract_if(.., |entry| plugin.entries.contains(entry));
+            errors.extend(refused.filter_map(|entry| trust.refusal(&entry)));
+        }
+        Ok(Selection {
+            entries,
+            failures,
+            never_trusted,
+        })
+    }
+
+    /// The projects' folders, and the user's.
+    fn roots_by_scope(&self) -> (&[Root], &[Root]) {
+        self.roots
+            .split_at(self.roots.partition_point(|root| root.project.is_some()))
+    }
+}

@@ -1,0 +1,11 @@
+//! All that is particular to one operating system. Only the keeper uses it.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+
+#[cfg(target_os = "linux")]
+pub use self::linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use self::unsupported::*;

@@ -1,0 +1,43 @@
+//! What a session is built from.
+
+use std::sync::Arc;
+
+use clinch_host::{HostConfig, Purpose};
+
+use crate::user::User;
+
+#[derive(Clone)]
+pub struct SessionConfig {
+    pub host: HostConfig,
+    pub purpose: Purpose,
+    /// Whether a tool's input is checked against its schema.
+    pub validates_input: bool,
+    /// Whether a call will follow at once, so that the input check is made ready while plugins start.
+    pub expects_call: bool,
+    /// Whether a call that needs approval has it.
+    pub approves_all: bool,
+    /// Who is asked for approval, and by `ask_question`.
+    pub user: Option<Arc<dyn User>>,
+    pub has_built_in_tools: bool,
+    /// Whether the tools of MCP servers are in the set.
+    pub has_servers: bool,
+    /// Hears when a server says that its tools have changed.
+    pub on_tools_changed: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl SessionConfig {
+    /// A live session with the plugins' tools alone, and nobody to ask.
+    pub fn new(host: HostConfig) -> Self {
+        Self {
+            host,
+            purpose: Purpose::Live,
+            validates_input: true,
+            expects_call: false,
+            approves_all: false,
+            user: None,
+            has_built_in_tools: false,
+            has_servers: false,
+            on_tools_changed: Arc::new(|| {}),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The MCP servers of a session. None is started, and no settings are read, until a tool is wanted.
+
+use std::sync::{Arc, Mutex};
+
+use clinch_base::blocking::blocking;
+use clinch_base::{Error, Event};
+use clinch_mcp::client::{Client, Host, may_be_tool_name, may_be_tool_of};
+use clinch_mcp::registered::{Registrations, merge};
+use clinch_mcp::{Server, settings};
+use clinch_store::permissions::PermissionStore;
+use futures::future::join_all;
+
+use crate::session::Session;
+use crate::tool::{Provider, Tool};
+use crate::upstream::{Connection, Upstream};
+
+impl Session {
+    /// Connects every enabled server, or brings its tools up to date. One that fails is a warning.
+    pub async fn connect_servers(&self) {
+        let connections = self.connections().await;
+        let lists = connections.iter().map(|server| server.refresh());
+        for error in join_all(lists).await.into_iter().filter_map(Result::err) {
+            self.warn(error);
+        }
+    }
+
+    /// Ends a server's connection, and makes another from its settings as they are now. Returns how
+    /// many tools it has, or `None` if the session is not to have such a server.
+    pub async fn restart_server(&self, name: &str) -> Result<Option<usize>, Error> {
+        let cline = self.host.dirs.cline.clone();
+        let permissions = blocking(move || PermissionStore::read(&cline)).await?;
+        let mut servers = self.enabled_servers(permissions).await;
+        servers.retain(|server| server.name == name);
+        let new = servers.pop().map(|server| self.connection(server));
+        let (old, mut connections): (Vec<_>, Vec<_>) = (self.connections().await.into_iter())
+            .partition(|connection| connection.client.server().name == name);
+        connections.extend(new.clone());
+        self.upstream.replace(connections);
+        join_all(old.iter().map(|connection| connection.client.close())).await;
+        match new {
+            Some(connection) => Ok(Some(connection.refresh().await?.len())),
+            None => Ok(None),
+        }
+    }
+
+    /// Finds a tool by its name in the set, or by `<server>__<tool>` as the server spells it.
+    pub(super) async fn find_remote_tool(&self, name: &str) -> Result<Option<Tool>, Error> {
+        if !may_be_tool_name(name) {
+            return Ok(None);
+        }
+        let mut failure = None;
+        let connections = self.connections().await.into_iter().rev();
+        for connection in connections.filter(|it| may_be_tool_of(&it.client.server().name, name)) {
+            let is_meant = |tool: &Tool| match tool.provider() {
+                Provider::Server(remote) => tool.name() == name || remote.spelling() == name,
+                _ => false,
+            };
+            match Box::pin(connection.refresh()).await {
+                Ok(tools) => match tools.into_iter().find(is_meant) {
+                    Some(tool) => return Ok(Some(tool)),
+                    None => continue,
+                },
+                Err(error) => failure = Some(error),
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+
+    async fn connections(&self) -> Vec<Arc<Connection>> {
+        self.connections_from(&[]).await
+    }
+
+    /// Takes over the connections whose settings are still the same.
+    pub(super) async fn inherit_connections(&self, earlier: &Upstream) {
+        self.connections_from(&earlier.opened()).await;
+    }
+
+    async fn connections_from(&self, known: &[Arc<Connection>]) -> Vec<Arc<Connection>> {
+        let connection = |server: Server| {
+            let same = known.iter().find(|known| *known.client.server() == server);
+            same.cloned().unwrap_or_else(|| self.connection(server))
+        };
+        let open = || async {
+            let servers = self.enabled_servers(self.host.permissions.clone()).await;
+            Mutex::new(servers.into_iter().map(connection).collect())
+        };
+        let connections = self.upstream.connections.get_or_init(open).await;
+        connections.lock().unwrap().clone()
+    }
+
+    async fn enabled_servers(&self, permissions: PermissionStore) -> Vec<Server> {
+        if !self.config.has_servers {
+            return Vec::new();
+        }
+        let registered = self.plugins().iter();
+        let registered: Vec<_> = registered
+            .map(|plugin| Registrations::of(plugin, &permissions, &self.host.config.grants))
+            .collect();
+        let host = self.host.clone();
+        let configured =
+            blocking(move || settings::read(&host.dirs, host.workspace(), &permissions)).await;
+        for problem in configured.problems {
+            self.warn(problem);
+        }
+        let mut servers = merge(configured.servers, registered, &self.host);
+        servers.retain(|server| !server.is_disabled);
+        servers
+    }
+
+    fn connection(&self, server: Server) -> Arc<Connection> {
+        let listener = self.host.config.listener.clone();
+        let host = Host {
+            workspace: self.workspace().to_owned(),
+            cline_dir: self.host.dirs.cline.clone(),
+            warn: Arc::new(move |error| listener(Event::Warning(error))),
+            on_tools_changed: self.config.on_tools_changed.clone(),
+        };
+        Connection::new(Client::new(server, host))
+    }
+}
