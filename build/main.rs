@@ -8,11 +8,6 @@ fn main() -> Result<(), env::VarError> {
     // `.node` addons look up the napi_* symbols in the executable.
     deno_runtime::deno_napi::print_linker_flags("clinch");
 
-    // Deno and libgit2 bundle different versions of the llhttp parser under the same symbols, and
-    // Deno's bindings need its own. Linking all of Deno's makes that so whatever the order of the
-    // crates. libgit2 never calls the parser, since the installer carries its HTTP for it.
-    println!("cargo::rustc-link-lib=static:+whole-archive=llhttp");
-
     // Relocating a binary of this size is a fifth of a call, and 3 MiB of each process's memory.
     // Plugins are held by the kernel, which does not depend on where the code lies.
     if env::var("TARGET")?.ends_with("linux-gnu") {

@@ -1,7 +1,7 @@
 //! Carries git's smart HTTP protocol for libgit2, over the same client as every other download.
 //!
 //! libgit2's own HTTP code must never run. It bundles one version of the llhttp parser and Deno
-//! another, under the same symbols, and the binary links Deno's (see `build/main.rs`). It also
+//! another, under the same symbols, and the binary links Deno's (see `src/main.rs`). It also
 //! reports a status only in the text of a message.
 
 use std::cell::RefCell;
