@@ -134,7 +134,7 @@ impl PluginSet {
     pub async fn close(self) {
         drop(self.starts);
         let own = self.running.into_iter().filter_map(Arc::into_inner);
-        join_all(own.map(async |plugin| plugin.worker.dispose().await)).await;
+        join_all(own.map(|plugin| async move { plugin.worker.dispose().await })).await;
     }
 
     /// Of two plugins with one name, the later stays.

@@ -36,7 +36,7 @@ impl Upstream {
             .into_iter()
             .flat_map(|all| all.into_inner().unwrap());
         let own = connections.filter_map(Arc::into_inner);
-        join_all(own.map(async |server| server.client.close().await)).await;
+        join_all(own.map(|server| async move { server.client.close().await })).await;
     }
 
     pub fn opened(&self) -> Vec<Arc<Connection>> {
