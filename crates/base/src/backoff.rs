@@ -8,7 +8,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Backoff {
-    /// Since it last answered a call, even with an error.
+    /// The number of restarts since the process last answered a call, even with an error.
     restarts: u32,
     not_before: Option<Instant>,
 }

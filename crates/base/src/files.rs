@@ -26,7 +26,7 @@ impl<T> At<T> for io::Result<T> {
     }
 }
 
-/// Writes through the path and replaces nothing, since it may be a pipe or a device.
+/// Writes a report in place and not atomically, since the path may be a pipe or a device.
 pub fn write_report(path: &Path, text: &str) -> Result<(), Error> {
     let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
     folders
@@ -34,7 +34,7 @@ pub fn write_report(path: &Path, text: &str) -> Result<(), Error> {
         .at(path)
 }
 
-/// Of a path that the user gave, or that a manifest names.
+/// Reads the metadata of a path that the user gave, or that a manifest names.
 pub fn metadata(path: &Path) -> Result<Metadata, Error> {
     path.metadata().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Error::file(path, "there is no such file or folder"),
@@ -42,12 +42,12 @@ pub fn metadata(path: &Path) -> Result<Metadata, Error> {
     })
 }
 
-/// It is removed when dropped.
+/// Makes a temporary folder, which is removed when it is dropped.
 pub fn temporary_folder() -> Result<TempDir, Error> {
     TempDir::with_prefix("clinch-").at(&env::temp_dir())
 }
 
-/// A folder with a name of its own, which lasts until `parent` is removed.
+/// Makes a folder with a unique name, which lasts until `parent` is removed.
 pub fn new_folder_in(parent: &Path) -> Result<PathBuf, Error> {
     Ok(TempDir::new_in(parent).at(parent)?.keep())
 }
@@ -65,7 +65,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// A folder's contents in byte order; none if it cannot be read.
+/// Lists a folder's contents in byte order. A folder that cannot be read has none.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();

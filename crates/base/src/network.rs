@@ -20,7 +20,7 @@ pub struct Network {
     pub proxy: Option<String>,
     pub no_proxy: Option<String>,
     pub accept_any_certificate: bool,
-    /// A rule beyond the usual ones, which `.npmrc` never sets.
+    /// An extra check of each redirect, which `.npmrc` never sets.
     pub check_redirect: Option<UrlCheck>,
 }
 
@@ -47,7 +47,8 @@ impl Network {
         Ok(builder)
     }
 
-    /// Adds the proxy and the rules for redirects too. It reads every root certificate.
+    /// Builds a client with the proxy and the rules for redirects too. It blocks while it reads
+    /// every root certificate.
     pub fn client(&self, builder: ClientBuilder) -> Result<Client, Error> {
         let check = self.check_redirect;
         let redirects = redirect::Policy::custom(move |attempt| follow(attempt, check));

@@ -2,9 +2,10 @@
 
 use crate::{Error, ErrorKind};
 
-/// As a whole word of a parameter's name. Inside one, they are `author`, `keyword` and `design`.
+/// These mark a secret only as a whole word of a name, since they also occur in `author`, `keyword`
+/// and `design`.
 const SECRET_WORDS: [&str; 5] = ["auth", "jwt", "key", "pass", "sig"];
-/// Anywhere in a parameter's name.
+/// These mark a secret anywhere in a name.
 const SECRET_PARTS: [&str; 8] = [
     "accesskey",
     "apikey",
@@ -16,14 +17,15 @@ const SECRET_PARTS: [&str; 8] = [
     "token",
 ];
 
-/// The text, with every URL in it stripped of its password and of query parameters that look secret.
+/// Returns the text with every URL in it stripped of its password and of query parameters that look
+/// secret.
 pub fn redact(text: &str) -> String {
     text.split_inclusive([' ', '"', '\n'])
         .map(redact_word)
         .collect()
 }
 
-/// Of a parameter, a flag or a variable.
+/// Whether the name of a parameter, a flag or a variable suggests a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
@@ -60,7 +62,7 @@ fn redact_word(word: &str) -> String {
     format!("{scheme}://{path}{mark}{}{tail}", kept.join("&"))
 }
 
-/// `user:password@host/path`, which `--git` takes for https.
+/// Removes the credentials from `user:password@host/path`, which `--git` takes for https.
 fn without_bare_password(word: &str) -> String {
     let rest = word.strip_prefix("git:").unwrap_or(word);
     let user = rest
@@ -79,7 +81,7 @@ fn without_bare_password(word: &str) -> String {
     }
 }
 
-/// An error whose cause may quote a URL.
+/// Makes an error whose cause may quote a URL, without the URL's credentials.
 pub fn failure(cause: impl AsRef<str>) -> Error {
     Error::new(ErrorKind::Configuration, redact(cause.as_ref()))
 }

@@ -1,4 +1,4 @@
-//! Rewrites a stranger's text: above all, so that it cannot act on whatever shows it.
+//! Rewrites untrusted text, above all so that it cannot act on whatever shows it.
 
 /// Whether a terminal would act on the character, or reorder the text around it.
 fn is_unsafe(character: char) -> bool {
@@ -24,7 +24,7 @@ pub fn escape(text: &str, keep: &[char]) -> String {
     }
 }
 
-/// Text that must stay on one line.
+/// Escapes text that must stay on one line.
 pub fn line(text: &str) -> String {
     escape(text, &['\t'])
 }
@@ -33,14 +33,14 @@ pub fn lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\t', '\n'])
 }
 
-/// The end of a text that more text could make into something that [`lines`] changes.
+/// Returns the end of a text that more text could make into something that [`lines`] changes.
 pub fn undecided_end(text: &str) -> &'static str {
     let starts = ["##vso", "##vs", "##v", "##", "#", "\r"];
     let found = starts.into_iter().find(|start| text.ends_with(start));
     found.unwrap_or_default()
 }
 
-/// `/app` is no part of `/application`, nor of `src/app`.
+/// Replaces each whole occurrence of a path. `/app` is no part of `/application`, nor of `src/app`.
 pub fn replace_path(text: &str, path: &str, with: &str) -> String {
     let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     let (mut replaced, mut copied) = (String::new(), 0);
@@ -61,7 +61,7 @@ pub fn replace_path(text: &str, path: &str, with: &str) -> String {
     replaced + &text[copied..]
 }
 
-/// A slash command's or a skill's name, as Cline lists it and compares it.
+/// Normalizes a slash command's or a skill's name, as Cline lists it and compares it.
 pub fn command_name(name: &str) -> String {
     name.trim().trim_start_matches('/').to_lowercase()
 }

@@ -9,14 +9,14 @@ use super::terminal::{Answer, continued, line};
 
 #[derive(Default)]
 pub struct AtTerminal {
-    /// One question at a time.
+    /// This lock keeps to one question at a time.
     turn: Mutex<()>,
 }
 
 impl AtTerminal {
     async fn ask(&self, question: String) -> String {
         let _turn = self.turn.lock().await;
-        terminal::ask_meanwhile(question).await
+        terminal::ask_in_background(question).await
     }
 }
 
@@ -30,7 +30,7 @@ impl User for AtTerminal {
         // The tool and the reason come last, where a long input cannot push them off the screen.
         let question = format!(
             "{}\n{}\nRun it? {choices}:",
-            marked(&request.details()),
+            quoted_block(&request.details()),
             line(&request.summary()),
         );
         match Answer::of(&self.ask(question).await) {
@@ -45,7 +45,10 @@ impl User for AtTerminal {
         let rows: String = rows
             .map(|(option, number)| format!("  {number}. {}\n", line(option)))
             .collect();
-        let prompt = format!("{}\n{rows}A number, or your own answer:", marked(question));
+        let prompt = format!(
+            "{}\n{rows}A number, or your own answer:",
+            quoted_block(question)
+        );
         let answer = Some(self.ask(prompt).await).filter(|text| !text.is_empty())?;
         let index = answer.parse::<usize>().ok().and_then(|n| n.checked_sub(1));
         Some(
@@ -57,7 +60,7 @@ impl User for AtTerminal {
     }
 }
 
-/// So that no line of it passes for one of ours.
-fn marked(text: &str) -> String {
+/// Marks every line of the text, so that none passes for one of ours.
+fn quoted_block(text: &str) -> String {
     format!("| {}", continued(text.trim_end()))
 }

@@ -169,7 +169,7 @@ pub async fn offer(
         if wanted.is_empty() {
             continue;
         }
-        let answer = terminal::ask_meanwhile(plugin.question(&wanted)).await;
+        let answer = terminal::ask_in_background(plugin.question(&wanted)).await;
         match Answer::of(&answer) {
             Answer::Yes => {}
             Answer::Always => {

@@ -36,7 +36,7 @@ fn clean(only_stale: bool) -> Result<u64, Error> {
     let mut items = Cache::of(&Dirs::from_environment()?.cline).items();
     let build = state::build_of(&process::own_binary()?)?;
     items.retain(|item| !only_stale || item.is_stale(&build));
-    // One that cannot be removed does not keep the others.
+    // An item that cannot be removed does not stop the removal of the others.
     let failures: Vec<_> = items.iter().map(Item::remove).collect();
     failures.into_iter().collect::<Result<(), _>>()?;
     Ok(cache::size(&items))

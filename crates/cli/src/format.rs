@@ -23,13 +23,13 @@ pub fn truncated(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
-/// Relative to the current folder, if it is inside that.
+/// Shows a path relative to the current folder, if it is inside that.
 pub fn from_here(path: &Path) -> String {
     let inside = path.strip_prefix(env::current_dir().unwrap_or_default());
     inside.unwrap_or(path).display().to_string()
 }
 
-/// Cline's word for when a plugin failed to start.
+/// Returns Cline's word for the phase in which a plugin failed to start.
 pub fn failed_phase(error: &Error) -> &'static str {
     match error.phase() {
         Some(Phase::Setup) => "setup",

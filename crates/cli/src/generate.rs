@@ -4,11 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use clinch_base::files::At;
 
-use super::{Cli, report, terminal};
+use super::{report, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,16 +23,16 @@ pub enum Command {
     },
 }
 
-pub fn run(command: Command) -> ExitCode {
+pub fn run(command: Command, mut cli: clap::Command) -> ExitCode {
     match command {
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "clinch", &mut script);
+            clap_complete::generate(shell, &mut cli, "clinch", &mut script);
             terminal::print(String::from_utf8_lossy(&script).trim_end())
         }
         Command::Man { folder } => {
-            let written = fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            let written =
+                fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(cli, &folder));
             report::conclude(written.at(&folder).map(|()| ExitCode::SUCCESS), false)
         }
     }

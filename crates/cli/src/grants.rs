@@ -103,7 +103,7 @@ fn collect(lists: [&Vec<Permission>; 4], run: bool, all: bool) -> Grants {
         .collect()
 }
 
-/// A line for each, to follow "may:".
+/// Returns an indented line for each grant, to follow "may:".
 pub fn lines(grants: &Grants) -> String {
     terminal::joined(grants.iter().map(|permission| format!("  {permission}")))
 }

@@ -108,7 +108,7 @@ fn summary(plugin: &Value) -> String {
     terminal::joined([heading].into_iter().chain(contribution_lines(plugin)))
 }
 
-/// An indented line for each thing that the plugin adds.
+/// Returns an indented line for each thing that the plugin adds.
 pub fn contribution_lines(plugin: &Value) -> impl Iterator<Item = String> {
     contributions(plugin).map(|(kind, name, item)| {
         let description = item["description"]

@@ -42,7 +42,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::store::StoreArgs;
 
@@ -142,7 +142,8 @@ fn status(is_ok: bool, printed: ExitCode) -> ExitCode {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| tips::added_to(error).exit());
+    let cli =
+        Cli::try_parse().unwrap_or_else(|error| tips::added_to(error, &Cli::command()).exit());
     logging::init();
     match cli.command {
         Command::Call(args) => call::run(args),
@@ -151,7 +152,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Cache(command) => cache::run(command),
-        Command::Generate(command) => generate::run(command),
+        Command::Generate(command) => generate::run(command, Cli::command()),
         Command::Tool(command) => tool::run(command),
         Command::Cline(args) => cline::run(args),
         Command::Plugin(command) => match command {

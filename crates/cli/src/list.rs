@@ -26,7 +26,7 @@ struct Item {
     version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<String>,
-    /// Both of those, for a person.
+    /// The version and the commit, as the table shows them.
     #[serde(skip)]
     label: Option<String>,
     scope: &'static str,
@@ -40,10 +40,10 @@ struct Item {
 
 pub fn run(args: StoreArgs) -> ExitCode {
     args.run(async |installer| {
-        let (standing, plugins) = (Standing::read(installer)?, installer.list());
+        let (exclusions, plugins) = (Exclusions::read(installer)?, installer.list());
         let mut items: Vec<_> = plugins
             .iter()
-            .map(|plugin| item(plugin, &standing))
+            .map(|plugin| item(plugin, &exclusions))
             .collect();
         items.sort_by_cached_key(|item| item.name.to_lowercase());
         if args.json {
@@ -79,7 +79,7 @@ pub fn print_one(
     text: &str,
 ) -> Result<ExitCode, Error> {
     Ok(match args.json {
-        true => terminal::print_json_line(&item(plugin, &Standing::read(installer)?)),
+        true => terminal::print_json_line(&item(plugin, &Exclusions::read(installer)?)),
         false => terminal::print(&terminal::line(text)),
     })
 }
@@ -100,13 +100,13 @@ pub fn entry_paths(plugin: &Installed) -> Vec<String> {
         .collect()
 }
 
-/// The entries that would not be loaded.
-struct Standing {
+/// What keeps an entry from loading: Cline's settings, or a lack of trust.
+struct Exclusions {
     settings: Settings,
     untrusted: Vec<PathBuf>,
 }
 
-impl Standing {
+impl Exclusions {
     fn read(installer: &Installer) -> Result<Self, Error> {
         let permissions = PermissionStore::read(&installer.dirs.cline)?;
         let untrusted = trust::in_project(&installer.roots())
@@ -119,16 +119,16 @@ impl Standing {
     }
 }
 
-fn item(plugin: &Installed, standing: &Standing) -> Item {
+fn item(plugin: &Installed, exclusions: &Exclusions) -> Item {
     let is_untrusted = plugin
         .entries
         .iter()
-        .any(|entry| standing.untrusted.contains(entry));
+        .any(|entry| exclusions.untrusted.contains(entry));
     let origin = provenance(plugin);
     let is_disabled = plugin
         .entries
         .iter()
-        .all(|entry| standing.settings.disables(entry));
+        .all(|entry| exclusions.settings.disables(entry));
     Item {
         name: plugin.name.clone(),
         source: origin.source,

@@ -19,7 +19,7 @@ pub const NO_PLUGINS: &str = "no plugin is installed and enabled; use `clinch pl
 /// The status for wrong usage; clap uses the same.
 const USAGE: u8 = 2;
 
-/// Of a message, on standard error. The JSON on standard output has all of it.
+/// The length limit for a message on standard error. The JSON on standard output has all of it.
 const MAX_MESSAGE_CHARS: usize = 4000;
 
 pub fn error(error: &Error, verbose: bool) {
@@ -32,7 +32,8 @@ pub fn failure(cause: &Error, verbose: bool) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// The status of a command that has ended. With `as_json`, a failure is on standard output too.
+/// Reports a command's failure, if any, and returns its exit status. With `as_json`, a failure is
+/// on standard output too.
 pub fn conclude(outcome: Result<ExitCode, Error>, as_json: bool) -> ExitCode {
     outcome.unwrap_or_else(|cause| {
         error(&cause, false);

@@ -64,7 +64,7 @@ pub fn run(args: Args) -> ExitCode {
 fn start(args: &Args, token: Option<String>) -> Result<ExitCode, Error> {
     let dirs = Dirs::from_environment()?;
     if args.mcp_servers {
-        claim(&dirs.mcp_settings)?;
+        prevent_recursion(&dirs.mcp_settings)?;
     }
     // SAFETY: no other thread has started. Commands and servers are not to inherit it.
     unsafe { env::remove_var(TOKEN_VARIABLE) };
@@ -99,12 +99,14 @@ async fn serve(args: &Args, token: Option<String>, cline: &Path) -> Result<ExitC
     if service.session().plugins().is_empty() && !args.built_in_tools && !args.mcp_servers {
         report::note(report::NO_PLUGINS);
     }
-    let outcome = signals.unless(offer(args, &service, endpoint, cline)).await;
+    let outcome = signals
+        .unless(answer_clients(args, &service, endpoint, cline))
+        .await;
     let _ = signals.unless(service.close()).await;
     outcome.map_or_else(Ok, |served| served.map(|()| ExitCode::SUCCESS))
 }
 
-async fn offer(
+async fn answer_clients(
     args: &Args,
     service: &Arc<Service>,
     endpoint: Option<Endpoint>,
@@ -127,13 +129,13 @@ async fn offer(
         if io::stdin().is_terminal() {
             report::note("this is for an MCP client to start; it now waits for one's messages");
         }
-        service.on_stdio().await
+        service.serve_stdio().await
     };
     let loaded = |name: &str| terminal::eprint(&terminal::line(&format!("Loaded {name}")));
     tokio::select! {
         outcome = clients => outcome,
-        Err(error) = service.follow_changes(loaded), if args.watch => Err(error),
-        never = service.keep_up(args.idle_timeout.0) => never,
+        Err(error) = service.reload_on_change(loaded), if args.watch => Err(error),
+        never = service.maintain(args.idle_timeout.0) => never,
         never = restarts => never,
     }
 }
@@ -166,7 +168,7 @@ fn token(args: &Args) -> Result<Option<String>, Error> {
 }
 
 /// The settings may name this very command, which would then start itself without end.
-fn claim(settings: &Path) -> Result<(), Error> {
+fn prevent_recursion(settings: &Path) -> Result<(), Error> {
     if env::var_os(OFFERING_VARIABLE).is_some_and(|claimed| claimed == settings) {
         let cause = "it has `clinch serve --mcp-servers`, which is already offering these servers and does not connect to itself";
         return Err(Error::file(settings, cause));

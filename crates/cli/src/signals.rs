@@ -11,25 +11,25 @@ use super::process::{runtime, system_error};
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
-    /// Absent under `nohup`.
+    /// This is `None` under `nohup`.
     hangup: Option<Signal>,
 }
 
 impl Signals {
-    /// From now on they no longer end the process. It needs a runtime.
+    /// Starts listening, after which these signals no longer end the process. It needs a runtime.
     pub fn listen() -> Result<Self, Error> {
         let listen =
             |kind| signal(kind).map_err(|error| system_error("cannot handle signals", error));
         Ok(Self {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
-            hangup: heeds_hangup()
+            hangup: handles_hangup()
                 .then(|| listen(SignalKind::hangup()))
                 .transpose()?,
         })
     }
 
-    /// The work's output, or else the exit status for the signal that cut it short.
+    /// Returns the work's output, or else the exit status for the signal that cut it short.
     pub async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Result<T, ExitCode> {
         let kind = tokio::select! {
             output = work => return Ok(output),
@@ -48,8 +48,8 @@ pub fn interruptible(
     runtime()?.block_on(async { Signals::listen()?.unless(work).await.unwrap_or_else(Ok) })
 }
 
-/// Not under `nohup`.
-pub fn heeds_hangup() -> bool {
+/// Whether `SIGHUP` should be handled, which it should not under `nohup`.
+pub fn handles_hangup() -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

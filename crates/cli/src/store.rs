@@ -86,7 +86,7 @@ impl StoreArgs {
 }
 
 impl FetchArgs {
-    /// As [`StoreArgs::run`], on these terms.
+    /// Does `work` as [`StoreArgs::run`] does, with an installer that follows these flags.
     pub fn run(&self, work: impl AsyncFnOnce(&Installer) -> Result<ExitCode, Error>) -> ExitCode {
         let answer = (self.yes || self.no_grant).then_some(self.yes);
         let installer = self.store.installer().map(|installer| Installer {
@@ -101,9 +101,10 @@ impl FetchArgs {
     }
 }
 
-/// `answer` is what the flags say.
+/// Shows what a plugin asks for, and returns whether that is granted. `answer` is the one that
+/// `--yes` or `--no-grant` gives.
 fn consent(name: &str, request: &Request, answer: Option<bool>) -> Result<bool, Error> {
-    // Who asks, for what, and the flags with which `plugin allow` grants it.
+    // Each part says who asks, for what, and the flags with which `plugin allow` grants it.
     let own: Vec<_> = request.grants.iter().map(ToString::to_string).collect();
     let own = (!own.is_empty()).then(|| (format!("{name:?}"), own, "--requested".to_owned()));
     let servers = request.servers.iter().map(|(server, needs)| {

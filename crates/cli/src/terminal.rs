@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::stderr;
 
-/// Makes each of them safe, and puts it on a line of its own.
+/// Escapes each row, and puts it on a line of its own.
 pub fn joined(rows: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let rows: Vec<_> = rows.into_iter().map(|row| line(row.as_ref())).collect();
     rows.join("\n")
@@ -36,13 +36,13 @@ pub fn print_json(value: &impl Serialize) -> ExitCode {
     }
 }
 
-/// On one line, as Cline's commands print theirs.
+/// Prints JSON on one line, as Cline's commands print theirs.
 pub fn print_json_line(value: &impl Serialize) -> ExitCode {
     serde_json::to_string(value)
         .map_or_else(|error| fail(&error), |json| print(&escape(&json, &[])))
 }
 
-/// Makes each of them safe. With none, it prints nothing.
+/// Escapes and prints each row. With no rows, it prints nothing.
 pub fn print_lines(rows: impl IntoIterator<Item = impl AsRef<str>>) -> ExitCode {
     match joined(rows).as_str() {
         "" => ExitCode::SUCCESS,
@@ -115,7 +115,7 @@ pub fn write(text: &str) -> bool {
     written.and_then(|()| stdout.flush()).is_ok()
 }
 
-/// As `print`, to standard error.
+/// Prints text that has been made safe, and a newline, to standard error.
 pub fn eprint(text: &str) {
     clear_status();
     stderr::write(&format!("{text}\n"));
@@ -143,14 +143,14 @@ impl Answer {
     }
 }
 
-/// As `ask`, on a thread that nothing waits for, so that Ctrl-C still ends the program.
-pub async fn ask_meanwhile(question: String) -> String {
+/// Runs [`ask`] on a thread that nothing waits for, so that Ctrl-C still ends the program.
+pub async fn ask_in_background(question: String) -> String {
     let (sender, answer) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(ask(&question)));
     answer.await.unwrap_or_default()
 }
 
-/// The answer to a question that has been made safe; empty if there is none.
+/// Asks a question that has been made safe. The answer is empty if there is none.
 pub fn ask(question: &str) -> String {
     // What was typed before the question is no answer to it.
     // SAFETY: it takes no pointers.

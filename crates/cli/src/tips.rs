@@ -3,9 +3,7 @@
 use std::env;
 
 use clap::error::{ContextKind, ContextValue, Error, ErrorKind};
-use clap::{Arg, CommandFactory, Subcommand};
-
-use super::{Cli, PluginCommand};
+use clap::{Arg, Command};
 
 /// A command, a word that other tools have for one of its subcommands, and ours.
 const SYNONYMS: [(&str, &str, &str); 4] = [
@@ -15,8 +13,8 @@ const SYNONYMS: [(&str, &str, &str); 4] = [
     ("tool", "enable", "reset"),
 ];
 
-pub fn added_to(mut error: Error) -> Error {
-    if let Some(tip) = tip(&error) {
+pub fn added_to(mut error: Error, top: &Command) -> Error {
+    if let Some(tip) = tip(&error, top) {
         error.remove(ContextKind::SuggestedSubcommand);
         error.remove(ContextKind::SuggestedArg);
         error.insert(
@@ -27,16 +25,19 @@ pub fn added_to(mut error: Error) -> Error {
     error
 }
 
-fn tip(error: &Error) -> Option<String> {
+fn tip(error: &Error, top: &Command) -> Option<String> {
     let typed = |kind| error.get(kind).map(ToString::to_string);
-    let top = Cli::command();
-    let command = env::args_os().skip(1).fold(&top, |command, word| {
+    let command = env::args_os().skip(1).fold(top, |command, word| {
         command.find_subcommand(word).unwrap_or(command)
     });
     match error.kind() {
         ErrorKind::InvalidSubcommand => {
             let (name, parent) = (typed(ContextKind::InvalidSubcommand)?, command.get_name());
-            if parent == top.get_name() && PluginCommand::has_subcommand(&name) {
+            let is_for_plugins = top
+                .find_subcommand("plugin")?
+                .find_subcommand(&name)
+                .is_some();
+            if parent == top.get_name() && is_for_plugins {
                 return Some(format!("for plugins, it is `clinch plugin {name}`"));
             }
             let (.., meant) = SYNONYMS.iter().find(|it| (it.0, it.1) == (parent, &name))?;

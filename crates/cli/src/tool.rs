@@ -105,7 +105,8 @@ fn description(session: &Session, tool: &Tool) -> Value {
     })
 }
 
-/// The tool is looked up, because a policy under a misspelt name would protect nothing.
+/// Stores a policy. The tool is looked up first, because a policy under a misspelt name would
+/// protect nothing.
 fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
     let store = async |session: &Session| {
         let tool = session::explain(session, session.find_tool(&args.tool).await)?;
@@ -117,7 +118,7 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
             Some(policy),
         )?;
         if !args.here {
-            // Or the command would seem to do nothing in the place where it was given.
+            // This workspace's own policy is removed, or the command would seem to do nothing here.
             ToolPolicies::store(&cline, Some(workspace), tool.name(), None)?;
         }
         let remedy = session.why_disabled_but_for(&tool, Some(tool.name()));
@@ -145,7 +146,7 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
     session::run(&args.session, args.session.config()?, store, show)
 }
 
-/// Starts nothing, so that it works for a tool that is gone.
+/// Removes a stored policy. It starts no plugin, so that it works for a tool that is gone.
 fn reset(args: &ResetArgs) -> Result<ExitCode, Error> {
     let cline = Dirs::from_environment()?.cline;
     let clear = |scope: Option<&Path>, name| ToolPolicies::store(&cline, scope, name, None);

@@ -66,13 +66,13 @@ pub fn run(args: Args) -> ExitCode {
                 "{workspace} has no plugins of its own, nor MCP servers"
             ));
         }
-        let printed = args.print(&plugins, file, &configured.contested());
+        let printed = args.print(&plugins, file, &configured.conflicting_names());
         Ok(status(failure.is_none(), printed))
     })
 }
 
 impl Args {
-    /// Those of the project's `own` that are meant.
+    /// Returns the plugins that the arguments name, out of the project's `own`.
     fn plugins(&self, installer: &Installer, own: &[Installed]) -> Result<Vec<Candidate>, Error> {
         let mut named = Vec::new();
         for name in self.names.iter().filter(|name| *name != MCP_FILE) {
@@ -88,7 +88,7 @@ impl Args {
         Ok(plugins)
     }
 
-    /// The project's file of MCP servers, if that is meant.
+    /// Returns the project's file of MCP servers, if the arguments include it.
     fn file<'a>(
         &self,
         installer: &Installer,
@@ -129,7 +129,8 @@ impl Args {
     }
 }
 
-/// What the user has agreed to. `replaced` are the names of their own servers that give way.
+/// Describes the servers that the user has trusted. `replaced` are the names of their own servers
+/// that give way.
 fn server_lines(file: &File, replaced: &[String]) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in &file.entries {

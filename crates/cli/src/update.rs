@@ -136,7 +136,8 @@ async fn update(installer: &Installer, plugin: &Installed, is_dry_run: bool) -> 
 }
 
 impl Item {
-    /// Empty for what standard error has been told.
+    /// Returns the lines for standard output. A skipped or failed plugin has none, since it was
+    /// reported on standard error.
     fn lines(&self) -> Vec<String> {
         let name = &self.name;
         let mut lines = vec![match (self.status, &self.versions) {

@@ -7,12 +7,12 @@ use clap::builder::TypedValueParser;
 use clinch_base::bom;
 use clinch_store::permissions::Limits;
 
-/// In MiB.
+/// Parses a memory limit in MiB.
 pub fn memory() -> impl TypedValueParser<Value = u32> {
     clap::value_parser!(u32).range(i64::from(Limits::MIN_MEMORY_MIB)..=1 << 24)
 }
 
-/// Where to listen. A port alone is on loopback.
+/// Parses an address to listen on. A port alone is on loopback.
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':'));
     let on_loopback = port.unwrap_or(text).parse::<u16>();
@@ -22,7 +22,8 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "give a port, or an address such as 127.0.0.1:8080")
 }
 
-/// The argument, or standard input for `-`, without a byte order mark. `what` names it in an error.
+/// Returns the argument, or standard input for `-`, without a byte order mark. `what` names it in
+/// an error.
 pub fn text(argument: &str, what: &str, max_mib: usize) -> Result<String, String> {
     let limit = max_mib << 20;
     let mut bytes = Vec::new();
@@ -33,7 +34,7 @@ pub fn text(argument: &str, what: &str, max_mib: usize) -> Result<String, String
         }
         _ => bytes.extend(argument.as_bytes()),
     }
-    // Before decoding, since the limit may have cut a character in two.
+    // The size is checked before decoding, since the limit may have cut a character in two.
     if bytes.len() > limit {
         return Err(format!("{what} is over the limit of {max_mib} MiB"));
     }

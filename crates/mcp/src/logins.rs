@@ -1,4 +1,4 @@
-//! The logins that are not kept in Cline's settings, each in a private file.
+//! Stores the OAuth logins that are not kept in Cline's settings, each in a private file.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -20,13 +20,13 @@ const LOCK_RETRY: Duration = Duration::from_millis(25);
 #[derive(Clone)]
 pub struct LoginFile {
     pub path: PathBuf,
-    /// Saved with the login, since its URL may have changed, or need a variable that is not set, by
-    /// the time that the server is removed.
+    /// The server's identity. It is saved with the login, since the server's URL may have changed,
+    /// or need a variable that is not set, by the time that the server is removed.
     server: [String; 2],
 }
 
 impl LoginFile {
-    /// `url` is expanded.
+    /// `url` is the server's address with its variables expanded.
     pub fn of(cline_dir: &Path, server: &Server, url: &Url) -> Self {
         let server = identity(&server.source, &server.name);
         let key = Sha256::digest(json!([server[0], server[1], url.as_str()]).to_string());
@@ -34,7 +34,7 @@ impl LoginFile {
         Self { path, server }
     }
 
-    /// Null if there is no such file.
+    /// Returns the stored login, or null if there is no such file.
     pub fn read(&self) -> Result<Value, Error> {
         let cause = "it is of an unknown version; delete it, and log in again";
         match json::read_file(&self.path)? {
@@ -50,7 +50,8 @@ impl LoginFile {
         replace_private(&self.path, &format!("{contents:#}\n"))
     }
 
-    /// Held for a refresh, since a token that is used twice may end the whole login.
+    /// Takes the lock that is held during a refresh, since a refresh a token that is used twice may
+    /// end the whole login.
     pub async fn lock(&self) -> Result<File, Error> {
         let (this, path) = (self.clone(), lock_of(&self.path));
         let file = blocking(move || this.open_lock()).await?;
@@ -87,7 +88,7 @@ pub fn remove_all(cline_dir: &Path, source: &Source, name: &str) -> Result<(), E
     Ok(())
 }
 
-/// The file or the plugin that declares a server, and its name there.
+/// Returns the file or the plugin that declares a server, and its name there.
 fn identity(source: &Source, name: &str) -> [String; 2] {
     let declarer = match source {
         Source::Cline(path) | Source::User(path) | Source::Project(path) => path.to_string_lossy(),

@@ -1,4 +1,4 @@
-//! A server's transport as it may be printed.
+//! Hides the secrets in a server's transport, so that it may be printed.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -11,8 +11,8 @@ use super::{Stdio, Transport, variables};
 pub const MASK: &str = "***";
 
 impl Transport {
-    /// Without the values of variables and headers, credentials in URLs, and arguments whose names
-    /// say that they are secret.
+    /// Returns a copy without the values of variables and headers, credentials in URLs, and
+    /// arguments whose names say that they are secret.
     pub fn masked(&self) -> Self {
         let mut masked = self.clone();
         match &mut masked {
@@ -28,7 +28,7 @@ impl Transport {
         masked
     }
 
-    /// What [`masked`](Self::masked) takes out of the command and its arguments.
+    /// Returns what [`masked`](Self::masked) takes out of the command and its arguments.
     pub(super) fn secret_arguments(&self) -> Vec<String> {
         let mut hidden = Vec::new();
         if let Self::Stdio(stdio) = self {
@@ -42,14 +42,14 @@ fn mask_values(table: &mut BTreeMap<String, String>) {
     table.values_mut().for_each(|value| *value = mask(value));
 }
 
-/// A bare `${env:NAME}` gives nothing away.
+/// Hides a value, unless it is a bare `${env:NAME}`, which gives nothing away.
 fn mask(value: &str) -> String {
     let is_reference =
         variables::expand(value, |_| Some(String::new())).is_ok_and(|rest| rest.is_empty());
     if is_reference { value } else { MASK }.to_owned()
 }
 
-/// Each value that is taken out is added to `hidden`.
+/// Returns the masked command and arguments, and adds each value that is taken out to `hidden`.
 fn mask_command(stdio: &Stdio, hidden: &mut Vec<String>) -> (String, Vec<String>) {
     let command = mask_word(&stdio.command, named_value(&stdio.command), hidden);
     (
@@ -73,7 +73,7 @@ fn mask_words<'a>(words: impl Iterator<Item = &'a str>, hidden: &mut Vec<String>
     masked.collect()
 }
 
-/// `secret` is the first one in the word, which may be a whole script.
+/// `secret` is the place of the first secret in the word, which may be a whole script.
 fn mask_word(word: &str, secret: Option<Range<usize>>, hidden: &mut Vec<String>) -> String {
     let (mut masked, mut rest, mut secret) = (String::new(), word, secret);
     let is_script = word[secret.as_ref().map_or(0, |it| it.end)..].contains(' ');
@@ -98,11 +98,11 @@ fn is_secret(name: &str) -> bool {
     !name.contains([' ', '/', '@']) && is_secret_name(name)
 }
 
-/// Where the value is, if the word starts with a secret's name and a separator.
+/// Returns where the value is, if the word starts with a secret's name and a separator.
 fn named_value(word: &str) -> Option<Range<usize>> {
     let name = name(word);
     let separator = word[name.len()..].chars().next()?;
-    // As in `--env=TOKEN=X`.
+    // A flag's value may itself be an assignment, as in `--env=TOKEN=X`.
     let (start, is_flag) = (name.len() + 1, separator == '=' && name.starts_with('-'));
     if is_flag && !is_secret(name) && !word[start..].starts_with('-') {
         return named_value(&word[start..]).map(|it| start + it.start..start + it.end);
@@ -112,8 +112,8 @@ fn named_value(word: &str) -> Option<Range<usize>> {
     is_secret(name).then(|| value_at(word, start, more_ends))
 }
 
-/// Only as far as a shell would take for the value: the rest may be a command that the user is about
-/// to trust.
+/// Returns the range that a shell would take for the value. The rest stays visible, since it may be
+/// a command that the user is about to trust.
 fn value_at(word: &str, start: usize, more_ends: &str) -> Range<usize> {
     let length = word[start..].find(|c| ";|&()<>`\n".contains(c) || more_ends.contains(c));
     start..length.map_or(word.len(), |length| start + length)

@@ -8,13 +8,13 @@ use clinch_base::{Error, ErrorKind};
 
 use super::variables;
 
-/// Its texts may still hold `${env:NAME}`, which is expanded only at launch.
+/// A configured server. Its texts may still hold `${env:NAME}`, which is expanded only at launch.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Server {
     pub name: String,
     pub transport: Transport,
     pub is_disabled: bool,
-    /// For connecting, and for each request.
+    /// The time limit for connecting, and for each request.
     pub timeout: Option<Duration>,
     /// The tools that need no approval, by the server's own names for them.
     pub auto_approve: Vec<String>,
@@ -35,14 +35,14 @@ pub struct OAuthClient {
 pub struct PluginOwner {
     /// The name that the plugin exports.
     pub plugin_name: String,
-    /// Its entry file.
+    /// The plugin's entry file.
     pub plugin_path: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transport {
     Stdio(Stdio),
-    /// With `is_assumed`, the entry states no type.
+    /// `is_assumed` is set if the entry states no type, which Cline takes for SSE.
     Sse {
         remote: Remote,
         is_assumed: bool,
@@ -78,7 +78,7 @@ pub enum Source {
 }
 
 impl Server {
-    /// The transport with its variables expanded. It holds secrets: never save or print it.
+    /// Returns the transport with its variables expanded. It holds secrets: never save or print it.
     pub fn expanded(&self) -> Result<Transport, Error> {
         let mut transport = self.transport.clone();
         for text in transport.texts_mut() {
@@ -94,7 +94,7 @@ impl Server {
         Ok(transport)
     }
 
-    /// The same for its OAuth client.
+    /// Returns the OAuth client with its variables expanded.
     pub(super) fn expanded_client(&self) -> Result<Option<OAuthClient>, Error> {
         let mut client = self.oauth_client.clone();
         if let Some(client) = &mut client {
@@ -116,7 +116,7 @@ impl Server {
         })
     }
 
-    /// The names in the `${env:NAME}` of its OAuth client.
+    /// Returns the variables that the OAuth client refers to.
     pub fn login_variables(&self) -> BTreeSet<String> {
         let clients = self.oauth_client.iter();
         let texts = clients.flat_map(|it| it.client_secret.iter().chain([&it.client_id]));
@@ -126,7 +126,7 @@ impl Server {
             .collect()
     }
 
-    /// Such a header rules OAuth out.
+    /// Whether the server has an `Authorization` header, which rules OAuth out.
     pub(super) fn has_authorization(&self) -> bool {
         let remote = self.transport.remote().into_iter();
         let mut headers = remote.flat_map(|remote| remote.headers.keys());
@@ -135,7 +135,7 @@ impl Server {
 }
 
 impl Transport {
-    /// As Cline spells it.
+    /// Returns the transport's type as Cline spells it.
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Stdio(_) => "stdio",
@@ -151,7 +151,7 @@ impl Transport {
         }
     }
 
-    /// The names in its `${env:NAME}`.
+    /// Returns the variables that the transport refers to.
     pub fn variables(&self) -> BTreeSet<String> {
         let mut copy = self.clone();
         let texts = copy.texts_mut();
@@ -162,7 +162,7 @@ impl Transport {
             .collect()
     }
 
-    /// The texts in which variables are expanded.
+    /// Returns the texts in which variables are expanded.
     fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Stdio(stdio) => [&mut stdio.command]
@@ -180,7 +180,7 @@ impl Transport {
 }
 
 impl Source {
-    /// The file, unless it is a plugin.
+    /// Returns the settings file, or `None` for a plugin.
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Cline(path) | Self::User(path) | Self::Project(path) => Some(path),
@@ -188,7 +188,7 @@ impl Source {
         }
     }
 
-    /// A fault in its server of that name.
+    /// Makes an error about the server `name` that this source declares.
     pub(super) fn error(&self, name: &str, cause: &str) -> Error {
         let cause = format!("MCP server {name:?}: {cause}");
         match self.path() {

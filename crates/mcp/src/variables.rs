@@ -1,4 +1,4 @@
-//! `${env:NAME}` in the texts of a server's entry.
+//! Expands `${env:NAME}` in the texts of a server's entry.
 
 const OPENING: &str = "${env:";
 
@@ -14,7 +14,7 @@ pub fn expand(text: &str, value_of: impl Fn(&str) -> Option<String>) -> Result<S
     Ok(expanded + rest)
 }
 
-/// The variables that the text refers to.
+/// Returns the variables that the text refers to.
 pub fn names(text: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(first(text), |(_, _, rest)| first(rest)).map(|(_, name, _)| name)
 }
@@ -23,7 +23,7 @@ pub fn occur_in(text: &str) -> bool {
     first(text).is_some()
 }
 
-/// What precedes the first reference, its name, and what follows it.
+/// Returns what precedes the first reference, its name, and what follows it.
 fn first(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices(OPENING).find_map(|(start, _)| {
         let rest = &text[start + OPENING.len()..];

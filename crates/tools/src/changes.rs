@@ -1,4 +1,4 @@
-//! Changes to files: worked out first, and then made all together or not at all.
+//! Plans changes to files, and then makes all of them or none.
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
@@ -11,28 +11,29 @@ use rustix::fs::{Access, access};
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::gate::Step;
-use super::paths::blame;
-use super::{gate, outcome, paths};
+use super::batch::outcome;
+use super::confinement::Operation;
+use super::paths::error_in;
+use super::{confinement, paths};
 
 /// A prepared call of `editor` or `apply_patch`.
 pub struct Edit {
     query: String,
-    /// What an error starts with.
-    prefix: &'static str,
+    /// The words that every error of this call starts with.
+    error_prefix: &'static str,
     /// The changes, and the result to give once they are made.
     plan: Result<(Vec<Change>, String), String>,
     diff: Option<String>,
 }
 
 pub struct Change {
-    /// In a real folder.
+    /// The file's path, whose folder has no links in it.
     pub path: PathBuf,
     before: State,
-    /// `None` removes the file.
+    /// The new contents, or `None` to remove the file.
     after: Option<Vec<u8>>,
-    /// Whose mode and owner the new contents get.
-    like: Option<Metadata>,
+    /// The metadata of the file whose mode and owner the new contents get.
+    metadata: Option<Metadata>,
 }
 
 #[derive(PartialEq)]
@@ -45,7 +46,7 @@ enum State {
 impl Edit {
     pub fn new(
         query: String,
-        prefix: &'static str,
+        error_prefix: &'static str,
         plan: Result<(Vec<Change>, String), String>,
         workspace: &Path,
     ) -> Self {
@@ -53,7 +54,7 @@ impl Edit {
         let diff = changes.map(|changes| changes.map(|change| change.diff(workspace)).collect());
         Self {
             query,
-            prefix,
+            error_prefix,
             plan,
             diff,
         }
@@ -67,7 +68,7 @@ impl Edit {
         let result = self
             .plan
             .and_then(|(changes, report)| commit(&changes).map(|()| report));
-        let result = result.map_err(|cause| format!("{}: {cause}", self.prefix));
+        let result = result.map_err(|cause| format!("{}: {cause}", self.error_prefix));
         outcome(&self.query, result)
     }
 }
@@ -87,16 +88,16 @@ impl State {
 }
 
 impl Change {
-    /// Reads the file. The change removes it, unless it is given something to write.
+    /// PreparedReads the file. The change removes it, unless it is given something to write.
     pub fn of(path: PathBuf) -> Result<Self, String> {
-        may_change(&path).map_err(blame(&path))?;
-        let before = State::read(&path).map_err(blame(&path))?;
-        let like = path.symlink_metadata().ok();
+        check_permission(&path).map_err(error_in(&path))?;
+        let before = State::read(&path).map_err(error_in(&path))?;
+        let metadata = path.symlink_metadata().ok();
         Ok(Self {
             path,
             before,
             after: None,
-            like,
+            metadata,
         })
     }
 
@@ -122,7 +123,7 @@ impl Change {
 
     pub fn moved_from(self, source: &Self) -> Self {
         Self {
-            like: source.like.clone(),
+            metadata: source.metadata.clone(),
             ..self
         }
     }
@@ -165,7 +166,7 @@ impl Change {
     fn stage(&self, contents: &[u8]) -> Result<Replacement, Error> {
         fs::create_dir_all(self.folder()).at(&self.path)?;
         let options = WriteOptions {
-            like: self.like.as_ref(),
+            like: self.metadata.as_ref(),
             is_durable: true,
             ..WriteOptions::default()
         };
@@ -196,20 +197,22 @@ impl Change {
     }
 }
 
-fn may_change(path: &Path) -> io::Result<()> {
-    gate::pass(Step::Replace(path))?;
+fn check_permission(path: &Path) -> io::Result<()> {
+    confinement::check(Operation::Replace(path))?;
     // New contents are staged beside the file.
-    gate::pass(Step::Replace(&path.with_file_name(Replacement::PREFIX)))?;
+    confinement::check(Operation::Replace(
+        &path.with_file_name(Replacement::PREFIX),
+    ))?;
     let mut new_folders = path.ancestors().skip(1).filter(|folder| !folder.exists());
-    new_folders.try_for_each(|folder| gate::pass(Step::MakeFolder(folder)))
+    new_folders.try_for_each(|folder| confinement::check(Operation::MakeFolder(folder)))
 }
 
 fn commit(changes: &[Change]) -> Result<(), String> {
-    // Otherwise two edits of one file could both find it unchanged.
+    // Without this lock, two edits of one file could both find it unchanged.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     for change in changes {
-        change.verify().map_err(blame(&change.path))?;
+        change.verify().map_err(error_in(&change.path))?;
     }
     let folders = changes
         .iter()

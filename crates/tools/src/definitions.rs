@@ -54,7 +54,7 @@ const ASK_QUESTION: &str = "Ask the user one question that you cannot settle you
 const SKILLS: &str = "Load a skill: instructions for one kind of task. When a skill fits the \
     request, or the user names one as /name, load it first and follow it.";
 
-pub fn of(tool: BuiltIn, known: &[Skill]) -> Map<String, Value> {
+pub fn definition_of(tool: BuiltIn, known: &[Skill]) -> Map<String, Value> {
     let list = |items: Value| json!({ "type": "array", "items": items });
     let path = "Absolute, or relative to the workspace";
     let line = |about| json!({ "type": ["integer", "null"], "minimum": 1, "description": about });

@@ -6,17 +6,17 @@ use std::path::Path;
 use clinch_base::bom;
 
 pub struct Document<'a> {
-    mark: &'a str,
-    /// CRLF if any line ends so.
+    bom: &'a str,
+    /// The ending for new lines, which is CRLF if any line of the file has it.
     usual_ending: &'static str,
-    /// The last is what follows the last line ending, and so is usually empty.
+    /// The last item is what follows the last line ending, and so is usually empty.
     pub lines: Vec<Line<'a>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub text: &'a str,
-    /// A new line has none yet.
+    /// This is `None` for a new line, which gets the file's usual ending.
     ending: Option<&'static str>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> Document<'a> {
             let path = path.display();
             format!("{path} is not UTF-8 text, and editing could damage it; convert it first")
         })?;
-        let (mark, text) = bom::split(whole);
+        let (bom, text) = bom::split(whole);
         let line = |line: &'a str| {
             let ending = ["\r\n", "\n"].into_iter().find(|end| line.ends_with(end));
             let text = &line[..line.len() - ending.map_or(0, str::len)];
@@ -40,7 +40,7 @@ impl<'a> Document<'a> {
         };
         let last = (text.is_empty() || text.ends_with('\n')).then_some("");
         Ok(Self {
-            mark,
+            bom,
             usual_ending: if text.contains("\r\n") { "\r\n" } else { "\n" },
             lines: text.split_inclusive('\n').chain(last).map(line).collect(),
         })
@@ -50,9 +50,9 @@ impl<'a> Document<'a> {
         self.lines.iter().map(|line| line.text).collect()
     }
 
-    /// The file with these lines instead.
-    pub fn with(&self, lines: &[Line<'_>]) -> Vec<u8> {
-        let mut whole = self.mark.to_owned();
+    /// Returns the file's bytes with `lines` in place of its own.
+    pub fn render_with(&self, lines: &[Line<'_>]) -> Vec<u8> {
+        let mut whole = self.bom.to_owned();
         for (index, line) in lines.iter().enumerate() {
             whole.push_str(line.text);
             if index + 1 < lines.len() {

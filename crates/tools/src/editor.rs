@@ -1,4 +1,4 @@
-//! `editor`.
+//! The `editor` tool, which creates a file, or replaces or inserts text in one.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::changes::{Change, Edit};
 use super::document::{Document, Line};
-use super::{Checked, ensure, paths, text};
+use super::input::{ToolInput, ensure};
+use super::{paths, text};
 
 const MAX_TEXT: usize = 6000;
 const MAX_SHOWN_LINES: usize = 200;
@@ -19,7 +20,7 @@ pub struct Input {
     insert_line: Option<i64>,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         ensure(!self.path.is_empty(), "`path` must not be empty")
     }
@@ -63,7 +64,7 @@ fn plan(input: &Input, workspace: &Path) -> Result<(Change, String), String> {
             let mut lines = document.lines.clone();
             lines.splice(line - 1..line - 1, new_text.split('\n').map(Line::new));
             let report = format!("Inserted content at line {line} in {path}.");
-            (document.with(&lines), report)
+            (document.render_with(&lines), report)
         }
         None if input.old_text.is_none() => {
             return Err(format!(
@@ -79,7 +80,7 @@ fn plan(input: &Input, workspace: &Path) -> Result<(Change, String), String> {
     Ok((change.write(after), report))
 }
 
-/// The new contents, and the lines that differ.
+/// Returns the new contents, and a diff of the lines that changed.
 fn replace(document: &Document, old: &str, new: &str) -> Result<(Vec<u8>, String), &'static str> {
     let before = document.texts();
     let (whole, old) = (before.join("\n"), old.replace("\r\n", "\n"));
@@ -107,10 +108,13 @@ fn replace(document: &Document, old: &str, new: &str) -> Result<(Vec<u8>, String
     let mut lines = document.lines.clone();
     let differing = same_start..same_start + removed.len();
     lines.splice(differing, added.iter().copied().map(Line::new));
-    Ok((document.with(&lines), show(same_start + 1, removed, added)))
+    Ok((
+        document.render_with(&lines),
+        format_diff(same_start + 1, removed, added),
+    ))
 }
 
-fn show(first: usize, removed: &[&str], added: &[&str]) -> String {
+fn format_diff(first: usize, removed: &[&str], added: &[&str]) -> String {
     // Each side gets half of the room, and whatever the other does not need.
     let room = |other: &[&str]| MAX_SHOWN_LINES - other.len().min(MAX_SHOWN_LINES / 2);
     let mut shown = "```diff\n".to_owned();

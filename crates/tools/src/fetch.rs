@@ -1,4 +1,4 @@
-//! `fetch_web_content`.
+//! The `fetch_web_content` tool, which downloads pages and reduces them to text.
 
 use clinch_base::blocking::blocking;
 use clinch_base::network::{Network, describe};
@@ -10,11 +10,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::gate::Step;
-use super::{Checked, TIME_LIMIT, check_batch, ensure, gate, outcome, run_batch, text, within};
+use super::batch::{TIME_LIMIT, check_batch, outcome, run_batch, with_timeout};
+use super::confinement::Operation;
+use super::input::{ToolInput, ensure};
+use super::{confinement, text};
 
 const MAX_BYTES: usize = 5_000_000;
-const MAX_SHOWN: usize = 50_000;
+const MAX_SHOWN_CHARS: usize = 50_000;
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -27,7 +29,7 @@ struct Request {
     prompt: String,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         let has_prompt = |request: &Request| text::length(&request.prompt) >= 2;
         let cause = "a `prompt` needs at least 2 characters";
@@ -38,7 +40,7 @@ impl Checked for Input {
 
 pub async fn run(input: Input) -> Result<Value, Error> {
     let network = Network {
-        check_redirect: Some(may_reach),
+        check_redirect: Some(check_permission),
         ..Default::default()
     };
     let client = blocking(move || network.client(Client::builder())).await?;
@@ -46,28 +48,28 @@ pub async fn run(input: Input) -> Result<Value, Error> {
     Ok(run_batch(requests.map(|request| fetch(&client, request)).collect()).await)
 }
 
-fn may_reach(url: &Url) -> Result<(), String> {
+fn check_permission(url: &Url) -> Result<(), String> {
     let origin = url.origin().ascii_serialization();
-    gate::pass(Step::Reach(url)).map_err(|error| format!("{origin}: {error}"))
+    confinement::check(Operation::Reach(url)).map_err(|error| format!("{origin}: {error}"))
 }
 
 async fn fetch(client: &Client, request: Request) -> Value {
     let query = request.url.clone();
-    let result = match within(TIME_LIMIT, download(client, &query)).await {
-        Ok((kind, bytes)) => Ok(blocking(move || present(&request, &kind, &bytes)).await),
+    let result = match with_timeout(TIME_LIMIT, download(client, &query)).await {
+        Ok((kind, bytes)) => Ok(blocking(move || format_page(&request, &kind, &bytes)).await),
         Err(cause) => Err(format!("Error fetching web content: {cause}")),
     };
     outcome(&query, result)
 }
 
-/// The content's type, and its bytes.
+/// Returns the response's content type and body.
 async fn download(client: &Client, address: &str) -> Result<(String, Vec<u8>), String> {
     let url = Url::parse(address).map_err(|error| format!("Invalid URL: {address} ({error})"))?;
     if !matches!(url.scheme(), "http" | "https") {
         let scheme = url.scheme();
         return Err(format!("Invalid protocol: {scheme}: is not http or https"));
     }
-    may_reach(&url)?;
+    check_permission(&url)?;
     let request = client.get(url).header(ACCEPT, "text/html, */*;q=0.8");
     let mut response = request.send().await.map_err(describe)?;
     let status = response.status();
@@ -87,7 +89,7 @@ async fn download(client: &Client, address: &str) -> Result<(String, Vec<u8>), S
     Ok((kind, bytes))
 }
 
-fn present(Request { url, prompt }: &Request, kind: &str, bytes: &[u8]) -> String {
+fn format_page(Request { url, prompt }: &Request, kind: &str, bytes: &[u8]) -> String {
     let body = String::from_utf8_lossy(bom::strip_bytes(bytes));
     let is = |name| kind.to_ascii_lowercase().contains(name);
     let content = if is("text/html") || is("application/xhtml") {
@@ -100,19 +102,21 @@ fn present(Request { url, prompt }: &Request, kind: &str, bytes: &[u8]) -> Strin
         body.into_owned()
     };
     let notice = match text::length(&content) {
-        ..=MAX_SHOWN => String::new(),
-        all => format!("\n\n[Content truncated: showing first {MAX_SHOWN} of {all} characters]"),
+        ..=MAX_SHOWN_CHARS => String::new(),
+        all => {
+            format!("\n\n[Content truncated: showing first {MAX_SHOWN_CHARS} of {all} characters]")
+        }
     };
-    let (size, content) = (bytes.len(), text::head(&content, MAX_SHOWN));
+    let (size, content) = (bytes.len(), text::head(&content, MAX_SHOWN_CHARS));
     format!(
         "URL: {url}\nContent-Type: {kind}\nSize: {size} bytes\n\n--- Content ---\n{content}{notice}\n\n\
          --- Analysis Request ---\nPrompt: {prompt}"
     )
 }
 
-/// On one line.
+/// Returns the text that a browser would show, on one line.
 fn visible_text(html: &str) -> String {
-    // What is in these comes as one raw string, up to their end tag.
+    // The contents of these elements come as one raw string, up to their end tag.
     const HIDDEN: [&[u8]; 5] = [b"script", b"style", b"noscript", b"iframe", b"noembed"];
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);

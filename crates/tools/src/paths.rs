@@ -1,5 +1,5 @@
-//! Where a path really leads. A plugin can make links in the workspace at any moment, so what is
-//! judged is a real path, and that is opened without following any.
+//! Resolves and opens paths safely. A plugin can make links in the workspace at any moment, so a
+//! tool checks the real path, and then opens it without following any link.
 
 use std::fs::File;
 use std::io;
@@ -8,18 +8,18 @@ use std::path::{Component, Path, PathBuf};
 use clinch_base::files::real_path;
 use rustix::fs::{CWD, Mode, OFlags, openat};
 
-use super::gate;
-use super::gate::Step;
+use super::confinement;
+use super::confinement::Operation;
 
-/// For a text file.
+/// The size limit for a text file.
 pub const MAX_BYTES: u64 = 100_000_000;
 
 #[cfg(target_os = "linux")]
-const PASSING_THROUGH: OFlags = OFlags::PATH;
+const TRAVERSAL_FLAG: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
-const PASSING_THROUGH: OFlags = OFlags::RDONLY;
+const TRAVERSAL_FLAG: OFlags = OFlags::RDONLY;
 
-/// The real path of a file to write.
+/// Returns the real path of a file to write.
 pub fn target(workspace: &Path, path: &str) -> Result<PathBuf, String> {
     if path.ends_with('/') {
         return Err(format!("{path} names a folder; give a file in it"));
@@ -27,7 +27,7 @@ pub fn target(workspace: &Path, path: &str) -> Result<PathBuf, String> {
     contained(workspace, path, real_path(&workspace.join(path)).into())
 }
 
-/// The same for a file to remove, where a link means the link itself.
+/// Returns the real path of a file to remove. For a link, that is the link itself.
 pub fn entry(workspace: &Path, path: &str) -> Result<PathBuf, String> {
     let whole = workspace.join(path);
     match whole.parent().zip(whole.file_name()) {
@@ -57,7 +57,7 @@ pub fn open(real: &Path, limit: u64) -> io::Result<File> {
     };
     // Merely opening a device can have effects.
     check(real.symlink_metadata()?)?;
-    gate::pass(Step::Read(real))?;
+    confinement::check(Operation::Read(real))?;
     let mut components = real.components().peekable();
     let mut opened = None::<File>;
     while let Some(component) = components.next() {
@@ -65,7 +65,7 @@ pub fn open(real: &Path, limit: u64) -> io::Result<File> {
             return Err(io::Error::other("its path cannot be resolved"));
         }
         let flags = match components.peek() {
-            Some(_) => PASSING_THROUGH | OFlags::DIRECTORY,
+            Some(_) => TRAVERSAL_FLAG | OFlags::DIRECTORY,
             None => OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY,
         };
         let folder = opened.as_ref().map_or(CWD, std::os::fd::AsFd::as_fd);
@@ -77,6 +77,6 @@ pub fn open(real: &Path, limit: u64) -> io::Result<File> {
 }
 
 /// Names the file in an I/O error.
-pub fn blame(path: &Path) -> impl Fn(io::Error) -> String {
+pub fn error_in(path: &Path) -> impl Fn(io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }

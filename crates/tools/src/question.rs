@@ -1,10 +1,11 @@
-//! `ask_question`.
+//! The `ask_question` tool, which puts a question with options to the user.
 
 use clinch_base::{Error, ErrorKind};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Checked, Context, ensure};
+use super::Context;
+use super::input::{ToolInput, ensure};
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -12,7 +13,7 @@ pub struct Input {
     options: Vec<String>,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         ensure(!self.question.is_empty(), "`question` must not be empty")?;
         let is_choice = (2..=5).contains(&self.options.len());

@@ -1,4 +1,4 @@
-//! `read_files`.
+//! The `read_files` tool, which reads text files and images.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::num::NonZeroUsize;
@@ -12,13 +12,15 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::gate::Step;
+use super::batch::{check_batch, outcome, run_batch, with_timeout};
+use super::confinement::Operation;
+use super::input::ToolInput;
 use super::text::{MAX_LINE, MAX_OUTPUT};
-use super::{Checked, check_batch, gate, outcome, paths, run_batch, text, within};
+use super::{confinement, paths, text};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_LINES: usize = 2000;
-/// How far a read with no end goes on, only to tell how long the file is.
+/// How many lines a read without `end_line` goes through, only to tell how long the file is.
 const MAX_COUNTED: usize = 50_000;
 const MAX_IMAGE_BYTES: u64 = 10_000_000;
 
@@ -34,40 +36,44 @@ struct Request {
     end_line: Option<NonZeroUsize>,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         check_batch(&self.files)
     }
 }
 
-pub struct Reads {
-    /// Each with its real path.
+pub struct PreparedReads {
+    /// Each request, with the real path of its file.
     files: Vec<(Request, PathBuf)>,
-    pub are_inside: bool,
+    pub are_in_workspace: bool,
 }
 
-pub fn prepare(input: Input, workspace: &Path) -> Reads {
+pub fn prepare(input: Input, workspace: &Path) -> PreparedReads {
     let locate = |request: Request| {
         let path = workspace.join(&request.path);
-        let real = PathBuf::from(real_path(&look_alike(&path).unwrap_or(path)));
+        let real = PathBuf::from(real_path(&similar_name(&path).unwrap_or(path)));
         (request, real)
     };
     let files: Vec<_> = input.files.into_iter().map(locate).collect();
-    let are_inside = files.iter().all(|(_, real)| real.starts_with(workspace));
-    Reads { files, are_inside }
+    let are_in_workspace = files.iter().all(|(_, real)| real.starts_with(workspace));
+    PreparedReads {
+        files,
+        are_in_workspace,
+    }
 }
 
-/// The file that a missing name means, such as a screenshot's with its narrow space.
-fn look_alike(path: &Path) -> Option<PathBuf> {
+/// Finds the file whose name differs from a missing one only in typography, as a screenshot's does
+/// by its narrow space.
+fn similar_name(path: &Path) -> Option<PathBuf> {
     let folder = path.parent().filter(|_| !path.exists())?;
-    gate::pass(Step::Read(&real_path(folder))).ok()?;
+    confinement::check(Operation::Read(&real_path(folder))).ok()?;
     let name = name_of(path);
-    let wanted = text::plain(&name);
+    let wanted = text::fold_typography(&name);
     let mut others = children(folder).into_iter();
-    others.find(|other| text::plain(&name_of(other)) == wanted)
+    others.find(|other| text::fold_typography(&name_of(other)) == wanted)
 }
 
-pub async fn run(reads: Reads) -> Value {
+pub async fn run(reads: PreparedReads) -> Value {
     run_batch(reads.files.into_iter().map(read).collect()).await
 }
 
@@ -84,8 +90,9 @@ async fn read((request, real): (Request, PathBuf)) -> Value {
             "Invalid file range: start_line {start} is after end_line {end}"
         )),
         _ => {
-            let read = blocking(move || contents(&real, start, end).map_err(paths::blame(&real)));
-            let result = within(TIME_LIMIT, read).await;
+            let read =
+                blocking(move || contents(&real, start, end).map_err(paths::error_in(&real)));
+            let result = with_timeout(TIME_LIMIT, read).await;
             result.map_err(|cause| format!("Error reading file: {cause}"))
         }
     };

@@ -1,4 +1,4 @@
-//! `search_codebase`.
+//! The `search_codebase` tool, which searches the workspace with regular expressions.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,24 +13,27 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::gate::Step;
+use super::batch::{TIME_LIMIT, check_batch, outcome, run_batch, with_timeout};
+use super::confinement::Operation;
+use super::input::ToolInput;
 use super::text::MAX_LINE;
-use super::{Checked, TIME_LIMIT, check_batch, gate, outcome, paths, run_batch, text, within};
+use super::{confinement, paths, text};
 
 const MAX_HITS: usize = 100;
 const CONTEXT: u64 = 2;
 
 /// Folders that never hold a project's own source.
-const FOREIGN: &str = ".git node_modules .next __pycache__ .venv .cache .turbo .output";
-/// Folders that often do not. In a repository its ignore files know better.
-const GENERATED: &str = "vendor dist build coverage venv out target bin obj";
+const DEPENDENCY_FOLDERS: &str = ".git node_modules .next __pycache__ .venv .cache .turbo .output";
+/// Folders that often hold build output. They are searched in a repository, whose ignore files know
+/// better.
+const BUILD_FOLDERS: &str = "vendor dist build coverage venv out target bin obj";
 
 #[derive(Deserialize)]
 pub struct Input {
     queries: Vec<String>,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         check_batch(&self.queries)
     }
@@ -42,7 +45,7 @@ pub async fn run(input: Input, workspace: &Path) -> Value {
         let _on_drop = cancelled.clone().drop_guard();
         let (pattern, workspace) = (query.clone(), workspace.to_owned());
         let search = blocking(move || search(&pattern, &workspace, cancelled));
-        let result = within(TIME_LIMIT, search).await;
+        let result = with_timeout(TIME_LIMIT, search).await;
         outcome(
             &query,
             result.map_err(|cause| format!("Search failed: {cause}")),
@@ -52,7 +55,7 @@ pub async fn run(input: Input, workspace: &Path) -> Value {
 }
 
 fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result<String, String> {
-    gate::pass(Step::Read(workspace)).map_err(paths::blame(workspace))?;
+    confinement::check(Operation::Read(workspace)).map_err(paths::error_in(workspace))?;
     let regex = RegexBuilder::new(query).case_insensitive(true).build();
     let regex = regex.map_err(|error| format!("Invalid regex pattern: {query}. {error}"))?;
     let pattern = Pattern { regex, cancelled };
@@ -71,14 +74,14 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
         };
         searched += 1;
         let name = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
-        let mut found = Found {
+        let mut found = FileHits {
             regex: &pattern.regex,
             room: MAX_HITS - hits.len(),
             places: Vec::new(),
             lines: BTreeMap::new(),
         };
         let read = searcher.search_file(&pattern, &file, &mut found);
-        skipped.extend(read.map_err(paths::blame(name)).err());
+        skipped.extend(read.map_err(paths::error_in(name)).err());
         hits.extend(found.places.iter().map(|place| found.show(name, *place)));
     }
 
@@ -98,13 +101,13 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
     let report = format!("Found {count} result{plural} for pattern: {query}\n{searched}\n\n{hits}");
     let total = text::length(&report);
     let notice = format!("search output truncated: {total} chars total. Narrow the pattern");
-    Ok(text::keep_ends(report, &notice))
+    Ok(text::truncate_middle(report, &notice))
 }
 
 fn walk(workspace: &Path) -> Walk {
     let is_repository = workspace.ancestors().any(|at| at.join(".git").exists());
-    let generated = GENERATED.split(' ').filter(|_| !is_repository);
-    let skipped: Vec<_> = FOREIGN.split(' ').chain(generated).collect();
+    let generated = BUILD_FOLDERS.split(' ').filter(|_| !is_repository);
+    let skipped: Vec<_> = DEPENDENCY_FOLDERS.split(' ').chain(generated).collect();
     WalkBuilder::new(workspace)
         .hidden(false)
         .require_git(is_repository)
@@ -149,16 +152,16 @@ fn decode(line: &[u8]) -> std::borrow::Cow<'_, str> {
 }
 
 /// One file's hits.
-struct Found<'a> {
+struct FileHits<'a> {
     regex: &'a Regex,
     room: usize,
-    /// Line and column.
+    /// The line and column of each hit.
     places: Vec<(u64, usize)>,
     /// The lines with hits, and those around them.
     lines: BTreeMap<u64, String>,
 }
 
-impl Found<'_> {
+impl FileHits<'_> {
     /// Returns whether more lines are wanted.
     fn keep(&mut self, number: u64, line: &str) -> bool {
         let line = text::head(line, MAX_LINE).to_owned();
@@ -180,7 +183,7 @@ impl Found<'_> {
     }
 }
 
-impl Sink for Found<'_> {
+impl Sink for FileHits<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, hit: &SinkMatch<'_>) -> io::Result<bool> {

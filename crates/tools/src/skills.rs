@@ -1,4 +1,4 @@
-//! `skills`.
+//! The `skills` tool, which loads a skill's instructions.
 
 use std::collections::HashSet;
 
@@ -8,9 +8,10 @@ use clinch_base::text::command_name;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Checked, ensure, text};
+use super::input::{ToolInput, ensure};
+use super::text;
 
-/// Of a skill's description, in the tool's own.
+/// The length limit for a skill's description within the tool's own.
 const MAX_SUMMARY: usize = 300;
 
 #[derive(Deserialize)]
@@ -19,13 +20,13 @@ pub struct Input {
     args: Option<String>,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         ensure(!self.skill.is_empty(), "`skill` must not be empty")
     }
 }
 
-/// The end of the tool's description.
+/// Returns the list of skills that ends the tool's description.
 pub fn listing(skills: &[Skill]) -> String {
     let mut seen = HashSet::new();
     let skills = skills

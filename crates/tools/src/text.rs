@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// For a file that is read, a query's hits and a command's output.
+/// The length limit for a file that is read, a query's hits and a command's output.
 pub const MAX_OUTPUT: usize = 48_000;
 pub const MAX_LINE: usize = 2000;
 
@@ -31,7 +31,7 @@ fn bytes_within(characters: impl Iterator<Item = char>, limit: usize) -> usize {
 }
 
 /// Puts the notice in place of the middle of a text that is too long.
-pub fn keep_ends(text: String, notice: &str) -> String {
+pub fn truncate_middle(text: String, notice: &str) -> String {
     if length(&text) <= MAX_OUTPUT {
         return text;
     }
@@ -41,7 +41,7 @@ pub fn keep_ends(text: String, notice: &str) -> String {
 
 /// Undoes what models get wrong when they copy a text: accents composed another way, and
 /// typographic dashes, quotes and spaces.
-pub fn plain(text: &str) -> Cow<'_, str> {
+pub fn fold_typography(text: &str) -> Cow<'_, str> {
     let plain = |character| match character {
         '\u{2010}'..='\u{2014}' | '\u{2212}' => '-',
         '“' | '”' | '„' | '«' | '»' => '"',

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use clinch_base::files::real_path;
 use clinch_sandbox::{Access, Permission, Verdict};
-use clinch_tools::gate::Step;
-use clinch_tools::{BuiltIn, Context, Shell, gate, submit_and_exit_definition};
+use clinch_tools::confinement::Operation;
+use clinch_tools::{BuiltIn, Context, Shell, confinement, submit_and_exit_definition};
 use deno_error::JsErrorBox;
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, StreamExt};
@@ -27,7 +27,7 @@ pub struct CheckedTools(());
 
 impl CheckedTools {
     pub fn new() -> Self {
-        gate::install(judge);
+        confinement::set_checker(judge);
         Self(())
     }
 }
@@ -84,26 +84,28 @@ fn thrown(error: clinch_base::Error) -> JsErrorBox {
     JsErrorBox::generic(error.to_string())
 }
 
-fn judge(step: Step) -> io::Result<()> {
+fn judge(step: Operation) -> io::Result<()> {
     let Some(checker) = checker::get() else {
         return Ok(());
     };
     let is_closed = |path: &Path| CLOSED.iter().any(|root| path.starts_with(root));
     match step {
-        Step::Read(path) if is_closed(path) && !checker.policy.grants.is_all() => {
+        Operation::Read(path) if is_closed(path) && !checker.policy.grants.is_all() => {
             Err(io::ErrorKind::PermissionDenied.into())
         }
-        Step::Read(path) => checker::file(path, Use::Read),
-        Step::Replace(path) => checker::file(path, Use::Name),
-        Step::MakeFolder(path) => checker::file(path, Use::MakeFolder),
-        Step::Reach(url) if permissions::allows_connection(checker, Check::Net(url.as_str())) => {
+        Operation::Read(path) => checker::file(path, Use::Read),
+        Operation::Replace(path) => checker::file(path, Use::Name),
+        Operation::MakeFolder(path) => checker::file(path, Use::MakeFolder),
+        Operation::Reach(url)
+            if permissions::allows_connection(checker, Check::Net(url.as_str())) =>
+        {
             Ok(())
         }
-        Step::Reach(_) => Err(io::ErrorKind::PermissionDenied.into()),
-        Step::Run(program) if checker.may_run() => {
+        Operation::Reach(_) => Err(io::ErrorKind::PermissionDenied.into()),
+        Operation::Run(program) if checker.may_run() => {
             checker::note_program(program);
             Ok(())
         }
-        Step::Run(_) => checker.settle(Access::new(Permission::Run, Verdict::Denied)),
+        Operation::Run(_) => checker.settle(Access::new(Permission::Run, Verdict::Denied)),
     }
 }

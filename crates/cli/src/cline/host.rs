@@ -32,7 +32,7 @@ pub fn run(settings: &Path) -> Result<ExitCode, Error> {
     reader.map_err(|error| system_error("cannot start", error))?;
 
     let to_cline = |message: serde_json::Value| {
-        // The relay's `readline` may take these for the end of a line.
+        // The relay's `readline` may take these two characters for the end of a line.
         let line = format!("{message}\n")
             .replace('\u{2028}', r"\u2028")
             .replace('\u{2029}', r"\u2029");

@@ -25,13 +25,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::grants::AllowArgs;
 use super::process::{own_binary, runtime};
-use super::signals::heeds_hangup;
+use super::signals::handles_hangup;
 use super::{report, terminal, values};
 
-/// With one of these first, Cline has no need to load a plugin.
+/// With one of these as its first argument, Cline has no need to load a plugin.
 const WITHOUT_SESSION: &str =
     "auth config doctor h history hook hub mcp plugin schedule skill update version";
-/// Nor with one of these anywhere.
+/// With one of these anywhere in its arguments, Cline loads no plugin either.
 const INFORMATIVE: [&str; 5] = ["-h", "--help", "-V", "--version", "--update"];
 
 #[derive(clap::Args)]
@@ -72,7 +72,7 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
         dirs.global_plugins[0] = folder.join("plugins");
         dirs.cline = folder;
     }
-    // If the hosts could not read it, Cline would run with none of the guards.
+    // If the hosts could not read the permissions, Cline would run with none of the guards.
     PermissionStore::read(&dirs.cline)?;
     let mut settings = Settings::new(own_binary()?, dirs.cline.clone());
     (settings.grants, settings.verbose) = (args.allow.grants(), args.verbose);
@@ -103,7 +103,8 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
         wait_for(command).await.at(&program)
     })?;
 
-    // Only now, since anything sooner would be drawn over, or spoil Cline's screen.
+    // The log is printed only now, since anything sooner would be drawn over, or spoil Cline's
+    // screen.
     match installation.log() {
         Some(log) => print_once_each(&log),
         None if args.starts_session() && has_plugins() => warn(
@@ -121,7 +122,7 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
 }
 
 impl Args {
-    /// The value of one of Cline's options.
+    /// Returns the folder that one of Cline's options names.
     fn folder(&self, names: &[&str]) -> Option<PathBuf> {
         let value = |(index, arg): (usize, &OsString)| match arg.to_str()?.split_once('=') {
             Some((name, value)) => names.contains(&name).then(|| value.into()),
@@ -174,7 +175,8 @@ fn warn(cause: &str, help: &str) {
     report::warning(&warning, false);
 }
 
-/// The relay has to outlast Cline: without the file, Cline would run plugins itself.
+/// Runs Cline and passes signals on to it. The relay has to outlast Cline: without the file, Cline
+/// would run plugins itself.
 async fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
     // The terminal sends these two to Cline as well.
     let _ignored = [
@@ -182,7 +184,7 @@ async fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
         signal(SignalKind::quit())?,
     ];
     let mut terminate = signal(SignalKind::terminate())?;
-    let hangup = heeds_hangup().then(|| signal(SignalKind::hangup()));
+    let hangup = handles_hangup().then(|| signal(SignalKind::hangup()));
     let mut hangup = hangup.transpose()?;
     let mut child = command.spawn()?;
     loop {
@@ -197,7 +199,8 @@ async fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
     }
 }
 
-/// Cline starts a plugin several times, and each host reports the same.
+/// Prints each report once, since Cline starts a plugin several times and each host reports the
+/// same.
 fn print_once_each(log: &str) {
     let mut seen = HashSet::new();
     for report in log.split_terminator("\n\n").filter(|it| seen.insert(*it)) {

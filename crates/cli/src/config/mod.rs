@@ -1,6 +1,7 @@
 //! `clinch config`, in the forms that Cline prints.
 
 mod servers;
+mod text;
 mod tools;
 
 use std::process::ExitCode;
@@ -9,6 +10,7 @@ use clinch_install::Installer;
 use serde_json::{Value, json};
 
 use self::servers::Servers;
+use self::text::section;
 use self::tools::Tools;
 use super::store::StoreArgs;
 use super::terminal;
@@ -40,7 +42,7 @@ pub fn run(args: Args) -> ExitCode {
         Ok(match args.target {
             Some(Target::Mcp) => {
                 let servers = Servers::read(installer)?;
-                servers.unless_unreadable(show(servers.items(), servers.text()))
+                servers.fail_if_unreadable(show(servers.items(), servers.text()))
             }
             Some(Target::Plugins) => {
                 let plugins = plugins(installer);
@@ -57,13 +59,14 @@ pub fn run(args: Args) -> ExitCode {
                 let (servers, plugins) = (Servers::read(installer)?, plugins(installer));
                 let tools = Tools::load(installer).await?;
                 let text = [servers.text(), plugins_text(&plugins), tools.text()].join("\n\n");
-                servers.unless_unreadable(show(overview(&servers, &plugins, &tools), text))
+                servers.fail_if_unreadable(show(overview(&servers, &plugins, &tools), text))
             }
         })
     })
 }
 
-/// Cline's object. What clinch does not load is empty.
+/// Builds the object that `cline config --json` prints. The parts that clinch does not load are
+/// empty.
 fn overview(servers: &Servers, plugins: &[(String, String)], tools: &Tools) -> Value {
     json!({
         "workflows": [],
@@ -79,7 +82,7 @@ fn overview(servers: &Servers, plugins: &[(String, String)], tools: &Tools) -> V
     })
 }
 
-/// The name and the path of each entry file.
+/// Returns the name and the path of each entry file.
 fn plugins(installer: &Installer) -> Vec<(String, String)> {
     let mut entries = Vec::new();
     for plugin in installer.list() {
@@ -95,16 +98,4 @@ fn plugins_text(plugins: &[(String, String)]) -> String {
         .iter()
         .map(|(name, path)| format!("{name} ({path})"));
     section("Discovered plugins", lines).unwrap_or_else(|| "No plugins found.".to_owned())
-}
-
-/// `None` if there are no lines.
-fn section(heading: &str, lines: impl Iterator<Item = String>) -> Option<String> {
-    let body: String = lines
-        .map(|line| format!("\n  {}", terminal::line(&line)))
-        .collect();
-    (!body.is_empty()).then(|| format!("{}:{body}", terminal::line(heading)))
-}
-
-fn state(is_enabled: bool) -> &'static str {
-    if is_enabled { "enabled" } else { "disabled" }
 }

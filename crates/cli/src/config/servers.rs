@@ -1,4 +1,4 @@
-//! The MCP servers in force.
+//! The MCP servers, as `clinch config` shows them.
 
 use std::process::ExitCode;
 
@@ -9,14 +9,14 @@ use clinch_mcp::{Server, Source, settings};
 use clinch_store::permissions::PermissionStore;
 use serde_json::{Value, json};
 
-use super::section;
+use super::text::section;
 use crate::format::without_nulls;
 use crate::mcp;
 
 pub struct Servers(Configured);
 
 impl Servers {
-    /// Warns of what is wrong with the files.
+    /// Reads the settings, and warns of what is wrong with the files.
     pub fn read(installer: &Installer) -> Result<Self, Error> {
         let permissions = PermissionStore::read(&installer.dirs.cline)?;
         let mut configured = settings::read(&installer.dirs, &installer.workspace, &permissions);
@@ -27,8 +27,8 @@ impl Servers {
         Ok(Self(configured))
     }
 
-    pub fn unless_unreadable(&self, status: ExitCode) -> ExitCode {
-        mcp::list::unless_unreadable(&self.0, status)
+    pub fn fail_if_unreadable(&self, status: ExitCode) -> ExitCode {
+        mcp::list::fail_if_unreadable(&self.0, status)
     }
 
     pub fn items(&self) -> Value {

@@ -1,4 +1,5 @@
-//! What it takes a session to know: the tools, the skills and the plugins that fail.
+//! The parts of `clinch config` that need a session: the tools, the skills and the plugins that
+//! fail.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -17,15 +18,15 @@ use clinch_store::tool_policies::ToolPolicy;
 use clinch_tools::BuiltIn;
 use serde_json::{Value, json};
 
-use super::{section, state};
+use super::text::{section, state};
 use crate::format::{failed_phase, without_nulls};
 use crate::report;
 
 pub struct Tools {
-    /// By their plugin's name, then their own.
+    /// The plugins' tools, sorted by the plugin's name and then by their own.
     of_plugins: Vec<PluginTool>,
     failures: Vec<Error>,
-    /// With Cline's word for where each is from.
+    /// Each skill, with Cline's word for where it is from.
     skills: Vec<(Skill, &'static str)>,
     /// The tools that a call would be refused, by Cline's settings or by a stored policy.
     disabled: HashSet<String>,
@@ -99,7 +100,7 @@ impl Tools {
         Ok(tools)
     }
 
-    /// For `config tools --json`.
+    /// Returns the items of `config tools --json`.
     pub fn items(&self) -> Value {
         let built_in = BuiltIn::ALL.into_iter().map(|tool| {
             json!({
@@ -168,7 +169,7 @@ impl Tools {
             .join("\n\n")
     }
 
-    /// For `config --json`, as are the next two.
+    /// Returns the `tools` field of `config --json`.
     pub fn settings(&self) -> Value {
         let setting = |name: &str, description: &Value, of_plugin: Option<&PluginTool>| {
             let plugin = of_plugin.map(|tool| &tool.plugin);
@@ -250,7 +251,7 @@ impl Tools {
     }
 }
 
-/// The plugin's name and path, and the phase in which it failed.
+/// Returns the plugin's name and path, and the phase in which it failed.
 fn describe(error: &Error) -> (String, String, &'static str) {
     let path = error.plugin_path().unwrap_or("".as_ref());
     let name = error

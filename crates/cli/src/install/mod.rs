@@ -70,7 +70,7 @@ pub fn run(args: Args) -> ExitCode {
         let version = list::version(&provenance(plugin).pin);
         lines.extend(version.map(|version| format!("  Version: {version}")));
         for described in &mut outcome.plugins {
-            // They follow, with what they run or reach.
+            // The servers are listed below, with what they run or reach.
             described["mcpServers"].take();
             lines.extend(inspect::contribution_lines(described));
         }

@@ -1,11 +1,11 @@
-//! The flags and answers that describe a server. No complaint quotes a value: it may be a secret.
+//! The flags and answers that describe a server. No error quotes a value, since it may be a secret.
 
 use clinch_base::files::{absolute, expand_home};
-use clinch_mcp::settings::{Change, Kind, TIMEOUT_SECONDS};
+use clinch_mcp::settings::{Change, TIMEOUT_SECONDS, TransportKind};
 use clinch_mcp::{OAuthClient, is_address};
 use http::{HeaderName, HeaderValue};
 
-use super::Scope;
+use super::context::Scope;
 
 /// What `add` and `edit` both take.
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct FieldArgs {
     command: Vec<String>,
     /// How to reach the server: stdio, sse, or http (also spelled streamable-http and streamableHttp)
     #[arg(long, value_name = "TYPE", value_parser = kind)]
-    transport: Option<Kind>,
+    transport: Option<TransportKind>,
     /// A remote server's URL, in place of the argument
     #[arg(long, conflicts_with = "target")]
     url: Option<String>,
@@ -46,7 +46,8 @@ pub struct FieldArgs {
 }
 
 impl FieldArgs {
-    /// In an edit, a stray word must not pass for a command, which would take the place of the server's.
+    /// Returns the change for `mcp edit`. There a stray word must not pass for a command, which
+    /// would replace the server's.
     pub fn edit(&self) -> Result<Change, String> {
         let change = self.change()?;
         match change.command.is_some() && !self.target.is_empty() {
@@ -59,7 +60,7 @@ impl FieldArgs {
         let mut change = Change {
             kind: self.transport,
             url: self.url.clone(),
-            cwd: self.cwd.as_deref().map(filled),
+            cwd: self.cwd.as_deref().map(non_empty),
             timeout: self.timeout.as_deref().map(timeout).transpose()?,
             auto_approve: tools(&self.auto_approve, true),
             oauth_client: (self.client_id.as_deref())
@@ -71,12 +72,14 @@ impl FieldArgs {
             self.transport,
         ) {
             ([], _) => {}
-            ([url], Some(Kind::Sse | Kind::StreamableHttp)) => change.url = Some(url.clone()),
+            ([url], Some(TransportKind::Sse | TransportKind::StreamableHttp)) => {
+                change.url = Some(url.clone())
+            }
             ([url], None) if is_address(url) => change.url = Some(url.clone()),
             ([url, ..], None) if is_address(url) => {
                 return Err("a remote server takes one URL; put commas between tools".to_owned());
             }
-            (_, Some(Kind::Sse | Kind::StreamableHttp)) => {
+            (_, Some(TransportKind::Sse | TransportKind::StreamableHttp)) => {
                 return Err("a remote server takes one URL".to_owned());
             }
             ([command, args @ ..], _) => change.command = Some((command.clone(), args.to_vec())),
@@ -95,8 +98,9 @@ impl FieldArgs {
     }
 }
 
-/// A folder that was typed is meant from here. A project's file is shared, so there it stays relative.
-pub fn anchor_folder(change: &mut Change, scope: Scope) {
+/// Resolves a typed folder against the current one. A project's file is shared, so there it stays
+/// relative.
+pub fn make_cwd_absolute(change: &mut Change, scope: Scope) {
     if let Some(Some(folder)) = &mut change.cwd
         && scope != Scope::Project
         && !folder.starts_with("${")
@@ -106,8 +110,8 @@ pub fn anchor_folder(change: &mut Change, scope: Scope) {
     }
 }
 
-fn kind(name: &str) -> Result<Kind, &'static str> {
-    Kind::parse(name).ok_or("write stdio, sse or http")
+fn kind(name: &str) -> Result<TransportKind, &'static str> {
+    TransportKind::parse(name).ok_or("write stdio, sse or http")
 }
 
 pub fn timeout(text: &str) -> Result<Option<f64>, String> {
@@ -134,17 +138,19 @@ pub fn variable(name: &str, value: &str) -> Result<(String, Option<String>), Str
 }
 
 pub fn tools(names: &[impl AsRef<str>], is_approved: bool) -> Vec<(String, bool)> {
-    let names = names.iter().filter_map(|name| filled(name.as_ref().trim()));
+    let names = names
+        .iter()
+        .filter_map(|name| non_empty(name.as_ref().trim()));
     names.map(|name| (name, is_approved)).collect()
 }
 
 pub fn oauth_client(id: &str, secret: &str) -> Option<OAuthClient> {
     Some(OAuthClient {
-        client_id: filled(id)?,
-        client_secret: filled(secret),
+        client_id: non_empty(id)?,
+        client_secret: non_empty(secret),
     })
 }
 
-pub fn filled(text: &str) -> Option<String> {
+pub fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }

@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use clinch_mcp::settings::{Configured, Entry, File, Standing, seconds_json, transport_json};
+use clinch_mcp::settings::{Configured, Entry, EntryStatus, File, seconds_json, transport_json};
 use clinch_mcp::{Server, Source, Transport};
 use serde_json::{Value, json};
 
-use super::{CommonArgs, Scope};
+use super::context::{CommonArgs, Scope};
 use crate::format::without_nulls;
 use crate::{report, status, terminal};
 
@@ -28,7 +28,7 @@ pub fn run(args: CommonArgs) -> ExitCode {
         } else {
             ExitCode::SUCCESS
         };
-        Ok(unless_unreadable(&configured, printed))
+        Ok(fail_if_unreadable(&configured, printed))
     })
 }
 
@@ -39,15 +39,16 @@ pub fn warn(configured: &Configured) {
     }
 }
 
-/// A list that a whole file is missing from is not the answer that was asked for.
-pub fn unless_unreadable(configured: &Configured, printed: ExitCode) -> ExitCode {
+/// Fails if a file could not be read, since the list then lacks its servers.
+pub fn fail_if_unreadable(configured: &Configured, printed: ExitCode) -> ExitCode {
     status(
         configured.files.iter().all(|file| file.failure.is_none()),
         printed,
     )
 }
 
-/// Each file, with its servers under it. If there are none, that is noted.
+/// Formats each file with its servers under it. If there are none, it prints a note and returns
+/// `None`.
 pub fn text(configured: &Configured) -> Option<String> {
     let files = configured
         .files
@@ -79,7 +80,11 @@ fn entry_lines(file: &File, entry: &Entry) -> Vec<String> {
         return vec![format!("  {}{state}", entry.name)];
     };
     let mut details = server_details(server);
-    details.extend(file.notes(entry).iter().map(|note| format!("note: {note}")));
+    details.extend(
+        file.warnings(entry)
+            .iter()
+            .map(|note| format!("note: {note}")),
+    );
     let heading = format!("  {} [{}]{state}", entry.name, server.transport.type_name());
     [heading]
         .into_iter()
@@ -108,7 +113,7 @@ pub fn server_details(server: &Server) -> Vec<String> {
     details
 }
 
-/// What it runs or connects to, and with what, but no secret.
+/// Describes what a server runs or connects to, without any secret.
 pub fn details(transport: &Transport) -> Vec<String> {
     let mut lines = Vec::new();
     match transport.masked() {
@@ -140,9 +145,9 @@ fn labelled<'a>(label: &str, names: impl IntoIterator<Item = &'a String>) -> Opt
 }
 
 pub fn state(entry: &Entry) -> &'static str {
-    match (entry.standing, &entry.server) {
-        (Standing::Untrusted, _) => "untrusted",
-        (Standing::Shadowed, _) => "shadowed",
+    match (entry.status, &entry.server) {
+        (EntryStatus::Untrusted, _) => "untrusted",
+        (EntryStatus::Shadowed, _) => "shadowed",
         (_, Err(_)) => "invalid",
         (_, Ok(server)) if server.is_disabled => "disabled",
         _ => "enabled",
@@ -176,7 +181,7 @@ fn item(file: &File, entry: &Entry, is_read_by_cline: bool) -> Value {
         "timeout": server.and_then(|server| Some(seconds_json(server.timeout?.as_secs_f64()))),
         "autoApprove": server.map(|server| &server.auto_approve),
         "pluginName": server.and_then(|server| Some(&server.owner.as_ref()?.plugin_name)),
-        "warnings": file.notes(entry),
+        "warnings": file.warnings(entry),
         "problem": entry.server.as_ref().err().map(ToString::to_string),
     }))
 }

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use clinch_mcp::client::log_in;
 use serde_json::json;
 
-use super::{CommonArgs, test};
+use super::context::CommonArgs;
+use super::test;
 use crate::format::counted;
 use crate::{report, signals, terminal};
 

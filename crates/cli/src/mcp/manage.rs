@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use clinch_base::Error;
-use clinch_mcp::settings::{Change, Standing, Target, transport_json};
-use clinch_mcp::{Source, Transport};
+use clinch_mcp::Source;
+use clinch_mcp::settings::{Change, transport_json};
 use serde_json::json;
 
+use super::context::{CommonArgs, Context, Scope};
+use super::edits::Outcome;
 use super::fields::FieldArgs;
-use super::{CommonArgs, Context, Scope, fields, wizard};
+use super::{fields, wizard};
 use crate::{report, terminal};
 
 #[derive(clap::Args)]
@@ -56,16 +58,6 @@ pub struct EditArgs {
     /// Make these tools need approval again
     #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     no_auto_approve: Vec<String>,
-}
-
-/// What was done, and how the server stands now.
-pub struct Outcome {
-    name: String,
-    /// A verb in the past tense.
-    status: &'static str,
-    source: Source,
-    transport: Option<Transport>,
-    warnings: Vec<String>,
 }
 
 pub fn add(args: AddArgs) -> ExitCode {
@@ -146,118 +138,5 @@ impl Args {
             }
             Ok(terminal::print_json_line(&fields))
         })
-    }
-}
-
-impl Context {
-    pub(super) fn add(
-        &self,
-        name: &str,
-        scope: Scope,
-        mut change: Change,
-        may_replace: bool,
-    ) -> Result<Outcome, Error> {
-        fields::anchor_folder(&mut change, scope);
-        self.carry_out(name, scope.source(self), "installed", |target| {
-            target.add(&change, may_replace)
-        })
-    }
-
-    pub(super) fn change(
-        &self,
-        name: &str,
-        source: Source,
-        mut change: Change,
-    ) -> Result<Outcome, Error> {
-        fields::anchor_folder(&mut change, Scope::of(&source));
-        self.carry_out(name, source, "updated", |target| target.change(&change))
-    }
-
-    pub(super) fn set_disabled(
-        &self,
-        name: &str,
-        source: Source,
-        is_disabled: bool,
-    ) -> Result<Outcome, Error> {
-        let change = Change {
-            is_disabled: Some(is_disabled),
-            ..Change::default()
-        };
-        let status = if is_disabled { "disabled" } else { "enabled" };
-        self.carry_out(name, source, status, |target| target.change(&change))
-    }
-
-    pub(super) fn remove(&self, name: &str, source: Source) -> Result<Outcome, Error> {
-        self.carry_out(name, source, "uninstalled", |target| target.remove())
-    }
-
-    fn carry_out(
-        &self,
-        name: &str,
-        source: Source,
-        status: &'static str,
-        action: impl FnOnce(&Target) -> Result<(), Error>,
-    ) -> Result<Outcome, Error> {
-        let dirs = &self.dirs;
-        let target = Target { dirs, source, name };
-        action(&target)?;
-
-        let (configured, mut transport, mut warnings) = (self.read()?, None, Vec::new());
-        for (file, entry) in configured.entries().filter(|(_, entry)| entry.name == name) {
-            let path = file.path.display();
-            if file.source != target.source {
-                warnings.push(match entry.standing {
-                    Standing::InForce => format!("clinch uses the server of this name in {path}"),
-                    _ => format!("{path} has a server of this name too, which clinch does not use"),
-                });
-                continue;
-            }
-            warnings.extend(file.notes(entry));
-            if entry.standing == Standing::Untrusted {
-                warnings.push(
-                    "it is not trusted; read the file, then run `clinch plugin trust`".to_owned(),
-                );
-            }
-            match &entry.server {
-                Ok(server) => {
-                    transport = Some(server.transport.clone());
-                    warnings.extend(server.owner.iter().map(|owner| {
-                        format!(
-                            "it belongs to plugin {:?}, whose next update may undo this",
-                            owner.plugin_name
-                        )
-                    }));
-                }
-                Err(error) => warnings.push(error.to_string()),
-            }
-        }
-        let edited = configured
-            .files
-            .iter()
-            .filter(|file| file.source == target.source);
-        warnings.extend(edited.filter_map(|file| Some(file.cline_rejection()?.to_string())));
-        Ok(Outcome {
-            name: name.to_owned(),
-            status,
-            source: target.source,
-            transport,
-            warnings,
-        })
-    }
-}
-
-impl Outcome {
-    pub fn warn(&self) {
-        self.warnings.iter().for_each(|text| report::note(text));
-    }
-
-    pub fn text(&self) -> String {
-        let (first, rest) = self.status.split_at(1);
-        let path = self.source.path().unwrap_or("".as_ref()).display();
-        terminal::line(&format!(
-            "{}{rest} MCP server {} ({path})",
-            first.to_uppercase(),
-            self.name
-        ))
     }
 }

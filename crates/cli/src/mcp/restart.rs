@@ -7,7 +7,7 @@ use clinch_frontends::serve::control;
 use clinch_frontends::serve::control::Restart;
 use serde_json::json;
 
-use super::{CommonArgs, Context};
+use super::context::{CommonArgs, Context};
 use crate::format::counted;
 use crate::terminal::line;
 use crate::{process, report, status, terminal};
@@ -26,7 +26,8 @@ pub fn run(args: Args) -> ExitCode {
 
 fn restart(Args { name, common }: &Args, context: &Context) -> Result<ExitCode, Error> {
     let restarted = process::runtime()?.block_on(control::restart(&context.dirs.cline, name));
-    // A running `serve` may have it from another project's file.
+    // The name is checked only now, since a running `serve` may have the server from another
+    // project's file.
     if restarted.is_empty() {
         let servers = context.read()?.servers;
         if !servers.iter().any(|server| server.name == *name) {

@@ -9,7 +9,7 @@ use clinch_mcp::client::{Client, RemoteTool, tool_name};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{CommonArgs, Context};
+use super::context::{CommonArgs, Context};
 use crate::format::counted;
 use crate::{report, signals, status, terminal};
 

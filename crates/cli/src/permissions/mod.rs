@@ -1,5 +1,6 @@
 //! `clinch plugin permissions`, `allow`, `revoke` and `limit`
 
+mod revocation;
 mod server;
 mod summary;
 
@@ -17,6 +18,7 @@ use clinch_store::permissions::{
 use clinch_store::trust::Candidate;
 use clinch_store::{discovery, trust};
 
+use self::revocation::check_revocable;
 use self::server::Server;
 use super::grants::GrantArgs;
 use super::store::StoreArgs;
@@ -92,7 +94,7 @@ pub struct LimitArgs {
 
 pub fn show(ShowArgs { target, server }: ShowArgs) -> ExitCode {
     match server {
-        Some(name) => target.run_for(&name, async |server, _| server.show().await),
+        Some(name) => target.run_for_server(&name, async |server, _| server.show().await),
         None => target.change(async |_, _, entry| Ok(entry)),
     }
 }
@@ -100,8 +102,8 @@ pub fn show(ShowArgs { target, server }: ShowArgs) -> ExitCode {
 pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
     let (target, mut grants) = (&change.target, change.grants.grants());
     if let Some(name) = &change.server {
-        return target.run_for(name, async |server, _| {
-            note_reckless(server.installer, &grants);
+        return target.run_for_server(name, async |server, _| {
+            warn_of_broad_grants(server.installer, &grants);
             server.allow(&grants, change.url.as_ref(), requested).await
         });
     }
@@ -111,7 +113,7 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
         );
     }
     target.change(async |installer, plugin, _| {
-        note_reckless(installer, &grants);
+        warn_of_broad_grants(installer, &grants);
         if requested {
             let request = installer.fair(
                 &plugin.owner.argument(),
@@ -122,7 +124,8 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
         let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             entry.grants.extend(grants.iter().cloned())
         })?;
-        // With more to go on, it may register other servers. What Cline synced is left to Cline.
+        // With more grants, the plugin may register other servers. What Cline synced is left to
+        // Cline.
         if let Some(installed) = installer.holding(plugin).filter(|it| it.record.is_some()) {
             installer.sync_servers(&installed).await;
         }
@@ -130,7 +133,7 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
     })
 }
 
-fn note_reckless(installer: &Installer, grants: &Grants) {
+fn warn_of_broad_grants(installer: &Installer, grants: &Grants) {
     let advisor = Advisor::new(&installer.dirs, &installer.worker_binary);
     for permission in grants.iter().filter(|it| advisor.is_reckless(it)) {
         report::note(&format!(
@@ -142,7 +145,7 @@ fn note_reckless(installer: &Installer, grants: &Grants) {
 pub fn revoke(change: ChangeArgs) -> ExitCode {
     let (target, unwanted) = (&change.target, change.grants.grants());
     if let Some(name) = &change.server {
-        return target.run_for(name, async |server, before| {
+        return target.run_for_server(name, async |server, before| {
             server.revoke(&before, &unwanted, change.url.as_ref())
         });
     }
@@ -161,22 +164,6 @@ pub fn revoke(change: ChangeArgs) -> ExitCode {
         }
         Ok(entry)
     })
-}
-
-fn check_revocable(before: &Grants, unwanted: &Grants) -> Result<(), Error> {
-    let kept = before.beyond(unwanted);
-    for permission in unwanted.iter() {
-        if let Some(wider) = kept.iter().find(|granted| granted.covers(permission)) {
-            let cause = format!(
-                "it could still {permission}, by its grant to {wider}; revoke that, and allow what it should keep"
-            );
-            return Err(Error::new(ErrorKind::Configuration, cause));
-        }
-        if !before.iter().any(|granted| permission.covers(granted)) {
-            report::note(&format!("it had no grant to {permission}"));
-        }
-    }
-    Ok(())
 }
 
 pub fn limit(args: LimitArgs) -> ExitCode {
@@ -225,8 +212,8 @@ impl Args {
         })
     }
 
-    /// As `run`, for the plugin's server of that name.
-    fn run_for(
+    /// Does `work` for the plugin's server of that name.
+    fn run_for_server(
         &self,
         name: &str,
         work: impl AsyncFnOnce(&Server, PluginPermissions) -> Result<ExitCode, Error>,
@@ -275,7 +262,7 @@ impl Args {
         if let Some(plugin) = plugins.pop() {
             return Ok(plugin);
         }
-        // What is broken or gone may still have grants.
+        // A plugin that is broken or gone may still have grants.
         let owner = Owner::of(&self.plugin, &roots);
         let is_unknown = (!owner.path.exists() || owner.path.is_file())
             && permissions.get(&owner.id) == PluginPermissions::default();

@@ -11,7 +11,7 @@ use clinch_store::permissions::{Needs, PermissionStore, PluginPermissions, Serve
 use clinch_store::trust::{Candidate, REMEDY, Trust};
 use serde_json::json;
 
-use super::check_revocable;
+use super::revocation::check_revocable;
 use crate::terminal::line;
 use crate::{report, terminal};
 
@@ -52,7 +52,7 @@ impl Server<'_> {
         let needs = match self.find().await {
             Ok(server) => Some(server.declaration.needs()),
             Err(error) if requested => return Err(error),
-            // It may register the server in another workspace, or for some provider.
+            // The plugin may register the server in another workspace, or for some provider.
             Err(error) => {
                 report::warning(&error, false);
                 None
@@ -106,7 +106,7 @@ impl Server<'_> {
         Ok(self.print(&entry.server(name), None))
     }
 
-    /// Loads the plugin to ask it.
+    /// Loads the plugin to find the server's declaration.
     async fn find(&self) -> Result<Registered, Error> {
         let Self {
             installer,
@@ -149,7 +149,7 @@ impl Server<'_> {
     }
 }
 
-/// After a revoke.
+/// Takes the plugin's servers out of Cline's settings after their grants were revoked.
 pub fn withdraw(installer: &Installer, plugin: &Candidate) -> Result<(), Error> {
     let installed = installer.holding(plugin);
     let outcome = installed.map_or(Ok(()), |plugin| installer.withdraw_servers(&plugin));

@@ -136,7 +136,7 @@ impl Args {
             max_iterations: self.max_iterations,
             interruption,
             on_event: Arc::new(move |event| {
-                // Nobody would see what the agent went on to do.
+                // Standard output is closed, so nobody would see what the agent went on to do.
                 if !shown.show(&event) {
                     unread.cancel();
                 }

@@ -11,19 +11,20 @@ use crate::format::truncated;
 use crate::terminal;
 use crate::terminal::{line, lines};
 
-/// Of a tool's input or error, on standard error.
+/// The length limit for a tool's input or error on standard error.
 const SUMMARY_CHARS: usize = 200;
 
 pub struct Output {
     is_json: bool,
     text: Mutex<Text>,
-    /// The last event said that the run did not complete.
+    /// Whether the last event said that the run did not complete.
     has_told_failure: AtomicBool,
 }
 
 #[derive(Default)]
 struct Text {
-    /// What the next piece may turn into something that has to be escaped.
+    /// The end of the text so far, held back because the next piece may turn it into something that
+    /// has to be escaped.
     held: String,
     is_mid_line: bool,
 }
@@ -80,7 +81,8 @@ impl Output {
         is_read
     }
 
-    /// So that the last line of JSON always says how it ended.
+    /// Prints a failure event if none was printed, so that the last line of JSON always says how
+    /// the run ended.
     pub fn fail(&self, error: &Error) {
         if self.is_json && !self.has_told_failure.load(Ordering::Relaxed) {
             let error = json!({ "name": "Error", "message": error.to_string() });

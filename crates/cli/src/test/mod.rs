@@ -81,7 +81,7 @@ pub fn run(args: Args) -> ExitCode {
         }
         let mut watcher = watch::watcher(args.junit.as_deref())?;
         loop {
-            // Before the run, so that a change during it counts.
+            // The watches are set before the run, so that a change during it counts.
             watch::add(&mut watcher, &args.paths)?;
             run_once(&args, &isolation).await.unwrap_or_else(failed);
             terminal::eprint("Waiting for changes...");

@@ -13,7 +13,7 @@ use crate::junit::Case;
 use crate::terminal::line;
 use crate::{junit, report};
 
-/// A line for each test. `None` if the filters left none.
+/// Returns a line for each test, or `None` if the filters left none.
 pub fn listing(file: &FileReport) -> Option<String> {
     let entry = |test: &Test| {
         line(&match &test.skipped {
@@ -32,7 +32,8 @@ pub fn listing(file: &FileReport) -> Option<String> {
         })
     };
     let lines: Vec<_> = file.tests.iter().map(entry).collect();
-    // It starts with a word of ours, since a file's name could pass for a command to a CI runner.
+    // The heading starts with a word of ours, since a file's name could pass for a command to a CI
+    // runner.
     (!lines.is_empty()).then(|| {
         format!(
             "{}\n{}\n",
@@ -42,7 +43,7 @@ pub fn listing(file: &FileReport) -> Option<String> {
     })
 }
 
-/// Each failure in full, and the totals.
+/// Returns each failure in full, and the totals.
 pub fn conclusion(files: &[FileReport], time: Duration, verbose: bool) -> String {
     let tests = || {
         files

@@ -1,4 +1,4 @@
-//! Which changes call for another run of the tests.
+//! Decides which changes call for another run of the tests.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ pub fn add(watcher: &mut Watcher, paths: &[PathBuf]) -> Result<(), Error> {
     folders.try_for_each(|folder| watcher.watch(&folder, usize::MAX))
 }
 
-/// As under `--watch > log.txt`.
+/// Whether the file is this process's own output, as under `--watch > log.txt`.
 fn is_own_output(path: &Path) -> bool {
     let identity =
         |found: rustix::io::Result<Stat>| found.ok().map(|found| (found.st_dev, found.st_ino));

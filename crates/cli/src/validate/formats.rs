@@ -5,7 +5,7 @@ use clinch_authoring::validate::{Diagnostic, Outcome};
 use quick_junit::{TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
-use super::{diagnostics, sarif};
+use super::sarif;
 use crate::format::counted;
 use crate::junit::Case;
 use crate::{junit, report, terminal};
@@ -30,7 +30,7 @@ pub struct Results<'a> {
 }
 
 impl Results<'_> {
-    /// It is safe to print.
+    /// Returns the report, escaped so that it is safe to print.
     pub fn render(&self, format: Format, in_colour: bool) -> String {
         let all = || diagnostics(self.outcomes);
         let with_summary = |items: Vec<String>, gap: &str| {
@@ -50,7 +50,7 @@ impl Results<'_> {
             Format::Json => terminal::json(
                 &json!({ "results": self.outcomes.iter().map(|outcome| self.json(outcome)).collect::<Vec<_>>() }),
             ),
-            Format::Sarif => terminal::json(&sarif::log(self.outcomes)),
+            Format::Sarif => terminal::json(&sarif::log(all())),
             Format::Junit => junit::render(
                 "clinch plugin validate",
                 self.outcomes.iter().map(|outcome| self.suite(outcome)),
@@ -110,7 +110,7 @@ impl Results<'_> {
         })
     }
 
-    /// One case for each plugin, so that a CI server can follow it from run to run.
+    /// Makes one case for each plugin, so that a CI server can follow it from run to run.
     fn suite(&self, outcome: &Outcome) -> TestSuite {
         let (failures, rest): (Vec<_>, Vec<_>) = outcome
             .diagnostics
@@ -138,6 +138,15 @@ impl Results<'_> {
         };
         junit::suite(&outcome.plugin, outcome.time, [case])
     }
+}
+
+fn diagnostics(outcomes: &[Outcome]) -> impl Iterator<Item = (&Outcome, &Diagnostic)> {
+    outcomes.iter().flat_map(|outcome| {
+        outcome
+            .diagnostics
+            .iter()
+            .map(move |found| (outcome, found))
+    })
 }
 
 fn text(outcome: &Outcome, found: &Diagnostic, in_colour: bool) -> String {

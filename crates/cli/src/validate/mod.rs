@@ -14,7 +14,7 @@ use std::{io, thread};
 use clap::ValueEnum;
 use clinch_authoring::validate::shard::Shard;
 use clinch_authoring::validate::targets::Target;
-use clinch_authoring::validate::{Code, Diagnostic, Outcome, Validator, targets};
+use clinch_authoring::validate::{Code, Outcome, Validator, targets};
 use clinch_base::Error;
 use clinch_base::files::write_report;
 use clinch_store::discovery::is_bare_name;
@@ -125,17 +125,8 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
     Ok(status(is_ok, printed))
 }
 
-fn diagnostics(outcomes: &[Outcome]) -> impl Iterator<Item = (&Outcome, &Diagnostic)> {
-    outcomes.iter().flat_map(|outcome| {
-        outcome
-            .diagnostics
-            .iter()
-            .map(move |found| (outcome, found))
-    })
-}
-
-/// The inner error is the status for a signal. Each thread has a runtime of its own, since copying
-/// one plugin's files must not hold up the clock of another.
+/// Checks every target. The inner error is the exit status after a signal. Each thread has a
+/// runtime of its own, since copying one plugin's files must not hold up the clock of another.
 fn check_all(
     args: &Args,
     all: &[Target],

@@ -8,8 +8,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::diagnostics;
-
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
@@ -21,9 +19,9 @@ const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
 /// The folder that clinch was run in.
 const BASE: &str = "SRCROOT";
 
-pub fn log(outcomes: &[Outcome]) -> Value {
+pub fn log<'a>(diagnostics: impl Iterator<Item = (&'a Outcome, &'a Diagnostic)>) -> Value {
     let rule = |code: &Code| json!({ "id": code, "shortDescription": { "text": code.summary() }, "defaultConfiguration": { "level": code.severity() } });
-    let results = diagnostics(outcomes).map(|(outcome, found)| result(outcome, found));
+    let results = diagnostics.map(|(outcome, found)| result(outcome, found));
     let mut run = json!({
         "tool": { "driver": { "name": "clinch", "version": env!("CARGO_PKG_VERSION"), "rules": Code::ALL.iter().map(rule).collect::<Vec<_>>() } },
         "columnKind": "utf16CodeUnits",

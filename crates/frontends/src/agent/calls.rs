@@ -14,12 +14,12 @@ use super::recording::Output;
 
 pub struct Calls<'a> {
     agent: &'a Agent<'a>,
-    /// By id, between two steps.
-    waiting: RefCell<HashMap<String, Waiting<'a>>>,
+    /// The calls that are between two steps, by id.
+    waiting: RefCell<HashMap<String, PendingCall<'a>>>,
 }
 
-struct Waiting<'a> {
-    /// An error if the session would not even begin it.
+struct PendingCall<'a> {
+    /// This is an error if the session would not even begin it.
     call: Result<ToolCall<'a>, Error>,
     outcome: Option<Result<Value, Error>>,
 }
@@ -30,13 +30,14 @@ impl<'a> Calls<'a> {
         Self { agent, waiting }
     }
 
-    /// Gives the result of a `beforeTool` hook. A refusal is left for `execute` to give.
+    /// Runs the guards, and returns their result as that of one `beforeTool` hook. A refusal is
+    /// left for `execute` to report.
     pub async fn admit(&self, asked: Call, snapshot: Value) -> Value {
         let (id, mut call) = (asked.id.clone(), self.begin(asked, snapshot).await);
         let mut result = json!({});
         if let Ok(call) = &mut call {
             let admission = self.agent.unless_interrupted(call.admit()).await;
-            result = verdict(call, admission.as_ref().err());
+            result = hook_result(call, admission.as_ref().err());
             result["input"] = call.input().clone();
         }
         self.keep(id, call, None);
@@ -44,7 +45,7 @@ impl<'a> Calls<'a> {
     }
 
     pub async fn execute(&self, id: String, snapshot: Value) -> Result<Value, Error> {
-        let Some(Waiting { mut call, .. }) = self.take(&id, snapshot) else {
+        let Some(PendingCall { mut call, .. }) = self.take(&id, snapshot) else {
             return Err(Error::new(ErrorKind::Refused, "the call was not admitted"));
         };
         let outcome = match &mut call {
@@ -55,11 +56,11 @@ impl<'a> Calls<'a> {
         outcome
     }
 
-    /// Gives the result of an `afterTool` hook.
+    /// Runs the `afterTool` hooks, and returns their result as that of one.
     pub async fn conclude(&self, asked: Call, snapshot: Value, flaw: &Value) -> Value {
-        let Waiting { call, outcome } = match self.take(&asked.id, snapshot.clone()) {
+        let PendingCall { call, outcome } = match self.take(&asked.id, snapshot.clone()) {
             Some(waiting) => waiting,
-            None => Waiting {
+            None => PendingCall {
                 call: self.begin(asked, snapshot).await,
                 outcome: None,
             },
@@ -72,7 +73,7 @@ impl<'a> Calls<'a> {
             Err(Error::new(ErrorKind::InvalidInput, cause))
         });
         let outcome = call.conclude(outcome).await;
-        let mut result = verdict(&mut call, outcome.as_ref().err());
+        let mut result = hook_result(&mut call, outcome.as_ref().err());
         result["result"] = as_result(&outcome);
         result
     }
@@ -119,20 +120,21 @@ impl<'a> Calls<'a> {
         match (provider, self.agent.model.playback(), self.agent.recorder) {
             (Provider::StandIn, Some(playback), _) => outcome.and_then(|_| playback.output(id)),
             (Provider::BuiltIn(_) | Provider::Server(_), _, Some(recorder)) => {
-                // A hook's refusal is the hook's to repeat. The lack of approval is not.
+                // A hook's refusal is not recorded, since the hook runs again in a replay. A lack
+                // of approval is.
                 let is_hook = |error: &Error| !was_admitted && error.plugin_path().is_some();
                 let outcome_to_keep = outcome.clone().or_else(|error| match is_hook(&error) {
                     true => Ok(Value::Null),
                     false => Err(error),
                 });
-                recorder.note_output(id, Output::new(name, outcome_to_keep));
+                recorder.record_output(id, Output::new(name, outcome_to_keep));
                 outcome
             }
             _ => outcome,
         }
     }
 
-    fn take(&self, id: &str, snapshot: Value) -> Option<Waiting<'a>> {
+    fn take(&self, id: &str, snapshot: Value) -> Option<PendingCall<'a>> {
         let mut waiting = self.waiting.borrow_mut().remove(id)?;
         if let Ok(call) = &mut waiting.call
             && let Some(turn) = &mut call.caller.turn
@@ -150,12 +152,12 @@ impl<'a> Calls<'a> {
     ) {
         self.waiting
             .borrow_mut()
-            .insert(id, Waiting { call, outcome });
+            .insert(id, PendingCall { call, outcome });
     }
 }
 
-/// What the hooks of one step have said to the loop.
-fn verdict(call: &mut ToolCall, error: Option<&Error>) -> Value {
+/// Returns what the hooks of one step have said to the loop.
+fn hook_result(call: &mut ToolCall, error: Option<&Error>) -> Value {
     let context = call.context.pop().filter(Value::is_string);
     let reason = error.filter(|_| call.stops_run).map(Error::message);
     json!({ "appendContext": context, "stop": call.stops_run, "reason": reason })

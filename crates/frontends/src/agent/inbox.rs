@@ -8,7 +8,8 @@ use clinch_base::event::Listener;
 use clinch_base::{Error, ErrorKind, Event};
 use tokio::sync::Notify;
 
-/// For a session's whole life, or a plugin that queues one from `afterRun` would never let it end.
+/// The limit for a session's whole life. Without it, a plugin that queues a prompt from `afterRun`
+/// would never let the session end.
 const MAX_PROMPTS: usize = 100;
 
 #[derive(Default)]
@@ -25,17 +26,17 @@ struct State {
 }
 
 impl Inbox {
-    /// Wraps a session's listener, so that the inbox hears the events too.
+    /// Wraps a session's listener, so that the inbox receives the events too.
     pub fn listening(self: &Arc<Self>, listener: Listener) -> Listener {
         let inbox = self.clone();
         Arc::new(move |event| {
-            let warning = inbox.hear(&event).err();
+            let warning = inbox.receive(&event).err();
             listener(event);
             warning.map(Event::Warning).into_iter().for_each(&*listener);
         })
     }
 
-    fn hear(&self, event: &Event) -> Result<(), Error> {
+    fn receive(&self, event: &Event) -> Result<(), Error> {
         let Event::Emitted {
             plugin,
             name,
@@ -80,7 +81,7 @@ impl Inbox {
         take(&mut self.state.lock().unwrap().steering)
     }
 
-    pub(super) fn give_back(&self, steering: Vec<String>) {
+    pub(super) fn restore_steering(&self, steering: Vec<String>) {
         self.state.lock().unwrap().steering.splice(..0, steering);
     }
 

@@ -1,4 +1,4 @@
-//! What the agent's worker says. `runtime-js/host/agent` is the other side.
+//! The messages from the agent's worker. `runtime-js/host/agent` is the other side.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +20,7 @@ pub enum Message {
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "camelCase")]
 pub enum Question {
-    /// Answered when there is steering or an interruption, which every answer brings.
+    /// This is answered when there is steering or an interruption. Every answer carries those.
     Wait,
     Hook {
         name: String,
@@ -28,7 +28,7 @@ pub enum Question {
     },
     Event {
         event: Value,
-        /// For `onEvent`, if a plugin has it.
+        /// The payload for `onEvent`, if a plugin has that hook.
         payload: Option<Value>,
         /// The messages of the payload's snapshot, unless they are those of the event before.
         history: Option<Value>,
@@ -44,14 +44,14 @@ pub enum Question {
     Conclude {
         call: Call,
         snapshot: Value,
-        /// `{error}`, for a call that the loop refused without asking to admit it.
+        /// This is `{error}` for a call that the loop refused without asking to admit it.
         #[serde(default)]
         flaw: Value,
     },
     BuildMessages {
         messages: Vec<Value>,
     },
-    /// The next event of the reply, which a request starts.
+    /// Asks for the next event of a plugin model's reply. A `request` starts a new reply.
     PluginModel {
         request: Option<Value>,
     },
@@ -80,7 +80,7 @@ pub struct Ending {
     pub status: Status,
     pub text: String,
     pub messages: Vec<Value>,
-    /// Why it did not complete.
+    /// Why the run did not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing)]
@@ -98,7 +98,7 @@ pub enum Status {
 }
 
 impl Ending {
-    /// For a slash command that left the model nothing to do.
+    /// Makes the ending for a slash command that left the model nothing to do.
     pub(super) fn of_command(reply: Option<String>) -> Self {
         Self {
             status: Status::Completed,

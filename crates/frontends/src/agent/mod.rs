@@ -7,6 +7,7 @@ mod messages;
 mod model;
 mod playback;
 mod prompt;
+mod providers;
 mod recording;
 mod run;
 
@@ -22,8 +23,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::inbox::Inbox;
 pub use self::messages::{Ending, Status};
-pub use self::model::{Choice, Model};
+pub use self::model::Model;
 pub use self::playback::{Playback, ScriptedReply};
+pub use self::providers::Choice;
 pub use self::recording::{Recorder, Recording};
 use self::run::Run;
 

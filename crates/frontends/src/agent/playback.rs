@@ -11,11 +11,11 @@ use serde_json::{Map, Value, json};
 use super::Ending;
 use super::recording::{Output, Recording, Turn};
 
-/// Of each side of a difference.
+/// How much of each side of a difference is quoted.
 const EXCERPT_CHARS: usize = 160;
 
 pub struct Playback {
-    /// The recording's. A script has none, and does not mind what it is asked.
+    /// The recording's name. A script has none, and its requests are not compared with anything.
     name: Option<String>,
     turns: Vec<Turn>,
     is_test: bool,
@@ -25,13 +25,13 @@ pub struct Playback {
 #[derive(Default)]
 struct Progress {
     requests: Vec<Value>,
-    /// What was recorded for the last of them.
+    /// The rules and the messages that were recorded for the last request.
     rules: Vec<String>,
     messages: Vec<Value>,
     fault: Option<Error>,
 }
 
-/// `ScriptedReply` in `runtime-js/types/clinch.d.ts`.
+/// This mirrors `ScriptedReply` in `runtime-js/types/clinch.d.ts`.
 #[derive(Deserialize)]
 #[serde(
     untagged,
@@ -39,12 +39,12 @@ struct Progress {
 )]
 pub enum ScriptedReply {
     Text(String),
-    Parts(Parts),
+    ScriptedParts(ScriptedParts),
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Parts {
+pub struct ScriptedParts {
     text: Option<String>,
     #[serde(default)]
     tool_calls: Vec<ScriptedCall>,
@@ -108,7 +108,7 @@ impl Playback {
         tools.split_off(real)
     }
 
-    /// For a stand-in that the last reply called.
+    /// Returns the recorded output for a stand-in that the last reply called.
     pub(super) fn output(&self, call: &str) -> Result<Value, Error> {
         let last = self.progress.borrow().requests.len().checked_sub(1);
         match last.and_then(|last| self.turns.get(last)?.outputs.get(call)) {
@@ -141,7 +141,7 @@ impl Playback {
         }
     }
 
-    /// Whether the run, now over, kept to it. A script may have replies to spare.
+    /// Checks that the finished run kept to the recording. A script may have replies to spare.
     pub fn verdict(&self, ending: &Ending) -> Result<(), Error> {
         let progress = self.progress.borrow();
         progress.fault.clone().map_or(Ok(()), Err)?;
@@ -177,7 +177,7 @@ impl Progress {
         self.messages.truncate(turn.kept);
         self.messages.extend_from_slice(&turn.messages);
         if self.rules != rules {
-            return Some(contrast(
+            return Some(describe_difference(
                 "the rules differ",
                 &json!(self.rules),
                 &json!(rules),
@@ -187,7 +187,7 @@ impl Progress {
         let mut indexes = 0..recorded.len().max(asked.len());
         let index = indexes.find(|index| recorded.get(*index) != asked.get(*index))?;
         let [recorded, asked] = [recorded, asked].map(|all| all.get(index).unwrap_or(&Value::Null));
-        Some(contrast(
+        Some(describe_difference(
             &format!("message {} differs", index + 1),
             recorded,
             asked,
@@ -195,8 +195,8 @@ impl Progress {
     }
 }
 
-/// Quotes both from shortly before where they part.
-fn contrast(what: &str, recorded: &Value, asked: &Value) -> String {
+/// Quotes both values from shortly before their first difference.
+fn describe_difference(what: &str, recorded: &Value, asked: &Value) -> String {
     let texts = [recorded, asked].map(|value| match value {
         Value::Null => "nothing".to_owned(),
         value => value.to_string(),
@@ -216,7 +216,7 @@ fn contrast(what: &str, recorded: &Value, asked: &Value) -> String {
 fn scripted_turn((reply, number): (ScriptedReply, usize)) -> Turn {
     let (text, calls) = match reply {
         ScriptedReply::Text(text) => (Some(text), Vec::new()),
-        ScriptedReply::Parts(Parts { text, tool_calls }) => (text, tool_calls),
+        ScriptedReply::ScriptedParts(ScriptedParts { text, tool_calls }) => (text, tool_calls),
     };
     let reason = if calls.is_empty() {
         "stop"
@@ -238,7 +238,8 @@ fn scripted_turn((reply, number): (ScriptedReply, usize)) -> Turn {
             input.unwrap_or_else(|| json!({})),
         );
         turn.reply.push(json!({ "type": "tool-call-delta", "toolCallId": id, "toolName": tool, "input": input }));
-        // Otherwise a misspelt name would get a stand-in, and pass for the plugin's tool.
+        // Only a call with a scripted outcome gets a stand-in, or a misspelt name would pass for
+        // the plugin's tool.
         if !output.is_null() || error.is_some() {
             turn.outputs.insert(
                 id,

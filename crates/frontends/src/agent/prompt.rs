@@ -55,7 +55,7 @@ pub fn system(session: &Session, rules: &[String]) -> String {
     [&[own], rules].concat().join("\n\n")
 }
 
-/// The session's, less the built-in ones that would be of no use.
+/// Returns the session's tools, without the built-in ones that would be of no use.
 pub fn tools(session: &Session, model: &str) -> Vec<Tool> {
     let mut tools = session.tools();
     // OpenAI's models are trained on patches.

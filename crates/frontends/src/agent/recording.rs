@@ -11,7 +11,7 @@ use clinch_session::Session;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::model::{Choice, provider_keys};
+use super::providers::{Choice, provider_keys};
 
 const VERSION: u64 = 1;
 
@@ -29,16 +29,17 @@ pub struct Recording {
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Turn {
-    /// If they are not those of the turn before.
+    /// The rules, if they differ from those of the turn before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<Vec<String>>,
     /// The request starts with this many messages of the one before.
     pub kept: usize,
-    /// The rest of it, in the provider format.
+    /// The request's other messages, in the provider format.
     pub messages: Vec<Value>,
     /// The events of the model's stream.
     pub reply: Vec<Value>,
-    /// By call, what built-in and MCP tools gave before any hook saw it. A test cannot run those.
+    /// The outputs of built-in and MCP tools by call id, before any hook saw them. A test cannot
+    /// run those tools.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, Output>,
 }
@@ -63,7 +64,7 @@ impl Output {
 }
 
 impl Recording {
-    /// `path` is only for errors.
+    /// Parses a recording. `path` is only used in errors.
     pub fn parse(path: &Path, text: &str, workspace: &Path) -> Result<Self, Error> {
         let invalid = |cause| {
             let remedy = "make one with `clinch run --record`";
@@ -96,18 +97,18 @@ impl Recording {
 }
 
 #[derive(Default)]
-pub struct Recorder(RefCell<Tape>);
+pub struct Recorder(RefCell<RecorderState>);
 
 #[derive(Default)]
-struct Tape {
+struct RecorderState {
     turns: Vec<Turn>,
-    /// Of the last request.
+    /// The rules and the messages of the last request.
     rules: Vec<String>,
     messages: Vec<Value>,
 }
 
 impl Recorder {
-    /// So that a file which cannot be written is known before the run is paid for.
+    /// Checks that the file can be written, before the run is paid for.
     pub fn check(path: &Path) -> Result<(), Error> {
         if path.exists() && !path.is_file() {
             return Err(Error::file(path, "it is not a regular file; name another"));
@@ -115,22 +116,22 @@ impl Recorder {
         Replacement::json(path, &()).map(drop)
     }
 
-    pub(super) fn note_turn(&self, rules: &[String], messages: Vec<Value>, reply: Vec<Value>) {
-        let mut tape = self.0.borrow_mut();
-        let pairs = tape.messages.iter().zip(&messages);
+    pub(super) fn record_turn(&self, rules: &[String], messages: Vec<Value>, reply: Vec<Value>) {
+        let mut state = self.0.borrow_mut();
+        let pairs = state.messages.iter().zip(&messages);
         let kept = pairs.take_while(|(old, new)| old == new).count();
         let turn = Turn {
-            rules: (tape.rules != rules).then(|| rules.to_vec()),
+            rules: (state.rules != rules).then(|| rules.to_vec()),
             kept,
             messages: messages[kept..].to_vec(),
             reply,
             outputs: BTreeMap::new(),
         };
-        tape.turns.push(turn);
-        (tape.rules, tape.messages) = (rules.to_vec(), messages);
+        state.turns.push(turn);
+        (state.rules, state.messages) = (rules.to_vec(), messages);
     }
 
-    pub(super) fn note_output(&self, call: &str, output: Output) {
+    pub(super) fn record_output(&self, call: &str, output: Output) {
         if let Some(turn) = self.0.borrow_mut().turns.last_mut() {
             turn.outputs.insert(call.to_owned(), output);
         }

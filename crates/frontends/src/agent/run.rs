@@ -20,13 +20,15 @@ use tokio::time::{Instant, sleep_until};
 
 use super::calls::Calls;
 use super::messages::{Ending, Message, Question};
-use super::model::{Source, provider_keys};
+use super::model::Source;
+use super::providers::provider_keys;
 use super::{Agent, INTERRUPTED, prompt, recording};
 
-/// Whatever the loop waits for has a limit of its own, or is the user.
+/// A call to the loop needs no time limit, since whatever it waits for has a limit of its own, or
+/// is the user.
 const NO_LIMIT: Duration = Seconds::MAX.0;
 
-/// For all the hooks that still run after an interruption.
+/// The total time for the hooks that still run after an interruption.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Run<'a> {
@@ -67,14 +69,14 @@ impl<'a> Run<'a> {
                     answering.push(self.answer(question, request));
                 }
                 Message::Done { ending, unread } => {
-                    self.agent.inbox.give_back(unread);
+                    self.agent.inbox.restore_steering(unread);
                     return Ok(ending);
                 }
             }
         }
     }
 
-    /// `Plan` in `runtime-js/host/agent`.
+    /// Builds the `Plan` that is declared in `runtime-js/host/agent`.
     fn plan(&self, prompt: &str) -> Value {
         let Agent { session, model, .. } = self.agent;
         let mut tools = prompt::tools(session, &model.choice.model_id);
@@ -130,8 +132,8 @@ impl<'a> Run<'a> {
                 () = self.agent.interruption.cancelled() => Value::Null,
             },
             Question::Hook { name, payload } => match Hook::named(&name) {
-                Some(hook) => match self.in_time(session.run_hook(hook, payload)).await {
-                    Some(result) => self.well_typed(hook, result?),
+                Some(hook) => match self.within_grace(session.run_hook(hook, payload)).await {
+                    Some(result) => self.without_malformed_fields(hook, result?),
                     None => Value::Null,
                 },
                 None => Value::Null,
@@ -147,7 +149,7 @@ impl<'a> Run<'a> {
                     .is_some();
                 let history = self.history.borrow().clone();
                 if let Some(payload) = payload {
-                    self.in_time(session.raise_event(&payload, &history, is_new))
+                    self.within_grace(session.raise_event(&payload, &history, is_new))
                         .await;
                 }
                 Value::Null
@@ -159,7 +161,7 @@ impl<'a> Run<'a> {
                 snapshot,
                 flaw,
             } => {
-                let concluding = self.in_time(self.calls.conclude(call, snapshot, &flaw));
+                let concluding = self.within_grace(self.calls.conclude(call, snapshot, &flaw));
                 // A hook that was cut short may have been about to redact the output.
                 let withheld =
                     || json!({ "result": { "output": { "error": INTERRUPTED }, "isError": true } });
@@ -183,15 +185,15 @@ impl<'a> Run<'a> {
             },
             Question::Record { messages, reply } => {
                 if let Some(recorder) = self.agent.recorder {
-                    recorder.note_turn(&self.rules, messages, reply);
+                    recorder.record_turn(&self.rules, messages, reply);
                 }
                 Value::Null
             }
         })
     }
 
-    /// `None` if the run has been interrupted, and its grace is over.
-    async fn in_time<T>(&self, hooks: impl Future<Output = T>) -> Option<T> {
+    /// Awaits `hooks`. Returns `None` if the run has been interrupted and the grace period is over.
+    async fn within_grace<T>(&self, hooks: impl Future<Output = T>) -> Option<T> {
         let overdue = async {
             self.agent.interruption.cancelled().await;
             sleep_until(*self.deadline.get_or_init(|| Instant::now() + GRACE)).await;
@@ -204,10 +206,10 @@ impl<'a> Run<'a> {
     }
 
     /// Leaves out of a hook's result what the loop would trip over, as it does for a hook that throws.
-    fn well_typed(&self, hook: Hook, mut result: Value) -> Value {
+    fn without_malformed_fields(&self, hook: Hook, mut result: Value) -> Value {
         let session = self.agent.session;
         let keep = |key: &String, value: &mut Value| {
-            let is_kept = is_sound(key, value);
+            let is_kept = is_well_formed(key, value);
             if !is_kept && !value.is_null() {
                 let plugins = session
                     .plugins()
@@ -232,7 +234,7 @@ impl<'a> Run<'a> {
 
     async fn call<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
         let outcome = self.worker.call(Phase::Idle, request, NO_LIMIT).await;
-        // It is no plugin, whatever the host takes it for.
+        // The agent is not a plugin, so the error must not name it as one.
         outcome.map_err(|error| {
             let cause = format!("the agent failed: {}", error.details().cause);
             Error::new(error.kind(), cause)
@@ -240,10 +242,10 @@ impl<'a> Run<'a> {
     }
 }
 
-fn is_sound(key: &str, value: &Value) -> bool {
-    fn all(list: &Value, is_sound: fn(&Value) -> bool) -> bool {
+fn is_well_formed(key: &str, value: &Value) -> bool {
+    fn all(list: &Value, is_well_formed: fn(&Value) -> bool) -> bool {
         list.as_array()
-            .is_some_and(|list| list.iter().all(is_sound))
+            .is_some_and(|list| list.iter().all(is_well_formed))
     }
     let is_part = |part: &Value| {
         let texts: &[&str] = match part["type"].as_str() {

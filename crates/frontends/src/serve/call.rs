@@ -18,87 +18,87 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::elicitation::{PATIENCE, Question, ThroughClient};
-use super::{Service, catalogue, content};
+use super::elicitation::{ANSWER_TIMEOUT, ClientUser, Question};
+use super::{catalogue, content};
 
 type Context = RequestContext<RoleServer>;
 
 /// How far a client may fall behind a tool's updates before it misses some.
 const UPDATE_BACKLOG: usize = 256;
-const MAX_PARKED: usize = 1024;
+const MAX_PENDING: usize = 1024;
 const QUESTION_KEY: &str = "question";
 
-struct Running {
+struct RunningCall {
     outcome: BoxFuture<'static, Result<Value, Error>>,
     updates: mpsc::Receiver<Value>,
     questions: mpsc::Receiver<Question>,
     progress: f64,
 }
 
-/// Since 2026-07-28 a server answers a call with its question, and the client sends the call again.
-/// The first waits here meanwhile, so that no hook runs twice and what runs is what was shown.
+/// The calls that are waiting for the user's answer. Since protocol revision 2026-07-28, a server
+/// replies to a call with its question, and the client sends the call again. The first call waits
+/// here meanwhile, so that no hook runs twice and what runs is what the user was shown.
 #[derive(Default)]
-pub struct Parked(Mutex<HashMap<String, Waiting>>);
+pub struct PendingCalls(Mutex<HashMap<String, PendingCall>>);
 
-struct Waiting {
-    call: Running,
+struct PendingCall {
+    call: RunningCall,
     answer: oneshot::Sender<ElicitResult>,
     since: Instant,
 }
 
-impl Service {
-    pub(super) async fn call(
-        &self,
-        request: CallToolRequestParams,
-        context: &Context,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let mut call = match &request.request_state {
-            Some(handle) => self.parked.resume(handle, &request)?,
-            None => {
-                let session = self.session();
-                let arguments = request.arguments.unwrap_or_default();
-                match session.find_tool(&request.name).await {
-                    Ok(tool) => Running::new(session, tool, arguments),
-                    Err(error) if error.kind() == ErrorKind::NotFound => {
-                        return Err(catalogue::protocol_error(&error));
-                    }
-                    Err(error) => return Ok(content::result(Err(error)).into()),
+/// Starts or resumes a call, and runs it until it ends or has a question for the client.
+pub async fn run(
+    session: Arc<Session>,
+    pending_calls: &PendingCalls,
+    request: CallToolRequestParams,
+    context: &Context,
+) -> Result<CallToolResponse, ErrorData> {
+    let mut call = match &request.request_state {
+        Some(handle) => pending_calls.resume(handle, &request)?,
+        None => {
+            let arguments = request.arguments.unwrap_or_default();
+            match session.find_tool(&request.name).await {
+                Ok(tool) => RunningCall::new(session, tool, arguments),
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    return Err(catalogue::protocol_error(&error));
                 }
+                Err(error) => return Ok(content::result(Err(error)).into()),
             }
-        };
-        let outcome = loop {
-            let question = tokio::select! {
-                outcome = &mut call.outcome => break outcome,
-                Some(update) = call.updates.recv() => {
-                    call.report(&update, context).await;
-                    continue;
-                }
-                Some(question) = call.questions.recv() => question,
-            };
-            let elicitation = context.client_capabilities().and_then(|it| it.elicitation);
-            if !elicitation.is_some_and(|modes| modes.supports_form()) {
+        }
+    };
+    let outcome = loop {
+        let question = tokio::select! {
+            outcome = &mut call.outcome => break outcome,
+            Some(update) = call.updates.recv() => {
+                call.report(&update, context).await;
                 continue;
             }
-            if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) {
-                return self.parked.park(call, question);
-            }
-            question.put_to(&context.peer).await;
+            Some(question) = call.questions.recv() => question,
         };
-        while let Ok(update) = call.updates.try_recv() {
-            call.report(&update, context).await;
+        let elicitation = context.client_capabilities().and_then(|it| it.elicitation);
+        if !elicitation.is_some_and(|modes| modes.supports_form()) {
+            continue;
         }
-        Ok(content::result(outcome).into())
+        if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) {
+            return pending_calls.park(call, question);
+        }
+        question.send_to(&context.peer).await;
+    };
+    while let Ok(update) = call.updates.try_recv() {
+        call.report(&update, context).await;
     }
+    Ok(content::result(outcome).into())
 }
 
-impl Running {
+impl RunningCall {
     fn new(session: Arc<Session>, tool: Tool, arguments: JsonObject) -> Self {
         let (backlog, updates) = mpsc::channel(UPDATE_BACKLOG);
         let (asker, questions) = mpsc::channel(1);
         let caller = Caller {
             turn: None,
             on_update: Some(Arc::new(move |update| drop(backlog.try_send(update)))),
-            user: Some(Arc::new(ThroughClient(asker))),
+            user: Some(Arc::new(ClientUser(asker))),
         };
         let outcome = async move {
             let input = catalogue::input(&tool, arguments);
@@ -112,8 +112,8 @@ impl Running {
         }
     }
 
-    /// An update is any value, and progress must grow. So one that has no `progress` of its own, or
-    /// none beyond the last, counts as a step.
+    /// Sends an update as progress. An update may be any value, but progress must grow, so an
+    /// update that has no `progress` beyond the last counts as one step.
     async fn report(&mut self, update: &Value, context: &Context) {
         let Some(token) = context.meta.get_progress_token() else {
             return;
@@ -131,18 +131,19 @@ impl Running {
     }
 }
 
-impl Parked {
-    fn park(&self, call: Running, question: Question) -> Result<CallToolResponse, ErrorData> {
+impl PendingCalls {
+    fn park(&self, call: RunningCall, question: Question) -> Result<CallToolResponse, ErrorData> {
         let mut calls = self.0.lock().unwrap();
-        if calls.len() >= MAX_PARKED {
-            let cause = format!("{MAX_PARKED} calls are waiting for an answer, which is the limit");
+        if calls.len() >= MAX_PENDING {
+            let cause =
+                format!("{MAX_PENDING} calls are waiting for an answer, which is the limit");
             return Err(ErrorData::internal_error(cause, None));
         }
         let (Question { request, answer }, since) = (question, Instant::now());
         let handle = uuid::Uuid::new_v4().to_string();
         calls.insert(
             handle.clone(),
-            Waiting {
+            PendingCall {
                 call,
                 answer,
                 since,
@@ -153,7 +154,11 @@ impl Parked {
         Ok(InputRequiredResult::new(Some(requests), Some(handle)).into())
     }
 
-    fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Result<Running, ErrorData> {
+    fn resume(
+        &self,
+        handle: &str,
+        request: &CallToolRequestParams,
+    ) -> Result<RunningCall, ErrorData> {
         let waiting = self.0.lock().unwrap().remove(handle).ok_or_else(|| {
             let cause = "that call has been answered already, or has expired; make it again";
             ErrorData::invalid_params(cause, None)
@@ -170,7 +175,7 @@ impl Parked {
 
     pub fn expire(&self) {
         let mut calls = self.0.lock().unwrap();
-        calls.retain(|_, waiting| waiting.since.elapsed() < PATIENCE);
+        calls.retain(|_, waiting| waiting.since.elapsed() < ANSWER_TIMEOUT);
     }
 
     pub fn clear(&self) {

@@ -1,4 +1,4 @@
-//! Tools, commands and skills, as MCP's tools, prompts and resources.
+//! Presents tools, commands and skills as MCP's tools, prompts and resources.
 
 use clinch_base::skill::Skill;
 use clinch_base::{Error, ErrorKind};
@@ -21,7 +21,7 @@ pub fn tools(session: &Session) -> Vec<model::Tool> {
     session.tools().iter().map(listed).collect()
 }
 
-/// It has no `outputSchema`, since a hook may put anything in place of the output.
+/// A listed tool has no `outputSchema`, since a hook may put anything in place of the output.
 fn listed(tool: &Tool) -> model::Tool {
     let (name, description) = (tool.name().to_owned(), tool.description().to_owned());
     let mut listed = model::Tool::new(name, description, object_schema(tool.input_schema()));
@@ -35,7 +35,7 @@ fn listed(tool: &Tool) -> model::Tool {
 fn object_schema(schema: &Value) -> JsonObject {
     let mut fields = schema.as_object().cloned().unwrap_or_default();
     if is_wrapped(schema) {
-        // References are from the root.
+        // A `$ref` starts at the root, so the definitions stay there.
         let shared = ["$schema", "$defs", "definitions"].map(|key| fields.remove_entry(key));
         fields = JsonObject::from_iter([
             ("properties".to_owned(), json!({ INPUT: fields })),
@@ -93,7 +93,8 @@ pub fn prompts(session: &Session) -> Vec<Prompt> {
     prompts.collect()
 }
 
-/// A reply is the plugin's word to the user, and `submitPrompt` the user's to the model.
+/// Runs a slash command. Its reply becomes an assistant message, and its `submitPrompt` a user
+/// message.
 pub async fn prompt(
     session: &Session,
     request: GetPromptRequestParams,

@@ -1,4 +1,4 @@
-//! A tool's outcome, as MCP content.
+//! Converts a tool's outcome to MCP content.
 
 use clinch_base::Error;
 use rmcp::model::{CallToolResult, ContentBlock};
@@ -19,14 +19,14 @@ pub fn result(outcome: Result<Value, Error>) -> CallToolResult {
         return CallToolResult::success(content);
     }
     let mut content = Vec::new();
-    lift_images(&mut output, &mut content);
+    extract_images(&mut output, &mut content);
     content.insert(0, ContentBlock::text(output.to_string()));
     let mut result = CallToolResult::success(content);
     result.structured_content = output.is_object().then_some(output);
     result
 }
 
-/// A server's result, or a plugin's that has just that shape.
+/// Recognises an MCP server's result, or a plugin's output that has exactly that shape.
 fn as_result(output: &Value) -> Option<CallToolResult> {
     const KEYS: [&str; 5] = [
         "content",
@@ -40,7 +40,7 @@ fn as_result(output: &Value) -> Option<CallToolResult> {
     is_result.then(|| CallToolResult::deserialize(output).ok())?
 }
 
-/// Cline's own form of text or an image.
+/// Recognises Cline's own form of text or an image.
 fn as_block(item: &Value) -> Option<ContentBlock> {
     match (item["type"].as_str()?, item.as_object()?.len()) {
         ("text", 2) => Some(ContentBlock::text(item["text"].as_str()?)),
@@ -52,8 +52,9 @@ fn as_block(item: &Value) -> Option<ContentBlock> {
     }
 }
 
-/// A model cannot see an image that is base64 inside JSON, as `read_files` returns one.
-fn lift_images(value: &mut Value, images: &mut Vec<ContentBlock>) {
+/// Moves images out of `value`. A model cannot see an image that is base64 inside JSON, as
+/// `read_files` returns one.
+fn extract_images(value: &mut Value, images: &mut Vec<ContentBlock>) {
     if value["type"] == "image"
         && let Some(image) = as_block(value)
     {
@@ -61,8 +62,10 @@ fn lift_images(value: &mut Value, images: &mut Vec<ContentBlock>) {
         *value = format!("[image {}]", images.len()).into();
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|it| lift_images(it, images)),
-        Value::Object(fields) => fields.values_mut().for_each(|it| lift_images(it, images)),
+        Value::Array(items) => items.iter_mut().for_each(|it| extract_images(it, images)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|it| extract_images(it, images)),
         _ => {}
     }
 }

@@ -17,7 +17,7 @@ use tempfile::{NamedTempFile, TempDir};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::{Notice, Service};
+use super::service::{Notice, Service};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
@@ -26,7 +26,7 @@ struct Request {
     restart: String,
 }
 
-/// What one server did. With neither `tools` nor `error`, it does not use that MCP server.
+/// What one `serve` process did. With neither `tools` nor `error`, it does not use that MCP server.
 #[derive(Serialize, Deserialize)]
 pub struct Restart {
     pub pid: u32,
@@ -91,7 +91,7 @@ impl Control {
 pub async fn restart(cline: &Path, name: &str) -> Vec<Restart> {
     let ask = async |link: PathBuf| {
         let socket = UnixStream::connect(link.read_link().ok()?).await;
-        // One that was killed has left its link behind.
+        // A process that was killed has left its link behind.
         let mut socket = socket
             .inspect_err(|_| drop(std::fs::remove_file(&link)))
             .ok()?;

@@ -14,27 +14,27 @@ use rmcp::{Peer, RoleServer};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-/// For the user to answer.
-pub const PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// How long the user has to answer.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Dropping it says that the client cannot ask.
+/// A question for the user. Dropping it tells the caller that the client cannot ask.
 pub struct Question {
     pub request: ElicitRequestParams,
     pub answer: oneshot::Sender<ElicitResult>,
 }
 
 /// Takes a question off the client's screen, if its call ends before it has an answer.
-struct Open<'a>(&'a Peer<RoleServer>, Option<RequestId>);
+struct CancelOnDrop<'a>(&'a Peer<RoleServer>, Option<RequestId>);
 
 impl Question {
-    /// As a request of the server's, which revisions before 2026-07-28 have.
-    pub async fn put_to(self, peer: &Peer<RoleServer>) {
+    /// Sends the question as a request from the server, as revisions before 2026-07-28 do.
+    pub async fn send_to(self, peer: &Peer<RoleServer>) {
         let request = ElicitRequest::new(self.request).into();
-        let options = PeerRequestOptions::with_timeout(PATIENCE);
+        let options = PeerRequestOptions::with_timeout(ANSWER_TIMEOUT);
         let Ok(asked) = peer.send_cancellable_request(request, options).await else {
             return;
         };
-        let mut open = Open(peer, Some(asked.id.clone()));
+        let mut open = CancelOnDrop(peer, Some(asked.id.clone()));
         let response = asked.await_response().await;
         open.1 = None;
         if let Ok(ClientResult::ElicitResult(answer)) = response {
@@ -43,7 +43,7 @@ impl Question {
     }
 }
 
-impl Drop for Open<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         if let Some(id) = self.1.take() {
             let (peer, cancelled) = (
@@ -55,9 +55,9 @@ impl Drop for Open<'_> {
     }
 }
 
-pub struct ThroughClient(pub mpsc::Sender<Question>);
+pub struct ClientUser(pub mpsc::Sender<Question>);
 
-impl ThroughClient {
+impl ClientUser {
     async fn ask(&self, message: String, schema: Value) -> Option<ElicitResult> {
         let request = ElicitRequestParams::FormElicitationParams {
             meta: None,
@@ -71,7 +71,7 @@ impl ThroughClient {
 }
 
 #[async_trait]
-impl User for ThroughClient {
+impl User for ClientUser {
     /// The form is empty: accepting it is the approval. A client cannot store a policy.
     async fn approve(&self, request: &Approval) -> Decision {
         let message = format!("{}\n\n{}", request.summary(), request.details());

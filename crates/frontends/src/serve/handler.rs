@@ -16,7 +16,8 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
-use super::{Notice, Service, catalogue};
+use super::service::{Notice, Service};
+use super::{call, catalogue};
 
 type Context = RequestContext<RoleServer>;
 
@@ -26,13 +27,13 @@ const SILENT: u8 = u8::MAX;
 pub struct Handler {
     service: Arc<Service>,
     log_level: Arc<AtomicU8>,
-    gone: CancellationToken,
+    disconnected: CancellationToken,
 }
 
 impl Handler {
     pub fn new(service: Arc<Service>) -> Self {
         Self {
-            gone: service.stop.child_token(),
+            disconnected: service.stop.child_token(),
             log_level: Arc::new(SILENT.into()),
             service,
         }
@@ -46,7 +47,7 @@ impl Handler {
 
 impl Drop for Handler {
     fn drop(&mut self) {
-        self.gone.cancel();
+        self.disconnected.cancel();
     }
 }
 
@@ -85,7 +86,7 @@ impl ServerHandler for Handler {
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let notices = self.service.notices.subscribe();
         let relay = relay(notices, context.peer, self.log_level.clone());
-        tokio::spawn(self.gone.clone().run_until_cancelled_owned(relay));
+        tokio::spawn(self.disconnected.clone().run_until_cancelled_owned(relay));
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -133,7 +134,13 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        unless_cancelled(&context, self.service.call(request, &context)).await
+        let call = call::run(
+            self.service.session(),
+            &self.service.pending_calls,
+            request,
+            &context,
+        );
+        unless_cancelled(&context, call).await
     }
 
     async fn list_prompts(
@@ -173,7 +180,7 @@ impl ServerHandler for Handler {
     }
 }
 
-/// Dropping the work is what aborts it.
+/// Runs `work` until the client cancels the request, which drops it and so aborts it.
 async fn unless_cancelled<T>(
     context: &Context,
     work: impl Future<Output = Result<T, ErrorData>>,

@@ -1,4 +1,4 @@
-//! Streamable HTTP: who may connect, and how many.
+//! Serves Streamable HTTP, and decides who may connect, and how many.
 
 use std::convert::Infallible;
 use std::io;
@@ -27,11 +27,11 @@ use super::handler::Handler;
 
 const PATH: &str = "/mcp";
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-/// Further ones wait their turn.
+/// Connections beyond this number wait their turn.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_SESSIONS: usize = 4096;
-/// For a session that has no stream open.
-const SESSION_LIFE: Duration = Duration::from_secs(60 * 60);
+/// How long a session lasts while it has no stream open.
+const SESSION_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 /// How long a reply is kept for a client that lost its connection. Memory grows with it.
 const REPLAY_WINDOW: Duration = Duration::from_secs(5);
 
@@ -43,13 +43,13 @@ pub struct Endpoint {
     token: Option<String>,
 }
 
-struct Gate {
+struct Router {
     mcp: StreamableHttpService<Handler, LocalSessionManager>,
     token: Option<String>,
 }
 
 impl Endpoint {
-    /// The caller sees to it that any address but loopback has a token.
+    /// The caller must make sure that any address but loopback has a token.
     pub async fn bind(address: SocketAddr, token: Option<String>) -> Result<Self, Error> {
         let failed = |error: io::Error| {
             let cause = format!("cannot listen on {address}: {error}; give --http another address");
@@ -68,21 +68,21 @@ impl Endpoint {
     }
 
     pub async fn serve(self, service: &Arc<Service>) -> ! {
-        let gate = Arc::new(self.gate(service));
+        let router = Arc::new(self.router(service));
         let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let slot = slots.clone().acquire_owned().await;
             let Ok((socket, _)) = self.listener.accept().await else {
-                // Out of descriptors, until some connection ends.
+                // The process is out of descriptors until some connection ends.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
             // A reply is several small writes, each of which would wait for the last one's ACK.
             let _ = socket.set_nodelay(true);
-            let gate = gate.clone();
+            let router = router.clone();
             let connection = async move {
                 let _slot = slot;
-                let answer = hyper::service::service_fn(|request| gate.answer(request));
+                let answer = hyper::service::service_fn(|request| router.answer(request));
                 // With a timer, hyper drops a connection that sends no request for 30 s.
                 let mut http = http1::Builder::new();
                 let http = http.timer(TokioTimer::new());
@@ -92,7 +92,7 @@ impl Endpoint {
         }
     }
 
-    fn gate(&self, service: &Arc<Service>) -> Gate {
+    fn router(&self, service: &Arc<Service>) -> Router {
         let origins = ["http", "https"]
             .map(|scheme| LOOPBACK_HOSTS.map(|host| format!("{scheme}://{host}:*")));
         let mut config = StreamableHttpServerConfig::default()
@@ -105,7 +105,7 @@ impl Endpoint {
             None => config.allowed_hosts.push(self.address.ip().to_string()),
         }
         let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_LIFE);
+        sessions.session_config.keep_alive = Some(SESSION_TIMEOUT);
         sessions.session_config.completed_cache_ttl = REPLAY_WINDOW;
         let service = service.clone();
         // Each session's handler holds the service.
@@ -115,16 +115,16 @@ impl Endpoint {
                 "over the limit of {MAX_SESSIONS} sessions"
             ))),
         };
-        Gate {
+        Router {
             mcp: StreamableHttpService::new(handler, Arc::new(sessions), config),
             token: self.token.clone(),
         }
     }
 }
 
-impl Gate {
+impl Router {
     async fn answer(&self, request: Request<Incoming>) -> Result<Reply, Infallible> {
-        if !self.admits(&request) {
+        if !self.is_authorized(&request) {
             let text = "send the server's token as `Authorization: Bearer <token>`";
             let mut reply = plain(StatusCode::UNAUTHORIZED, text);
             let scheme = HeaderValue::from_static("Bearer");
@@ -137,7 +137,7 @@ impl Gate {
         })
     }
 
-    fn admits(&self, request: &Request<Incoming>) -> bool {
+    fn is_authorized(&self, request: &Request<Incoming>) -> bool {
         let header = request.headers().get(AUTHORIZATION);
         let offered = header.and_then(|value| value.to_str().ok()?.split_once(' '));
         self.token.as_ref().is_none_or(|token| {

@@ -1,4 +1,5 @@
-//! `--watch`: renews the session when what it was made of changes, and tells the clients.
+//! Implements `--watch`: reloads the session when its plugins or settings change, and tells the
+//! clients.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -13,24 +14,26 @@ use clinch_base::imports::is_code;
 use clinch_session::Session;
 use clinch_store::watch::Watcher;
 
-use super::{Notice, Service, catalogue};
+use super::catalogue;
+use super::service::{Notice, Service};
 
-/// From a plugin folder down to where an install appears: `_installed/git/<host>`.
+/// The depth from a plugin folder down to where an install appears: `_installed/git/<host>`.
 const INSTALL_DEPTH: usize = 3;
 
 impl Service {
-    /// `loaded` hears the name of each plugin that has been started anew.
-    pub async fn follow_changes(&self, loaded: impl Fn(&str)) -> Result<Infallible, Error> {
+    /// Reloads whenever a source changes. `loaded` is called with the name of each plugin that has
+    /// been started anew.
+    pub async fn reload_on_change(&self, loaded: impl Fn(&str)) -> Result<Infallible, Error> {
         let sources = Arc::new(Mutex::new(BTreeSet::new()));
         let shared = sources.clone();
-        let mut watcher = Watcher::new(move |path| matters(path, &shared.lock().unwrap()))?;
+        let mut watcher = Watcher::new(move |path| is_relevant(path, &shared.lock().unwrap()))?;
         loop {
             let paths = self.watched_paths().await;
             sources.lock().unwrap().clone_from(&paths);
             let to_watch = paths.clone();
             watcher = blocking(move || watch(&mut watcher, &to_watch).map(|()| watcher)).await?;
             // Renewing after the watch is set lets no change fall between the two.
-            self.renew(&loaded).await;
+            self.reload(&loaded).await;
             if self.watched_paths().await == paths {
                 watcher.changed().await;
             }
@@ -51,7 +54,7 @@ impl Service {
         .await
     }
 
-    async fn renew(&self, loaded: impl Fn(&str)) {
+    async fn reload(&self, loaded: impl Fn(&str)) {
         let old = self.session();
         let new = match old.renewed().await {
             Ok(session) => Arc::new(session),
@@ -92,7 +95,7 @@ impl Service {
     }
 }
 
-/// Where a path is missing, the folder in which it would begin to appear.
+/// Watches each path. For a missing one, it watches the nearest folder above it that exists.
 fn watch(watcher: &mut Watcher, paths: &BTreeSet<PathBuf>) -> Result<(), Error> {
     let around = paths
         .iter()
@@ -104,8 +107,9 @@ fn watch(watcher: &mut Watcher, paths: &BTreeSet<PathBuf>) -> Result<(), Error> 
     folders.try_for_each(|folder| watcher.watch(folder, INSTALL_DEPTH))
 }
 
-/// Any code, link or `package.json` matters, since it may change where an import leads.
-fn matters(path: &Path, sources: &BTreeSet<PathBuf>) -> bool {
+/// Whether a change to `path` calls for a reload. Any code, link or `package.json` does, since it
+/// may change where an import leads.
+fn is_relevant(path: &Path, sources: &BTreeSet<PathBuf>) -> bool {
     let is_related = |source: &PathBuf| source.starts_with(path) || path.starts_with(source);
     let may_redirect = is_code(path) || path.ends_with("package.json") || path.is_symlink();
     may_redirect || sources.iter().any(is_related)

@@ -1,5 +1,5 @@
-//! One client on the standard streams. rmcp's own transport passes over a line that it cannot parse,
-//! and the client would wait for ever on a request that holds half of an emoji.
+//! Serves one client on the standard streams. rmcp's own transport passes over a line that it
+//! cannot parse, and the client would wait for ever on a request that holds half of an emoji.
 
 use std::io;
 use std::sync::Arc;
@@ -23,20 +23,21 @@ use tokio_util::sync::CancellationToken;
 use super::Service;
 use super::handler::Handler;
 
-/// For the calls that are running when the input ends. rmcp stops sending replies after 5 s.
+/// The time left to the calls that are running when the input ends. rmcp stops sending replies
+/// after 5 s.
 const GRACE: Duration = Duration::from_secs(4);
 
 struct Stdio {
     lines: FramedRead<StdioReader, AnyDelimiterCodec>,
-    /// After an error, the lines pause with one `None`.
+    /// After a line that is too long, `lines` yields one `None` and then goes on.
     was_too_long: bool,
     output: AsyncRwTransport<RoleServer, Empty, StdioWriter>,
     ended: CancellationToken,
 }
 
 impl Service {
-    /// Until the client closes the streams.
-    pub async fn on_stdio(self: &Arc<Self>) -> Result<(), Error> {
+    /// Serves until the client closes the streams.
+    pub async fn serve_stdio(self: &Arc<Self>) -> Result<(), Error> {
         let (input, output) = stdio_pipes();
         let codec =
             AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_MESSAGE_BYTES);
@@ -72,7 +73,8 @@ impl Stdio {
         tokio::spawn(self.output.send(ServerJsonRpcMessage::error(error, id)));
     }
 
-    /// Only a request is answered: to answer an answer could go on without end.
+    /// Parses a line. An unreadable one gets an error only if it may be a request, since answering
+    /// a response could go on without end.
     fn read(&mut self, line: &[u8]) -> Option<ClientJsonRpcMessage> {
         #[derive(Deserialize)]
         struct Request {

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use clinch_base::{Error, ErrorKind};
 use rmcp::model::{ProtocolVersion, SubscriptionFilter};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
@@ -90,12 +91,14 @@ impl Connection {
             _ => REMOTE_START,
         });
         let deadline = Instant::now() + limit;
-        let handler = Handler::new(&link.host.workspace);
+        let workspace = link.host.workspace.clone();
+        let handler = blocking(move || Handler::new(&workspace)).await;
         let mut process = None;
         let handshake = async {
             let service = match transport {
                 Transport::Stdio(stdio) => {
-                    let (started, pipes) = stdio::start(stdio, link)?;
+                    let (stdio, link) = (stdio.clone(), link.clone());
+                    let (started, pipes) = blocking(move || stdio::start(&stdio, &link)).await?;
                     process = Some(started);
                     serve_client_with_lifecycle(handler, pipes, mode).await
                 }

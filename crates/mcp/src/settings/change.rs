@@ -1,17 +1,17 @@
-//! What the commands and the wizard do to an entry. It keeps its shape, its order and its other keys.
+//! Applies a change to a server's entry, which keeps its shape, its order and its other keys.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::entry::{Kind, TYPE_KEYS, URL_KEYS};
-use super::{cline, entry, transport_json};
+use super::entry::{TYPE_KEYS, TransportKind, URL_KEYS};
+use super::{cline_schema, entry};
 use crate::{OAuthClient, Remote, Stdio, Transport};
 
-/// What is `None` or empty stays as it is.
+/// The fields to change. One that is `None` or empty stays as it is.
 #[derive(Default, PartialEq)]
 pub struct Change {
-    pub kind: Option<Kind>,
+    pub kind: Option<TransportKind>,
     /// The program, and its arguments.
     pub command: Option<(String, Vec<String>)>,
     pub url: Option<String>,
@@ -19,7 +19,7 @@ pub struct Change {
     /// A name without a value is removed.
     pub env: Vec<(String, Option<String>)>,
     pub headers: Vec<(String, Option<String>)>,
-    /// In seconds.
+    /// The timeout in seconds.
     pub timeout: Option<Option<f64>>,
     /// Tools, and whether each is to be in the list.
     pub auto_approve: Vec<(String, bool)>,
@@ -33,8 +33,9 @@ impl Change {
     pub(super) fn apply(&self, entry: &mut Value) -> Result<(), String> {
         let old = entry::transport(entry).or_else(|fault| entry::salvage(entry).ok_or(fault.cause));
         let old = old.map(|old| {
-            match self.is_for_remote() || self.kind.is_some_and(|kind| kind != Kind::Stdio) {
-                true => entry::without_bridge(old),
+            match self.is_for_remote() || self.kind.is_some_and(|kind| kind != TransportKind::Stdio)
+            {
+                true => entry::unwrap_mcp_remote(old),
                 false => old,
             }
         });
@@ -48,7 +49,7 @@ impl Change {
         if let Some(new) = &new {
             // Tokens are for one address, and must not be sent to another.
             let url =
-                |it: &Transport| Some(entry::without_bridge(it.clone()).remote()?.url.clone());
+                |it: &Transport| Some(entry::unwrap_mcp_remote(it.clone()).remote()?.url.clone());
             if old.as_ref().ok().and_then(url) != url(new) {
                 fields.shift_remove("oauth");
             }
@@ -109,11 +110,11 @@ impl Change {
     fn transport(&self, old: Result<Transport, String>) -> Result<Transport, String> {
         let kind = match (self.kind, &old) {
             (Some(kind), _) => kind,
-            _ if self.command.is_some() => Kind::Stdio,
-            (_, Ok(Transport::Sse { .. })) => Kind::Sse,
-            _ if self.url.is_some() => Kind::StreamableHttp,
-            (_, Ok(Transport::StreamableHttp(_))) => Kind::StreamableHttp,
-            (_, Ok(Transport::Stdio(_))) => Kind::Stdio,
+            _ if self.command.is_some() => TransportKind::Stdio,
+            (_, Ok(Transport::Sse { .. })) => TransportKind::Sse,
+            _ if self.url.is_some() => TransportKind::StreamableHttp,
+            (_, Ok(Transport::StreamableHttp(_))) => TransportKind::StreamableHttp,
+            (_, Ok(Transport::Stdio(_))) => TransportKind::Stdio,
             (_, Err(cause)) => return Err(cause.clone()),
         };
         let old = old.ok();
@@ -126,12 +127,12 @@ impl Change {
                 })
             );
         Ok(match kind {
-            Kind::Stdio => Transport::Stdio(self.stdio(old)?),
-            Kind::Sse => Transport::Sse {
+            TransportKind::Stdio => Transport::Stdio(self.stdio(old)?),
+            TransportKind::Sse => Transport::Sse {
                 remote: self.remote(old)?,
                 is_assumed,
             },
-            Kind::StreamableHttp => Transport::StreamableHttp(self.remote(old)?),
+            TransportKind::StreamableHttp => Transport::StreamableHttp(self.remote(old)?),
         })
     }
 
@@ -187,9 +188,9 @@ impl Change {
     }
 }
 
-/// Respells what clinch understands and Cline would reject the file over.
-pub(super) fn respell_for_cline(entry: &mut Value) {
-    if cline::transport_type(entry).is_ok() {
+/// Rewrites the spellings that clinch understands but that would make Cline reject the file.
+pub(super) fn normalize_for_cline(entry: &mut Value) {
+    if cline_schema::transport_type(entry).is_ok() {
         return;
     }
     let meaning = (entry::transport(entry), entry::is_disabled(entry));
@@ -229,7 +230,7 @@ fn set_transport(entry: &mut Fields, transport: &Transport) {
                 ..
             }
     );
-    let mut new = transport_json(transport);
+    let mut new = entry::transport_json(transport);
     if is_implied && !is_nested && !TYPE_KEYS.iter().any(|key| entry.contains_key(*key)) {
         new["type"] = Value::Null;
     }

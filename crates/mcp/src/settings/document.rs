@@ -1,4 +1,4 @@
-//! One settings file as JSON: reading it, and changing it under Cline's lock.
+//! Reads a settings file as JSON, and changes it under Cline's lock.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use clinch_base::json::Outline;
 use clinch_base::{Error, bom, json};
 use serde_json::{Map, Value};
 
-use super::cline;
+use super::cline_schema;
 use super::lock::Lock;
 
 pub const SERVERS: &str = "mcpServers";
@@ -25,7 +25,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// `None` if there is no such file.
+    /// Returns `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>, Error> {
         let parse = |text| Self::parse(text).map_err(|cause| Error::file(path, cause));
         read_text_with_bom(path)?.map(parse).transpose()
@@ -46,7 +46,7 @@ impl Document {
         let entries = match root.get(SERVERS) {
             Some(Value::Object(entries)) => entries.clone(),
             None | Some(Value::Null) => {
-                // Other clients keep them under another key, or under none.
+                // Other clients keep their servers under another key, or under none.
                 let holds_entries = |value: &Value| {
                     value
                         .as_object()
@@ -76,7 +76,7 @@ impl Document {
         })
     }
 
-    /// Why Cline cannot parse it, entries aside.
+    /// Returns why Cline cannot parse the file, whatever its entries hold.
     pub fn cline_objection(&self) -> Option<&'static str> {
         Some(if bom::strip(&self.text) != self.text {
             "it starts with a byte order mark"
@@ -111,24 +111,23 @@ impl Document {
     }
 }
 
-/// Under Cline's lock, which this may block on: reads the file again, lets `change` alter its
-/// `mcpServers`, and replaces it if anything changed. A change that would make Cline reject the file
-/// is refused.
+/// Takes Cline's lock, which may block, reads the file again, lets `change` alter its `mcpServers`,
+/// and replaces it if anything changed. A change that would make Cline reject the file is refused.
 pub fn edit<T>(
     path: &Path,
     change: impl FnOnce(&mut Entries) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    edit_freely(path, |entries| {
+    edit_unchecked(path, |entries| {
         let before = entries.clone();
         let outcome = change(entries)?;
         for (name, entry) in entries.iter() {
-            let was_sound = || {
+            let was_valid = || {
                 before
                     .get(name)
-                    .is_none_or(|old| cline::transport_type(old).is_ok())
+                    .is_none_or(|old| cline_schema::transport_type(old).is_ok())
             };
-            if let Err(objection) = cline::transport_type(entry)
-                && was_sound()
+            if let Err(objection) = cline_schema::transport_type(entry)
+                && was_valid()
             {
                 let cause = format!(
                     "MCP server {name:?} was not saved, because Cline would reject the whole file: {objection}"
@@ -140,8 +139,8 @@ pub fn edit<T>(
     })
 }
 
-/// As `edit`, for a file that Cline does not read.
-pub(super) fn edit_freely<T>(
+/// Edits as [`edit`] does, but without Cline's rules, for a file that Cline does not read.
+pub(super) fn edit_unchecked<T>(
     path: &Path,
     change: impl FnOnce(&mut Entries) -> Result<T, Error>,
 ) -> Result<T, Error> {

@@ -1,5 +1,5 @@
-//! Reads one entry, in Cline's shapes and in those that people paste from other clients.
-//! No fault quotes a value, since any of them may be a secret.
+//! Reads one entry, in Cline's shapes and in those that people paste from other clients. No error
+//! quotes a value, since any value may be a secret.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -19,13 +19,13 @@ pub const TYPE_KEYS: [&str; 3] = ["type", "transportType", "transport"];
 pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum TransportKind {
     Stdio,
     Sse,
     StreamableHttp,
 }
 
-impl Kind {
+impl TransportKind {
     pub fn parse(name: &str) -> Option<Self> {
         match name.trim().to_lowercase().replace(['-', '_'], "").as_str() {
             "stdio" | "local" => Some(Self::Stdio),
@@ -37,29 +37,29 @@ impl Kind {
 }
 
 #[derive(Debug)]
-pub struct Fault {
-    /// The way to it from the entry.
+pub struct InvalidEntry {
+    /// The keys that lead from the entry to the invalid value.
     pub keys: Vec<&'static str>,
     pub cause: String,
 }
 
-fn fault(key: &'static str, wanted: &str) -> Fault {
-    Fault {
+fn invalid_key(key: &'static str, wanted: &str) -> InvalidEntry {
+    InvalidEntry {
         keys: vec![key],
         cause: format!("`{key}` must be {wanted}"),
     }
 }
 
-fn whole_fault(cause: &str) -> Fault {
-    Fault {
+fn invalid_entry(cause: &str) -> InvalidEntry {
+    InvalidEntry {
         keys: Vec::new(),
         cause: cause.to_owned(),
     }
 }
 
-pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, Fault> {
+pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, InvalidEntry> {
     if name.trim().is_empty() {
-        return Err(whole_fault("it needs a name"));
+        return Err(invalid_entry("it needs a name"));
     }
     let metadata = &entry["metadata"];
     let text = |value: &Value| {
@@ -71,7 +71,7 @@ pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, Fault
     let client = &entry["oauthClient"];
     Ok(Server {
         name: name.to_owned(),
-        transport: without_bridge(transport(entry)?),
+        transport: unwrap_mcp_remote(transport(entry)?),
         is_disabled: is_disabled(entry)?,
         timeout: seconds(&entry["timeout"]).map(Duration::from_secs_f64),
         // Like the timeout, a bad one costs only itself: Cline runs such a server too.
@@ -82,7 +82,7 @@ pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, Fault
                 client_secret: text(&client["clientSecret"]),
             }),
             None if client.is_null() => None,
-            None => return Err(fault("oauthClient", "an object with a `clientId`")),
+            None => return Err(invalid_key("oauthClient", "an object with a `clientId`")),
         },
         owner: (metadata["source"] == "plugin").then(|| PluginOwner {
             plugin_name: text(&metadata["pluginName"]).unwrap_or_default(),
@@ -92,10 +92,10 @@ pub fn parse(name: &str, entry: &Value, source: &Source) -> Result<Server, Fault
     })
 }
 
-/// As it is written, which for the `mcp-remote` bridge is not how it is reached.
-pub fn transport(entry: &Value) -> Result<Transport, Fault> {
+/// Returns the transport as it is written, even if it goes through the `mcp-remote` bridge.
+pub fn transport(entry: &Value) -> Result<Transport, InvalidEntry> {
     match &entry["transport"] {
-        _ if !entry.is_object() => Err(whole_fault("it must be an object")),
+        _ if !entry.is_object() => Err(invalid_entry("it must be an object")),
         nested @ Value::Object(_) => fields(nested).or_else(|mut fault| {
             fault.keys.insert(0, "transport");
             fields(entry).or(Err(fault))
@@ -104,8 +104,8 @@ pub fn transport(entry: &Value) -> Result<Transport, Fault> {
     }
 }
 
-/// What can be kept of a faulty transport, so that mending one field loses no other. A command that
-/// cannot be read whole is empty.
+/// Returns what can be kept of an invalid transport, so that mending one field loses no other. A
+/// command that cannot be read whole is empty.
 pub fn salvage(entry: &Value) -> Option<Transport> {
     let fields = entry
         .get("transport")
@@ -120,10 +120,10 @@ pub fn salvage(entry: &Value) -> Option<Transport> {
     };
     let stated = TYPE_KEYS
         .into_iter()
-        .find_map(|key| Kind::parse(fields[key].as_str()?));
+        .find_map(|key| TransportKind::parse(fields[key].as_str()?));
     let url = URL_KEYS.into_iter().find_map(|key| fields[key].as_str());
     let is_stdio = stated.map_or(url.is_none() || !fields["command"].is_null(), |it| {
-        it == Kind::Stdio
+        it == TransportKind::Stdio
     });
     if is_stdio {
         let whole = fields["command"].as_str().zip(list(fields, "args").ok());
@@ -144,7 +144,7 @@ pub fn salvage(entry: &Value) -> Option<Transport> {
         headers: texts("headers"),
     };
     Some(match stated {
-        Some(Kind::Sse) => Transport::Sse {
+        Some(TransportKind::Sse) => Transport::Sse {
             remote,
             is_assumed: false,
         },
@@ -152,25 +152,30 @@ pub fn salvage(entry: &Value) -> Option<Transport> {
     })
 }
 
-/// The address at which a remote server is reached.
+/// Returns the address at which a remote server is reached.
 pub fn url_of(entry: &Value) -> Option<String> {
-    Some(without_bridge(transport(entry).ok()?).remote()?.url.clone())
+    Some(
+        unwrap_mcp_remote(transport(entry).ok()?)
+            .remote()?
+            .url
+            .clone(),
+    )
 }
 
-fn fields(fields: &Value) -> Result<Transport, Fault> {
+fn fields(fields: &Value) -> Result<Transport, InvalidEntry> {
     let is_stated = |key: &&str| !fields[key].is_null() && !fields[key].is_object();
     let stated = TYPE_KEYS.into_iter().find(is_stated).map(|key| {
-        let kind = fields[key].as_str().and_then(Kind::parse);
-        kind.ok_or_else(|| fault(key, r#""stdio", "sse" or "streamableHttp""#))
+        let kind = fields[key].as_str().and_then(TransportKind::parse);
+        kind.ok_or_else(|| invalid_key(key, r#""stdio", "sse" or "streamableHttp""#))
     });
     let stated = stated.transpose()?;
     let url_key = URL_KEYS.into_iter().find(|key| !fields[key].is_null());
     let has_command = !fields["command"].is_null() && fields["command"] != "";
     match (stated, url_key) {
-        (Some(Kind::Stdio), _) => stdio(fields),
+        (Some(TransportKind::Stdio), _) => stdio(fields),
         (None, _) if has_command => stdio(fields),
-        (None, None) => Err(whole_fault("it needs a `command` or a `url`")),
-        (Some(Kind::StreamableHttp), _) | (None, Some("httpUrl")) => {
+        (None, None) => Err(invalid_entry("it needs a `command` or a `url`")),
+        (Some(TransportKind::StreamableHttp), _) | (None, Some("httpUrl")) => {
             remote(fields, url_key.unwrap_or("url")).map(Transport::StreamableHttp)
         }
         _ => Ok(Transport::Sse {
@@ -180,29 +185,31 @@ fn fields(fields: &Value) -> Result<Transport, Fault> {
     }
 }
 
-fn stdio(fields: &Value) -> Result<Transport, Fault> {
+fn stdio(fields: &Value) -> Result<Transport, InvalidEntry> {
     let command = fields["command"]
         .as_str()
         .filter(|text| !text.trim().is_empty());
     let wanted = "the program's name or path, with its arguments in `args`";
     Ok(Transport::Stdio(Stdio {
-        command: command.ok_or_else(|| fault("command", wanted))?.to_owned(),
+        command: command
+            .ok_or_else(|| invalid_key("command", wanted))?
+            .to_owned(),
         args: list(fields, "args")?,
         cwd: match &fields["cwd"] {
             Value::Null => None,
             Value::String(cwd) => Some(cwd.clone()).filter(|cwd| !cwd.is_empty()),
-            _ => return Err(fault("cwd", "a path")),
+            _ => return Err(invalid_key("cwd", "a path")),
         },
         env: table(fields, "env")?,
     }))
 }
 
-fn remote(fields: &Value, key: &'static str) -> Result<Remote, Fault> {
+fn remote(fields: &Value, key: &'static str) -> Result<Remote, InvalidEntry> {
     let url = fields[key].as_str().map(str::trim);
     let url = url.filter(|url| may_be_address(url));
     Ok(Remote {
         url: url
-            .ok_or_else(|| fault(key, "an http or https address"))?
+            .ok_or_else(|| invalid_key(key, "an http or https address"))?
             .to_owned(),
         headers: table(fields, "headers")?,
     })
@@ -213,7 +220,7 @@ pub fn may_be_address(url: &str) -> bool {
 }
 
 /// Cline connects straight to the address in `npx mcp-remote <url>`.
-pub fn without_bridge(transport: Transport) -> Transport {
+pub fn unwrap_mcp_remote(transport: Transport) -> Transport {
     let Transport::Stdio(stdio) = &transport else {
         return transport;
     };
@@ -238,11 +245,11 @@ pub fn without_bridge(transport: Transport) -> Transport {
     }
 }
 
-pub fn is_disabled(entry: &Value) -> Result<bool, Fault> {
+pub fn is_disabled(entry: &Value) -> Result<bool, InvalidEntry> {
     match &entry["disabled"] {
         Value::Null => Ok(entry["enabled"] == false),
         value => (scalar(value).and_then(|text| text.parse().ok()))
-            .ok_or_else(|| fault("disabled", "true or false")),
+            .ok_or_else(|| invalid_key("disabled", "true or false")),
     }
 }
 
@@ -273,16 +280,16 @@ fn word(value: &Value) -> Option<String> {
     scalar(value).filter(|_| !value.is_f64())
 }
 
-pub fn list(fields: &Value, key: &'static str) -> Result<Vec<String>, Fault> {
+pub fn list(fields: &Value, key: &'static str) -> Result<Vec<String>, InvalidEntry> {
     let items = match &fields[key] {
         Value::Null => Some(Vec::new()),
         Value::Array(items) => items.iter().map(word).collect(),
         _ => None,
     };
-    items.ok_or_else(|| fault(key, "a list of strings"))
+    items.ok_or_else(|| invalid_key(key, "a list of strings"))
 }
 
-fn table(fields: &Value, key: &'static str) -> Result<BTreeMap<String, String>, Fault> {
+fn table(fields: &Value, key: &'static str) -> Result<BTreeMap<String, String>, InvalidEntry> {
     let pairs = match &fields[key] {
         Value::Null => Some(BTreeMap::new()),
         Value::Object(pairs) => (pairs.iter())
@@ -290,10 +297,10 @@ fn table(fields: &Value, key: &'static str) -> Result<BTreeMap<String, String>, 
             .collect(),
         _ => None,
     };
-    pairs.ok_or_else(|| fault(key, "an object whose values are strings"))
+    pairs.ok_or_else(|| invalid_key(key, "an object whose values are strings"))
 }
 
-/// The `transport` object that Cline writes.
+/// Returns the `transport` object that Cline writes.
 pub fn transport_json(transport: &Transport) -> Value {
     let mut fields = match transport {
         Transport::Stdio(stdio) => json!({

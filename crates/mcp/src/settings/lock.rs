@@ -10,9 +10,9 @@ use clinch_base::Error;
 use clinch_base::files::{At, remove};
 
 const RETRY: Duration = Duration::from_millis(25);
-const STALE: Duration = Duration::from_secs(10);
-/// Longer than `STALE`, so that a lock whose holder has just died is outlasted.
-const PATIENCE: Duration = Duration::from_secs(15);
+const STALE_AFTER: Duration = Duration::from_secs(10);
+/// This is longer than `STALE_AFTER`, so that a lock whose holder has just died is outlasted.
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Lock {
     folder: PathBuf,
@@ -20,7 +20,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Blocks until it is free.
+    /// Takes the lock on `file`, and blocks until it is free.
     pub fn take(file: &Path) -> Result<Self, Error> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
         let now = now.unwrap_or_default().as_millis();
@@ -30,7 +30,7 @@ impl Lock {
         };
         let start = Instant::now();
         while !lock.attempt().at(file)? {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > TIMEOUT {
                 let cause = "another program holds this lock; try again, or delete it";
                 return Err(Error::file(&lock.folder, cause));
             }
@@ -40,12 +40,14 @@ impl Lock {
         Ok(lock)
     }
 
-    /// False once another writer has taken it for stale, as after this process was suspended.
+    /// Returns false once another writer has broken the lock as stale, as it may while this process
+    /// is suspended.
     pub fn is_held(&self) -> bool {
         self.owner_in(&self.folder).exists()
     }
 
-    /// The folder is made afresh each time, because its age will be the lock's.
+    /// Tries once to take the lock. The folder is made afresh each time, because its age will be
+    /// the lock's.
     fn attempt(&self) -> io::Result<bool> {
         let staged = self.beside("tmp");
         let outcome = fs::create_dir(&staged)
@@ -67,7 +69,7 @@ impl Lock {
             .folder
             .symlink_metadata()
             .and_then(|lock| lock.modified());
-        let is_stale = made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age >= STALE));
+        let is_stale = made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age >= STALE_AFTER));
         let aside = self.beside("stale");
         if is_stale && fs::rename(&self.folder, &aside).is_ok() {
             let _ = remove(&aside);
@@ -86,7 +88,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Both fail, as they should, on a lock that is another's.
+        // Both calls fail, as they should, if another writer now holds the lock.
         let _ = fs::remove_file(self.owner_in(&self.folder));
         let _ = fs::remove_dir(&self.folder);
     }

@@ -1,4 +1,4 @@
-//! Consent to a project's `.cline/mcp.json`, whose commands run unconfined.
+//! Tracks the user's trust in a project's `.cline/mcp.json`, whose commands run unconfined.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,8 @@ use clinch_store::owner::OwnerId;
 use clinch_store::permissions::{PermissionStore, Trusted};
 use clinch_store::trust::REMEDY;
 
-use super::document::{Entries, edit_freely};
-use super::{Configured, File, Standing};
+use super::document::{Entries, edit_unchecked};
+use super::file::{EntryStatus, File};
 
 const FILE: &str = ".cline/mcp.json";
 
@@ -20,7 +20,7 @@ fn owner(file: &Path) -> OwnerId {
     OwnerId::of_project_file(file.ancestors().nth(2).unwrap_or(file), FILE)
 }
 
-/// What trust is tied to. Layout and comments are no part of it.
+/// Returns the text that trust is tied to. Layout and comments are no part of it.
 fn content(entries: &Entries) -> String {
     serde_json::Value::from(entries.clone()).to_string()
 }
@@ -30,7 +30,7 @@ pub(super) fn untrusted(file: &Path, cause: &str) -> Error {
 }
 
 /// Marks the entries that the user has not agreed to, and says why.
-pub(super) fn hold_back(
+pub(super) fn mark_untrusted(
     file: &mut File,
     own: &[File],
     permissions: &PermissionStore,
@@ -42,11 +42,11 @@ pub(super) fn hold_back(
             "it has changed since you trusted it"
         }
         Some(trusted) => {
-            let usurpers = (file.entries.iter_mut()).filter(|entry| {
+            let conflicting = (file.entries.iter_mut()).filter(|entry| {
                 is_taken(&entry.name, own) && !trusted.replaces.contains(&entry.name)
             });
-            let problems = usurpers.map(|entry| {
-                entry.standing = Standing::Untrusted;
+            let problems = conflicting.map(|entry| {
+                entry.status = EntryStatus::Untrusted;
                 untrusted(&file.path, &format!(
                     "MCP server {:?} has the name of one of yours, which is used; `clinch plugin trust` lets the project's replace it",
                     entry.name
@@ -58,45 +58,33 @@ pub(super) fn hold_back(
     let problem = untrusted(&file.path, &format!("{cause}; {REMEDY}"));
     file.entries
         .iter_mut()
-        .for_each(|entry| entry.standing = Standing::Untrusted);
+        .for_each(|entry| entry.status = EntryStatus::Untrusted);
     vec![problem]
 }
 
-impl Configured {
-    /// The project's file, if it has one.
-    pub fn project(&self) -> Option<&File> {
-        self.files.first().filter(|file| file.is_project())
-    }
-
-    /// The names of the user's own servers that the project's file has too.
-    pub fn contested(&self) -> Vec<String> {
-        let entries = self.project().into_iter().flat_map(|file| &file.entries);
-        let names = entries.map(|entry| entry.name.clone());
-        names
-            .filter(|name| is_taken(name, &self.files[1..]))
-            .collect()
-    }
-
-    /// Trusts the project's file as it was read, or takes the trust back.
-    pub fn set_trust(&self, cline: &Path, is_trusted: bool) -> Result<(), Error> {
-        let Some(file) = self.project() else {
-            return Ok(());
-        };
-        let trusted = Trusted::text(&content(&file.document.entries), self.contested());
-        PermissionStore::edit(cline, &owner(&file.path), |entry| {
-            entry.trusted = is_trusted.then_some(trusted)
-        })
-        .map(drop)
-    }
+/// Trusts the project's file as it was read, or takes the trust back. `replaces` names the user's
+/// own servers that give way to the project's.
+pub(super) fn set_trust(
+    cline: &Path,
+    file: &File,
+    replaces: Vec<String>,
+    is_trusted: bool,
+) -> Result<(), Error> {
+    let trusted = Trusted::text(&content(&file.document.entries), replaces);
+    PermissionStore::edit(cline, &owner(&file.path), |entry| {
+        entry.trusted = is_trusted.then_some(trusted)
+    })
+    .map(drop)
 }
 
-/// The user's own change to a file that was trusted, or had no servers, leaves it trusted.
+/// Edits the project's file. The user's own change to a file that was trusted, or had no servers,
+/// leaves it trusted.
 pub(super) fn edit<T>(
     cline: &Path,
     path: &Path,
     change: impl FnOnce(&mut Entries) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let (was_empty, before, outcome, after) = edit_freely(path, |entries| {
+    let (was_empty, before, outcome, after) = edit_unchecked(path, |entries| {
         Ok((
             entries.is_empty(),
             content(entries),
@@ -114,7 +102,7 @@ pub(super) fn edit<T>(
     Ok(outcome)
 }
 
-fn is_taken(name: &str, own: &[File]) -> bool {
+pub(super) fn is_taken(name: &str, own: &[File]) -> bool {
     own.iter()
         .any(|file| file.document.entries.contains_key(name))
 }

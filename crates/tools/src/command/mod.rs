@@ -1,4 +1,4 @@
-//! `run_commands`.
+//! The `run_commands` tool, which runs shell commands in the workspace.
 
 mod failure;
 mod output;
@@ -19,8 +19,10 @@ use tokio::time::timeout;
 
 use self::failure::Failure;
 use self::output::Output;
-use super::gate::Step;
-use super::{Checked, Context, TIME_LIMIT, check_batch, ensure, gate, outcome, text};
+use super::batch::{TIME_LIMIT, check_batch, outcome};
+use super::confinement::Operation;
+use super::input::{ToolInput, ensure};
+use super::{Context, confinement, text};
 
 const MAX_QUERY: usize = 200;
 /// How long to wait for the end of the output, which a background job may hold open.
@@ -35,14 +37,14 @@ pub struct Input {
 #[derive(Clone, Default)]
 pub struct Shell {
     pub program: Option<String>,
-    /// Added to those of this process.
+    /// These variables are added to the environment of this process.
     pub variables: BTreeMap<String, String>,
     pub limit: Option<Duration>,
     /// Whether a failed result also has an `exitCode`, which Cline's own results lack.
     pub reports_exit_code: bool,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         ensure(!self.commands.is_empty(), "`commands` must not be empty")?;
         check_batch(&self.commands)
@@ -88,7 +90,7 @@ fn abbreviate(command: &str) -> String {
     }
 }
 
-/// The output, and what went wrong.
+/// Runs one command, and returns its output and, if it failed, the reason.
 async fn execute(
     shell: &Shell,
     command: &str,
@@ -130,35 +132,35 @@ async fn execute(
     Ok((output, failure))
 }
 
-fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, Group)> {
+fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, ProcessGroup)> {
     let has_bash = Path::new("/bin/bash").exists();
     let usual = if has_bash { "/bin/bash" } else { "/bin/sh" };
     let program = chosen.program.as_deref().unwrap_or(usual);
-    gate::pass(Step::Run(program))?;
+    confinement::check(Operation::Run(program))?;
     let mut shell = Command::new(program);
     shell.envs(&chosen.variables);
     shell.args(["-c", "--", command]).current_dir(workspace);
     shell.stdin(Stdio::null());
     shell.stdout(Stdio::piped()).stderr(Stdio::piped());
-    // A session, and not only a group, so that a password prompt fails for want of a terminal.
-    // SAFETY: `setsid` is one system call, and so safe between fork and exec.
+    // The command gets its own session, and not only a group, so that a password prompt fails for
+    // want of a terminal. SAFETY: `setsid` is one system call, and so safe between fork and exec.
     unsafe { shell.pre_exec(|| Ok(setsid().map(drop)?)) };
     let child = shell.spawn()?;
-    let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
+    let group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id as i32)));
     Ok((child, group))
 }
 
 /// Kills a command's processes when it is dropped, as it is if the call is cancelled.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
-impl Group {
+impl ProcessGroup {
     /// A command that ends by itself may leave jobs in the background.
     fn release(mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = kill_process_group(leader, Signal::KILL);

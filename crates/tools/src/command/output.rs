@@ -1,4 +1,4 @@
-//! A command's output, in bounded memory however much there is.
+//! Collects a command's output in bounded memory, however much there is.
 
 use std::time::Duration;
 
@@ -9,15 +9,16 @@ use crate::text;
 use crate::text::MAX_OUTPUT;
 
 /// The least time between two updates.
-const PACE: Duration = Duration::from_millis(50);
-/// Bytes to keep at either end: more than half of `MAX_OUTPUT`, whatever the characters are.
+const UPDATE_INTERVAL: Duration = Duration::from_millis(50);
+/// The number of bytes to keep at either end. It is more than half of `MAX_OUTPUT`, whatever the
+/// characters are.
 const KEPT: usize = 2 * MAX_OUTPUT;
 
 #[derive(Default)]
 pub struct Output {
-    /// It may have lost its middle.
+    /// The output so far. Its middle is dropped when it grows too long.
     text: String,
-    /// The length of all that there was.
+    /// The length of the whole output, including what was dropped.
     total: usize,
     /// The start of a character whose end has yet to come.
     undecoded: Vec<u8>,
@@ -25,7 +26,7 @@ pub struct Output {
 
 impl Output {
     pub async fn read(&mut self, mut pipe: impl AsyncRead + Unpin, report: impl Fn(&str)) {
-        let mut pace = interval(PACE);
+        let mut pace = interval(UPDATE_INTERVAL);
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut buffer, mut reported, mut is_open) = (vec![0; 1 << 16], 0, true);
         while is_open {
@@ -50,7 +51,7 @@ impl Output {
         }
     }
 
-    /// No bytes mean the end.
+    /// Decodes and appends `bytes`. An empty slice marks the end of the output.
     fn push(&mut self, bytes: &[u8]) {
         self.undecoded.extend_from_slice(bytes);
         let last = self.undecoded.utf8_chunks().last();
@@ -75,7 +76,7 @@ pub fn combine(stdout: Output, stderr: Output) -> String {
         _ => format!("{}\n[stderr]\n{}", stdout.text, stderr.text),
     };
     let notice = format!("output truncated: {total} chars total. Filter it to see the middle");
-    text::keep_ends(both, &notice)
+    text::truncate_middle(both, &notice)
 }
 
 #[cfg(test)]

@@ -8,22 +8,22 @@ use super::parse::{Hunk, Role};
 use crate::document::Line;
 use crate::text;
 
-/// What is left of a line when it is compared.
+/// Reduces a line to the form in which it is compared.
 type Form = fn(&str) -> Cow<'_, str>;
 
-/// From the strictest, each with the fuzz that Cline counts for it.
+/// The ways to compare lines, strictest first, each with the fuzz that Cline counts for it.
 const PASSES: [(Form, usize); 4] = [
     (|line| line.into(), 0),
     (fold, 0),
     (|line| fold(line.trim_end()), 1),
     (|line| fold(line.trim()), 100),
 ];
-/// For a hunk that claims to be at the end of the file, and is not.
+/// The fuzz for a hunk that claims to be at the end of the file, and is not.
 const NOT_AT_END: usize = 10_000;
 
-/// Models also escape quotes that the file does not.
+/// Folds typography, and unescapes quotes, which models escape where the file does not.
 fn fold(line: &str) -> Cow<'_, str> {
-    match text::plain(line) {
+    match text::fold_typography(line) {
         plain if !plain.contains('\\') => plain,
         plain => plain
             .replace("\\`", "`")
@@ -33,7 +33,8 @@ fn fold(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// The file's new lines, and the total fuzz.
+/// Returns the file's new lines and the total fuzz, which is Cline's measure of how loosely the
+/// hunks matched.
 pub fn apply<'a>(file: &[Line<'a>], hunks: &[Hunk<'a>]) -> Result<(Vec<Line<'a>>, usize), String> {
     let forms = PASSES.map(|(form, _)| {
         LazyCell::new(move || file.iter().map(|line| form(line.text)).collect::<Vec<_>>())
@@ -59,7 +60,7 @@ pub fn apply<'a>(file: &[Line<'a>], hunks: &[Hunk<'a>]) -> Result<(Vec<Line<'a>>
     Ok((patched, fuzz))
 }
 
-/// The index of the hunk's first line, which is not before `cursor`, and its fuzz.
+/// Returns the index of the hunk's first line, which is not before `cursor`, and its fuzz.
 fn locate<'a>(
     hunk: &Hunk<'_>,
     cursor: usize,
@@ -116,7 +117,7 @@ fn locate<'a>(
     let is_misplaced = hunk.is_at_end || hunk.anchor.is_some() && anchor.is_none();
     let placed = match (find(&tails), find(&starts)) {
         (Some(tail), _) => Some(tail),
-        // With nothing true to say where, only its lines can, and they must leave no doubt.
+        // The hunk's hints about its place are wrong, so its lines must fit in only one place.
         (None, Some((at, _))) if is_misplaced && find(&others(at)).is_some() => {
             return Err(match hunk.anchor.filter(|_| anchor.is_none()) {
                 Some(text) => missing(text) + ", and the hunk fits in several places",

@@ -1,4 +1,4 @@
-//! `apply_patch`.
+//! The `apply_patch` tool, which adds, changes, moves and deletes files with one patch.
 
 mod hunks;
 mod parse;
@@ -13,14 +13,15 @@ use serde::Deserialize;
 use self::parse::Action;
 use super::changes::{Change, Edit};
 use super::document::Document;
-use super::{Checked, ensure, paths};
+use super::input::{ToolInput, ensure};
+use super::paths;
 
 #[derive(Deserialize)]
 pub struct Input {
     input: String,
 }
 
-impl Checked for Input {
+impl ToolInput for Input {
     fn check(&self) -> Result<(), String> {
         ensure(!self.input.is_empty(), "`input` must not be empty")
     }
@@ -64,7 +65,7 @@ fn plan(patch: &str, workspace: &Path) -> Result<(Vec<Change>, String), String> 
                         let (lines, cost) = hunks::apply(&document.lines, &hunks)
                             .map_err(|cause| format!("{path}: {cause}"))?;
                         fuzz += cost;
-                        document.with(&lines)
+                        document.render_with(&lines)
                     }
                 };
                 if let Some(to) = move_to {

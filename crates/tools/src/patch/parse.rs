@@ -1,4 +1,4 @@
-//! A patch's grammar.
+//! Parses the patch format of `apply_patch`.
 
 use clinch_base::bom;
 
@@ -11,7 +11,7 @@ const DELETE: &str = "*** Delete File: ";
 const UPDATE: &str = "*** Update File: ";
 const MOVE: &str = "*** Move to: ";
 const END_OF_FILE: &str = "*** End of File";
-/// What a patch with no markers may be wrapped in.
+/// The starts of the lines that a patch with no markers may be wrapped in.
 const WRAPPERS: [&str; 4] = ["%%bash", "apply_patch", "EOF", "```"];
 
 #[derive(Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum Action<'a> {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Hunk<'a> {
-    /// A line of the file that comes before it.
+    /// A line of the file that comes before the hunk.
     pub anchor: Option<&'a str>,
     pub lines: Vec<(Role, &'a str)>,
     pub is_at_end: bool,
@@ -39,7 +39,7 @@ pub enum Role {
     Added,
 }
 
-/// Each path with what is to happen to it.
+/// Returns each path in the patch, with what is to happen to it.
 pub fn parse(patch: &str) -> Result<Vec<(&str, Action<'_>)>, String> {
     let lines: Vec<_> = bom::strip(patch).lines().collect();
     let body = body(&lines)?;

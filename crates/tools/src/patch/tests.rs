@@ -13,7 +13,7 @@ fn apply(before: &str, body: &str) -> Result<String, String> {
     };
     let document = Document::parse(before.as_bytes(), Path::new("f"))?;
     let (lines, _) = hunks::apply(&document.lines, &hunks)?;
-    Ok(String::from_utf8(document.with(&lines)).unwrap())
+    Ok(String::from_utf8(document.render_with(&lines)).unwrap())
 }
 
 /// A file of distinct lines, a patch that touches some, and the file that should result.

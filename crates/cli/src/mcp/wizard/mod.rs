@@ -6,13 +6,14 @@ mod questions;
 use std::process::{Command, ExitCode};
 
 use clinch_base::{Error, ErrorKind};
-use clinch_mcp::settings::{Change, Configured, Entry, File, Kind, Standing};
+use clinch_mcp::settings::{Change, Configured, Entry, EntryStatus, File, TransportKind};
 use clinch_mcp::{Server, Transport};
 
 use self::prompt::{Step, Stop};
 use self::questions::Question;
-use super::manage::Outcome;
-use super::{Context, Scope, list};
+use super::context::{Context, Scope};
+use super::edits::Outcome;
+use super::list;
 use crate::{process, report, terminal};
 
 type Action = fn(&Context) -> Step;
@@ -71,7 +72,7 @@ pub fn run(context: &Context) -> Result<ExitCode, Error> {
     }
 }
 
-/// For `mcp add` without a URL or a command.
+/// Asks for the rest of a server that `mcp add` was given without a URL or a command.
 pub fn finish_adding(
     context: &Context,
     name: &str,
@@ -123,7 +124,7 @@ fn add(
     if change.kind.is_none() {
         questions::kind(&mut change)?;
     }
-    if change.kind == Some(Kind::Stdio) {
+    if change.kind == Some(TransportKind::Stdio) {
         questions::command(&mut change)?;
         questions::variables(&mut change)?;
     } else {
@@ -136,7 +137,7 @@ fn add(
         prompt::choose_or_first("Authentication", &methods)?(&mut change)?;
     }
     let uses_oauth = change.oauth_client.is_some();
-    tell(context.add(name, scope, change, may_replace)?);
+    print_outcome(context.add(name, scope, change, may_replace)?);
     match uses_oauth {
         true => log_in(context, name),
         false => Ok(()),
@@ -165,13 +166,13 @@ fn edit(context: &Context) -> Step {
         Some(_) => prompt::choose("Change", &[own, COMMON_QUESTIONS].concat())?(&mut change)?,
         None => questions::kind(&mut change)?,
     }
-    match change.kind.map(|kind| kind == Kind::Stdio) {
+    match change.kind.map(|kind| kind == TransportKind::Stdio) {
         Some(true) if is_stdio != Some(true) => questions::command(&mut change)?,
         Some(false) if is_stdio != Some(false) => questions::url(&mut change)?,
         _ => {}
     }
     if change != Change::default() {
-        tell(context.change(&entry.name, file.source.clone(), change)?);
+        print_outcome(context.change(&entry.name, file.source.clone(), change)?);
     }
     Ok(())
 }
@@ -184,7 +185,7 @@ fn toggle(context: &Context) -> Step {
         |entry| entry.server.is_ok(),
     )?;
     let is_disabled = entry.server.as_ref().is_ok_and(|server| server.is_disabled);
-    tell(context.set_disabled(&entry.name, file.source.clone(), !is_disabled)?);
+    print_outcome(context.set_disabled(&entry.name, file.source.clone(), !is_disabled)?);
     Ok(())
 }
 
@@ -194,7 +195,7 @@ fn authorise(context: &Context) -> Step {
     let (_, entry) = pick(
         &configured,
         "there is no remote server to authorise",
-        |entry| entry.standing == Standing::InForce && entry.server.as_ref().is_ok_and(is_remote),
+        |entry| entry.status == EntryStatus::Active && entry.server.as_ref().is_ok_and(is_remote),
     )?;
     log_in(context, &entry.name)
 }
@@ -207,13 +208,13 @@ fn delete(context: &Context) -> Step {
         entry.name,
         file.path.display()
     ))? {
-        tell(context.remove(&entry.name, file.source.clone())?);
+        print_outcome(context.remove(&entry.name, file.source.clone())?);
     }
     Ok(())
 }
 
-/// In a process of its own, since it takes over the signals for good, and Ctrl-C must still end the
-/// wizard afterwards. It reports its own failure.
+/// Logs in from a child process, since a login takes over the signals for good, and Ctrl-C must
+/// still end the wizard afterwards. The child reports its own failure.
 fn log_in(context: &Context, name: &str) -> Step {
     let mut login = Command::new(process::own_binary()?);
     login
@@ -250,7 +251,7 @@ fn pick<'a>(
     prompt::choose("Server", &options)
 }
 
-fn tell(outcome: Outcome) {
+fn print_outcome(outcome: Outcome) {
     terminal::eprint(&outcome.text());
     outcome.warn();
 }

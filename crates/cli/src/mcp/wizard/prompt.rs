@@ -9,9 +9,9 @@ use crate::terminal::Answer;
 
 /// Why a step of the wizard ended early.
 pub enum Stop {
-    /// An empty answer, where there is no default: back to the menu.
+    /// The answer was empty and there is no default, so the wizard goes back to the menu.
     Back,
-    /// The end of the input.
+    /// The input has ended.
     Quit,
     Failed(Error),
 }
@@ -28,7 +28,7 @@ pub fn say(text: &str) {
     terminal::eprint(&terminal::line(text));
 }
 
-/// May be empty.
+/// Asks for a line, which may be empty.
 pub fn line(question: &str) -> Step<String> {
     write!(io::stderr(), "{}: ", terminal::line(question)).or(Err(Stop::Quit))?;
     let Some(Ok(answer)) = io::stdin().lines().next() else {
@@ -38,7 +38,7 @@ pub fn line(question: &str) -> Step<String> {
     Ok(answer.trim().to_owned())
 }
 
-/// As `line`, without showing what is typed.
+/// Asks for a line without showing what is typed.
 pub fn secret(question: &str) -> Step<String> {
     let prompt =
         dialoguer::Password::new().with_prompt(format!("{} (hidden)", terminal::line(question)));
@@ -62,7 +62,8 @@ pub fn parsed<T>(question: &str, parse: impl Fn(&str) -> Result<T, String>) -> S
     }
 }
 
-/// The answer is an option's number, or enough of the start of its label.
+/// Asks for one of the options. The answer is an option's number, or enough of the start of its
+/// label.
 pub fn choose<T: Clone>(question: &str, options: &[(impl AsRef<str>, T)]) -> Step<T> {
     for (index, (label, _)) in options.iter().enumerate() {
         say(&format!("  {}. {}", index + 1, label.as_ref()));

@@ -1,7 +1,7 @@
 //! The questions about a server. Each fills in its part of a change.
 
 use clinch_mcp::is_address;
-use clinch_mcp::settings::{Change, Kind};
+use clinch_mcp::settings::{Change, TransportKind};
 
 use super::prompt;
 use super::prompt::{Step, Stop};
@@ -13,9 +13,12 @@ type Pair = (String, Option<String>);
 
 pub fn kind(change: &mut Change) -> Step {
     let kinds = [
-        ("Local: a command, over stdio", Kind::Stdio),
-        ("HTTP: a URL, over Streamable HTTP", Kind::StreamableHttp),
-        ("SSE: a URL, over the older transport", Kind::Sse),
+        ("Local: a command, over stdio", TransportKind::Stdio),
+        (
+            "HTTP: a URL, over Streamable HTTP",
+            TransportKind::StreamableHttp,
+        ),
+        ("SSE: a URL, over the older transport", TransportKind::Sse),
     ];
     change.kind = Some(prompt::choose("Type", &kinds)?);
     Ok(())
@@ -39,7 +42,7 @@ pub fn url(change: &mut Change) -> Step {
 }
 
 pub fn folder(change: &mut Change) -> Step {
-    change.cwd = Some(fields::filled(&prompt::line(
+    change.cwd = Some(fields::non_empty(&prompt::line(
         "Folder (empty for the default)",
     )?));
     Ok(())

@@ -1,14 +1,16 @@
-//! Where Cline would read the settings otherwise, and what in an entry looks like a slip.
+//! Warns of settings that Cline would read differently, and of likely mistakes in an entry.
 
 use std::path::Path;
 
 use clinch_base::Error;
 
-use super::{Entry, File, at_line, cline, entry};
+use super::file::{Entry, File, at_line};
+use super::{cline_schema, entry};
 use crate::{Source, Transport, variables};
 
 impl File {
-    /// Why Cline gets no server at all from this file, although it is the one that Cline reads.
+    /// Returns why Cline gets no server at all from this file, although it is the one that Cline
+    /// reads.
     pub fn cline_rejection(&self) -> Option<Error> {
         const VERDICT: &str = "Cline rejects this whole file, because";
         if !matches!(self.source, Source::Cline(_)) || self.failure.is_some() {
@@ -18,19 +20,19 @@ impl File {
             return Some(Error::file(&self.path, format!("{VERDICT} {objection}")));
         }
         self.entries.iter().find_map(|entry| {
-            let objection = cline::transport_type(self.raw(entry)).err()?;
+            let objection = cline_schema::transport_type(self.raw(entry)).err()?;
             let cause = format!("{VERDICT} of {:?}: {objection}", entry.name);
             Some(at_line(&self.path, entry.line, &cause))
         })
     }
 
-    pub fn notes(&self, entry: &Entry) -> Vec<String> {
+    pub fn warnings(&self, entry: &Entry) -> Vec<String> {
         let raw = self.raw(entry);
         let (Ok(server), Ok(transport)) = (&entry.server, entry::transport(raw)) else {
             return Vec::new();
         };
         let is_bad = |key: &str, is_good: bool| !raw[key].is_null() && !is_good;
-        let mut notes = slips(&transport);
+        let mut notes = likely_mistakes(&transport);
         let mut note = |is_so: bool, text: &str| notes.extend(is_so.then(|| text.to_owned()));
         note(
             is_bad("timeout", server.timeout.is_some()),
@@ -65,7 +67,7 @@ impl File {
             server.is_disabled && raw["disabled"].is_null(),
             "Cline ignores `enabled`, and runs it",
         );
-        match cline::transport_type(raw) {
+        match cline_schema::transport_type(raw) {
             Ok(theirs) if theirs == transport.type_name() => {}
             Ok(theirs) => notes.push(format!("Cline takes it for {theirs}; state its `type`")),
             Err(objection) => notes.push(format!("Cline does not accept it: {objection}")),
@@ -74,7 +76,7 @@ impl File {
     }
 }
 
-fn slips(transport: &Transport) -> Vec<String> {
+fn likely_mistakes(transport: &Transport) -> Vec<String> {
     let mut notes = Vec::new();
     let (noun, table) = match transport {
         Transport::Stdio(stdio) => {

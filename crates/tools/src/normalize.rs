@@ -1,4 +1,5 @@
-//! The loose forms in which models write a tool's input. `None` means that it is not one of them.
+//! Converts the loose forms in which models write a tool's input to the form of its schema. Each
+//! function returns `None` for a form that it does not know.
 
 use std::slice;
 use std::sync::LazyLock;
@@ -14,7 +15,7 @@ type Names = &'static [&'static str];
 const PATH: Names = &["path", "file_path", "filePath"];
 const LINES: [&str; 2] = ["start_line", "end_line"];
 
-pub fn normalize(tool: BuiltIn, input: &Value) -> Option<Value> {
+pub fn input(tool: BuiltIn, input: &Value) -> Option<Value> {
     Some(match tool {
         BuiltIn::ReadFiles => json!({ "files": files(input)? }),
         BuiltIn::SearchCodebase => {
@@ -48,7 +49,8 @@ fn field(input: &Value, names: Names) -> Option<&Value> {
     names.iter().find_map(|name| input.get(name))
 }
 
-/// A batch, under one of its names or bare, as a list or as its only item.
+/// Returns the items of a batch. It may be under one of `names` or bare, and a list or a single
+/// item.
 fn items(input: &Value, names: Names) -> &[Value] {
     match field(input, names).unwrap_or(input) {
         Value::Array(items) => items,
@@ -56,7 +58,8 @@ fn items(input: &Value, names: Names) -> &[Value] {
     }
 }
 
-/// The known fields alone. A bare string stands for the main one.
+/// Keeps only the known fields, under their names in the schema. A bare string stands for the main
+/// field.
 fn record(input: &Value, main: Names, others: &[Names]) -> Option<Map<String, Value>> {
     let value = field(input, main).or(input.is_string().then_some(input))?;
     let mut record = Map::from_iter([(main[0].to_owned(), value.clone())]);
@@ -116,7 +119,7 @@ fn command(item: &Value) -> Option<String> {
     shlex::try_join(words.map(Value::as_str).collect::<Option<Vec<_>>>()?).ok()
 }
 
-/// The input of `list_files`.
+/// Turns the input of Cline's old `list_files` tool into an `ls` command.
 fn listing(item: &Value) -> Option<String> {
     let is_recursive = item["recursive"] == true || item["recursive"] == "true";
     let flags = if is_recursive { "-ApR" } else { "-Ap" };
@@ -164,7 +167,7 @@ mod tests {
         }
     }
 
-    /// Otherwise a tool would run something other than what the guards were shown.
+    /// If it did, a tool would run something other than what the guards were shown.
     #[test]
     fn normalizing_twice_changes_nothing() {
         let mut rng = fastrand::Rng::with_seed(6);

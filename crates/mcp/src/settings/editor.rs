@@ -4,19 +4,19 @@ use clinch_base::Error;
 use clinch_base::dirs::Dirs;
 use serde_json::{Value, json};
 
-use super::change::{Change, respell_for_cline};
-use super::document::{Entries, edit, edit_freely};
+use super::change::{Change, normalize_for_cline};
+use super::document::{Entries, edit, edit_unchecked};
 use super::{entry, project};
 use crate::{Server, Source, logins};
 
-/// A name in a file.
-pub struct Target<'a> {
+/// Edits the entry of one name in one settings file.
+pub struct EntryEditor<'a> {
     pub dirs: &'a Dirs,
     pub source: Source,
     pub name: &'a str,
 }
 
-impl Target<'_> {
+impl EntryEditor<'_> {
     pub fn add(&self, change: &Change, may_replace: bool) -> Result<(), Error> {
         let mut entry = json!({ "transport": {} });
         change
@@ -35,20 +35,20 @@ impl Target<'_> {
     pub fn change(&self, change: &Change) -> Result<(), Error> {
         self.edit(|entries| {
             let entry = entries.get_mut(self.name).ok_or_else(|| self.missing())?;
-            let was_sound = self.parse(entry).is_ok();
+            let was_valid = self.parse(entry).is_ok();
             change.apply(entry).map_err(|cause| self.refusal(&cause))?;
             if let Source::Cline(_) = self.source {
-                respell_for_cline(entry);
+                normalize_for_cline(entry);
             }
             // A bad entry can still be disabled, or mended a step at a time.
-            if was_sound {
+            if was_valid {
                 self.parse(entry)?;
             }
             Ok(())
         })
     }
 
-    /// Its logins go with it.
+    /// Removes the server and its logins.
     pub fn remove(&self) -> Result<(), Error> {
         self.edit(|entries| {
             entries
@@ -63,7 +63,7 @@ impl Target<'_> {
     fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> Result<T, Error>) -> Result<T, Error> {
         match &self.source {
             Source::Cline(path) => edit(path, change),
-            Source::User(path) => edit_freely(path, change),
+            Source::User(path) => edit_unchecked(path, change),
             Source::Project(path) => project::edit(&self.dirs.cline, path, change),
             Source::Plugin(_) => Err(self.refusal("a plugin declares it, and no file")),
         }

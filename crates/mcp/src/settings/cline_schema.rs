@@ -1,4 +1,5 @@
-//! What Cline makes of an entry. One that it does not accept costs the user every server in the file.
+//! Checks an entry as Cline does. If Cline rejects one entry, the user loses every server in the
+//! file.
 
 use serde_json::Value;
 use url::Url;
@@ -25,9 +26,9 @@ const TYPES: [Rule; 2] = [
     ),
 ];
 const STDIO: [Rule; 4] = [
-    ("command", is_filled, "a string that is not empty"),
+    ("command", is_nonempty_string, "a string that is not empty"),
     ("args", is_list, "a list of strings"),
-    ("cwd", is_filled, "a string that is not empty"),
+    ("cwd", is_nonempty_string, "a string that is not empty"),
     ("env", is_table, "a table of strings"),
 ];
 const REMOTE: [Rule; 2] = [
@@ -45,7 +46,8 @@ const OAUTH_STATE: [Rule; 8] = [
     ("authorizationRequired", Value::is_boolean, ""),
 ];
 
-/// The type of the first shape that fits: nested, flat stdio, flat remote. Or else what is wrong.
+/// Returns the type of the first shape that fits (nested, flat stdio, flat remote), or else what is
+/// wrong.
 pub fn transport_type(entry: &Value) -> Result<&str, String> {
     check(entry, &COMMON)?;
     match &entry["transport"] {
@@ -102,7 +104,7 @@ fn is_among(value: &Value, names: &[&str]) -> bool {
     value.as_str().is_some_and(|name| names.contains(&name))
 }
 
-fn is_filled(value: &Value) -> bool {
+fn is_nonempty_string(value: &Value) -> bool {
     value.as_str().is_some_and(|text| !text.is_empty())
 }
 
@@ -123,14 +125,15 @@ fn is_url(value: &Value) -> bool {
 }
 
 fn is_client(value: &Value) -> bool {
-    is_filled(&value["clientId"]) && value.get("clientSecret").is_none_or(is_filled)
+    is_nonempty_string(&value["clientId"])
+        && value.get("clientSecret").is_none_or(is_nonempty_string)
 }
 
 fn is_oauth_state(value: &Value) -> bool {
     value.is_object() && check(value, &OAUTH_STATE).is_ok()
 }
 
-/// One of JavaScript's safe integers, above zero.
+/// Whether the value is one of JavaScript's safe integers, and above zero.
 fn is_timestamp(value: &Value) -> bool {
     value
         .as_f64()

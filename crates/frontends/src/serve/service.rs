@@ -1,0 +1,125 @@
+//! The state that all clients share: the current session, and the notices about it.
+
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
+
+use clinch_base::{Error, Event};
+use clinch_session::{Session, SessionConfig};
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::sync::{Notify, broadcast};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::call::PendingCalls;
+
+/// How far a client may fall behind the notices before it misses some.
+const NOTICE_BACKLOG: usize = 256;
+const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long cancelled calls have to let go of their session.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Service {
+    pub(super) session: RwLock<Arc<Session>>,
+    /// Sessions that have been replaced, and are closed once their calls have ended.
+    pub(super) retired: Mutex<Vec<Arc<Session>>>,
+    pub(super) pending_calls: PendingCalls,
+    pub(super) notices: broadcast::Sender<Notice>,
+    servers_changed: Arc<Notify>,
+    pub(super) stop: CancellationToken,
+}
+
+#[derive(Clone)]
+pub(super) enum Notice {
+    Tools,
+    Prompts,
+    Resources,
+    /// A plugin's name, and the payload of its `plugin_log` event.
+    Log(String, Value),
+}
+
+impl Service {
+    pub async fn start(mut config: SessionConfig) -> Result<Arc<Self>, Error> {
+        let notices = broadcast::Sender::new(NOTICE_BACKLOG);
+        let servers_changed = Arc::new(Notify::new());
+        let (logs, changed) = (notices.clone(), servers_changed.clone());
+        let listener = config.host.listener;
+        config.on_tools_changed = Arc::new(move || changed.notify_one());
+        config.host.listener = Arc::new(move |event| {
+            if let Event::Emitted {
+                plugin,
+                name,
+                payload,
+                ..
+            } = &event
+                && name == "plugin_log"
+            {
+                let _ = logs.send(Notice::Log(plugin.clone(), payload.clone()));
+            }
+            listener(event);
+        });
+        Ok(Arc::new(Self {
+            session: RwLock::new(Arc::new(Session::start(config).await?)),
+            retired: Mutex::default(),
+            pending_calls: PendingCalls::default(),
+            notices,
+            servers_changed,
+            stop: CancellationToken::new(),
+        }))
+    }
+
+    pub fn session(&self) -> Arc<Session> {
+        self.session.read().unwrap().clone()
+    }
+
+    /// Stops idle plugins, closes what a reload has replaced, and passes on servers' changes.
+    pub async fn maintain(&self, idle_limit: Duration) -> ! {
+        let tidying = async {
+            loop {
+                sleep(MAINTENANCE_INTERVAL.min(idle_limit)).await;
+                self.pending_calls.expire();
+                self.close_retired().await;
+                self.session().stop_idle_plugins(idle_limit).await;
+            }
+        };
+        let relaying = async {
+            // Connecting now makes the servers ready by the time that a client asks.
+            self.session().connect_servers().await;
+            loop {
+                self.servers_changed.notified().await;
+                self.announce(Notice::Tools);
+            }
+        };
+        tokio::select! { never = tidying => never, never = relaying => never }
+    }
+
+    /// Cancels the calls that are running, and lets the plugins clean up.
+    pub async fn close(self: Arc<Self>) {
+        self.stop.cancel();
+        self.pending_calls.clear();
+        let released = async {
+            while Arc::strong_count(&self) > 1 {
+                sleep(Duration::from_millis(5)).await;
+            }
+        };
+        let _ = timeout(SHUTDOWN_TIMEOUT, released).await;
+        self.close_retired().await;
+        let session = Arc::into_inner(self).map(|service| service.session.into_inner().unwrap());
+        if let Some(session) = session.and_then(Arc::into_inner) {
+            session.close().await;
+        }
+    }
+
+    async fn close_retired(&self) {
+        let unused: Vec<_> = (self.retired.lock().unwrap())
+            .extract_if(.., |session| Arc::strong_count(session) == 1)
+            .filter_map(Arc::into_inner)
+            .collect();
+        join_all(unused.into_iter().map(Session::close)).await;
+    }
+
+    pub(super) fn announce(&self, notice: Notice) {
+        // It fails only when no client is listening.
+        let _ = self.notices.send(notice);
+    }
+}
