@@ -2,6 +2,7 @@
 //! own; this side answers its questions with the session's hooks, tools and approval.
 
 mod calls;
+mod context;
 mod inbox;
 mod messages;
 mod model;
@@ -13,14 +14,13 @@ mod run;
 
 use std::path::Path;
 
+use clinch_base::Error;
 use clinch_base::files::temporary_folder;
-use clinch_base::{Error, ErrorKind};
-use clinch_host::{Host, HostConfig, OnUpdate, Purpose, WorkerProcess};
+use clinch_host::{Host, HostConfig, Purpose, WorkerProcess};
 use clinch_sandbox::{PROXIES, Permission};
-use clinch_session::Session;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
+pub use self::context::Agent;
 pub use self::inbox::Inbox;
 pub use self::messages::{Ending, Status};
 pub use self::model::Model;
@@ -30,19 +30,6 @@ pub use self::recording::{Recorder, Recording};
 use self::run::Run;
 
 pub const DEFAULT_MAX_ITERATIONS: u32 = 100;
-
-pub struct Agent<'a> {
-    pub session: &'a Session,
-    pub model: &'a Model<'a>,
-    /// The one that hears the session's events.
-    pub inbox: &'a Inbox,
-    pub recorder: Option<&'a Recorder>,
-    pub max_iterations: u32,
-    /// Aborts the run. The `afterTool` and `afterRun` hooks still see its end.
-    pub interruption: CancellationToken,
-    /// Gets the events that `run --json` prints.
-    pub on_event: OnUpdate,
-}
 
 impl Agent<'_> {
     /// Runs the prompt, and then each that a plugin has queued. It is an error only if the loop
@@ -95,17 +82,4 @@ impl Agent<'_> {
         let host = Host::new(config, Purpose::Internal).await?;
         host.spawn_worker(Path::new("/dev/null")).await
     }
-
-    async fn unless_interrupted<T>(
-        &self,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
-        tokio::select! {
-            biased;
-            () = self.interruption.cancelled() => Err(Error::new(ErrorKind::Refused, INTERRUPTED)),
-            outcome = work => outcome,
-        }
-    }
 }
-
-const INTERRUPTED: &str = "the run was interrupted";

@@ -19,10 +19,11 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::calls::Calls;
+use super::context::INTERRUPTED;
 use super::messages::{Ending, Message, Question};
 use super::model::Source;
 use super::providers::provider_keys;
-use super::{Agent, INTERRUPTED, prompt, recording};
+use super::{Agent, prompt, recording};
 
 /// A call to the loop needs no time limit, since whatever it waits for has a limit of its own, or
 /// is the user.
