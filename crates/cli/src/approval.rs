@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use clinch_session::{Approval, Decision, User};
 use tokio::sync::Mutex;
 
-use super::terminal;
-use super::terminal::{Answer, continued, line};
+use crate::output::terminal;
+use crate::output::terminal::{Answer, continued, line};
 
 #[derive(Default)]
 pub struct AtTerminal {

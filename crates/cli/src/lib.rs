@@ -1,50 +1,21 @@
 //! The command line: the only layer that prints.
 
 mod approval;
-mod audit;
-mod cache;
-mod call;
-mod check_args;
-mod cline;
-mod command;
-mod config;
-mod debug;
-mod doctor;
-mod format;
-mod generate;
-mod grants;
-mod inspect;
-mod install;
-mod junit;
-mod list;
+mod args;
+mod commands;
 mod logging;
-mod manage;
-mod mcp;
-mod new;
-mod permissions;
+mod output;
 mod process;
-mod report;
-mod run;
-mod serve;
-mod session;
 mod signals;
-mod stderr;
-mod store;
-mod sync;
-mod terminal;
-mod test;
-mod tips;
-mod tool;
-mod trust;
-mod update;
-mod validate;
-mod values;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::store::StoreArgs;
+use self::commands::{
+    cache, call, cline, command, config, doctor, generate, mcp, plugin, run, serve, tool,
+};
+use self::output::tips;
 
 const GETTING_STARTED: &str = r#"Getting started:
   clinch plugin install npm:@acme/weather
@@ -65,7 +36,7 @@ struct Cli {
 enum Command {
     /// Install, manage, write and check plugins
     #[command(subcommand)]
-    Plugin(PluginCommand),
+    Plugin(plugin::Command),
     /// Call a plugin's, an MCP server's or a built-in tool, and print its result as JSON
     Call(call::Args),
     /// Run a plugin's slash command, and print its reply
@@ -94,53 +65,6 @@ enum Command {
     Generate(generate::Command),
 }
 
-#[derive(Subcommand)]
-enum PluginCommand {
-    /// Install a plugin: globally, or into a project with --cwd
-    #[command(visible_alias = "i")]
-    Install(install::Args),
-    /// List the project's and the global plugins, without running them
-    List(StoreArgs),
-    /// Load plugins, and list what each of them adds
-    Inspect(inspect::Args),
-    /// List the plugins whose sources have something newer
-    Outdated(update::OutdatedArgs),
-    /// Update plugins from their sources, and show what changed
-    Update(update::Args),
-    /// Go back to the version that a plugin replaced
-    Rollback(manage::Args),
-    /// Remove an installed plugin
-    #[command(visible_alias = "remove")]
-    Uninstall(manage::Args),
-    /// Keep a plugin from loading, here and in Cline
-    Disable(manage::Args),
-    /// Let a disabled plugin load again
-    Enable(manage::Args),
-    /// Make a project's plugins what .cline/plugins.lock says
-    Sync(sync::Args),
-    /// Let a project's own plugins and MCP servers run, until they change
-    Trust(trust::Args),
-    /// Show a plugin's grants and limits, and what it asks for
-    Permissions(permissions::ShowArgs),
-    /// Grant a plugin more than the defaults
-    Allow(permissions::AllowArgs),
-    /// Take back a plugin's grants: those named, or else all
-    Revoke(permissions::ChangeArgs),
-    /// Set a plugin's memory and time limits, and how its guard fails
-    Limit(permissions::LimitArgs),
-    /// Write a plugin package to start from
-    New(new::Args),
-    /// Run a plugin's *.test.ts files
-    Test(test::Args),
-    /// Check that plugins, as they would be shipped, work in Cline
-    Validate(validate::Args),
-}
-
-/// A command fails if its work did, or if what it had to say was not `printed`.
-fn status(is_ok: bool, printed: ExitCode) -> ExitCode {
-    if is_ok { printed } else { ExitCode::FAILURE }
-}
-
 pub fn main() -> ExitCode {
     let cli =
         Cli::try_parse().unwrap_or_else(|error| tips::added_to(error, &Cli::command()).exit());
@@ -155,26 +79,7 @@ pub fn main() -> ExitCode {
         Command::Generate(command) => generate::run(command, Cli::command()),
         Command::Tool(command) => tool::run(command),
         Command::Cline(args) => cline::run(args),
-        Command::Plugin(command) => match command {
-            PluginCommand::Inspect(args) => inspect::run(args),
-            PluginCommand::Install(args) => install::run(args),
-            PluginCommand::Uninstall(args) => manage::uninstall(args),
-            PluginCommand::List(args) => list::run(args),
-            PluginCommand::Enable(args) => manage::set_enabled(args, true),
-            PluginCommand::Disable(args) => manage::set_enabled(args, false),
-            PluginCommand::Update(args) => update::run(args),
-            PluginCommand::Rollback(args) => manage::rollback(args),
-            PluginCommand::Outdated(args) => update::outdated(args),
-            PluginCommand::Sync(args) => sync::run(args),
-            PluginCommand::Permissions(args) => permissions::show(args),
-            PluginCommand::Allow(args) => permissions::allow(args),
-            PluginCommand::Revoke(args) => permissions::revoke(args),
-            PluginCommand::Limit(args) => permissions::limit(args),
-            PluginCommand::Trust(args) => trust::run(args),
-            PluginCommand::New(args) => new::run(args),
-            PluginCommand::Validate(args) => validate::run(args),
-            PluginCommand::Test(args) => test::run(args),
-        },
+        Command::Plugin(command) => plugin::run(command),
         Command::Mcp(args) => mcp::run(args),
         Command::Config(args) => config::run(args),
     }

@@ -7,7 +7,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::fmt::time::Uptime;
 use tracing_subscriber::prelude::*;
 
-use crate::{report, terminal};
+use crate::output::{report, terminal};
 
 const VARIABLE: &str = "CLINCH_LOG";
 

@@ -6,7 +6,7 @@ use clinch_base::Error;
 use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::process::{runtime, system_error};
+use crate::process::{runtime, system_error};
 
 pub struct Signals {
     interrupt: Signal,

@@ -1,0 +1,109 @@
+//! The flags that name permissions.
+
+use clinch_sandbox::{Grants, HostPattern, Permission};
+
+use crate::output::terminal;
+
+fn read(text: &str) -> Result<Permission, String> {
+    Permission::path(text).map(Permission::Read)
+}
+
+fn write(text: &str) -> Result<Permission, String> {
+    Permission::path(text).map(Permission::Write)
+}
+
+fn net(text: &str) -> Result<Permission, String> {
+    if text.ends_with(":0") && !text.ends_with("::0") {
+        return Err("port 0 stands for every port; to grant that, leave the port out".to_owned());
+    }
+    text.parse::<HostPattern>().map(Permission::Net)
+}
+
+/// Grants for one run.
+#[derive(clap::Args, Default)]
+pub struct AllowArgs {
+    /// Allow reading these files and folders
+    #[arg(long, value_name = "PATHS", value_delimiter = ',', value_parser = read)]
+    allow_read: Vec<Permission>,
+    /// Allow writing these files and folders; one that is missing is made as a folder
+    #[arg(long, value_name = "PATHS", value_delimiter = ',', value_parser = write)]
+    allow_write: Vec<Permission>,
+    /// Allow reaching these hosts: example.com, example.com:443, *.example.com or *
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = net)]
+    allow_net: Vec<Permission>,
+    /// Pass on these environment variables: API_KEY or AWS_*
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Permission::variable)]
+    allow_env: Vec<Permission>,
+    /// Allow programs and native addons on a system that cannot confine them
+    #[arg(long)]
+    allow_run: bool,
+    /// Do not confine at all; limits still apply
+    #[arg(long)]
+    allow_all: bool,
+}
+
+impl AllowArgs {
+    pub fn grants(&self) -> Grants {
+        collect(
+            [
+                &self.allow_read,
+                &self.allow_write,
+                &self.allow_net,
+                &self.allow_env,
+            ],
+            self.allow_run,
+            self.allow_all,
+        )
+    }
+}
+
+/// Grants to keep or to take back. A path may have a comma in it, so those are not lists.
+#[derive(clap::Args)]
+pub struct GrantArgs {
+    /// Reading a file or folder (repeatable)
+    #[arg(long, alias = "allow-read", value_name = "PATH", value_parser = read)]
+    read: Vec<Permission>,
+    /// Writing a file or folder (repeatable); to grant one that is missing makes it, as a folder
+    #[arg(long, alias = "allow-write", value_name = "PATH", value_parser = write)]
+    write: Vec<Permission>,
+    /// Reaching hosts: example.com, example.com:443, *.example.com or *
+    #[arg(long, alias = "allow-net", value_name = "HOSTS", value_delimiter = ',', value_parser = net)]
+    net: Vec<Permission>,
+    /// Environment variables: API_KEY or AWS_*
+    #[arg(long, alias = "allow-env", value_name = "NAMES", value_delimiter = ',', value_parser = Permission::variable)]
+    env: Vec<Permission>,
+    /// Programs and native addons, on a system that cannot confine them
+    #[arg(long, alias = "allow-run")]
+    run: bool,
+    /// Everything
+    #[arg(long, alias = "allow-all")]
+    all: bool,
+}
+
+impl GrantArgs {
+    pub fn grants(&self) -> Grants {
+        collect(
+            [&self.read, &self.write, &self.net, &self.env],
+            self.run,
+            self.all,
+        )
+    }
+}
+
+fn collect(lists: [&Vec<Permission>; 4], run: bool, all: bool) -> Grants {
+    let flags = [
+        run.then_some(Permission::Run),
+        all.then_some(Permission::All),
+    ];
+    lists
+        .into_iter()
+        .flatten()
+        .cloned()
+        .chain(flags.into_iter().flatten())
+        .collect()
+}
+
+/// Returns an indented line for each grant, to follow "may:".
+pub fn lines(grants: &Grants) -> String {
+    terminal::joined(grants.iter().map(|permission| format!("  {permission}")))
+}

@@ -1,0 +1,210 @@
+//! `clinch cline`: the user's own Cline, with its plugins in confined workers.
+
+mod host;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+use std::{env, io};
+
+use clinch_base::dirs::Dirs;
+use clinch_base::files::{At, absolute};
+use clinch_base::{Error, ErrorKind};
+use clinch_frontends::relay;
+use clinch_frontends::relay::{Installation, Settings, Support};
+use clinch_sandbox::advice::quoted;
+use clinch_store::discovery;
+use clinch_store::permissions::PermissionStore;
+use futures::future::OptionFuture;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::grants::AllowArgs;
+use crate::args::values;
+use crate::output::{report, terminal};
+use crate::process::{own_binary, runtime};
+use crate::signals::handles_hangup;
+
+/// With one of these as its first argument, Cline has no need to load a plugin.
+const WITHOUT_SESSION: &str =
+    "auth config doctor h history hook hub mcp plugin schedule skill update version";
+/// With one of these anywhere in its arguments, Cline loads no plugin either.
+const INFORMATIVE: [&str; 5] = ["-h", "--help", "-V", "--version", "--update"];
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  clinch cline
+  clinch cline --allow-net api.exa.ai -- "Summarise this repository""#)]
+pub struct Args {
+    /// Print the variables with which another launcher can start Cline, as shell commands
+    #[arg(long, conflicts_with = "args")]
+    print_env: bool,
+    /// The memory limit for each plugin, with the programs that it starts [default: 1024]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
+    max_memory: Option<u32>,
+    /// Show plugins' output, logs and events, once Cline has ended
+    #[arg(long, short)]
+    verbose: bool,
+    /// Be the host for a relay with these settings
+    #[arg(long, hide = true, exclusive = true)]
+    host: Option<PathBuf>,
+    /// Cline's own arguments
+    #[arg(last = true)]
+    args: Vec<OsString>,
+    #[command(flatten, next_help_heading = "Grants for this run")]
+    allow: AllowArgs,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let outcome = match &args.host {
+        Some(settings) => host::run(settings),
+        None => launch(&args),
+    };
+    outcome.unwrap_or_else(|error| report::failure(&error, args.verbose))
+}
+
+fn launch(args: &Args) -> Result<ExitCode, Error> {
+    let mut dirs = Dirs::from_environment()?;
+    if let Some(folder) = args.folder(&["--config"]) {
+        dirs.global_plugins[0] = folder.join("plugins");
+        dirs.cline = folder;
+    }
+    // If the hosts could not read the permissions, Cline would run with none of the guards.
+    PermissionStore::read(&dirs.cline)?;
+    let mut settings = Settings::new(own_binary()?, dirs.cline.clone());
+    (settings.grants, settings.verbose) = (args.allow.grants(), args.verbose);
+    settings.limits.max_memory = args.max_memory;
+    if args.print_env {
+        let variables = Installation::lasting(&settings)?.variables().into_iter();
+        let lines = variables
+            .map(|(name, value)| format!("export {name}={}", quoted(&value.to_string_lossy())));
+        return Ok(terminal::print(&lines.collect::<Vec<_>>().join("\n")));
+    }
+
+    let program = find_cline()?;
+    let folder = args
+        .folder(&["--cwd", "-c"])
+        .unwrap_or_else(|| absolute(Path::new(".")));
+    let projects = folder
+        .ancestors()
+        .map(|folder| folder.join(".cline/plugins"));
+    let roots: Vec<_> = projects.chain(dirs.global_plugins).collect();
+    let has_plugins = || !discovery::all(&roots).entries.is_empty();
+    let installation = Installation::temporary(settings)?;
+    let status = runtime()?.block_on(async {
+        if has_plugins() {
+            check(&program, &dirs.cline).await?;
+        }
+        let mut command = Command::new(&program);
+        command.args(&args.args).envs(installation.variables());
+        wait_for(command).await.at(&program)
+    })?;
+
+    // The log is printed only now, since anything sooner would be drawn over, or spoil Cline's
+    // screen.
+    match installation.log() {
+        Some(log) => print_once_each(&log),
+        None if args.starts_session() && has_plugins() => warn(
+            "Cline loaded no plugin through clinch: any that it ran were NOT CONFINED",
+            "if it got as far as a session and your plugins are enabled, this Cline did not take the relay",
+        ),
+        None => {}
+    }
+    // A signal may have ended only the wrapper that npm installs, and not Cline itself.
+    if status.signal().is_some() {
+        installation.keep();
+    }
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    Ok(ExitCode::from(code.unwrap_or(1) as u8))
+}
+
+impl Args {
+    /// Returns the folder that one of Cline's options names.
+    fn folder(&self, names: &[&str]) -> Option<PathBuf> {
+        let value = |(index, arg): (usize, &OsString)| match arg.to_str()?.split_once('=') {
+            Some((name, value)) => names.contains(&name).then(|| value.into()),
+            None if names.iter().any(|name| arg == name) => self.args.get(index + 1).cloned(),
+            None => None,
+        };
+        let value = self.args.iter().enumerate().find_map(value)?;
+        Some(absolute(Path::new(&value)))
+    }
+
+    fn starts_session(&self) -> bool {
+        let first = self.args.first().and_then(|arg| arg.to_str());
+        !WITHOUT_SESSION.split(' ').any(|word| first == Some(word))
+            && !self
+                .args
+                .iter()
+                .any(|arg| INFORMATIVE.iter().any(|flag| arg == flag))
+    }
+}
+
+fn find_cline() -> Result<PathBuf, Error> {
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let mut candidates =
+        env::split_paths(&search_path).map(|folder| absolute(&folder.join("cline")));
+    let is_program =
+        |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+    let found = candidates.find(|path| path.metadata().is_ok_and(is_program));
+    let cause = "there is no `cline` on PATH; install it with `npm install --global cline`";
+    found.ok_or_else(|| Error::new(ErrorKind::NotFound, cause))
+}
+
+async fn check(program: &Path, cline: &Path) -> Result<(), Error> {
+    match relay::support(program, cline).await {
+        Support::Takes => {}
+        Support::Ignores => {
+            let cause = "it ignores CLINE_PLUGIN_BOOTSTRAP_PATH, so your plugins would run NOT CONFINED; it was not started";
+            let help = "update it with `cline update`; 3.0.76 takes the relay";
+            return Err(Error::file(program, cause).with_help(help.to_owned()));
+        }
+        Support::Unknown => warn(
+            "cannot tell whether this Cline takes the relay, so your plugins may be NOT CONFINED",
+            "clinch tries it with `cline config tools` in an empty home folder, and that loaded no plugin",
+        ),
+    }
+    Ok(())
+}
+
+fn warn(cause: &str, help: &str) {
+    let warning = Error::new(ErrorKind::Unenforced, cause).with_help(help.to_owned());
+    report::warning(&warning, false);
+}
+
+/// Runs Cline and passes signals on to it. The relay has to outlast Cline: without the file, Cline
+/// would run plugins itself.
+async fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
+    // The terminal sends these two to Cline as well.
+    let _ignored = [
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::quit())?,
+    ];
+    let mut terminate = signal(SignalKind::terminate())?;
+    let hangup = handles_hangup().then(|| signal(SignalKind::hangup()));
+    let mut hangup = hangup.transpose()?;
+    let mut child = command.spawn()?;
+    loop {
+        let passed_on = tokio::select! {
+            status = child.wait() => return status,
+            _ = terminate.recv() => Signal::TERM,
+            Some(_) = OptionFuture::from(hangup.as_mut().map(|it| it.recv())) => Signal::HUP,
+        };
+        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process(pid, passed_on);
+        }
+    }
+}
+
+/// Prints each report once, since Cline starts a plugin several times and each host reports the
+/// same.
+fn print_once_each(log: &str) {
+    let mut seen = HashSet::new();
+    for report in log.split_terminator("\n\n").filter(|it| seen.insert(*it)) {
+        terminal::eprint(&terminal::lines(report));
+    }
+}

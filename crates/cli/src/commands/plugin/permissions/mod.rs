@@ -1,0 +1,278 @@
+//! `clinch plugin permissions`, `allow`, `revoke` and `limit`
+
+mod revocation;
+mod server;
+mod summary;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clinch_base::{Error, ErrorKind};
+use clinch_install::Installer;
+use clinch_sandbox::Grants;
+use clinch_sandbox::advice::Advisor;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::{
+    GuardFailure, Limits, Needs, PermissionStore, PluginPermissions, Seconds,
+};
+use clinch_store::trust::Candidate;
+use clinch_store::{discovery, trust};
+
+use self::revocation::check_revocable;
+use self::server::Server;
+use crate::args::grants::GrantArgs;
+use crate::args::store::StoreArgs;
+use crate::args::values;
+use crate::output::report;
+
+#[derive(clap::Args)]
+struct Args {
+    /// An installed plugin's name, a file or a package folder
+    plugin: PathBuf,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    target: Args,
+    /// Show the grant of this MCP server, which the plugin registers
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+}
+
+/// What `allow` and `revoke` both take.
+#[derive(clap::Args)]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    target: Args,
+    /// Change the grant of this MCP server, which the plugin registers. With no grant named, it is all that the server asks for
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    #[command(flatten, next_help_heading = "Grants")]
+    grants: GrantArgs,
+    /// Connecting to the MCP server at this URL
+    #[arg(long, requires = "server", value_parser = server::url)]
+    url: Option<Needs>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clinch plugin allow weather --net api.example.com --env WEATHER_KEY
+  clinch plugin allow weather --requested")]
+pub struct AllowArgs {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// What its package.json asks for; for a server, the URL or variables that it is declared with
+    #[arg(long)]
+    requested: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LimitArgs {
+    #[command(flatten)]
+    target: Args,
+    /// The memory limit for its heap, buffers and programs together [default: 1024]
+    #[arg(long, value_name = "MIB", value_parser = values::memory())]
+    max_memory: Option<u32>,
+    /// The time limit for each of import and setup [default: 30]
+    #[arg(long, value_name = "SECONDS")]
+    load_timeout: Option<Seconds>,
+    /// The time limit for a hook [default: 10]
+    #[arg(long, value_name = "SECONDS")]
+    hook_timeout: Option<Seconds>,
+    /// The time limit for any other call [default: a tool's timeoutMs, else 60]
+    #[arg(long, value_name = "SECONDS")]
+    tool_timeout: Option<Seconds>,
+    /// What becomes of a tool call when its beforeTool hook fails, or it does not load [default: closed]
+    #[arg(long, value_name = "MODE")]
+    guard: Option<GuardFailure>,
+    /// Go back to the defaults first
+    #[arg(long)]
+    reset: bool,
+}
+
+pub fn show(ShowArgs { target, server }: ShowArgs) -> ExitCode {
+    match server {
+        Some(name) => target.run_for_server(&name, async |server, _| server.show().await),
+        None => target.change(async |_, _, entry| Ok(entry)),
+    }
+}
+
+pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
+    let (target, mut grants) = (&change.target, change.grants.grants());
+    if let Some(name) = &change.server {
+        return target.run_for_server(name, async |server, _| {
+            warn_of_broad_grants(server.installer, &grants);
+            server.allow(&grants, change.url.as_ref(), requested).await
+        });
+    }
+    if grants.is_empty() && !requested {
+        return report::misuse(
+            "say what to allow: --read, --write, --net, --env, --run, --all, --requested or --server",
+        );
+    }
+    target.change(async |installer, plugin, _| {
+        warn_of_broad_grants(installer, &grants);
+        if requested {
+            let request = installer.fair(
+                &plugin.owner.argument(),
+                plugin.owner.request(&plugin.entries)?,
+            );
+            grants.extend(request.iter().cloned());
+        }
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
+            entry.grants.extend(grants.iter().cloned())
+        })?;
+        // With more grants, the plugin may register other servers. What Cline synced is left to
+        // Cline.
+        if let Some(installed) = installer.holding(plugin).filter(|it| it.record.is_some()) {
+            installer.sync_servers(&installed).await;
+        }
+        Ok(entry)
+    })
+}
+
+fn warn_of_broad_grants(installer: &Installer, grants: &Grants) {
+    let advisor = Advisor::new(&installer.dirs, &installer.worker_binary);
+    for permission in grants.iter().filter(|it| advisor.is_reckless(it)) {
+        report::note(&format!(
+            "a plugin that may {permission} can reach Cline's settings or plugins"
+        ));
+    }
+}
+
+pub fn revoke(change: ChangeArgs) -> ExitCode {
+    let (target, unwanted) = (&change.target, change.grants.grants());
+    if let Some(name) = &change.server {
+        return target.run_for_server(name, async |server, before| {
+            server.revoke(&before, &unwanted, change.url.as_ref())
+        });
+    }
+    target.change(async |installer, plugin, before| {
+        check_revocable(&before.grants, &unwanted)?;
+        let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
+            entry
+                .grants
+                .retain(|granted| !unwanted.is_empty() && !unwanted.covers(granted));
+            if unwanted.is_empty() || unwanted.is_all() {
+                entry.servers.clear();
+            }
+        })?;
+        if entry.servers != before.servers {
+            server::withdraw(installer, plugin)?;
+        }
+        Ok(entry)
+    })
+}
+
+pub fn limit(args: LimitArgs) -> ExitCode {
+    let limits = Limits {
+        max_memory: args.max_memory,
+        load_timeout: args.load_timeout,
+        hook_timeout: args.hook_timeout,
+        tool_timeout: args.tool_timeout,
+        guard: args.guard,
+    };
+    args.target.change(async |installer, plugin, _| {
+        PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
+            entry.limits = match args.reset {
+                true => limits,
+                false => limits.or(entry.limits),
+            };
+        })
+    })
+}
+
+impl Args {
+    /// Prints the plugin's entry as `change` leaves it.
+    fn change(
+        &self,
+        change: impl AsyncFnOnce(
+            &Installer,
+            &Candidate,
+            PluginPermissions,
+        ) -> Result<PluginPermissions, Error>,
+    ) -> ExitCode {
+        self.run(async |installer, plugin, before| {
+            let entry = change(installer, plugin, before).await?;
+            let request = plugin
+                .owner
+                .request(&plugin.entries)
+                .unwrap_or_else(|error| {
+                    report::warning(&error, false);
+                    Grants::default()
+                });
+            Ok(summary::print(
+                &plugin.owner,
+                &entry,
+                &request,
+                self.store.json,
+            ))
+        })
+    }
+
+    /// Does `work` for the plugin's server of that name.
+    fn run_for_server(
+        &self,
+        name: &str,
+        work: impl AsyncFnOnce(&Server, PluginPermissions) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        self.run(async |installer, plugin, before| {
+            let server = Server {
+                installer,
+                plugin,
+                name,
+                as_json: self.store.json,
+            };
+            work(&server, before).await
+        })
+    }
+
+    fn run(
+        &self,
+        work: impl AsyncFnOnce(&Installer, &Candidate, PluginPermissions) -> Result<ExitCode, Error>,
+    ) -> ExitCode {
+        self.store.run(async |installer| {
+            let permissions = PermissionStore::read(&installer.dirs.cline)?;
+            let plugin = self.find(installer, &permissions)?;
+            work(installer, &plugin, permissions.get(&plugin.owner.id)).await
+        })
+    }
+
+    fn find(
+        &self,
+        installer: &Installer,
+        permissions: &PermissionStore,
+    ) -> Result<Candidate, Error> {
+        let installed = |name: &str| {
+            installer
+                .find(name)
+                .map(|plugin| discovery::within(&plugin.path))
+        };
+        let found = discovery::named(std::slice::from_ref(&self.plugin), installed);
+        let roots = installer.roots();
+        let mut plugins = trust::candidates(&found.entries, &roots);
+        if plugins.len() > 1 {
+            return Err(Error::file(
+                &self.plugin,
+                "it holds several plugins; name one of their files",
+            ));
+        }
+        if let Some(plugin) = plugins.pop() {
+            return Ok(plugin);
+        }
+        // A plugin that is broken or gone may still have grants.
+        let owner = Owner::of(&self.plugin, &roots);
+        let is_unknown = (!owner.path.exists() || owner.path.is_file())
+            && permissions.get(&owner.id) == PluginPermissions::default();
+        match found.failures.into_iter().next() {
+            Some(error) if is_unknown || error.kind() == ErrorKind::NotFound => Err(error),
+            _ => Ok(Candidate {
+                owner,
+                entries: Vec::new(),
+            }),
+        }
+    }
+}

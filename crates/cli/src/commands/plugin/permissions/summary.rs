@@ -1,0 +1,71 @@
+//! What is in force for a plugin, as the commands that change it print it.
+
+use std::process::ExitCode;
+
+use clinch_base::error::Phase;
+use clinch_sandbox::Grants;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::PluginPermissions;
+use serde_json::json;
+
+use super::server::grant_text;
+use crate::args::grants;
+use crate::output::terminal;
+use crate::output::terminal::line;
+
+pub fn print(
+    owner: &Owner,
+    entry: &PluginPermissions,
+    request: &Grants,
+    as_json: bool,
+) -> ExitCode {
+    let (grants, limits, servers) = (&entry.grants, &entry.limits, &entry.servers);
+    let [load, hook, tool] = [Phase::Load, Phase::Hook(""), Phase::Idle]
+        .map(|phase| limits.time(&phase, None).as_secs_f64());
+    let memory = limits.memory_mib();
+    let guard = if limits.fails_open() {
+        "open"
+    } else {
+        "closed"
+    };
+    if as_json {
+        return terminal::print_json_line(&json!({
+            "path": owner.path.to_string_lossy(),
+            "grants": grants,
+            "requested": request,
+            "servers": servers,
+            "limits": { "maxMemory": memory, "loadTimeout": load, "hookTimeout": hook, "toolTimeout": tool, "guard": guard },
+        }));
+    }
+    let name = owner.record.as_ref().map_or_else(
+        || owner.path.display().to_string(),
+        |record| record.plugin.name.clone(),
+    );
+    let mut text = match grants.is_empty() {
+        true => line(&format!("{name} has the default permissions only.")),
+        false => format!(
+            "{}\n{}",
+            line(&format!("Beyond the defaults, {name} may:")),
+            grants::lines(grants)
+        ),
+    };
+    let missing = request.beyond(grants);
+    if !missing.is_empty() {
+        text += format!(
+            "\nIt asks for these too, which `plugin allow --requested` grants:\n{}",
+            grants::lines(&missing)
+        )
+        .as_str();
+    }
+    for (name, grant) in servers {
+        text = format!("{text}\n{}", grant_text(name, grant));
+    }
+    let outcome = if guard == "open" {
+        "goes on"
+    } else {
+        "is refused"
+    };
+    terminal::print(&format!(
+        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool.\nIf a beforeTool hook of its fails, the call {outcome} (--guard {guard})."
+    ))
+}

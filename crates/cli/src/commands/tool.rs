@@ -1,0 +1,169 @@
+//! `clinch tool`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clinch_base::Error;
+use clinch_base::dirs::Dirs;
+use clinch_session::{Provider, Session, Tool};
+use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
+use clinch_tools::BuiltIn;
+use serde_json::{Value, json};
+
+use crate::args::session;
+use crate::args::session::SessionArgs;
+use crate::output::{report, terminal};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List every tool, with where it comes from and whether it asks
+    List(ListArgs),
+    /// Let a tool run without asking
+    Approve(Args),
+    /// Have a tool ask before every call
+    Ask(Args),
+    /// Keep a tool from being offered or called
+    Disable(Args),
+    /// Give a tool its default policy back
+    Reset(ResetArgs),
+}
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Print JSON, with each tool's description and schema
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool's name, as `clinch tool list` shows it
+    tool: String,
+    /// Store the policy for this workspace alone
+    #[arg(long)]
+    here: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ResetArgs {
+    /// The tool's name, as `clinch tool list` shows it
+    tool: String,
+    /// Remove this workspace's policy, as well as the general one
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+}
+
+pub fn run(command: Command) -> ExitCode {
+    let json = matches!(&command, Command::List(args) if args.json);
+    let outcome = match command {
+        Command::List(args) => list(&args),
+        Command::Approve(args) => set(&args, ToolPolicy::Auto),
+        Command::Ask(args) => set(&args, ToolPolicy::Ask),
+        Command::Disable(args) => set(&args, ToolPolicy::Disabled),
+        Command::Reset(args) => reset(&args),
+    };
+    report::conclude(outcome, json)
+}
+
+fn list(args: &ListArgs) -> Result<ExitCode, Error> {
+    let describe = async |session: &Session| {
+        report::warnings(session.failures(), args.session.verbose);
+        session.connect_servers().await;
+        let tools = session.all_tools().into_iter();
+        Ok(tools.map(|tool| description(session, &tool)).collect())
+    };
+    let show = |tools: Vec<Value>| {
+        if args.json {
+            return terminal::print_json(&json!({ "tools": tools }));
+        }
+        let row = |tool: &Value| {
+            let text = |key| tool[key].as_str().unwrap_or_default();
+            let source = format!("{} {}", text("type"), text("source"));
+            [text("name").to_owned(), text("policy").to_owned(), source]
+        };
+        terminal::print_table(["TOOL", "POLICY", "FROM"], tools.iter().map(row))
+    };
+    session::run(&args.session, args.session.config()?, describe, show)
+}
+
+fn description(session: &Session, tool: &Tool) -> Value {
+    let (kind, source) = match tool.provider() {
+        Provider::Plugin(worker) => ("plugin", Some(worker.identity().label())),
+        Provider::Server(remote) => ("mcp", Some(remote.server().name.clone())),
+        Provider::BuiltIn(_) | Provider::StandIn => ("built-in", None),
+    };
+    json!({
+        "name": tool.name(),
+        "type": kind,
+        "source": source,
+        "policy": session.policy(tool),
+        "description": tool.description(),
+        "inputSchema": tool.input_schema(),
+    })
+}
+
+/// Stores a policy. The tool is looked up first, because a policy under a misspelt name would
+/// protect nothing.
+fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
+    let store = async |session: &Session| {
+        let tool = session::explain(session, session.find_tool(&args.tool).await)?;
+        let (cline, workspace) = (Dirs::from_environment()?.cline, session.workspace());
+        ToolPolicies::store(
+            &cline,
+            args.here.then_some(workspace),
+            tool.name(),
+            Some(policy),
+        )?;
+        if !args.here {
+            // This workspace's own policy is removed, or the command would seem to do nothing here.
+            ToolPolicies::store(&cline, Some(workspace), tool.name(), None)?;
+        }
+        let remedy = session.why_disabled_but_for(&tool, Some(tool.name()));
+        let remedy = remedy.filter(|_| policy != ToolPolicy::Disabled);
+        if let Some(remedy) = &remedy {
+            report::note(&format!("it is still disabled; {remedy}"));
+        }
+        Ok((tool, remedy.is_some()))
+    };
+    let show = |(tool, is_still_disabled): (Tool, bool)| {
+        let effect = match policy {
+            ToolPolicy::Auto => "runs without asking",
+            ToolPolicy::Ask => "asks before every call",
+            ToolPolicy::Disabled => "is disabled",
+        };
+        let scope = if args.here { " in this workspace" } else { "" };
+        let when = if is_still_disabled {
+            ", once it is enabled"
+        } else {
+            ""
+        };
+        let text = format!("{} {effect}{scope}{when}", tool.name());
+        terminal::print(&terminal::line(&text))
+    };
+    session::run(&args.session, args.session.config()?, store, show)
+}
+
+/// Removes a stored policy. It starts no plugin, so that it works for a tool that is gone.
+fn reset(args: &ResetArgs) -> Result<ExitCode, Error> {
+    let cline = Dirs::from_environment()?.cline;
+    let clear = |scope: Option<&Path>, name| ToolPolicies::store(&cline, scope, name, None);
+    let alias = BuiltIn::named(&args.tool).map(BuiltIn::name);
+    for name in [args.tool.as_str()].into_iter().chain(alias) {
+        let before = [clear(Some(&args.workspace), name)?, clear(None, name)?];
+        if before.iter().any(Option::is_some) {
+            let text = format!("{name} has its default policy");
+            return Ok(terminal::print(&terminal::line(&text)));
+        }
+    }
+    let stored = ToolPolicies::read(&cline)?.within(&args.workspace);
+    let cause = format!("no policy is stored for {:?}", args.tool);
+    Err(Error::not_found(
+        cause,
+        &args.tool,
+        stored.keys().map(String::as_str),
+    ))
+}

@@ -1,0 +1,9 @@
+//! Formats what commands have to say, and writes it to the standard streams.
+
+pub mod audit;
+pub mod format;
+pub mod junit;
+pub mod report;
+pub mod stderr;
+pub mod terminal;
+pub mod tips;
