@@ -105,7 +105,7 @@ export type AgentModelEvent =
   | { type: "media"; media: unknown }
   | ToolCallDelta
   | (ToolResultPart & { input?: unknown; execution: ModelToolExecution })
-  /** Added to what came before. */
+  /** Each usage event adds to the earlier ones. */
   | { type: "usage"; usage: Partial<AgentUsage> }
   | Finish;
 

@@ -7,7 +7,10 @@ import * as provided from "./provided.ts";
 
 type Namespace = Record<string, unknown>;
 
-/** Per specifier: its export names grouped by `typeof`, or the specifier that it is an alias of. */
+/**
+ * Maps a specifier to its export names, grouped by `typeof`, or to the specifier that it is an
+ * alias of.
+ */
 const EXPORTS: Record<string, Record<string, string[]> | string> = table;
 
 const modules = new Map<string, Namespace>();
@@ -26,7 +29,7 @@ export function hostModule(specifier: string): object | undefined {
   return module;
 }
 
-/** The exports that are no stand-ins. */
+/** Lists the exports that clinch implements. */
 export function providedNames(): string[] {
   return [...Object.keys(provided), ...Object.keys(constants), "Llms"];
 }

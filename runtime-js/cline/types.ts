@@ -175,7 +175,7 @@ export interface ToolSchema {
   json: JsonSchema;
   /** The library's own validation, which applies defaults. Plain JSON Schema has none. */
   parse?: (input: unknown) => Promise<ParseResult>;
-  /** Why Cline would not get `json` out of it. */
+  /** Why Cline would not get the same `json` from this schema. */
   flaw?: SchemaFlaw;
 }
 

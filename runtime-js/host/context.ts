@@ -1,9 +1,9 @@
-// The second argument of `setup`.
+// Makes the context that `setup` gets as its second argument.
 
 import type { AgentPlugin, BasicLogger, SetupContext, WorkspaceInfo } from "../cline/index.ts";
 import { emitEvent } from "./wire.ts";
 
-/** The part of the context that the supervisor supplies. */
+/** The part of the context that the host supplies. */
 export interface Environment extends Pick<SetupContext, "session" | "client"> {
   cwd: string;
   workspaceInfo: WorkspaceInfo;

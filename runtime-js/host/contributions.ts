@@ -1,4 +1,4 @@
-// The first argument of `setup`, and what a plugin registers through it.
+// Makes the API that `setup` gets as its first argument, and keeps what the plugin registers.
 
 import {
   type AgentPlugin,
@@ -58,7 +58,8 @@ export class Contributions {
   /** Ends registration, and describes what there is: `Contributions` in `crates/base/src/protocol`. */
   seal(): object {
     this.#sealed = true;
-    // The other calls work undeclared in Cline, so plugins rely on that.
+    // Cline lets a plugin make the other calls without their capabilities, and plugins rely on
+    // that.
     this.#requireCapability("rules", "registerRule", this.#rules);
     this.#requireCapability("automationEvents", "registerAutomationEventType", this.#eventTypes);
     this.#requireCapability("mcp", "registerMcpServer", this.#servers);

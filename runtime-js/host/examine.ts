@@ -1,5 +1,5 @@
-// Loads a plugin for `plugin validate`. Where a session stops at the first fault, this goes on,
-// and reports what it saw. The answers are described in `crates/base/src/protocol/facts.rs`.
+// Loads a plugin for `plugin validate`. A session stops at the first fault, but this goes on and
+// reports what it saw. `crates/base/src/protocol/facts.rs` describes the answers.
 
 import { op_clinch_survey } from "ext:core/ops";
 import {
@@ -65,8 +65,8 @@ export class Examiner {
       plugin: {
         name: String(name),
         capabilities,
-        fields: kinds(exported),
-        hooks: kinds(hooks),
+        fields: fieldTypes(exported),
+        hooks: fieldTypes(hooks),
         hooksAreHidden,
         isDisabled: exported.disabled === true,
       },
@@ -76,17 +76,17 @@ export class Examiner {
   async examineSetup({ limitMs }: { limitMs: number }): Promise<object> {
     const registrations: object[] = [];
     const register = (method: keyof PluginApi) => (given: unknown) => {
-      // Cline reads the fields of all but a server at once.
+      // Cline reads the argument's fields at once, and so throws on null, except for a server.
       if ((given ?? null) === null && method !== "registerMcpServer") {
         throw new TypeError(`${method} takes an object`);
       }
       if (method === "registerAutomationEventType") normalizeAutomationEventType(given);
       const details = method === "registerTool" ? describeTool(given as Fields) : { value: given };
-      registrations.push({ method, fields: kinds(given), location: callSite(), ...details });
+      registrations.push({ method, fields: fieldTypes(given), location: callSite(), ...details });
     };
     const api = Object.fromEntries(METHODS.map((method) => [method, register(method)]));
     const context = createSetupContext(this.#plugin, this.#environment, []);
-    // A timer, as in Cline, so that a `setup` which blocks for longer is not late.
+    // The limit is a timer, as in Cline, so a `setup` that blocks the thread is never late.
     const late = new Promise((resolve) => setTimeout(resolve, limitMs, true));
     const running = Promise.try(() => this.#plugin.setup?.(api as unknown as PluginApi, context));
     const isLate = await Promise.race([running.then(() => false), late]);
@@ -96,12 +96,17 @@ export class Examiner {
   }
 }
 
-/** By then, a rejection that nothing handles has ended the process, as it would Cline's worker. */
+/**
+ * Waits until an unhandled rejection would have ended the process, as it would end Cline's worker.
+ */
 function nextTurn(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, 0));
 }
 
-/** Of CommonJS, Cline takes all of `module.exports` in JavaScript, and only a part in TypeScript. */
+/**
+ * In CommonJS, Cline takes all of `module.exports` from JavaScript, and a part of it from
+ * TypeScript.
+ */
 function commonJsFault(namespace: Namespace, entry: string): Fault | undefined {
   const exports = commonJsExports(namespace);
   if (!exports) return undefined;
@@ -117,12 +122,12 @@ function commonJsFault(namespace: Namespace, entry: string): Fault | undefined {
   return { code, message, help: "assign it to `module.exports`, or build an ES module" };
 }
 
-/** Says what there is instead, if what Cline would take is no plugin. */
+/** If the export that Cline would take is not a plugin, says what the module exports instead. */
 function exportFault(namespace: Namespace, exported: unknown): Fault | undefined {
   const isPlugin = (value: unknown) => isRecord(value) && ("manifest" in value || "setup" in value);
   if (isPlugin(exported) || (isRecord(exported) && "name" in exported)) return undefined;
   const names = Object.keys(namespace);
-  const found = names.slice(0, 10).map((name) => `\`${name}\` (${sketch(namespace[name])})`);
+  const found = names.slice(0, 10).map((name) => `\`${name}\` (${summarize(namespace[name])})`);
   const more = names.length > found.length ? `, and ${names.length - found.length} more` : "";
   const list = found.length > 0 ? `it exports ${found.join(", ")}${more}` : "it exports nothing";
   const other = names.find((name) => isPlugin(namespace[name]));
@@ -134,7 +139,7 @@ function exportFault(namespace: Namespace, exported: unknown): Fault | undefined
   return { code: "export-shape", message: `no plugin is where Cline looks for one: ${list}`, help };
 }
 
-function sketch(value: unknown): string {
+function summarize(value: unknown): string {
   if (typeof value === "string") return "a string";
   if (value instanceof Promise) return "a promise";
   const keys = isRecord(value) ? Object.keys(value).slice(0, 5) : [];
@@ -153,8 +158,8 @@ function describeTool(tool: Fields): object {
   }
 }
 
-/** The `typeof` of each field that has a value, inherited ones too. */
-function kinds(value: unknown): Record<string, string> {
+/** Gives the `typeof` of each field that has a value, including inherited handlers. */
+function fieldTypes(value: unknown): Record<string, string> {
   const keys = isRecord(value) ? [...Object.keys(value), "execute", "handler", "build"] : [];
   const defined = keys.filter((key) => ((value as Fields)[key] ?? null) !== null);
   return Object.fromEntries(defined.map((key) => [key, typeof (value as Fields)[key]]));

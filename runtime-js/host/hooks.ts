@@ -1,7 +1,7 @@
 // Gives a hook's payload back the types that JSON took from it.
 
 import type { HookName } from "../cline/index.ts";
-import type { CallContext } from "./serve.ts";
+import type { CallContext } from "./wire.ts";
 
 type Fields = Record<string, unknown>;
 

@@ -1,5 +1,6 @@
-// What a test file or an agent has to say to its runner, which fetches one message after another.
-// `messages.rs` in `crates/authoring/src/testing` and in `crates/frontends/src/agent` describes them.
+// Queues the messages of a test file or an agent, which its Rust runner fetches one by one.
+// `messages.rs` in `crates/authoring/src/testing` and in `crates/frontends/src/agent` describes
+// them.
 
 interface Answer {
   value?: unknown;
@@ -12,7 +13,7 @@ let onPosted: (() => void) | undefined;
 let onReceived: (() => void) | undefined;
 let lastQuestion = 0;
 
-/** Settles once the runner has it, so that it is not lost if the process dies next. */
+/** Settles once the runner has the message, so that it is not lost if the process dies next. */
 export function tell(message: object): Promise<void> {
   return new Promise((resolve) => {
     waiting.push({ message, onReceived: resolve });
@@ -21,7 +22,7 @@ export function tell(message: object): Promise<void> {
 }
 
 async function nextMessage(): Promise<object> {
-  // That the runner asks again shows that it has the last one.
+  // The runner asks for another message only when it has the previous one.
   onReceived?.();
   for (;;) {
     const first = waiting.shift();
@@ -33,11 +34,11 @@ async function nextMessage(): Promise<object> {
   }
 }
 
-/** An error's stack starts at the test's own call. */
+/** Asks the runner a question. If that fails, the error's stack starts at the caller. */
 export async function ask<Value>(request: object): Promise<Value> {
   const failure = new Error();
   const question = ++lastQuestion;
-  // Here, what cannot be sent fails the test and not the runner.
+  // The request is copied now, so that a value which cannot be sent fails only its caller.
   const message = { type: "question", question, request: JSON.parse(JSON.stringify(request)) };
   const { value, error } = await new Promise<Answer>((resolve) => {
     questions.set(question, resolve);
@@ -48,7 +49,7 @@ export async function ask<Value>(request: object): Promise<Value> {
   throw Object.assign(failure, error);
 }
 
-/** The runner's calls in the protocol. */
+/** These are the protocol's methods that the runner calls. */
 export const mailbox = {
   nextMessage,
   answer({ question, answer }: { question: number; answer: Answer }): void {

@@ -8,7 +8,9 @@ import { compileCommonJs, extendRequire } from "./modules/require.ts";
 import { evalScript, prepareNode } from "./node.ts";
 import { serve } from "./serve.ts";
 
-/** Called by `node:child_process`. A shell's name says little without its command. */
+/**
+ * `node:child_process` calls this. A shell is reported with its command, as its name says little.
+ */
 function noteSpawn(file: string, args: string[]): void {
   const hasCommand = /^-\w*c$/.test(args[0] ?? "") && file.endsWith("sh");
   op_clinch_note_spawn(hasCommand ? `${file} ${args[0]} ${args[1]}`.slice(0, 200) : file);

@@ -4,7 +4,7 @@ declare module "ext:core/ops" {
   /** Where an import leads. */
   export interface Resolved {
     url: string;
-    /** Null for what is not a file: built-in modules and `data:` URLs. */
+    /** This is null for built-in modules and `data:` URLs. */
     path: string | null;
     /** Whether Node would take the file for an ES module without reading it. */
     esm: boolean;
@@ -13,11 +13,11 @@ declare module "ext:core/ops" {
   /** The output of `crates/worker/src/compile`. */
   export interface CompiledModule {
     url: string;
-    /** It has `import` or `export` statements. */
+    /** Whether the module has `import` or `export` statements. */
     esm: boolean;
-    /** It has a top-level `await`, so its body is an async generator. */
+    /** Whether the module has a top-level `await`, which makes its body an async generator. */
     awaits: boolean;
-    /** It may use `require` or `module`. */
+    /** Whether the module may use `require` or `module`. */
     usesCommonJs: boolean;
     instantiate(
       exports: unknown,
@@ -29,11 +29,11 @@ declare module "ext:core/ops" {
     ): () => Generator<unknown> | AsyncGenerator<unknown>;
   }
 
-  /** Null if there is no such module. */
+  /** Gives null if there is no such module. */
   export function op_clinch_resolve(specifier: string, referrer: string): Resolved | null;
-  /** Null if the file runs as it is. */
+  /** Gives null if the file needs no compiling. */
   export function op_clinch_compile(path: string): CompiledModule | null;
-  /** The function that `require` calls, or else the syntax error. */
+  /** Gives the function that `require` calls, or else the syntax error. */
   export function op_clinch_compile_commonjs(source: string, url: string): unknown;
   export function op_clinch_save_bytecode(wasCalled: boolean): void;
   export function op_clinch_require_path(specifier: string, from: string): string | null;
@@ -48,10 +48,13 @@ declare module "ext:core/ops" {
   export function op_clinch_refusal_count(): number;
   /** Lists the paths and hosts that have been refused since the count was `count`. */
   export function op_clinch_refused_since(count: number): string[];
-  /** `Survey` in `crates/base/src/protocol/facts.rs`. `provided` are the host exports that are real. */
+  /**
+   * Gives the `Survey` of `crates/base`. `provided` lists the `@cline/*` exports that clinch
+   * implements.
+   */
   export function op_clinch_survey(entry: string, provided: string[]): object;
   export function op_clinch_note_spawn(program: string): void;
-  /** Unlike an attempt to read, it warns nobody. */
+  /** Unlike an attempt to read the file, this warns nobody. */
   export function op_clinch_may_read(path: string): boolean;
   export function op_clinch_tool_definition(name: string): {
     name: string;
@@ -62,7 +65,7 @@ declare module "ext:core/ops" {
   export function op_clinch_tool_check(name: string, input: string): unknown;
   /** Takes a `ToolCall` as JSON, and gives a resource. Closing that cancels the call. */
   export function op_clinch_tool_start(call: string): number;
-  /** Null once the resource is closed. */
+  /** Gives null once the resource is closed. */
   export function op_clinch_tool_next(
     resource: number,
   ): Promise<{ update: object } | { result: unknown } | null>;
@@ -79,10 +82,10 @@ declare module "ext:core/mod.js" {
     isNativeError(value: unknown): value is Error;
     tryClose(resource: number): void;
   };
-  /** Reachable as `Deno[Deno.internal]`. */
+  /** Rust reaches this object as `Deno[Deno.internal]`. */
   export const internals: {
     clinch: object;
-    /** Present once something has used `process`. */
+    /** This exists once something has used `process`. */
     dispatchProcessExitEvent?(): void;
   };
 }

@@ -12,7 +12,7 @@ interface Invocation {
 
 const unnamedScript = () => `${process.cwd()}/[eval]`;
 
-/** Neither Node nor Bun, on which Cline runs, has these; code that finds one expects a browser. */
+/** Removes globals that neither Node nor Bun has, since code that finds one expects a browser. */
 export function hideBrowserGlobals(): void {
   const names = ["caches", "close", "closed", "localStorage", "location", "name", "sessionStorage"];
   for (const name of names) Reflect.deleteProperty(globalThis, name);
@@ -24,7 +24,7 @@ export async function prepareNode(invocation: Invocation, isInline: boolean): Pr
   process.execArgv.push(...invocation.execArgv);
   if (isInline) {
     process.argv.splice(1, 1);
-    // `fork` drops this, and the option before it, from what it passes on.
+    // `fork` leaves `_eval`, and the option before it, out of the child's arguments.
     const followsOption = (_: string, index: number, words: string[]): boolean =>
       /^(-e|-p|-pe|--eval|--print)$/.test(words[index - 1] ?? "");
     Object.assign(process, { _eval: invocation.execArgv.findLast(followsOption) });

@@ -14,8 +14,8 @@ import { CallError, messageOf } from "./failure.ts";
 import { reviveHookPayload } from "./hooks.ts";
 import { importPlugin, type LoadParams, selectExport } from "./import.ts";
 import { type ModelCall, ProvidedReply } from "./provider.ts";
-import type { CallContext } from "./serve.ts";
 import { toolContext } from "./tool-context.ts";
+import type { CallContext } from "./wire.ts";
 
 export class HostedPlugin {
   #environment!: Environment;
@@ -69,7 +69,7 @@ export class HostedPlugin {
   hook({ name, payload }: { name: HookName; payload: object }, call: CallContext): unknown {
     this.#wasCalled = true;
     const result = this.#plugin.hooks?.[name]?.(reviveHookPayload(name, payload, call));
-    // Their results are ignored, so they need not be fit to send.
+    // The results of these two hooks are ignored, so they need not be fit to send.
     return name === "afterRun" || name === "onEvent"
       ? Promise.resolve(result).then(() => {})
       : result;
@@ -108,7 +108,7 @@ export class HostedPlugin {
   /** Runs the cleanups, last first, and returns the messages of those that threw. */
   async dispose(): Promise<string[]> {
     const errors: string[] = [];
-    // Some plugins clean up in `process.on("exit")`, and the supervisor is about to kill us.
+    // Some plugins clean up in `process.on("exit")`, and the host is about to kill this process.
     const exitListeners = () => internals.dispatchProcessExitEvent?.();
     for (const cleanup of [...this.#cleanups.splice(0).reverse(), exitListeners]) {
       try {

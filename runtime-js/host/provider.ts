@@ -10,11 +10,11 @@ import {
 import type { AgentModelEvent, AgentModelRequest, ProviderChoice } from "../cline/model-types.ts";
 
 export interface ModelCall {
-  /** Starts a reply. Without it, the last one is read on. */
+  /** This starts a new reply. Without it, the call reads on in the current one. */
   start?: { choice: ProviderChoice; request: AgentModelRequest } | null;
 }
 
-/** `ModelProvider` in `crates/base/src/protocol`. */
+/** Lists the registered providers, each as the `ModelProvider` of `crates/base/src/protocol`. */
 export function modelProviders(): object[] {
   const ids = new Set([...registeredProviderIds(), ...registeredHandlerIds()]);
   return Array.from(ids, (id) => {
@@ -31,7 +31,7 @@ export class ProvidedReply {
   #controller: AbortController | undefined;
   #events: AsyncIterator<AgentModelEvent> | undefined;
 
-  /** Nothing, at the reply's end. */
+  /** Gives the reply's next event, or `undefined` at its end. */
   async next({ start }: ModelCall, signal: AbortSignal): Promise<AgentModelEvent | undefined> {
     if (start) {
       this.#controller?.abort();

@@ -1,4 +1,4 @@
-// Answers the supervisor's calls. They overlap, and are answered as they finish.
+// Answers the host's calls. They overlap, and are answered as they finish.
 
 import { op_clinch_refusal_count, op_clinch_refused_since } from "ext:core/ops";
 import { HostedAgent } from "./agent/agent.ts";
@@ -8,13 +8,7 @@ import { mailbox } from "./mailbox.ts";
 import { hideBrowserGlobals } from "./node.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
-import { type Call, notify, receive, send } from "./wire.ts";
-
-/** What a method is told about the call that it serves. */
-export interface CallContext {
-  readonly signal: AbortSignal;
-  emitUpdate(update: unknown): void;
-}
+import { type Call, type CallContext, notify, receive, send } from "./wire.ts";
 
 type Method = (params: never, call: CallContext) => unknown;
 

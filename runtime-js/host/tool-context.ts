@@ -1,12 +1,11 @@
-// The second argument of a tool's `execute`.
+// Makes the context that a tool's `execute` gets as its second argument.
 
 import type { ToolContext } from "../cline/index.ts";
 import type { Environment } from "./context.ts";
-import type { CallContext } from "./serve.ts";
-import { emitEvent } from "./wire.ts";
+import { type CallContext, emitEvent } from "./wire.ts";
 
-/** What is known of a call from outside any agent. `Session::snapshot` tells hooks the same. */
-function loneCall(toolCallId: string, { session, cwd }: Environment): object {
+/** Describes a call that no agent made. `Session::snapshot` tells hooks the same. */
+function directCall(toolCallId: string, { session, cwd }: Environment): object {
   const sessionId = session?.sessionId;
   const [agentId, conversationId, runId, iteration] = ["clinch", sessionId, sessionId, 1];
   const snapshot = {
@@ -35,7 +34,7 @@ function loneCall(toolCallId: string, { session, cwd }: Environment): object {
 
 const CALL = Symbol("call");
 
-/** It passes for a plain property. One getter for all contexts lets them share their shape. */
+/** `signal` is lazy, but acts like a plain property. One getter lets all contexts share a shape. */
 const SIGNAL: PropertyDescriptor & ThisType<{ [CALL]: CallContext }> = {
   configurable: true,
   enumerable: true,
@@ -52,13 +51,15 @@ const SIGNAL: PropertyDescriptor & ThisType<{ [CALL]: CallContext }> = {
   },
 };
 
-/** `given` is the data, or just the id of a lone call, whose data is quicker made than parsed. */
+/**
+ * `given` is the context's data, or only the id of a direct call, since that is quicker to send.
+ */
 export function toolContext(
   given: object | string,
   environment: Environment,
   call: CallContext,
 ): ToolContext {
-  const context = (typeof given === "string" ? loneCall(given, environment) : given) as Record<
+  const context = (typeof given === "string" ? directCall(given, environment) : given) as Record<
     string,
     unknown
   >;

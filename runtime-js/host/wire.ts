@@ -1,4 +1,4 @@
-// Messages to and from the supervisor, one line of JSON each. `crates/base/src/protocol` describes them.
+// Messages to and from the host, one line of JSON each. `crates/base/src/protocol` describes them.
 
 import { op_clinch_receive, op_clinch_send } from "ext:core/ops";
 import { messageOf } from "./failure.ts";
@@ -8,6 +8,12 @@ export interface Call {
   id: number;
   method: string;
   params: unknown;
+}
+
+/** What a method is told about the call that it serves. */
+export interface CallContext {
+  readonly signal: AbortSignal;
+  emitUpdate(update: unknown): void;
 }
 
 export async function receive(): Promise<Call> {
@@ -27,7 +33,7 @@ export function emitEvent(name: unknown, payload?: unknown): void {
   notify("event", 0, { name: String(name), payload });
 }
 
-/** Sends what has no answer. One that cannot be sent is not worth failing the plugin's work for. */
+/** Sends a message that has no answer. If it cannot be sent, the plugin's work goes on. */
 export function notify(type: "update" | "event", id: number, body: unknown): void {
   try {
     send(type, id, body);

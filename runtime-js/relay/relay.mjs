@@ -44,7 +44,7 @@ function sendable(_key, value) {
   }
 });
 process.on("disconnect", () => stdin.end());
-// The host's end is reported below.
+// A write fails only if the host has exited, which the `close` listener reports.
 stdin.on("error", () => {});
 
 createInterface({ input: stdout }).on("line", (line) => toCline(JSON.parse(line)));

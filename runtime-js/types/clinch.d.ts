@@ -101,7 +101,7 @@ declare module "clinch:test" {
   export interface PassOptions {
     /** What the tool is to have returned. By default, an empty success in the tool's own shape. */
     output?: unknown;
-    /** Has the tool fail with this message instead. */
+    /** Makes the tool fail with this message instead. */
     error?: string;
   }
 
@@ -112,7 +112,7 @@ declare module "clinch:test" {
     needsApproval: boolean;
     /** Why it was refused, or failed. */
     reason?: string;
-    /** As the hooks left it. */
+    /** The input as the hooks left it. */
     input: Input;
     output?: unknown;
     /** What hooks added with `appendContext`. */
@@ -124,7 +124,7 @@ declare module "clinch:test" {
     replies?: (string | ScriptedReply)[];
     /** A file from `clinch run --record`: a URL, or a path from the package's folder. */
     recording?: string | URL;
-    /** 100 by default. */
+    /** The limit on turns, which is 100 by default. */
     maxIterations?: number;
   }
 
@@ -144,7 +144,7 @@ declare module "clinch:test" {
     messages: { role: "user" | "assistant" | "tool"; content: Record<string, unknown>[] }[];
     /** What the model was asked, after the hooks and the message builders. */
     requests: { systemPrompt: string; messages: Message[]; tools: ToolDefinition[] }[];
-    /** As `clinch run --json` prints them. */
+    /** The run's events, as `clinch run --json` prints them. */
     events: { type: string; [field: string]: unknown }[];
   }
 

@@ -10,10 +10,10 @@ import type { RunState } from "./state.ts";
 import type { AgentOptions, ToolPolicy } from "./types.ts";
 
 export interface Admission {
-  /** With the input that hooks have left it. */
+  /** The call, with its input as the hooks left it. */
   toolCall: ToolCallPart;
   tool?: AgentTool;
-  /** Why it must not run, in words for the model. */
+  /** Why the call must not run, in words for the model. */
   refusal?: string;
 }
 
@@ -22,7 +22,7 @@ const NOT_A_FAULT = "Nothing is broken. Ask the user how to go on.";
 export async function admit(run: RunState, call: ToolCallPart): Promise<Admission> {
   const { conversation, options } = run;
   const tool = conversation.agent.tools.get(call.toolName);
-  const flaw = flawOf(call);
+  const flaw = malformationOf(call);
   if (flaw || !tool) {
     return { toolCall: call, tool, refusal: flaw ?? `Unknown tool: ${call.toolName}` };
   }
@@ -59,7 +59,7 @@ export function policyOf(tool: AgentTool, policies: AgentOptions["toolPolicies"]
   return policy;
 }
 
-function flawOf({ metadata }: ToolCallPart): string | undefined {
+function malformationOf({ metadata }: ToolCallPart): string | undefined {
   if (!isRecord(metadata)) return undefined;
   const { toolSource, inputParseError } = metadata;
   if (isRecord(toolSource) && toolSource.executionMode === "provider") {
@@ -68,7 +68,7 @@ function flawOf({ metadata }: ToolCallPart): string | undefined {
   return typeof inputParseError === "string" ? inputParseError : undefined;
 }
 
-/** Gives the reason, if the answer is no. */
+/** Asks for approval, and gives the reason if it is refused. */
 async function seekApproval(
   { conversation, options }: RunState,
   { toolCallId, toolName, input }: ToolCallPart,

@@ -24,7 +24,7 @@ interface PartialCall {
 }
 
 /** A tool that the provider ran. It is noted in the message's metadata, and is never run here. */
-export interface Activity {
+export interface ProviderToolCall {
   toolCallId: string;
   toolName: string;
   execution: ModelToolExecution;
@@ -33,10 +33,10 @@ export interface Activity {
   isError?: boolean;
 }
 
-export class Draft {
+export class MessageDraft {
   text = "";
   reasoning = "";
-  readonly activities = new Map<string, Activity>();
+  readonly providerToolCalls = new Map<string, ProviderToolCall>();
   readonly #parts: (MessagePart | PartialCall)[] = [];
   readonly #calls = new Map<string | number, PartialCall>();
   #unlabelledCalls = 0;
@@ -80,7 +80,9 @@ export class Draft {
     call.text = opensJson(fragment) ? fragment : call.text + fragment;
   }
 
-  /** Of a reply that was `interrupted`, half-made calls and thoughts are dropped. */
+  /**
+   * Makes the message. If the reply was `interrupted`, its tool calls and reasoning are dropped.
+   */
   finish(interrupted: boolean): AgentMessage {
     const content: MessagePart[] = [];
     const invalid: object[] = [];
@@ -91,13 +93,18 @@ export class Draft {
     }
     const metadata = {
       ...(invalid.length > 0 && { invalidToolCalls: invalid }),
-      ...(this.activities.size > 0 && { modelToolActivities: [...this.activities.values()] }),
+      ...(this.providerToolCalls.size > 0 && {
+        modelToolActivities: [...this.providerToolCalls.values()],
+      }),
     };
     return newMessage("assistant", content, Object.keys(metadata).length ? metadata : undefined);
   }
 }
 
-/** A call that is at fault is listed in `invalid`. It is kept too, if it can be answered. */
+/**
+ * Adds a malformed call to `invalid`. It is returned too if it has a name, so the model gets an
+ * answer.
+ */
 function completeCall(partial: PartialCall, invalid: object[]): ToolCallPart | undefined {
   const { toolCallId, toolName, text: rawInputText, metadata } = partial;
   const blank = rawInputText.trim() === "";

@@ -37,7 +37,7 @@ export class ContextWindowOverflowError extends Error {
   }
 }
 
-/** What the loop knows of the last thing that went wrong. */
+/** The last thing that went wrong in a run. */
 export interface Failure {
   message: string;
   kind?: ErrorClass;

@@ -10,7 +10,7 @@ import {
   obeyStop,
   Stopped,
 } from "./errors.ts";
-import { aside, copyMessages, newMessage, textOf, toolCallsOf } from "./messages.ts";
+import { copyMessages, injectedMessage, newMessage, textOf, toolCallsOf } from "./messages.ts";
 import { Recovery } from "./recovery.ts";
 import { type Reply, recordReply } from "./reply.ts";
 import type { RunState } from "./state.ts";
@@ -18,10 +18,10 @@ import { runToolCalls } from "./tool-calls.ts";
 import type { RunInput, RunResult } from "./types.ts";
 import { noUsage } from "./usage.ts";
 
-/** The run's text if it is complete; otherwise there is another turn. */
-type Answer = string | undefined;
+/** The run's final text, or `undefined` if another turn follows. */
+type FinalText = string | undefined;
 
-/** Resolves whatever the outcome, unless a handler throws while a bad one is being reported. */
+/** Resolves even if the run fails, unless a handler throws while that failure is reported. */
 export async function runAgent(run: RunState, input: RunInput | undefined): Promise<RunResult> {
   const { conversation } = run;
   const runId = newId("run");
@@ -57,7 +57,7 @@ async function begin(run: RunState, input: RunInput | undefined): Promise<void> 
   await conversation.emit({ type: "run-started" });
   for (const message of messagesOf(input)) await conversation.add(message);
   const reminder = completionToolReminder(run);
-  if (reminder) await conversation.add(aside(reminder));
+  if (reminder) await conversation.add(injectedMessage(reminder));
   await deliverContext(run);
 }
 
@@ -80,7 +80,7 @@ async function takeTurns(run: RunState): Promise<string> {
   throw new OutOfTurns(maxIterations);
 }
 
-async function takeTurn(run: RunState, recovery: Recovery): Promise<Answer> {
+async function takeTurn(run: RunState, recovery: Recovery): Promise<FinalText> {
   const reply = await recovery.reply();
   if (reply.interrupted) {
     if (reply.message.content.length > 0) await recordReply(run, reply);
@@ -88,7 +88,7 @@ async function takeTurn(run: RunState, recovery: Recovery): Promise<Answer> {
     return undefined;
   }
   if (reply.reason === "aborted") throw run.failed("Run aborted");
-  if (reply.message.content.length === 0) refuseSilence(run, reply);
+  if (reply.message.content.length === 0) rejectEmptyReply(run, reply);
   await recordReply(run, reply);
 
   const calls = toolCallsOf(reply.message);
@@ -112,7 +112,7 @@ async function takeTurn(run: RunState, recovery: Recovery): Promise<Answer> {
 }
 
 /** Throws, unless the empty reply has an explanation that the loop goes on to deal with. */
-function refuseSilence(run: RunState, { reason, hadEffects }: Reply): void {
+function rejectEmptyReply(run: RunState, { reason, hadEffects }: Reply): void {
   if (reason === "error") throw run.failed("Model stream failed");
   if (hadEffects || reason === "max-tokens" || reason === "unknown") return;
   throw new Error(
@@ -122,7 +122,7 @@ function refuseSilence(run: RunState, { reason, hadEffects }: Reply): void {
   );
 }
 
-async function useTools(run: RunState, reply: Reply, calls: ToolCallPart[]): Promise<Answer> {
+async function useTools(run: RunState, reply: Reply, calls: ToolCallPart[]): Promise<FinalText> {
   const { conversation } = run;
   conversation.pendingToolCalls = calls.map((call) => call.toolCallId);
   const outcomes = await runToolCalls(run, calls);
@@ -151,7 +151,7 @@ function endTurn({ conversation }: RunState, toolCallCount: number): Promise<voi
 
 async function deliverContext({ conversation, context }: RunState): Promise<void> {
   if (context.length === 0) return;
-  const message = aside(context.splice(0).join("\n\n"), { displayRole: "system" });
+  const message = injectedMessage(context.splice(0).join("\n\n"), { displayRole: "system" });
   // Providers allow nothing between a call and its result.
   const awaitsResults = toolCallsOf(conversation.messages.at(-1)).length > 0;
   await conversation.add(message, conversation.messages.length - Number(awaitsResults));
@@ -164,7 +164,7 @@ async function remindOfCompletion(run: RunState): Promise<boolean> {
     run.options.completionPolicy?.completionGuard?.(),
   ];
   for (const objection of objections) {
-    if (objection) await run.conversation.add(aside(objection));
+    if (objection) await run.conversation.add(injectedMessage(objection));
   }
   return objections.some(Boolean);
 }

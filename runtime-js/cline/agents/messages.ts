@@ -11,12 +11,14 @@ export function newMessage(
   return { id: newId("msg"), role, content, createdAt: Date.now(), metadata };
 }
 
-/** A user message that is no prompt: `userRunSpan: 0` says that it starts no run. */
-export function aside(text: string, metadata?: { displayRole: "system" }): AgentMessage {
+/** Makes a user message that is not a prompt. `userRunSpan: 0` says that it starts no run. */
+export function injectedMessage(text: string, metadata?: { displayRole: "system" }): AgentMessage {
   return newMessage("user", [{ type: "text", text }], { ...metadata, userRunSpan: 0 });
 }
 
-/** Deep enough that editing a part does not edit the history. Inputs and outputs are shared. */
+/**
+ * Copies deeply enough that editing a part leaves the history alone. Inputs and outputs are shared.
+ */
 export function copyMessages(messages: readonly AgentMessage[]): AgentMessage[] {
   return messages.map(({ content, metadata, modelInfo, metrics, ...rest }) => ({
     ...rest,

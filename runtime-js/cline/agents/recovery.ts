@@ -2,7 +2,7 @@
 
 import { sleep } from "../internal/sleep.ts";
 import { ContextWindowOverflowError } from "./errors.ts";
-import { aside, toolCallsOf } from "./messages.ts";
+import { injectedMessage, toolCallsOf } from "./messages.ts";
 import { askModel, type Reply, recordReply } from "./reply.ts";
 import { prepareRequest } from "./request.ts";
 import type { RunState } from "./state.ts";
@@ -15,7 +15,7 @@ const BE_BRIEF =
   "content over several tool calls.";
 const CARRY_ON = "That reply broke off for no known reason. Carry on from the same point.";
 
-/** Each remedy has an allowance, so that no run goes round for ever. */
+/** Each remedy is tried a limited number of times, so that no run goes on for ever. */
 export class Recovery {
   readonly #run: RunState;
   #compactedForOverflow = false;
@@ -26,7 +26,7 @@ export class Recovery {
     this.#run = run;
   }
 
-  /** The reply for this turn, which is not yet in the history. */
+  /** Gets this turn's reply, without adding it to the history. */
   async reply(): Promise<Reply> {
     const { conversation } = this.#run;
     const attempt = () => {
@@ -36,7 +36,7 @@ export class Recovery {
     const reply = await attempt();
     if (reply.reason !== "unknown" || callsTools(reply) || reply.hadEffects) return reply;
     await recordReply(this.#run, reply);
-    await conversation.add(aside(CARRY_ON, { displayRole: "system" }));
+    await conversation.add(injectedMessage(CARRY_ON, { displayRole: "system" }));
     return attempt();
   }
 
@@ -50,7 +50,7 @@ export class Recovery {
       attempt,
       maxRetries: MAX_BREVITY_REMINDERS,
     });
-    await this.#run.conversation.add(aside(BE_BRIEF));
+    await this.#run.conversation.add(injectedMessage(BE_BRIEF));
   }
 
   noteProgress(): void {

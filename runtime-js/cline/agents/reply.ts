@@ -8,20 +8,20 @@ import type {
   Finish,
   FinishReason,
 } from "../model-types.ts";
-import { Draft } from "./draft.ts";
+import { MessageDraft } from "./draft.ts";
 import { failureOf, obeyStop } from "./errors.ts";
 import { newMessage } from "./messages.ts";
 import { mergeOptions } from "./request.ts";
 import type { RunState } from "./state.ts";
-import type { Occurrence } from "./types.ts";
+import type { BareEvent } from "./types.ts";
 import { addUsage, metricsOf, noUsage } from "./usage.ts";
 
 export interface Reply {
   message: AgentMessage;
   reason: FinishReason;
-  /** The user had something to say, so the stream was cut short. */
+  /** Whether a message from the user cut the stream short. */
   interrupted: boolean;
-  /** The provider ran tools of its own, which asking again would run again. */
+  /** Whether the provider ran tools of its own, which a repeated request would run again. */
   hadEffects: boolean;
 }
 
@@ -35,7 +35,7 @@ export async function askModel(
 ): Promise<Reply> {
   run.steer = new AbortController();
   try {
-    return await new Exchange(run, run.steer.signal).complete(await prepare());
+    return await new ReplyReader(run, run.steer.signal).complete(await prepare());
   } finally {
     run.steer = undefined;
   }
@@ -48,10 +48,10 @@ export async function recordReply({ conversation }: RunState, reply: Reply): Pro
   await conversation.emit({ type: "assistant-message", iteration, message, finishReason });
 }
 
-class Exchange {
+class ReplyReader {
   readonly #run: RunState;
   readonly #steered: AbortSignal;
-  readonly #draft = new Draft();
+  readonly #draft = new MessageDraft();
   #usage = noUsage();
   #finish: Finish | undefined;
   #lastProgress = 0;
@@ -68,8 +68,8 @@ class Exchange {
     for await (const event of this.#stream(request)) {
       if (this.#steered.aborted) break;
       run.throwIfAborted();
-      const occurrence = this.#take(event);
-      if (occurrence) await conversation.emit(occurrence);
+      const bareEvent = this.#take(event);
+      if (bareEvent) await conversation.emit(bareEvent);
     }
     run.throwIfAborted();
 
@@ -86,10 +86,10 @@ class Exchange {
       const snapshot = conversation.snapshot();
       obeyStop(await hook({ snapshot, ...about, ...(requestId ? { requestId } : {}) }));
     }
-    return { message, reason, interrupted, hadEffects: this.#draft.activities.size > 0 };
+    return { message, reason, interrupted, hadEffects: this.#draft.providerToolCalls.size > 0 };
   }
 
-  /** A generator, so that only the model's errors are caught and never a hook's. */
+  /** This is a generator so that it catches only the model's errors, and never a hook's. */
   async *#stream(request: AgentModelRequest): AsyncIterable<AgentModelEvent> {
     const { options, abort } = this.#run;
     const metadata = { modelRequestId: newId("model_request", 21) };
@@ -105,7 +105,7 @@ class Exchange {
   }
 
   /** Adds `event` to the reply, and gives what there is to announce. */
-  #take(event: AgentModelEvent): Occurrence | undefined {
+  #take(event: AgentModelEvent): BareEvent | undefined {
     const { conversation } = this.#run;
     const { iteration } = conversation;
     const draft = this.#draft;
@@ -128,9 +128,9 @@ class Exchange {
         const { execution, input, metadata } = event;
         if (execution) {
           const { toolCallId = newId("model_tool"), toolName = "tool" } = event;
-          const activity = { toolCallId, toolName, execution, input };
-          draft.activities.set(toolCallId, activity);
-          const toolCall = { type: "tool-call", ...activity, metadata } as const;
+          const providerCall = { toolCallId, toolName, execution, input };
+          draft.providerToolCalls.set(toolCallId, providerCall);
+          const toolCall = { type: "tool-call", ...providerCall, metadata } as const;
           return { type: "tool-started", iteration, toolCall };
         }
         draft.addToCall(event);
@@ -140,9 +140,9 @@ class Exchange {
       }
       case "tool-result": {
         const { toolCallId, toolName, execution, output, isError } = event;
-        const { input = draft.activities.get(toolCallId)?.input } = event;
+        const { input = draft.providerToolCalls.get(toolCallId)?.input } = event;
         const call = { toolCallId, toolName, execution };
-        draft.activities.set(toolCallId, { ...call, input, output, isError });
+        draft.providerToolCalls.set(toolCallId, { ...call, input, output, isError });
         const message = newMessage("tool", [{ type: "tool-result", ...call, output, isError }]);
         const toolCall = { type: "tool-call", ...call, input } as const;
         return { type: "tool-finished", iteration, toolCall, message };

@@ -5,7 +5,7 @@ import { isRecord } from "../internal/values.ts";
 import type { AgentModelRequest } from "../model-types.ts";
 import type { JsonSchema } from "../types.ts";
 import { ContextWindowOverflowError, obeyStop } from "./errors.ts";
-import { aside, copyMessages } from "./messages.ts";
+import { copyMessages, injectedMessage } from "./messages.ts";
 import type { RunState } from "./state.ts";
 
 type Options = AgentModelRequest["options"];
@@ -14,7 +14,7 @@ type Options = AgentModelRequest["options"];
 export async function prepareRequest(run: RunState, shrink = false): Promise<AgentModelRequest> {
   const { conversation, options } = run;
   const steering = trimNonEmpty(await options.consumePendingUserMessage?.());
-  if (steering) await conversation.add(aside(steering));
+  if (steering) await conversation.add(injectedMessage(steering));
 
   let request: AgentModelRequest = {
     systemPrompt: options.systemPrompt,
@@ -26,7 +26,7 @@ export async function prepareRequest(run: RunState, shrink = false): Promise<Age
     })),
     modelTools: options.modelTools,
     signal: run.abort.signal,
-    options: mergeOptions(options.modelOptions, { metadata: identity(run) }),
+    options: mergeOptions(options.modelOptions, { metadata: requestLabels(run) }),
   };
   request = await prepareTurn(run, request, shrink);
   run.throwIfAborted();
@@ -45,7 +45,7 @@ export async function prepareRequest(run: RunState, shrink = false): Promise<Age
   return request;
 }
 
-/** Shallow, but for `metadata`. */
+/** Merges the top level of the options, and the top level of their `metadata`. */
 export function mergeOptions(base: Options, over: Options): Options {
   if (!base && !over) return undefined;
   const merged = { ...base, ...over };
@@ -65,7 +65,7 @@ const LABELS = [
   "conversationId",
 ] as const;
 
-function identity({ options, conversation }: RunState): Record<string, unknown> {
+function requestLabels({ options, conversation }: RunState): Record<string, unknown> {
   const given = LABELS.map((key) => [key, trimNonEmpty(options[key])]).filter(([, value]) => value);
   const { runId, iteration } = conversation;
   return { ...Object.fromEntries(given), runId, iteration };

@@ -6,7 +6,7 @@ import type { AgentMessage, AgentModel, ProviderChoice } from "../model-types.ts
 import type { AgentTool } from "../types.ts";
 import { AgentRuntimeAbortError } from "./errors.ts";
 import { runAgent } from "./loop.ts";
-import { Conversation, type Equipment, RunState } from "./state.ts";
+import { type AgentParts, Conversation, RunState } from "./state.ts";
 import type {
   AgentConfig,
   AgentEvent,
@@ -18,9 +18,9 @@ import type {
 } from "./types.ts";
 
 export class AgentRuntime {
-  readonly #agent: Equipment;
+  readonly #agent: AgentParts;
   #conversation: Conversation;
-  #equipped: Promise<void> | undefined;
+  #partsAdded: Promise<void> | undefined;
   #run: RunState | undefined;
 
   constructor(config: AgentConfig) {
@@ -31,8 +31,8 @@ export class AgentRuntime {
 
   /** A run that fails resolves too, with the status `failed`. */
   async run(input?: RunInput): Promise<RunResult> {
-    this.#equipped ??= this.#equip();
-    await this.#equipped;
+    this.#partsAdded ??= this.#addParts();
+    await this.#partsAdded;
     if (this.#conversation.status === "running") {
       throw new Error("Agent runtime is already running");
     }
@@ -69,7 +69,10 @@ export class AgentRuntime {
     return () => void this.#agent.listeners.delete(listener);
   }
 
-  /** A run that is under way is aborted, and winds up on the history that it had. */
+  /**
+   * Replaces the history. A run that is under way is aborted, and ends with the history that it
+   * had.
+   */
   restore(messages: readonly AgentMessage[]): void {
     this.abort("Agent state restored");
     this.#conversation = new Conversation(this.#agent, messages);
@@ -79,7 +82,7 @@ export class AgentRuntime {
     return this.#conversation.snapshot();
   }
 
-  async #equip(): Promise<void> {
+  async #addParts(): Promise<void> {
     const { options, tools, hooks } = this.#agent;
     const take = (part: { tools?: readonly AgentTool[]; hooks?: AgentHooks } | undefined) => {
       for (const tool of part?.tools ?? []) tools.set(tool.name, tool);

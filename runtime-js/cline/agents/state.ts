@@ -9,23 +9,23 @@ import type {
   AgentEvent,
   AgentHooks,
   AgentOptions,
-  Occurrence,
+  BareEvent,
   RunStatus,
   Snapshot,
 } from "./types.ts";
 import { noUsage } from "./usage.ts";
 
-/** What lasts as long as the agent does. */
-export interface Equipment {
+/** The parts of an agent that outlast its conversations. */
+export interface AgentParts {
   readonly options: AgentOptions & { agentId: string; model: AgentModel };
   readonly tools: Map<string, AgentTool>;
-  /** The configuration's, and then each plugin's. */
+  /** The configuration's hooks come first, and then each plugin's. */
   readonly hooks: AgentHooks[];
   readonly listeners: Set<(event: AgentEvent) => void>;
 }
 
 export class Conversation {
-  readonly agent: Equipment;
+  readonly agent: AgentParts;
   readonly messages: AgentMessage[];
   runId: string | undefined;
   status: RunStatus = "idle";
@@ -34,7 +34,7 @@ export class Conversation {
   usage = noUsage();
   failure: Failure | undefined;
 
-  constructor(agent: Equipment, messages: readonly AgentMessage[]) {
+  constructor(agent: AgentParts, messages: readonly AgentMessage[]) {
     this.agent = agent;
     this.messages = copyMessages(messages);
   }
@@ -61,19 +61,22 @@ export class Conversation {
     return this.agent.hooks.map((hooks) => hooks[name]).filter((hook) => hook != null);
   }
 
-  async emit(occurrence: Occurrence): Promise<void> {
+  async emit(bareEvent: BareEvent): Promise<void> {
     const hooks = this.hooks("onEvent");
     // A snapshot copies the whole history, and there is an event for every few characters.
     if (hooks.length === 0 && this.agent.listeners.size === 0) return;
-    const event = { ...occurrence, snapshot: this.snapshot() };
+    const event = { ...bareEvent, snapshot: this.snapshot() };
     for (const listener of this.agent.listeners) listener(event);
     for (const hook of hooks) await hook(event);
   }
 
-  /** For a caller that does not wait, where a handler's throw would be an unhandled rejection. */
-  post(occurrence: Occurrence): void {
-    this.emit(occurrence).catch((error) => {
-      this.agent.options.logger?.error?.(`A handler of ${occurrence.type} threw`, { error });
+  /**
+   * Emits without waiting. A handler's error is logged, as it would otherwise be an unhandled
+   * rejection.
+   */
+  post(bareEvent: BareEvent): void {
+    this.emit(bareEvent).catch((error) => {
+      this.agent.options.logger?.error?.(`A handler of ${bareEvent.type} threw`, { error });
     });
   }
 
@@ -89,16 +92,16 @@ export class RunState {
   readonly abort = new AbortController();
   /** Cuts short the request to the model that is under way, and nothing else. */
   steer: AbortController | undefined;
-  /** Blocks from hooks and tools, waiting to become one message. */
+  /** Context from hooks and tools, which is waiting to be added as one message. */
   readonly context: string[] = [];
-  /** As the provider counted them. */
+  /** The size of the last request, as the provider counted it. */
   lastInputTokens: number | undefined;
 
   constructor(conversation: Conversation) {
     this.conversation = conversation;
   }
 
-  get options(): Equipment["options"] {
+  get options(): AgentParts["options"] {
     return this.conversation.agent.options;
   }
 
@@ -111,7 +114,7 @@ export class RunState {
     this.abort.signal.throwIfAborted();
   }
 
-  /** What to throw when the model's stream ends in an error or is aborted. */
+  /** Makes the error for a model's stream that has failed or been aborted. */
   failed(fallback: string): Error {
     this.throwIfAborted();
     return new ModelFailed(this.conversation.failure?.message ?? fallback);

@@ -30,12 +30,15 @@ export async function runToolCalls(run: RunState, calls: ToolCallPart[]): Promis
 
   const outcomes: Outcome[] = [];
   for (const batch of batches) {
-    outcomes.push(...(await Promise.all(batch.map((admission) => settle(run, admission)))));
+    outcomes.push(...(await Promise.all(batch.map((admission) => runAdmitted(run, admission)))));
   }
   return outcomes;
 }
 
-async function settle(run: RunState, { toolCall, tool, refusal }: Admission): Promise<Outcome> {
+async function runAdmitted(
+  run: RunState,
+  { toolCall, tool, refusal }: Admission,
+): Promise<Outcome> {
   const { conversation } = run;
   const { iteration } = conversation;
 

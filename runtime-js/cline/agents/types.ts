@@ -43,7 +43,7 @@ export interface RunResult {
 }
 
 /** An event, before it is given its snapshot. */
-export type Occurrence =
+export type BareEvent =
   | { type: "run-started" }
   | { type: "run-finished"; result: RunResult }
   | { type: "run-failed"; error: Error; errorClass?: ErrorClass }
@@ -69,7 +69,7 @@ export type Occurrence =
       | { type: "tool-finished"; toolCall: ToolCallPart; message: AgentMessage }
     ));
 
-export type AgentEvent = Occurrence & { snapshot: Snapshot };
+export type AgentEvent = BareEvent & { snapshot: Snapshot };
 
 export interface ToolPolicy {
   enabled?: boolean;
@@ -119,7 +119,7 @@ export interface AgentHooks {
   onEvent?: (event: AgentEvent) => unknown;
 }
 
-/** Not an `AgentPlugin`: it returns what it adds. */
+/** Unlike an `AgentPlugin`, this returns what it adds. */
 export interface RuntimePlugin {
   name: string;
   setup?(context: {
@@ -167,7 +167,7 @@ export interface AgentOptions {
   clientVersion?: string;
   clineCoreVersion?: string;
   systemPrompt?: string;
-  /** Stamped on each of the model's messages. */
+  /** This is copied to each of the model's messages. */
   messageModelInfo?: AgentMessage["modelInfo"];
   modelOptions?: Metadata;
   modelTools?: readonly unknown[];
@@ -179,7 +179,7 @@ export interface AgentOptions {
   maxIterations?: number;
   completionPolicy?: { requireCompletionTool?: boolean; completionGuard?(): string | undefined };
   toolExecution?: "sequential" | "parallel";
-  /** By tool name, over `"*"`. */
+  /** The key is a tool's name, or `"*"` for the defaults. */
   toolPolicies?: Record<string, ToolPolicy>;
   toolContextMetadata?: Metadata;
   requestToolApproval?(

@@ -18,10 +18,14 @@ import { connectionOf } from "./credentials.ts";
 import { forModel, fromStored } from "./transcript.ts";
 import type { Capabilities, CoreOptions, SessionConfig, StartInput } from "./types.ts";
 
-export type Settled = SessionConfig & { sessionId: string; cwd: string; workspaceRoot: string };
+export type ResolvedConfig = SessionConfig & {
+  sessionId: string;
+  cwd: string;
+  workspaceRoot: string;
+};
 
 /** How the agent reaches its session. */
-export interface Link {
+export interface SessionHandle {
   takeSteering(): string | undefined;
   /** Shows the session as pending until `answer` comes. */
   waitFor<Answer>(answer: () => Answer): Promise<Awaited<Answer>>;
@@ -30,8 +34,8 @@ export interface Link {
 export async function buildAgent(
   core: CoreOptions,
   input: StartInput,
-  config: Settled,
-  link: Link,
+  config: ResolvedConfig,
+  session: SessionHandle,
 ): Promise<AgentRuntime> {
   const { sessionId, cwd, extensions = [], logger = core.logger } = config;
   const model = createAgentModel({ ...connectionOf(config), fetch: core.fetch, logger });
@@ -43,7 +47,7 @@ export async function buildAgent(
 
   const toolPolicies = input.toolPolicies ?? config.toolPolicies ?? core.toolPolicies;
   const executors = { ...core.capabilities?.toolExecutors, ...input.capabilities?.toolExecutors };
-  // Of two with one name, the later counts.
+  // If two tools have the same name, the later one wins.
   const tools = [...added.tools, ...builtInTools(config, executors), ...(config.extraTools ?? [])];
   const offered = tools.filter((tool) => policyOf(tool, toolPolicies).enabled !== false);
   const rules = await ruleTexts(added.rules, offered);
@@ -55,7 +59,7 @@ export async function buildAgent(
     sessionId,
     conversationId: createSessionId("conv_"),
     parentAgentId: null,
-    model: prepared(model, added.messageBuilder),
+    model: withBuilders(model, added.messageBuilder),
     messageModelInfo: { id: config.modelId, provider: config.providerId },
     modelOptions: { temperature, maxTokens, thinking, reasoningEffort, thinkingBudgetTokens },
     systemPrompt: [config.systemPrompt, ...rules].filter(Boolean).join("\n\n"),
@@ -65,17 +69,20 @@ export async function buildAgent(
     tools: offered,
     toolPolicies,
     toolContextMetadata: { sessionId },
-    requestToolApproval: approve && ((request) => link.waitFor(() => approve(request))),
+    requestToolApproval: approve && ((request) => session.waitFor(() => approve(request))),
     hooks: config.hooks,
     plugins: extensions
       .filter(({ disabled }) => !disabled)
       .map(({ name, hooks }) => ({ name, setup: () => ({ hooks: hooks as AgentHooks }) })),
-    consumePendingUserMessage: link.takeSteering,
+    consumePendingUserMessage: session.takeSteering,
     logger,
   });
 }
 
-function builtInTools(config: Settled, executors: Capabilities["toolExecutors"]): AgentTool[] {
+function builtInTools(
+  config: ResolvedConfig,
+  executors: Capabilities["toolExecutors"],
+): AgentTool[] {
   if (config.enableTools === false) return [];
   const { mode, providerId, modelId, cwd } = config;
   const preset = ToolPresets[mode === "plan" || mode === "yolo" ? mode : "act"];
@@ -96,8 +103,8 @@ async function ruleTexts(rules: PluginRule[], tools: AgentTool[]): Promise<strin
   return texts;
 }
 
-/** Builders come after `beforeModel`, so they belong on the model's side of the loop. */
-function prepared(model: AgentModel, builders: MessageBuilder[]): AgentModel {
+/** Wraps the model in the message builders, which must run after `beforeModel`. */
+function withBuilders(model: AgentModel, builders: MessageBuilder[]): AgentModel {
   return {
     async stream(request) {
       let messages = request.messages.filter(({ metadata }) => !metadata?.displayOnly);

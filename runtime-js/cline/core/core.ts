@@ -3,7 +3,7 @@
 import { NotProvidedError, notProvided } from "../internal/not-provided.ts";
 import { describe } from "../internal/values.ts";
 import { createSessionId } from "../shared/helpers.ts";
-import type { Settled } from "./agent.ts";
+import type { ResolvedConfig } from "./agent.ts";
 import { loadMessages, loadRecord, loadRecords, pathsOf, remove } from "./history.ts";
 import { Session, SessionNotFoundError } from "./session.ts";
 import type {
@@ -54,7 +54,7 @@ export class ClineCore {
   }
 
   start = async (input: StartInput) => {
-    const config = settle(input);
+    const config = resolveConfig(input);
     const { sessionId } = config;
     const paths = pathsOf(sessionId);
     await this.#close(sessionId, "stopped");
@@ -66,7 +66,7 @@ export class ClineCore {
     return { sessionId, manifest: manifestOf(session.record), ...paths, result };
   };
 
-  /** With a `delivery` it does not wait for the turn, and gives nothing. */
+  /** With a `delivery`, this returns `undefined` without waiting for the turn. */
   send = async (
     input: Prompt & { sessionId: string; delivery?: "queue" | "steer" },
   ): Promise<TurnResult | undefined> => {
@@ -96,7 +96,7 @@ export class ClineCore {
   };
 
   delete = async (sessionId: string): Promise<boolean> => {
-    // A turn that is winding up would write the history again.
+    // The session must end first, or its last turn would write the history again.
     await this.#close(sessionId, "stopped");
     return remove(sessionId);
   };
@@ -131,14 +131,14 @@ export class ClineCore {
   };
 }
 
-function settle(input: StartInput): Settled {
+function resolveConfig(input: StartInput): ResolvedConfig {
   const config = { ...input.config, ...input.localRuntime };
   for (const key of ["providerId", "modelId"] as const) {
     if (typeof config[key] !== "string") {
       throw new TypeError(`\`config.${key}\` is a string, and not ${describe(config[key])}`);
     }
   }
-  // Cline ignores those in `config`.
+  // Cline ignores `pluginPaths` in `config`, so only this one is refused.
   if (input.localRuntime?.pluginPaths?.length) throw new NotProvidedError(MODULE, "pluginPaths");
   const { resolve } = process.getBuiltinModule("node:path");
   const cwd = resolve(config.cwd || config.workspaceRoot || ".");
@@ -146,7 +146,7 @@ function settle(input: StartInput): Settled {
   return { ...config, sessionId, cwd, workspaceRoot: config.workspaceRoot || cwd };
 }
 
-/** The record, in snake case. */
+/** Converts the record to the manifest's form, which has snake-case keys. */
 function manifestOf({ isSubagent: _, updatedAt: __, ...record }: SessionRecord): object {
   const fields = Object.entries(record).filter(([, value]) => value !== null);
   const snake = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);

@@ -1,4 +1,4 @@
-// Finds a session's key and address. Cline's stored ones are a secret, used only with a grant.
+// Finds a session's API key and URL. Those that Cline has stored are used only with a grant.
 
 import { op_clinch_may_read } from "ext:core/ops";
 import { safeJsonParse, stripUtf8Bom } from "../internal/text.ts";
@@ -15,7 +15,7 @@ type Stored = Pick<ProviderChoice, "apiKey" | "baseUrl" | "headers"> & {
   auth?: { apiKey?: string };
 };
 
-/** The configuration's, else the stored ones. The model's client falls back on variables. */
+/** Prefers the configuration to the stored settings. The model's client falls back on variables. */
 export function connectionOf(config: ProviderChoice): ProviderChoice {
   const { providerId, modelId, options } = config;
   const file = resolveProviderSettingsPath();

@@ -1,4 +1,4 @@
-// Retells one run's events in the older form that a session's subscribers get.
+// Translates one run's events into the older form that a session's subscribers get.
 
 import { textOf } from "../agents/messages.ts";
 import type { AgentEvent } from "../agents/types.ts";
@@ -6,12 +6,12 @@ import { safeJsonStringify } from "../internal/text.ts";
 import type { AgentUsage } from "../model-types.ts";
 import type { ToolCallRecord } from "./types.ts";
 
-export class Narrator {
+export class EventTranslator {
   readonly toolCalls: ToolCallRecord[] = [];
   readonly #starts = new Map<string, Date>();
   #usage: Partial<AgentUsage> = {};
 
-  retell(event: AgentEvent): object[] {
+  translate(event: AgentEvent): object[] {
     switch (event.type) {
       case "turn-started":
         return [{ type: "iteration_start", iteration: event.iteration }];
@@ -101,7 +101,7 @@ export class Narrator {
   }
 }
 
-/** Counts of the cache are left out where there are none. */
+/** Leaves out the cache's token counts when they are zero. */
 export function briefUsage(usage: AgentUsage): object {
   const { inputTokens, outputTokens, totalCost } = usage;
   const cacheReadTokens = usage.cacheReadTokens || undefined;

@@ -40,14 +40,14 @@ export function loadMessages(id: string): StoredMessage[] {
   return (stored?.messages as StoredMessage[]) ?? [];
 }
 
-/** The newest first. */
+/** Lists every session's record, newest first. */
 export function loadRecords(): SessionRecord[] {
   const ids = fs().existsSync(root()) ? fs().readdirSync(root()) : [];
   const records = ids.flatMap((id) => loadRecord(id) ?? []);
   return records.sort((one, other) => Date.parse(other.startedAt) - Date.parse(one.startedAt));
 }
 
-/** Whether there was such a session. */
+/** Deletes a session, and says whether it existed. */
 export function remove(id: string): boolean {
   const folder = ID.test(id) && path().join(root(), id);
   if (!folder || !fs().existsSync(folder)) return false;

@@ -7,7 +7,7 @@ interface PromptOptions {
   ide?: string;
   mode?: string;
   rules?: string;
-  /** Replaces all the rest. */
+  /** This replaces the whole prompt. */
   overridePrompt?: string;
 }
 

@@ -6,8 +6,8 @@ import type { AgentEvent } from "../agents/types.ts";
 import { safeJsonStringify } from "../internal/text.ts";
 import type { AgentMessage } from "../model-types.ts";
 import { formatUserInputBlock } from "../shared/user-input.ts";
-import { buildAgent, type Settled } from "./agent.ts";
-import { briefUsage, Narrator } from "./events.ts";
+import { buildAgent, type ResolvedConfig } from "./agent.ts";
+import { briefUsage, EventTranslator } from "./events.ts";
 import { pathsOf, saveMessages, saveRecord } from "./history.ts";
 import { promptMessage, toStored } from "./transcript.ts";
 import type {
@@ -42,39 +42,43 @@ const ENDINGS = { completed: "completed", aborted: "cancelled", error: "failed" 
 
 export class Session {
   readonly record: SessionRecord;
-  readonly #config: Settled;
+  readonly #config: ResolvedConfig;
   readonly #publish: (event: CoreEvent) => void;
   /** Prompts that the agent takes before its next request. */
   readonly #steering: Prompt[] = [];
-  /** Errors, which are stored among the messages but are no part of the agent's history. */
-  readonly #notes: { before: number; note: AgentMessage }[] = [];
+  /** Errors are stored among the messages, but are not part of the agent's history. */
+  readonly #errorMessages: { before: number; note: AgentMessage }[] = [];
   #agent!: AgentRuntime;
   #lastEnding: SessionRecord["status"] = "completed";
   #lastTurn: Promise<unknown> = Promise.resolve();
-  /** Has the turns that are under way or waiting, and is replaced when they are aborted. */
+  /** This aborts the running turn and those that wait. It is replaced after each abort. */
   #turns = new AbortController();
   #stopped = false;
 
   static async open(
     core: CoreOptions,
     input: StartInput,
-    config: Settled,
+    config: ResolvedConfig,
     publish: (event: CoreEvent) => void,
   ): Promise<Session> {
     const session = new Session(input, config, publish);
     session.#agent = await buildAgent(core, input, config, {
       takeSteering: () => session.#steering.shift()?.prompt,
       waitFor: (answer) => {
-        session.#become("pending");
-        return Promise.try(answer).finally(() => session.#become("running"));
+        session.#setStatus("pending");
+        return Promise.try(answer).finally(() => session.#setStatus("running"));
       },
     });
     session.#saveMessages(session.#agent.snapshot().messages);
-    if (!input.prompt) session.#become("idle");
+    if (!input.prompt) session.#setStatus("idle");
     return session;
   }
 
-  private constructor(input: StartInput, config: Settled, publish: (event: CoreEvent) => void) {
+  private constructor(
+    input: StartInput,
+    config: ResolvedConfig,
+    publish: (event: CoreEvent) => void,
+  ) {
     const { sessionId, providerId, modelId, cwd, workspaceRoot, enableTools } = config;
     const now = new Date().toISOString();
     this.#config = config;
@@ -103,7 +107,7 @@ export class Session {
     };
   }
 
-  /** Waits for the turns before it. One that is aborted while it waits gives nothing. */
+  /** Runs a turn after the earlier ones. Gives `undefined` if it is aborted while it waits. */
   send(prompt: Prompt): Promise<TurnResult | undefined> {
     const { signal } = this.#turns;
     const turn = this.#lastTurn.then(() =>
@@ -113,7 +117,9 @@ export class Session {
     return turn;
   }
 
-  /** Whether there was a turn to steer, and the prompt is text alone, as steering must be. */
+  /**
+   * Steers the running turn. Returns false if there is none, or if the prompt has images or files.
+   */
   steer(prompt: Prompt): boolean {
     if (this.record.status !== "running") return false;
     if (prompt.userImages?.length || prompt.userFiles?.length) return false;
@@ -129,7 +135,10 @@ export class Session {
     this.#turns = new AbortController();
   }
 
-  /** The record is saved at once, since the process may be ending. Resolves when the turn has. */
+  /**
+   * Saves the record at once, since the process may be ending. Resolves when the last turn has
+   * ended.
+   */
   stop(reason: string): Promise<unknown> {
     const { endedAt, status } = this.record;
     this.abort(reason);
@@ -143,13 +152,13 @@ export class Session {
     const mode = prompt.mode ?? config.mode;
     const message = promptMessage({ ...prompt, mode }, config.cwd);
     this.record.prompt ??= formatUserInputBlock(prompt.prompt, mode);
-    this.#become("running");
+    this.#setStatus("running");
 
-    const [narrator, startedAt] = [new Narrator(), new Date()];
+    const [translator, startedAt] = [new EventTranslator(), new Date()];
     const leave = agent.subscribe((event) => {
       // The agent ignores an abort that comes before its run has begun.
       if (signal.aborted) agent.abort(signal.reason);
-      this.#relay(event, narrator);
+      this.#relay(event, translator);
     });
     const run = await agent
       .run(message)
@@ -164,7 +173,10 @@ export class Session {
     if (run.error) {
       const metadata = { displayOnly: true, displayRole: "error" };
       const note = newMessage("assistant", [{ type: "text", text }], metadata);
-      this.#notes.push({ before: run.messages.length, note: { ...note, modelInfo: model } });
+      this.#errorMessages.push({
+        before: run.messages.length,
+        note: { ...note, modelInfo: model },
+      });
       this.#saveMessages(run.messages);
     }
     const finishReason = run.status === "failed" ? "error" : run.status;
@@ -178,7 +190,7 @@ export class Session {
       finishReason,
       usage: briefUsage(run.usage),
       messages: this.#stored(run.messages),
-      toolCalls: narrator.toolCalls,
+      toolCalls: translator.toolCalls,
       iterations: run.iterations,
       model,
       startedAt,
@@ -187,10 +199,10 @@ export class Session {
     };
   }
 
-  #relay(event: AgentEvent, narrator: Narrator): void {
+  #relay(event: AgentEvent, translator: EventTranslator): void {
     const { agentId, conversationId, parentAgentId, messages } = event.snapshot;
     if (event.type === "message-added") this.#saveMessages(messages);
-    for (const fields of narrator.retell(event)) {
+    for (const fields of translator.translate(event)) {
       const told = { ...fields, agentId, conversationId, parentAgentId };
       this.#announce("agent_event", { event: told, teamRole: "lead" });
       const { error } = Object(fields);
@@ -208,23 +220,23 @@ export class Session {
 
   #stored(messages: readonly AgentMessage[]): StoredMessage[] {
     const all = [...messages];
-    for (const { before, note } of this.#notes.toReversed()) all.splice(before, 0, note);
+    for (const { before, note } of this.#errorMessages.toReversed()) all.splice(before, 0, note);
     return toStored(all);
   }
 
   #conclude(reason: TurnResult["finishReason"]): void {
     if (this.#stopped) return;
     this.#lastEnding = ENDINGS[reason];
-    if (this.record.interactive) this.#become("idle");
+    if (this.record.interactive) this.#setStatus("idle");
     else this.#end(ENDINGS[reason], reason);
   }
 
   #end(status: SessionRecord["status"], reason: string): void {
-    this.#become(status);
+    this.#setStatus(status);
     this.#announce("ended", { reason, ts: Date.now() });
   }
 
-  #become(status: SessionRecord["status"]): void {
+  #setStatus(status: SessionRecord["status"]): void {
     if (this.#stopped) return;
     const updatedAt = new Date().toISOString();
     const isOver = Object.values<string>(ENDINGS).includes(status);

@@ -39,7 +39,7 @@ export function fromStored(messages: readonly StoredMessage[]): AgentMessage[] {
   );
 }
 
-/** Prompts lose their wrapper, and long results their middle. */
+/** Unwraps prompts, and cuts the middle out of long tool results. */
 export function forModel(messages: readonly AgentMessage[]): AgentMessage[] {
   const shown = (part: MessagePart): MessagePart =>
     part.type === "text" ? { ...part, text: WRAPPED.exec(part.text)?.[1] ?? part.text } : part;

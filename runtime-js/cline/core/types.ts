@@ -50,7 +50,7 @@ export interface SessionConfig extends ProviderChoice, LocalRuntime {
 export interface Prompt {
   prompt: string;
   mode?: string;
-  /** `data:` URLs. */
+  /** Each image is a `data:` URL. */
   userImages?: string[];
   userFiles?: string[];
 }
@@ -87,7 +87,7 @@ export interface SessionRecord {
   enableSpawn: false;
   enableTeams: false;
   isSubagent: false;
-  /** The first. */
+  /** The session's first prompt. */
   prompt?: string;
   metadata: Record<string, unknown>;
   messagesPath: string;
@@ -105,7 +105,7 @@ export interface ToolCallRecord {
 }
 
 export interface TurnResult {
-  /** The error's, if there was one. */
+  /** The model's last text, or the error's message if the turn failed. */
   text: string;
   finishReason: "completed" | "aborted" | "error";
   usage: object;

@@ -17,7 +17,7 @@ const CAPABILITIES: readonly Capability[] = [
 
 const TARGET_LISTS = ["providerIds", "modelIds"] as const;
 
-/** Something wrong with a plugin. `Finding` in `crates/base/src/protocol/facts.rs` is the same. */
+/** Something wrong with a plugin. Rust reads it as the `Finding` of `crates/base`. */
 export interface Fault {
   code: string;
   message: string;
@@ -97,7 +97,7 @@ export function* manifestFaults(manifest: unknown, hasHooks: boolean): Generator
   }
 }
 
-/** A copy with the targeting lists trimmed. An all-blank list stays, and so matches nothing. */
+/** Trims `providerIds` and `modelIds` in a copy. A list of blanks stays, and so matches nothing. */
 export function normalizePluginManifest(manifest: PluginManifest): PluginManifest {
   const normalized = { ...manifest };
   for (const field of TARGET_LISTS) {

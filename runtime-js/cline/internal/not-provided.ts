@@ -13,7 +13,9 @@ export class NotProvidedError extends Error {
 /** What `await`, module interop and printers read from any value that passes through them. */
 const PROBES = new Set(["then", "__esModule", "constructor", "href", "inspect", "$$typeof"]);
 
-/** Looking these up is a probe; calling them iterates the value or turns it into text. */
+/**
+ * Reading these properties is harmless, but calling them iterates the value or turns it into text.
+ */
 const CONVERSIONS = new Set<PropertyKey>([
   Symbol.iterator,
   Symbol.toPrimitive,
@@ -21,7 +23,7 @@ const CONVERSIONS = new Set<PropertyKey>([
   "toJSON",
 ]);
 
-class Refusal implements ProxyHandler<object> {
+class NotProvidedHandler implements ProxyHandler<object> {
   readonly #specifier: string;
   readonly #name: string;
 
@@ -66,7 +68,7 @@ class Refusal implements ProxyHandler<object> {
 
 /** A value that throws `NotProvidedError` when used. It is a function if `kind` says so. */
 export function notProvided(specifier: string, name: string, kind: string): object {
-  // Not an arrow: a proxy can be constructed only if its target can.
+  // The target is not an arrow function, because a proxy can be constructed only if its target can.
   const target = kind === "function" ? function notProvided() {} : {};
-  return new Proxy(target, new Refusal(specifier, name));
+  return new Proxy(target, new NotProvidedHandler(specifier, name));
 }

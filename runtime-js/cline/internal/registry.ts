@@ -21,7 +21,7 @@ interface Contributions {
   tools: AgentTool[];
   commands: PluginCommand[];
   rules: PluginRule[];
-  /** Singular in Cline too. */
+  /** This name is singular in Cline too. */
   messageBuilder: MessageBuilder[];
   providers: PluginProvider[];
   automationEventTypes: AutomationEventType[];
@@ -74,7 +74,7 @@ export class ContributionRegistry {
     this.resolve();
     if (this.#phase !== "resolved") return;
     for (const { name, manifest, hooks } of this.#plugins) {
-      // Stricter than loading from a file, as in Cline: even `hooks: {}` needs the capability.
+      // As in Cline, this is stricter than loading a file: even `hooks: {}` needs the capability.
       const [fault] = manifestFaults(manifest, hooks !== undefined);
       if (fault) throw new Error(`plugin "${name}": ${fault.message}; ${fault.help}`);
     }
@@ -170,7 +170,7 @@ async function setUp(plugin: AgentPlugin, context: SetupContext): Promise<Contri
   };
   const ownContext = has("automationEvents") ? context : { ...context, automation: undefined };
   await plugin.setup?.(api, ownContext);
-  // A copy, so that whatever the plugin registers from now on is lost.
+  // Returning a copy drops whatever the plugin registers from now on.
   return merge([own]);
 }
 

@@ -1,4 +1,4 @@
-// Models often send an array or an object as a string of JSON.
+// Repairs tool input in which a model has sent an array or an object as a string of JSON.
 
 import { safeJsonParse } from "./text.ts";
 import { isRecord } from "./values.ts";

@@ -46,7 +46,7 @@ export function safeJsonStringify(value: unknown): string {
   }
 }
 
-/** Counts an image as so many tokens, whatever its size. */
+/** Counts a fixed number of tokens for each image, whatever its size. */
 export function estimateRequestInputTokens(request: {
   systemPrompt?: string;
   messages: unknown;

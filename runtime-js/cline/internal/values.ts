@@ -16,13 +16,13 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
 
-/** Without the fields that are `undefined`, so that spreading it hides nothing. */
+/** Drops the fields that are `undefined`, so that spreading the result overrides nothing. */
 export function defined<Fields extends object>(fields: Fields | undefined): Partial<Fields> {
   const entries = Object.entries(fields ?? {}).filter(([, value]) => value !== undefined);
   return Object.fromEntries(entries) as Partial<Fields>;
 }
 
-/** For a replacer, since `JSON.stringify` throws on a BigInt. */
+/** Use this in a replacer, since `JSON.stringify` throws on a BigInt. */
 export function bigIntAsText(value: unknown): unknown {
   return typeof value === "bigint" ? String(value) : value;
 }

@@ -2,7 +2,14 @@
 
 import { isRecord } from "../internal/values.ts";
 import type { AgentModelEvent, AgentUsage, FinishReason } from "../model-types.ts";
-import { type Content, isLink, proofOf, type Spoken, type Turn, turnsOf } from "./conversation.ts";
+import {
+  type AssistantPart,
+  type Content,
+  isLink,
+  signedFieldsOf,
+  type Turn,
+  turnsOf,
+} from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";
 import type { StreamContext, StreamRequest } from "./types.ts";
@@ -31,7 +38,7 @@ interface Event {
   usage?: Usage;
 }
 
-/** The field is required, and every model allows this much. */
+/** `max_tokens` is required, and every model allows this many. */
 const DEFAULT_MAX_TOKENS = 8192;
 const BUDGETS: Record<string, number> = { minimal: 1024, low: 2048, medium: 8192, high: 16_384 };
 const REASONS: Record<string, FinishReason> = {
@@ -58,7 +65,7 @@ function body(request: StreamRequest, { model }: StreamContext): object {
     input_schema: { type: "object", ...inputSchema },
   }));
   const messages = messagesOf(turnsOf(request.messages, model));
-  // Everything up to here is then cached for the next turn.
+  // This marker has the whole request cached for the next turn.
   const last = messages.at(-1);
   if (last?.role === "user") {
     Object.assign(last.content.at(-1) ?? {}, { cache_control: { type: "ephemeral" } });
@@ -78,7 +85,7 @@ function effortOf(request: StreamRequest, modelId: string): object {
   const { reasoning = {}, temperature, maxTokens = DEFAULT_MAX_TOKENS } = request;
   const { effort, budgetTokens, enabled = Boolean(effort || budgetTokens) } = reasoning;
   if (!enabled) return { max_tokens: maxTokens, temperature };
-  // From 4.6 on a model decides for itself how long to think.
+  // From Claude 4.6 on, a model decides for itself how long to think.
   if (/^claude-[a-z]+-(4-[6-9]|[5-9])/.test(modelId)) {
     return {
       max_tokens: maxTokens,
@@ -88,7 +95,7 @@ function effortOf(request: StreamRequest, modelId: string): object {
   }
   const budget = Math.max(1024, budgetTokens ?? BUDGETS[effort ?? "medium"] ?? 24_576);
   return {
-    // The budget is a part of it.
+    // The thinking budget counts towards `max_tokens`.
     max_tokens: maxTokens > budget ? maxTokens : maxTokens + budget,
     thinking: { type: "enabled", budget_tokens: budget },
   };
@@ -106,7 +113,7 @@ function messagesOf(turns: Turn[]): { role: string; content: Block[] }[] {
       add("user", turn.content.map(contentBlock));
       continue;
     }
-    add("assistant", turn.parts.flatMap(spokenBlocks));
+    add("assistant", turn.parts.flatMap(assistantBlocks));
     const results = turn.answers.map(({ id, text, images, isError }) => ({
       type: "tool_result",
       tool_use_id: callId(id),
@@ -126,14 +133,14 @@ function contentBlock(content: Content): Block {
   return { type: "image", source };
 }
 
-function spokenBlocks(part: Spoken): Block[] {
+function assistantBlocks(part: AssistantPart): Block[] {
   if (part.type === "text") return [{ type: "text", text: part.text }];
   if (part.type === "tool-call") {
     const input = isRecord(part.input) ? part.input : {};
     return [{ type: "tool_use", id: callId(part.toolCallId), name: part.toolName, input }];
   }
   // Reasoning that the server did not sign would be refused.
-  const { details, signature, redactedData } = proofOf(part);
+  const { details, signature, redactedData } = signedFieldsOf(part);
   if (Array.isArray(details)) return details.filter(isThinking);
   if (redactedData) return [{ type: "redacted_thinking", data: redactedData }];
   return signature ? [{ type: "thinking", thinking: part.text, signature }] : [];

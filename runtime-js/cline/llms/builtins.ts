@@ -12,10 +12,13 @@ interface Entry {
   alias?: string;
 }
 
-/** `crates/frontends/src/agent/model.rs` reads it too. */
+/** `crates/frontends/src/agent/model.rs` reads the same table. */
 const PROVIDERS: Record<string, Entry> = table;
 
-/** Provider, id, context window, most output; prices of input, output, cache reads and writes. */
+/**
+ * The columns are provider, id, context window and output limit, then the prices of input, output,
+ * cache reads and cache writes.
+ */
 const MODELS = `
 anthropic|claude-haiku-4-5|200000|64000|1|5|0.1|1.25
 anthropic|claude-haiku-5-5|1000000|128000|0.1|0.5|0.01|0.125

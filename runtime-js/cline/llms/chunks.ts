@@ -1,7 +1,7 @@
-// Between the loop's model events and the chunks that a handler streams.
+// Converts between the loop's model events and the chunks that a handler streams.
 
 import type { AgentModelEvent, FinishReason } from "../model-types.ts";
-import { proofOf } from "./conversation.ts";
+import { signedFieldsOf } from "./conversation.ts";
 import { callEvents, type PendingCall } from "./reply.ts";
 import type { Chunk } from "./types.ts";
 
@@ -12,11 +12,11 @@ export function chunkOf(event: AgentModelEvent): Chunk | undefined {
     case "media":
       return event;
     case "reasoning-delta":
-      return { type: "reasoning", reasoning: event.text, ...proofOf(event) };
+      return { type: "reasoning", reasoning: event.text, ...signedFieldsOf(event) };
     case "tool-call-delta": {
       const { toolCallId: id, toolName: name, inputText, input } = event;
       const call = { call_id: id, function: { id, name, arguments: inputText || input } };
-      return { type: "tool_calls", tool_call: call, ...proofOf(event) };
+      return { type: "tool_calls", tool_call: call, ...signedFieldsOf(event) };
     }
     case "usage": {
       const { inputTokens = 0, outputTokens = 0, reasoningTokenCount, ...rest } = event.usage;
@@ -78,8 +78,8 @@ function eventOf(chunk: Chunk): AgentModelEvent | undefined {
       return { type: "media", media: chunk.media };
     case "reasoning": {
       const { reasoning: text, signature, details, redacted_data: redactedData } = chunk;
-      const hasProof = signature || details || redactedData;
-      const metadata = hasProof ? { signature, details, redactedData } : undefined;
+      const isSigned = signature || details || redactedData;
+      const metadata = isSigned ? { signature, details, redactedData } : undefined;
       return { type: "reasoning-delta", text, metadata, redacted: redactedData ? true : undefined };
     }
     case "usage": {

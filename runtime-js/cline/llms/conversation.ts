@@ -3,33 +3,33 @@
 
 import { bigIntAsText, isRecord } from "../internal/values.ts";
 import type { AgentMessage, MessagePart, ToolCallPart, ToolResultPart } from "../model-types.ts";
-import type { ModelDefinition, Proof } from "./types.ts";
+import type { ModelDefinition, Signed } from "./types.ts";
 
 export interface Image {
   type: "image";
-  /** Base 64, or an http(s) URL. */
+  /** The data is in base 64, or is an http(s) URL. */
   data: string;
   mediaType: string;
 }
 
 export type Content = { type: "text"; text: string } | Image;
 
-export interface Answer {
+export interface ToolAnswer {
   id: string;
   text: string;
   images: Image[];
   isError: boolean;
 }
 
-export type Spoken = Extract<MessagePart, { type: "text" | "reasoning" | "tool-call" }>;
+export type AssistantPart = Extract<MessagePart, { type: "text" | "reasoning" | "tool-call" }>;
 
 export type Turn =
   | { role: "user"; content: Content[] }
   | {
       role: "assistant";
-      parts: Spoken[];
-      /** One for each of its calls. */
-      answers: Answer[];
+      parts: AssistantPart[];
+      /** There is one answer for each tool call among the parts. */
+      answers: ToolAnswer[];
     };
 
 /**
@@ -39,10 +39,10 @@ export type Turn =
 export function turnsOf(messages: readonly AgentMessage[], model: ModelDefinition): Turn[] {
   const seesImages = model.capabilities?.includes("images") ?? true;
   const turns: Turn[] = [];
-  let open = new Map<string, Answer>();
+  let open = new Map<string, ToolAnswer>();
   for (const { role, content } of messages) {
     if (role === "assistant") {
-      const parts = content.filter(isSpoken);
+      const parts = content.filter(isAssistantPart);
       if (!parts.some((part) => part.type !== "reasoning")) continue;
       const answers = parts.filter((part) => part.type === "tool-call").map(unanswered);
       open = new Map(answers.map((answer) => [answer.id, answer]));
@@ -65,7 +65,7 @@ export function turnsOf(messages: readonly AgentMessage[], model: ModelDefinitio
   return turns;
 }
 
-export function proofOf(part: { metadata?: unknown }): Proof {
+export function signedFieldsOf(part: { metadata?: unknown }): Signed {
   return isRecord(part.metadata) ? part.metadata : {};
 }
 
@@ -91,12 +91,12 @@ export function isImageBlock(
   return isRecord(value) && value.type === "image" && typeof value.data === "string";
 }
 
-function isSpoken(part: MessagePart): part is Spoken {
+function isAssistantPart(part: MessagePart): part is AssistantPart {
   if (part.type === "text") return part.text.trim() !== "";
   return part.type === "reasoning" || (part.type === "tool-call" && !part.execution);
 }
 
-function unanswered({ toolCallId }: ToolCallPart): Answer {
+function unanswered({ toolCallId }: ToolCallPart): ToolAnswer {
   return { id: toolCallId, text: "This call has no result.", images: [], isError: true };
 }
 
@@ -104,7 +104,7 @@ function text(text: string): Content {
   return { type: "text", text };
 }
 
-const UNSEEN = "[an image, which this model cannot see]";
+const IMAGE_PLACEHOLDER = "[an image, which this model cannot see]";
 
 function contentOf(part: MessagePart, seesImages: boolean): Content[] {
   switch (part.type) {
@@ -115,17 +115,20 @@ function contentOf(part: MessagePart, seesImages: boolean): Content[] {
         text(`<file_content path=${JSON.stringify(part.path)}>\n${part.content}\n</file_content>`),
       ];
     case "image":
-      return [seesImages ? imageOf(part) : text(UNSEEN)];
+      return [seesImages ? imageOf(part) : text(IMAGE_PLACEHOLDER)];
     default:
       return [];
   }
 }
 
-function answerOf({ toolCallId, output, isError }: ToolResultPart, seesImages: boolean): Answer {
+function answerOf(
+  { toolCallId, output, isError }: ToolResultPart,
+  seesImages: boolean,
+): ToolAnswer {
   const images: Image[] = [];
   const takeImage = (_: string, value: unknown) => {
     if (!isImageBlock(value)) return bigIntAsText(value);
-    if (!seesImages) return UNSEEN;
+    if (!seesImages) return IMAGE_PLACEHOLDER;
     const mediaType = value.mediaType ?? value.mimeType;
     return `[image ${images.push(imageOf({ type: "image", image: value.data, mediaType }))}]`;
   };

@@ -3,31 +3,31 @@
 import { isRecord } from "../internal/values.ts";
 import type { ErrorClass } from "../model-types.ts";
 
-interface Facts {
+interface ErrorFields {
   status?: number;
-  /** The server's own name for the fault. */
+  /** The server's own code for the fault. */
   code?: string;
-  /** Overrides what the status and the words suggest. */
+  /** This overrides what the status and the message suggest. */
   retryable?: boolean;
 }
 
-export class ProviderError extends Error implements Facts {
+export class ProviderError extends Error implements ErrorFields {
   override readonly name = "ProviderError";
   declare readonly status?: number;
   declare readonly code?: string;
   declare readonly retryable?: boolean;
 
-  constructor(message: string, facts: Facts = {}) {
+  constructor(message: string, fields: ErrorFields = {}) {
     super(message);
-    Object.assign(this, facts);
+    Object.assign(this, fields);
   }
 }
 
 const MAX_MESSAGE_LENGTH = 1000;
 
-/** The error in the body of a response, or in an event of a stream. */
+/** Reads the error in the body of a response, or in an event of a stream. */
 export function serverError(body: unknown, status?: number): ProviderError {
-  // Gemini wraps it in an array.
+  // Gemini wraps the error in an array.
   const outer = Array.isArray(body) ? body[0] : body;
   const fault = isRecord(outer) ? (outer.error ?? outer) : outer;
   const { message, detail, code, type } = isRecord(fault) ? fault : ({} as Record<string, unknown>);

@@ -24,7 +24,7 @@ import type {
 } from "./types.ts";
 
 const DEFAULT_MAX_TOKENS = 32_000;
-/** Left free in the context window, since the size of a request is only estimated. */
+/** These tokens are left free in the context window, since a request's size is only estimated. */
 const RESERVE_TOKENS = 1024;
 
 export class DefaultGateway {
@@ -142,7 +142,7 @@ export function definitionOf(providerId: string, model: ModelInfo): ModelDefinit
   return { id, name, providerId, ...defined(optional), metadata: defined({ pricing }) };
 }
 
-/** None, if the registry has no such provider. */
+/** Gives an empty list if the registry has no such provider. */
 function registrationsOf(given: string): Registration[] {
   const info = getProviderCollectionSync(normalizeProviderId(given))?.provider;
   if (!info) return [];
@@ -190,7 +190,9 @@ function optionsOf(request: AgentModelRequest, defaults: RequestOptions): Reques
   };
 }
 
-/** Nothing, for a model of which nothing is known: its server then decides. */
+/**
+ * Gives `undefined` if neither the request nor the model sets a limit, so that the server decides.
+ */
 function outputLimit(request: StreamRequest, model: ModelDefinition): number | undefined {
   const { contextWindow, maxOutputTokens } = model;
   if (!contextWindow && !maxOutputTokens) return request.maxTokens;

@@ -1,4 +1,4 @@
-// Handlers: the older way to a model, and the way for a plugin to bring a client of its own.
+// Handlers are Cline's older interface to a model, and let a plugin bring a client of its own.
 
 import type { AgentModel, ProviderChoice, ToolDefinition } from "../model-types.ts";
 import type { BasicLogger } from "../types.ts";
@@ -69,8 +69,9 @@ export async function createHandlerAsync(given: HandlerConfig): Promise<Handler>
 }
 
 /**
- * The model for an agent: a registered handler's, else the registry's. The provider is looked up
- * for each request, so it may be registered after the agent is made.
+ * Makes an agent's model from a registered handler, or else from the registry. a registered
+ * handler's, else the registry's. The provider is looked up for each request, so it may be
+ * registered after the agent is made.
  */
 export function createAgentModel(
   choice: ProviderChoice & ProviderSettings & { logger?: BasicLogger },
@@ -138,14 +139,14 @@ class GatewayHandler implements Handler {
   ): AsyncGenerator<Chunk> {
     const { logger, apiKey, accessToken, baseUrl, headers, timeoutMs, fetch } = this.#config;
     const named = normalizeProviderId(this.#config.routingProviderId ?? this.#config.providerId);
-    // A server that the registry does not know is taken to be like OpenAI's, and gets no key of theirs.
-    const isStranger = !hasProvider(named) && baseUrl !== undefined;
-    const providerId = isStranger ? "openai-compatible" : named;
+    // An unknown server is assumed to imitate OpenAI, but is never sent the user's OpenAI key.
+    const isUnknownServer = !hasProvider(named) && baseUrl !== undefined;
+    const providerId = isUnknownServer ? "openai-compatible" : named;
     const gateway = new DefaultGateway({ builtins: [providerId], fetch, logger }).configureProvider(
       {
         providerId,
         apiKey: apiKey ?? accessToken,
-        apiKeyEnv: isStranger ? [] : undefined,
+        apiKeyEnv: isUnknownServer ? [] : undefined,
         baseUrl,
         headers,
         timeoutMs,

@@ -1,4 +1,4 @@
-// What the rest of `runtime-js` uses of the models. `../provided.ts` lists what plugins get.
+// The model code's interface to the rest of `runtime-js`. `../provided.ts` lists what plugins get.
 
 export { normalizeProviderId } from "./builtins.ts";
 export { createAgentModel, registeredHandlerIds } from "./handlers.ts";

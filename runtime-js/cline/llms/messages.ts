@@ -1,8 +1,8 @@
-// Between the loop's messages and the provider format, which handlers and message builders use.
+// Converts between the loop's messages and the provider format of handlers and message builders.
 
 import { bigIntAsText } from "../internal/values.ts";
 import type { AgentMessage, MessagePart } from "../model-types.ts";
-import { imageOf, isImageBlock, proofOf } from "./conversation.ts";
+import { imageOf, isImageBlock, signedFieldsOf } from "./conversation.ts";
 import type { Block, Message } from "./types.ts";
 
 /** Neighbouring tool results share one message of the user's. */
@@ -39,13 +39,13 @@ function blockOf(part: MessagePart): Block {
     case "image":
       return imageOf(part);
     case "reasoning": {
-      const { signature, details, redactedData } = proofOf(part);
+      const { signature, details, redactedData } = signedFieldsOf(part);
       if (redactedData) return { type: "redacted_thinking", data: redactedData };
-      const proof = { ...(signature && { signature }), ...(details ? { details } : {}) };
-      return { type: "thinking", thinking: part.text, ...proof };
+      const signed = { ...(signature && { signature }), ...(details ? { details } : {}) };
+      return { type: "thinking", thinking: part.text, ...signed };
     }
     case "tool-call": {
-      const { signature } = proofOf(part);
+      const { signature } = signedFieldsOf(part);
       const { toolCallId: id, toolName: name, input } = part;
       return { type: "tool_use", id, name, input, ...(signature && { signature }) };
     }
@@ -62,7 +62,10 @@ function blockOf(part: MessagePart): Block {
   }
 }
 
-/** Text, or an array. An object that holds an image goes in an array, so that the image stays one. */
+/**
+ * Gives text or an array. An object that holds an image goes in an array, so that the image
+ * survives.
+ */
 function resultContent(output: unknown): unknown {
   if (typeof output === "string" || Array.isArray(output)) return output;
   let hasImage = false;
@@ -73,7 +76,7 @@ function resultContent(output: unknown): unknown {
   return hasImage ? [output] : text;
 }
 
-/** Nothing, for what is no block: a plugin wrote it. */
+/** Gives `undefined` for a malformed block, which a plugin may have written. */
 function partOf(block: Block): MessagePart | undefined {
   switch (block?.type) {
     case "text":
@@ -96,8 +99,8 @@ function partOf(block: Block): MessagePart | undefined {
       };
     case "tool_use": {
       const { id: toolCallId, name: toolName, input, signature } = block;
-      const proof = signature && { metadata: { signature } };
-      return { type: "tool-call", toolCallId, toolName, input, ...proof };
+      const signed = signature && { metadata: { signature } };
+      return { type: "tool-call", toolCallId, toolName, input, ...signed };
     }
     case "tool_result": {
       const { tool_use_id: toolCallId, name: toolName, content: output, is_error } = block;

@@ -2,7 +2,7 @@
 
 import { safeJsonParse } from "../internal/text.ts";
 import type { AgentModelEvent, AgentUsage, FinishReason } from "../model-types.ts";
-import { type Content, isLink, proofOf, type Turn, turnsOf } from "./conversation.ts";
+import { type Content, isLink, signedFieldsOf, type Turn, turnsOf } from "./conversation.ts";
 import { callEvents, type PendingCall, usageEvent } from "./reply.ts";
 import { type Protocol, parseEvent } from "./transport.ts";
 import type { StreamContext, StreamRequest } from "./types.ts";
@@ -38,7 +38,7 @@ type Delta = Maybe<{
 
 type Chunk = Maybe<{ choices: Maybe<{ delta: Delta; finish_reason: string }>[]; usage: Usage }>;
 
-/** These refuse a message with a field that they do not know. */
+/** These providers refuse a message with a field that they do not know. */
 const STRICT = ["cerebras", "groq", "mistral", "openai-native"];
 
 export const openAi: Protocol = {
@@ -80,7 +80,7 @@ function messagesOf(turn: Turn, isStrict: boolean): object[] {
   const calls = turn.parts
     .filter((part) => part.type === "tool-call")
     .map((call) => {
-      const { signature } = proofOf(call);
+      const { signature } = signedFieldsOf(call);
       return {
         id: call.toolCallId,
         type: "function",
@@ -89,7 +89,9 @@ function messagesOf(turn: Turn, isStrict: boolean): object[] {
       };
     });
   const details = turn.parts
-    .flatMap((part) => (part.type === "reasoning" && (proofOf(part).details as Detail[])) || [])
+    .flatMap(
+      (part) => (part.type === "reasoning" && (signedFieldsOf(part).details as Detail[])) || [],
+    )
     .filter((detail) => detail.type?.startsWith("reasoning."));
   // A tool's message can hold only text.
   const images = turn.answers.flatMap((answer) => answer.images);

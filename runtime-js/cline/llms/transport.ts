@@ -15,7 +15,7 @@ import { eventData } from "./sse.ts";
 import type { StreamContext, StreamRequest } from "./types.ts";
 
 export interface Protocol {
-  /** Under the base URL. */
+  /** The path is relative to the base URL. */
   path: string;
   headers(key: string | undefined): Record<string, string>;
   body(request: StreamRequest, context: StreamContext): object;
@@ -29,17 +29,20 @@ export interface Protocol {
 /** A local model can take minutes over a long prompt. */
 const SILENCE_MS = 300_000;
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
-/** For `Retry-After`. Where a server names no time, backing off is left to the agent loop. */
+/**
+ * These limit how `Retry-After` is obeyed. Without that header, the agent loop does the backing
+ * off.
+ */
 const MAX_WAITS = 3;
 const MAX_WAIT_MS = 60_000;
 
-/** Ends with a `finish`, and never throws. */
+/** Streams a reply. It always ends with a `finish` event, and never throws. */
 export async function* streamReply(
   protocol: Protocol,
   request: StreamRequest,
   context: StreamContext,
 ): AsyncGenerator<AgentModelEvent> {
-  const exchange = new Exchange(context);
+  const exchange = new HttpExchange(context);
   try {
     const response = await exchange.post(protocol, protocol.body(request, context));
     const reason = yield* protocol.read(eventData(exchange.read(response)), context);
@@ -54,7 +57,7 @@ export async function* streamReply(
   }
 }
 
-/** The object in an event. Throws if the event is an error. */
+/** Parses an event's data, and throws if the event is an error. */
 export function parseEvent<Shape>(data: string): Shape {
   const event = safeJsonParse(data);
   if (!isRecord(event)) {
@@ -66,7 +69,7 @@ export function parseEvent<Shape>(data: string): Shape {
   return event as Shape;
 }
 
-class Exchange {
+class HttpExchange {
   requestId: string | undefined;
   readonly #context: StreamContext;
   readonly #ending = new AbortController();
@@ -95,7 +98,7 @@ class Exchange {
         // Servers refuse half of a surrogate pair, which cutting a text can leave.
         typeof value === "string" ? value.toWellFormed() : value,
       ),
-      // Following one would take the key and the conversation to another host.
+      // Following a redirect could take the key and the conversation to another host.
       redirect: "manual",
       signal: this.#signal,
     };
@@ -190,7 +193,7 @@ function addressOf({ config, provider }: StreamContext, path: string): URL {
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new ProviderError(`provider "${provider.id}" needs a \`baseUrl\` that is http or https`);
   }
-  // Not joined as text, since Azure's has a query.
+  // The path is not simply appended, since Azure's base URL has a query.
   url.pathname = url.pathname.replace(/\/*$/, path);
   return url;
 }
@@ -199,7 +202,7 @@ async function keyOf({ config, provider }: StreamContext, url: URL): Promise<str
   const variables = config.apiKeyEnv ?? provider.apiKeyEnv ?? [];
   let key = config.apiKey?.trim() || (await config.apiKeyResolver?.())?.trim();
   for (const name of variables) key ||= process.env[name]?.trim();
-  // Any other server is left to say whether it wants one.
+  // Only the vendor's own server is known to need a key. Any other can say so itself.
   const isVendor =
     url.protocol === "https:" && url.origin === URL.parse(provider.api ?? "")?.origin;
   const hasOwnHeaders = Object.keys(config.headers ?? {}).length > 0;
@@ -216,7 +219,7 @@ async function keyOf({ config, provider }: StreamContext, url: URL): Promise<str
   return key || undefined;
 }
 
-/** In milliseconds. `Retry-After` is seconds or a date. */
+/** Gives the delay in milliseconds. `Retry-After` holds seconds or a date. */
 function retryDelay(headers: Headers): number | undefined {
   const after = headers.get("retry-after") ?? "";
   const delays = [
@@ -235,7 +238,7 @@ function rootCause(error: unknown): string {
   return message.replace(/^error sending request.*?\): (client error \(\w+\): )?/, "");
 }
 
-/** The process has no grant for the host, which waiting will not change. */
+/** Whether the process has no grant for the host, which waiting will not change. */
 function isDenial(error: unknown): boolean {
   return [error, Object(error).cause].some((each) => Object(each).name === "NotCapable");
 }

@@ -3,7 +3,7 @@
 import type { AgentMessage, AgentModelEvent, ToolDefinition } from "../model-types.ts";
 import type { BasicLogger, MaybePromise, Metadata } from "../types.ts";
 
-/** In dollars for a million tokens. */
+/** Prices are in dollars for a million tokens. */
 export interface Pricing {
   input?: number;
   output?: number;
@@ -16,11 +16,11 @@ export interface ModelInfo {
   name?: string;
   description?: string;
   contextWindow?: number;
-  /** Of output. */
+  /** The most tokens that the model writes in one reply. */
   maxTokens?: number;
   capabilities?: readonly string[];
   pricing?: Pricing;
-  /** Absent for a model that chats. */
+  /** This is absent for a chat model. */
   operation?: string;
 }
 
@@ -62,7 +62,7 @@ export interface Manifest {
   defaultModelId: string;
   models: readonly ModelDefinition[];
   capabilities?: readonly string[];
-  /** Its usual address. */
+  /** The provider's default base URL. */
   api?: string;
   apiKeyEnv?: readonly string[];
   metadata?: Metadata;
@@ -164,8 +164,8 @@ export interface Message {
   content: string | Block[];
 }
 
-/** The `metadata` of a model's reasoning and tool calls: what it must be given back with them. */
-export interface Proof {
+/** The `metadata` of reasoning and tool calls, which the provider needs back in later requests. */
+export interface Signed {
   signature?: string;
   redactedData?: string;
   /** The reasoning as the server sent it. */

@@ -17,7 +17,7 @@ export function intersection(left: JsonSchema, right: JsonSchema): JsonSchema {
   return distribute(parts) ?? combine(parts);
 }
 
-/** `(A | B) & C` as `(A & C) | (B & C)`, if all of them are plain objects. */
+/** Rewrites `(A | B) & C` as `(A & C) | (B & C)`, if all of them are plain objects. */
 function distribute(parts: JsonSchema[]): JsonSchema | undefined {
   for (const keyword of ["oneOf", "anyOf"]) {
     for (const union of parts) {

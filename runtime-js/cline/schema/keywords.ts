@@ -55,7 +55,7 @@ export function enumeration(values: unknown[]): JsonSchema {
   return { ...(otherTypes.length === 0 && { type }), enum: values };
 }
 
-/** Nothing, if JSON has no way to write one of the values. */
+/** Gives `undefined` if JSON has no way to write one of the values. */
 export function literal(values: unknown[]): JsonSchema | undefined {
   if (values.some((value) => value === undefined || typeof value === "bigint")) return undefined;
   return values.length === 1 ? { type: typeOf(values[0]), const: values[0] } : enumeration(values);
@@ -98,7 +98,7 @@ const SCHEMA_HOLDERS = [
   "allOf",
 ];
 
-/** By keyword, because `default` and `examples` hold data, which may look like a schema. */
+/** Goes by keyword, because `default` and `examples` hold data that may look like a schema. */
 function subschemas(schema: JsonSchema): JsonSchema[] {
   return [
     ...SCHEMA_MAPS.flatMap((keyword) => Object.values(schema[keyword] ?? {})),

@@ -38,7 +38,8 @@ export function fromLibrary(schema: unknown): ToolSchema | undefined {
         "convert it with the library's JSON Schema adapter first",
     );
   }
-  // A copy, because the result is paired with its parser by identity and a library may cache it.
+  // The result is copied, because it is paired with its parser by identity and a library may cache
+  // it.
   const json = { ...standard.jsonSchema.input({ target }) };
   return { json, parse: standardParser(standard), flaw: "library" };
 }

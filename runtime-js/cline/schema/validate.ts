@@ -12,7 +12,7 @@ export interface ZodParsing {
   safeParseAsync(input: unknown): Promise<ZodResult>;
 }
 
-/** Not zod's `~standard.validate`, which old versions lack and which runs async checks twice. */
+/** Avoids zod's `~standard.validate`, which old versions lack and which runs async checks twice. */
 export function zodParser(schema: ZodParsing): ToolSchema["parse"] {
   return async (input) => {
     const result = await schema.safeParseAsync(input);
@@ -29,7 +29,7 @@ export function standardParser(standard: StandardProperties): ToolSchema["parse"
   };
 }
 
-/** The parsed value. Otherwise throws the issues, laid out as zod's `prettifyError` does. */
+/** Returns the parsed value, or throws the issues, laid out as zod's `prettifyError` does. */
 export function validateWithZod(schema: ZodParsing, input: unknown): unknown {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
@@ -47,7 +47,7 @@ function accessor(key: string | number, position: number): string {
   return position === 0 ? key : `.${key}`;
 }
 
-// `Array.from` rather than `map`, because ArkType's issues and paths are subclasses of `Array`.
+// This avoids `map`, because ArkType's issues and paths are subclasses of `Array`.
 function plainIssues(issues: readonly StandardIssue[]): InputIssue[] {
   return Array.from(issues, ({ path, message }) => ({
     path: Array.from(path ?? [], (segment) => {

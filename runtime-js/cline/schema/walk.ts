@@ -7,7 +7,7 @@ import type { Side } from "./standard.ts";
 export interface Dialect<Node> {
   /** The keywords for one node, without its metadata. */
   convert(node: Node, walker: Walker<Node>): JsonSchema;
-  /** `description` and the like. An `id` moves the node to `$defs`. */
+  /** Gives `description` and similar keywords. An `id` moves the node to `$defs`. */
   metadata(node: Node): JsonSchema | undefined;
 }
 

@@ -98,7 +98,7 @@ function convert({ _def: def }: Zod3, walker: Walker<Zod3>): JsonSchema {
     case "ZodUnion":
       return { anyOf: def.options.map(visit) };
     case "ZodDiscriminatedUnion":
-      // A `Map` until 3.20.
+      // `options` is a `Map` before zod 3.20.
       return { oneOf: Array.from(def.options.values(), visit) };
     case "ZodIntersection":
       return intersection(visit(def.left), visit(def.right));
@@ -135,7 +135,9 @@ function unlistedKeys(
   return unknownKeys === "strict" || side === "output" ? false : undefined;
 }
 
-/** Not zod's own `isOptional()`, which parses `undefined` and so runs the plugin's refinements. */
+/**
+ * Avoids zod's own `isOptional()`, which parses `undefined` and so runs the plugin's refinements.
+ */
 function isOptional({ _def: def }: Zod3, side: Side): boolean {
   switch (def.typeName) {
     case "ZodOptional":
@@ -216,7 +218,10 @@ function constraints(checks: Check[]): Constraints {
   return result;
 }
 
-/** Not `RegExp.escape`, which writes even a leading letter in hex; a model has to read this. */
+/**
+ * Avoids `RegExp.escape`, which writes even a leading letter in hex, since a model reads the
+ * result.
+ */
 function literally(text: string): string {
   return text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
 }

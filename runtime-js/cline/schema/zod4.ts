@@ -20,7 +20,7 @@ interface Zod4 extends ZodParsing {
     pattern: RegExp;
     innerType: Zod4;
   };
-  /** In the classic API only. */
+  /** Only the classic API has this method. */
   meta?(): JsonSchema | undefined;
 }
 
@@ -171,7 +171,7 @@ const NUMBER_RANGES: Record<string, [number, number]> = {
   float64: [-Number.MAX_VALUE, Number.MAX_VALUE],
 };
 
-/** The formats that JSON Schema names differently, or (as "") has no equal of. */
+/** These formats have another name in JSON Schema, or none, which is written as "". */
 const FORMAT_NAMES: Record<string, string> = {
   guid: "uuid",
   url: "uri",

@@ -1,4 +1,4 @@
-// Odds and ends of `@cline/shared`.
+// Small functions and constants that `@cline/shared` exports.
 
 import { newId } from "../internal/id.ts";
 import { safeJsonParse, truncateStr } from "../internal/text.ts";
@@ -63,7 +63,7 @@ export function sanitizeSurrogates(text: string): string {
   return text.toWellFormed();
 }
 
-/** clinch runs only where they are already. */
+/** Returns the path unchanged, since clinch runs only on systems with POSIX separators. */
 export function toPosixSeparators(path: string): string {
   return path;
 }
@@ -75,7 +75,7 @@ export function truncateSplit(text = "", separator = "/", limit = 100): string {
   return head ? `${head.slice(0, limit - 1)}\u2026` : truncateStr(text, limit);
 }
 
-/** The two largest units. */
+/** Shows the two largest units, as in "3h 12m". */
 export function formatUptime(milliseconds: number): string {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
   const counts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];

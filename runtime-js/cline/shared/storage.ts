@@ -3,7 +3,7 @@
 
 import { trimNonEmpty } from "../internal/text.ts";
 
-/** What a plugin has set, which the `IfUnset` setters give way to. */
+/** The folders that a plugin has set. They win over those from the `IfUnset` setters. */
 const chosen: { home?: string; cline?: string } = {};
 const suggested: typeof chosen = {};
 

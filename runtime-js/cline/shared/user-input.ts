@@ -25,7 +25,7 @@ export function parseUserCommandEnvelope(
   return slash ? { slash, content: content.trim() } : undefined;
 }
 
-/** Keeps what is between the tags. */
+/** Removes the tags, and keeps what is between them. */
 export function xmlTagsRemoval(text?: string, tag?: string): string {
   if (!text?.trim()) return "";
   return tag ? text.replace(element(tag), "$1") : text;
@@ -44,7 +44,7 @@ export function stripModeNotices(text?: string): string {
   return (text ?? "").replace(element("mode_notice"), "").trim();
 }
 
-/** As the user typed it. */
+/** Recovers the text as the user typed it. */
 export function formatDisplayUserInput(text?: string): string {
   const words = stripModeNotices(normalizeUserInput(text));
   const command = parseUserCommandEnvelope(text);

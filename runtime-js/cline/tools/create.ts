@@ -5,8 +5,8 @@ import { fromLibrary } from "../schema/library.ts";
 import type { AgentTool, JsonSchema, ToolSchema } from "../types.ts";
 
 /**
- * What we know of the library schema behind each JSON Schema that we handed to the plugin. It is kept aside,
- * so that the plugin sees exactly the objects that Cline would give it.
+ * Maps each JSON Schema that was handed to the plugin to the library schema behind it. It is kept
+ * aside so that the plugin sees exactly the objects that Cline would give it.
  */
 const origins = new WeakMap<object, ToolSchema>();
 

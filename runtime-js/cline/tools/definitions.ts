@@ -8,13 +8,13 @@ import type { Outcome } from "./native.ts";
 
 type Timed = "fileRead" | "search" | "bash" | "webFetch" | "editor" | "applyPatch";
 
-/** A time limit is for each item. */
+/** Each time limit applies to one item of a call's input. */
 export type ToolConfig = { cwd?: string } & { [Tool in Timed as `${Tool}TimeoutMs`]?: number };
 
 const MAX_QUERY = 200;
 
 export function readFilesTool(executor: Executors["readFile"], config: ToolConfig): AgentTool {
-  const item = items("read_files", config, config.fileReadTimeoutMs);
+  const item = itemRunner("read_files", config, config.fileReadTimeoutMs);
   const label = ({ path, start_line: start, end_line: end }: FileRequest) =>
     start || end ? `${path}:${start ?? 1}-${end ?? "EOF"}` : path;
   return define<{ files: FileRequest[] }>("read_files", 20_000, 1, ({ files }, call) =>
@@ -23,7 +23,7 @@ export function readFilesTool(executor: Executors["readFile"], config: ToolConfi
 }
 
 export function searchTool(executor: Executors["search"], config: ToolConfig): AgentTool {
-  const item = items("search_codebase", config, config.searchTimeoutMs);
+  const item = itemRunner("search_codebase", config, config.searchTimeoutMs);
   return define<{ queries: string[] }>("search_codebase", 60_000, 1, ({ queries }, call) =>
     Promise.all(
       queries.map((query) => item(query, call, (context) => executor(query, context.cwd, context))),
@@ -32,7 +32,7 @@ export function searchTool(executor: Executors["search"], config: ToolConfig): A
 }
 
 export function createShellTool(executor: Executors["bash"], config: ToolConfig = {}): AgentTool {
-  const item = items("run_commands", config, config.bashTimeoutMs);
+  const item = itemRunner("run_commands", config, config.bashTimeoutMs);
   return define<{ commands: string[] }>("run_commands", 60_000, 0, async ({ commands }, call) => {
     const outcomes = [];
     for (const [commandIndex, command] of commands.entries()) {
@@ -52,7 +52,7 @@ export function createShellTool(executor: Executors["bash"], config: ToolConfig 
 }
 
 export function webFetchTool(executor: Executors["webFetch"], config: ToolConfig): AgentTool {
-  const item = items("fetch_web_content", config, config.webFetchTimeoutMs);
+  const item = itemRunner("fetch_web_content", config, config.webFetchTimeoutMs);
   type Input = { requests: { url: string; prompt: string }[] };
   return define<Input>("fetch_web_content", 60_000, 2, ({ requests }, call) =>
     Promise.all(
@@ -64,7 +64,7 @@ export function webFetchTool(executor: Executors["webFetch"], config: ToolConfig
 }
 
 export function editorTool(executor: Executors["editor"], config: ToolConfig): AgentTool {
-  const item = items("editor", config, config.editorTimeoutMs);
+  const item = itemRunner("editor", config, config.editorTimeoutMs);
   return define<{ path: string; insert_line?: number | null }>(
     "editor",
     30_000,
@@ -77,7 +77,7 @@ export function editorTool(executor: Executors["editor"], config: ToolConfig): A
 }
 
 export function patchTool(executor: Executors["applyPatch"], config: ToolConfig): AgentTool {
-  const item = items("apply_patch", config, config.applyPatchTimeoutMs);
+  const item = itemRunner("apply_patch", config, config.applyPatchTimeoutMs);
   return define<object>("apply_patch", 30_000, 0, (patch, call) =>
     item("apply_patch", call, (context) => executor(patch, context.cwd, context)),
   );
@@ -139,8 +139,10 @@ function define<Input>(
 
 type Work = (context: ToolContext & { cwd: string }) => Promise<unknown>;
 
-/** Gives what runs one item of this tool. An item that fails does not fail the call. */
-function items(name: keyof typeof FAILURES, { cwd }: ToolConfig, limitMs: number | undefined) {
+/**
+ * Makes the function that runs one item of this tool. An item that fails does not fail the call.
+ */
+function itemRunner(name: keyof typeof FAILURES, { cwd }: ToolConfig, limitMs: number | undefined) {
   return async (query: string, call: ToolContext, work: Work): Promise<Outcome> => {
     const late = new AbortController();
     const signal = AbortSignal.any([late.signal, ...(call?.signal ? [call.signal] : [])]);

@@ -27,7 +27,7 @@ function cancelAll(): void {
   for (const resource of running) core.tryClose(resource);
 }
 
-/** `input` holds one item. */
+/** Runs a built-in tool on an input that holds a single item. */
 export async function runNative(
   name: string,
   input: unknown,

@@ -84,7 +84,7 @@ export function createDefaultTools(options: Options): AgentTool[] {
     make("WebFetch", "webFetch", webFetchTool),
     make("Editor", "editor", editorTool) ?? make("ApplyPatch", "applyPatch", patchTool),
     make("Skills", "skills", skillsTool),
-    // A run that nobody attends has nobody to ask.
+    // A run that ends by submitting is unattended, so it has nobody to ask.
     make("SubmitAndExit", "submit", submitTool) ?? make("AskQuestion", "askQuestion", questionTool),
   ].filter((tool) => tool !== undefined);
 }

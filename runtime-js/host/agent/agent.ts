@@ -8,16 +8,16 @@ import { type AgentTool, newId } from "../../cline/index.ts";
 import type { AgentMessage } from "../../cline/model-types.ts";
 import { messageOf } from "../failure.ts";
 import { tell } from "../mailbox.ts";
-import { Line } from "./line.ts";
 import { type ModelPlan, modelOf } from "./model.ts";
+import { Runner } from "./runner.ts";
 
-/** Made in `crates/frontends/src/agent/run.rs`. */
+/** `crates/frontends/src/agent/run.rs` makes the plan. */
 interface Plan extends ModelPlan {
   prompt: string;
   systemPrompt: string;
   sessionId: string;
   tools: Omit<AgentTool, "execute">[];
-  /** Those that some plugin has. */
+  /** The hooks that at least one plugin has. */
   hooks: string[];
   maxIterations: number;
 }
@@ -34,7 +34,7 @@ export class HostedAgent {
   async #run(plan: Plan): Promise<void> {
     const { sessionId, systemPrompt, maxIterations, choice } = plan;
     this.#agentId ??= newId("agent");
-    const line: Line = new Line(() => agent);
+    const runner: Runner = new Runner(() => agent);
     const agent = new AgentRuntime({
       agentId: this.#agentId,
       sessionId,
@@ -43,14 +43,14 @@ export class HostedAgent {
       maxIterations,
       initialMessages: this.#history,
       messageModelInfo: { id: choice.modelId, provider: choice.providerId },
-      model: modelOf(plan, line),
-      tools: plan.tools.map((tool) => toolOf(tool, line)),
-      hooks: hooksOf(plan.hooks, line),
-      consumePendingUserMessage: () => line.steering.splice(0).join("\n\n"),
+      model: modelOf(plan, runner),
+      tools: plan.tools.map((tool) => toolOf(tool, runner)),
+      hooks: hooksOf(plan.hooks, runner),
+      consumePendingUserMessage: () => runner.steering.splice(0).join("\n\n"),
     });
-    void line.listen();
+    void runner.listen();
     const { status, outputText: text, messages, error } = await agent.run(plan.prompt);
-    line.stopListening();
+    runner.stopListening();
     this.#history = messages;
     const { lastError: reason, lastErrorClass: errorClass } = agent.snapshot();
     const ending = {
@@ -60,42 +60,42 @@ export class HostedAgent {
       ...(status !== "completed" && { reason, errorClass }),
       isOutOfTurns: error instanceof OutOfTurns,
     };
-    await tell({ type: "done", ending, unread: line.steering });
+    await tell({ type: "done", ending, unread: runner.steering });
   }
 }
 
-function toolOf(definition: Omit<AgentTool, "execute">, line: Line): AgentTool {
+function toolOf(definition: Omit<AgentTool, "execute">, runner: Runner): AgentTool {
   const execute: AgentTool["execute"] = (_, { toolCallId, snapshot }) =>
-    line.ask("execute", { id: toolCallId, snapshot });
+    runner.ask("execute", { id: toolCallId, snapshot });
   return { ...definition, execute };
 }
 
-function hooksOf(wanted: string[], line: Line): AgentHooks {
+function hooksOf(wanted: string[], runner: Runner): AgentHooks {
   const relay = <Result>(name: string) =>
     wanted.includes(name)
-      ? (payload: object) => line.ask<Result>("hook", { name, payload: sendable(payload) })
+      ? (payload: object) => runner.ask<Result>("hook", { name, payload: sendable(payload) })
       : undefined;
   return {
     beforeRun: relay("beforeRun"),
     beforeModel: relay("beforeModel"),
     afterModel: relay("afterModel"),
     afterRun: relay("afterRun"),
-    // Policy and approval are a part of this step, and a refusal is what `execute` then gives.
-    beforeTool: ({ toolCall, snapshot }) => line.ask("admit", { call: toolCall, snapshot }),
+    // The host applies policy and approval in this step. It reports a refusal from `execute`.
+    beforeTool: ({ toolCall, snapshot }) => runner.ask("admit", { call: toolCall, snapshot }),
     afterTool: ({ toolCall, result, snapshot }) =>
-      line.ask("conclude", { call: toolCall, snapshot, flaw: result.isError && result.output }),
+      runner.ask("conclude", { call: toolCall, snapshot, flaw: result.isError && result.output }),
     onEvent: (event) => {
-      if (!wanted.includes("onEvent")) return line.ask("event", { event: shown(event) });
+      if (!wanted.includes("onEvent")) return runner.ask("event", { event: printable(event) });
       // A delta leaves the history as it was, and there may be thousands of them.
       const { messages, ...snapshot } = event.snapshot;
       const history = event.type.endsWith("-delta") ? undefined : messages;
       const payload = sendable({ ...event, snapshot });
-      return line.ask("event", { event: shown(event), payload, history });
+      return runner.ask("event", { event: printable(event), payload, history });
     },
   };
 }
 
-/** JSON would make `{}` of an error. */
+/** Copies out the name and message of each error, which JSON would turn into `{}`. */
 function sendable(fields: object): object {
   const { error, result } = fields as { error?: unknown; result?: object };
   return {
@@ -105,8 +105,8 @@ function sendable(fields: object): object {
   };
 }
 
-/** Without what the events before it have said. */
-function shown({ snapshot, ...event }: AgentEvent): object {
+/** Prepares an event for printing, without what earlier events have already said. */
+function printable({ snapshot, ...event }: AgentEvent): object {
   if (event.type !== "run-finished") return { ...sendable(event), accumulatedText: undefined };
   const reason = event.result.status === "aborted" ? snapshot.lastError : undefined;
   return { ...event, result: { ...event.result, messages: undefined, reason } };

@@ -33,7 +33,7 @@ export interface CommonJsModule {
   paths?: string[];
 }
 
-/** What `require` gives for a `node:` specifier, without the cost of setting up `require`. */
+/** Loads a `node:` module without the cost of setting up `require`. */
 export function nodeModule<Exports>(specifier: string): Exports {
   return core.createLazyLoader<{ default: Exports }>(specifier)().default;
 }
@@ -44,7 +44,7 @@ export function commonJs(): ModuleClass {
   return nodeModule("node:module");
 }
 
-/** What a test file gets for `node:test` and `clinch:test`. Empty in a plugin's process. */
+/** The modules `node:test` and `clinch:test` of a test file. A plugin's process has neither. */
 export const testModules = new Map<string, object>();
 
 /** Whether the specifier is one of the five built-in packages, or a path inside one. */

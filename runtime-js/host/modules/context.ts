@@ -56,7 +56,7 @@ export class ModuleContext {
     const remedy = isPath(specifier)
       ? `there is no such file, looking from ${dirname(this.#path)}`
       : `list it in the package's dependencies, and install it in a node_modules folder at or above ${dirname(this.#path)}`;
-    // Cline has these beside it, so a plugin that it installed may lack them.
+    // Cline supplies these packages itself, so a plugin that Cline installed may lack them.
     const isSuppliedByCline = /^(nanoid|yaml|zod)(\/|$)/.test(specifier);
     const reinstall = ", or install the plugin with `clinch plugin install <source> --force`";
     throw notFound(specifier, isSuppliedByCline ? remedy + reinstall : remedy, this.#path);
@@ -82,7 +82,7 @@ export class ModuleContext {
       try {
         return read();
       } catch {
-        // Read too early, from a cycle. Under jiti that gives `undefined`.
+        // In a cycle an export can be read before it is set. Under jiti that gives `undefined`.
         return undefined;
       }
     };

@@ -30,7 +30,7 @@ function createView(exports: Namespace): Namespace {
   let defaultExport: unknown;
   const has = (key: string | symbol) => key === "default" || Object.hasOwn(exports, key);
   const get = (key: string | symbol) => {
-    // An exported promise must not make the namespace one.
+    // A module that exports a promise must not have its namespace taken for one.
     if (key !== "default") return key === "then" && !has(key) ? undefined : exports[key];
     defaultExport ??= realValue(exports);
     return defaultExport;
@@ -56,7 +56,7 @@ function realValue(exports: Namespace): unknown {
   for (const key of value === exports ? [] : Object.keys(exports)) {
     if (key !== "default") addHidden(target, key, () => exports[key]);
   }
-  // `this`, because a subclass inherits the getter.
+  // The getter returns `this` because a subclass inherits it.
   addHidden(target, "default", function (this: unknown) {
     return this;
   });

@@ -13,7 +13,7 @@ import {
 import { dirname, ModuleContext, type Request } from "./context.ts";
 import { type Namespace, namespaceOf } from "./interop.ts";
 
-/** Boxed, because a namespace that exports `then` must not be awaited. */
+/** A namespace is wrapped in an object, because one that exports `then` must not be awaited. */
 export interface Loaded {
   namespace: Namespace;
 }
@@ -81,7 +81,7 @@ class Instance implements Loaded {
 
   async evaluate(): Promise<void> {
     try {
-      // Lets the importer note that it waits for us, before we import it in turn.
+      // Yielding lets the importer note that it waits for this module, which may import it in turn.
       await undefined;
       const body = this.#start() as Generator<Request> | AsyncGenerator<Request>;
       let step = await body.next();
@@ -136,7 +136,9 @@ function loadSync({ url, path }: Request): Loaded {
   return instance ?? { namespace: required(path) };
 }
 
-/** Runs the file as the given CommonJS module. False if it is not one that we compile. */
+/**
+ * Runs the file as the given CommonJS module. Returns false if clinch does not compile that file.
+ */
 export function requireCompiled(module: CommonJsModule, path: string): boolean {
   const compiled = compile(path);
   if (!compiled) return false;

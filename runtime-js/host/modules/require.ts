@@ -10,7 +10,7 @@ import { withReason } from "../failure.ts";
 import { isHostModule, type ModuleClass, requireHostModule, testModules } from "./builtins.ts";
 import { requireCompiled } from "./lenient.ts";
 
-/** Called by `node:module` as it is first loaded. */
+/** `node:module` calls this when it is first loaded. */
 export function extendRequire(Module: ModuleClass): void {
   const {
     _extensions: handlers,
@@ -54,7 +54,9 @@ export function extendRequire(Module: ModuleClass): void {
   };
 }
 
-/** Called by `node:module` in place of `core.compileFunction`, whose result it has. */
+/**
+ * `node:module` calls this in place of `core.compileFunction`, and gets the same kind of result.
+ */
 export function compileCommonJs(
   source: string,
   url: string,
@@ -63,7 +65,7 @@ export function compileCommonJs(
   return typeof compiled === "function" ? [compiled, null] : [null, { thrown: compiled }];
 }
 
-/** The error that `require` reports is its own, not this second attempt's. */
+/** Hides its own failure, so that `require` reports the error of its first attempt. */
 function resolveQuietly(request: string, referrer: string): string | null | undefined {
   try {
     return op_clinch_resolve(request, referrer)?.path;

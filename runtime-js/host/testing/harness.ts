@@ -1,11 +1,12 @@
-// `clinch:test`. The sessions are the runner's, in `crates/authoring/src/testing/harness.rs`; this only asks.
+// Implements `clinch:test` by asking `crates/authoring/src/testing/harness.rs`, which owns the
+// sessions.
 
 import type * as Api from "clinch:test";
 import { ask } from "../mailbox.ts";
 import { nodeModule } from "../modules/builtins.ts";
 import type { Run } from "./run.ts";
 
-interface Heard {
+interface Recorded {
   events: Api.PluginEvent[];
   logs: Api.LogEntry[];
   updates: { tool: string; update: unknown }[];
@@ -80,13 +81,13 @@ class Session implements Api.PluginSession {
 
   run(prompt: string, { recording, ...options }: Api.RunOptions = {}): Promise<Api.RunResult> {
     if (recording === undefined) return this.#ask("run", { ...options, prompt });
-    // Read here, where the test's confinement decides whether it may be.
+    // The file is read in this process, so that the test's confinement applies to it.
     const text = nodeModule<typeof import("node:fs")>("node:fs").readFileSync(recording, "utf8");
     return this.#ask("run", { ...options, prompt, recording: { name: String(recording), text } });
   }
 
-  async events(): Promise<Heard["events"]> {
-    return (await this.#ask<Heard>("heard")).events;
+  async events(): Promise<Recorded["events"]> {
+    return (await this.#ask<Recorded>("heard")).events;
   }
 
   async waitForEvent(name: string, timeoutMs = 10_000): Promise<Api.PluginEvent> {
@@ -99,12 +100,12 @@ class Session implements Api.PluginSession {
     }
   }
 
-  async logs(): Promise<Heard["logs"]> {
-    return (await this.#ask<Heard>("heard")).logs;
+  async logs(): Promise<Recorded["logs"]> {
+    return (await this.#ask<Recorded>("heard")).logs;
   }
 
-  async updates(): Promise<Heard["updates"]> {
-    return (await this.#ask<Heard>("heard")).updates;
+  async updates(): Promise<Recorded["updates"]> {
+    return (await this.#ask<Recorded>("heard")).updates;
   }
 
   async close(): Promise<void> {
@@ -116,7 +117,7 @@ class Session implements Api.PluginSession {
   }
 }
 
-/** The first four of Cline's tools take a batch, and give a result for each item. */
+/** Makes a result in the tool's own shape. A tool that takes a batch has one for each item. */
 function emptySuccess(name: string, input: unknown): unknown {
   if (["ask_question", "skills", "submit_and_exit"].includes(name)) return "";
   const result = (query: unknown) => ({ query, result: "", success: true });

@@ -1,4 +1,4 @@
-// `node:test`, as far as test files use it. The mocks are Deno's.
+// Implements the parts of `node:test` that test files use. The mocks are Deno's.
 
 import { isRecord } from "../../cline/index.ts";
 import { nodeModule } from "../modules/builtins.ts";

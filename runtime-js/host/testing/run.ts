@@ -11,7 +11,7 @@ export type Body = (context: object, done?: (error?: unknown) => void) => unknow
 export type HookKind = "before" | "after" | "beforeEach" | "afterEach";
 
 export interface Options {
-  /** Each may be the reason. */
+  /** `skip` and `todo` may hold the reason. */
   skip?: boolean | string;
   todo?: boolean | string;
   only?: boolean;
@@ -25,10 +25,10 @@ const LINGER_MS = 2000;
 
 export class Run {
   readonly filters: string[];
-  /** Saved, since a test may mock them. */
+  /** The timers are saved because a test may mock them. */
   readonly timers = { setTimeout, clearTimeout, now: Date.now };
   readonly root: Test;
-  /** The innermost is last. */
+  /** The tests that are running, with the innermost last. */
   readonly running: Test[] = [];
   readonly #scope: AsyncLocalStorage<Test>;
   hasOnly = false;
@@ -77,7 +77,7 @@ export class Test {
     beforeEach: [],
     afterEach: [],
   };
-  /** Run after its hooks, last first. */
+  /** These run after the test's hooks, last first. */
   readonly cleanups: (() => unknown)[] = [];
   readonly controller = new AbortController();
   /** The `t` that its body and hooks are given. */
@@ -110,7 +110,10 @@ export class Test {
     run.hasOnly ||= options.only === true;
   }
 
-  /** Settles when the child has run, but at once in a suite, which does not start until it is whole. */
+  /**
+   * Settles when the child has run. In a suite it settles at once, as children run after all are
+   * added.
+   */
   add(child: Test): Promise<void> {
     this.count += 1;
     this.#children.push(child);
@@ -241,7 +244,7 @@ export class Test {
     for (const child of this.#children) await child.#declared();
   }
 
-  /** The nearest is first. */
+  /** Lists the enclosing suites and tests, nearest first. */
   #ancestors(): Test[] {
     return this.#parent ? [this.#parent, ...this.#parent.#ancestors()] : [];
   }

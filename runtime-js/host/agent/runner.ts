@@ -1,9 +1,9 @@
-// The agent's line to its runner.
+// The agent's connection to the Rust code that runs it.
 
 import type { AgentRuntime } from "../../cline/agents/runtime.ts";
 import { ask } from "../mailbox.ts";
 
-/** Every answer brings the news, so what a hook or a tool emits is known by the time it returns. */
+/** Every answer carries new steering, so the agent has it as soon as a hook or a tool returns. */
 interface Answer<Value> {
   value?: Value;
   error?: string;
@@ -11,17 +11,17 @@ interface Answer<Value> {
   interruption?: string;
 }
 
-export class Line {
-  /** What plugins have said to the model, and it has not yet been told. */
+export class Runner {
+  /** Messages from plugins that the model has not been given yet. */
   readonly steering: string[] = [];
   readonly #agent: () => AgentRuntime;
-  #isDeaf = false;
+  #hasStoppedListening = false;
 
   constructor(agent: () => AgentRuntime) {
     this.#agent = agent;
   }
 
-  /** `Question` in `crates/frontends/src/agent/messages.rs`. */
+  /** Sends a `Question` of `crates/frontends/src/agent/messages.rs`. */
   async ask<Value>(op: string, fields: object = {}): Promise<Value> {
     const { value, error, steering, interruption } = await ask<Answer<Value>>({ op, ...fields });
     this.steering.push(...steering);
@@ -34,13 +34,13 @@ export class Line {
     return value as Value;
   }
 
-  /** For news that comes while nothing else is being asked. The last wait is never answered. */
+  /** Waits for steering and interruptions between questions. The last wait is never answered. */
   async listen(): Promise<void> {
-    while (!this.#isDeaf) await this.ask("wait");
+    while (!this.#hasStoppedListening) await this.ask("wait");
   }
 
-  /** Or it would take the next run's news. */
+  /** A finished run must stop listening, or it would take the next run's steering. */
   stopListening(): void {
-    this.#isDeaf = true;
+    this.#hasStoppedListening = true;
   }
 }
