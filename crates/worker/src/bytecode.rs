@@ -17,18 +17,18 @@ const COMMONJS_PARAMETERS: [&str; 5] = ["exports", "require", "module", "__filen
 
 pub struct Bytecode {
     cache: Cache,
-    unsaved: RefCell<Vec<(Key, Unit)>>,
+    unsaved: RefCell<Vec<(Key, Code)>>,
 }
 
 struct Key {
     kind: &'static str,
     url: Url,
     source_hash: u64,
-    /// The cache has it already, from a session with no call.
+    /// Whether the cache already has bytecode for it, from a session that made no call.
     is_cached: bool,
 }
 
-enum Unit {
+enum Code {
     Script(v8::Global<v8::UnboundScript>),
     Function(v8::Global<v8::Function>),
 }
@@ -41,7 +41,7 @@ impl Bytecode {
         }
     }
 
-    /// `None` leaves an exception in the scope.
+    /// Compiles a script. If it gives `None`, an exception is pending in the scope.
     pub fn script<'s>(
         &self,
         scope: &mut PinScope<'s, '_>,
@@ -58,13 +58,13 @@ impl Bytecode {
                     script_compiler::compile(scope, source, options, NoCacheReason::NoReason)?;
                 Some((
                     script,
-                    Unit::Script(v8::Global::new(scope, script.get_unbound_script(scope))),
+                    Code::Script(v8::Global::new(scope, script.get_unbound_script(scope))),
                 ))
             },
         )
     }
 
-    /// The file as the function that `require` calls. `None` leaves an exception in the scope.
+    /// Compiles the function that `require` calls. If it gives `None`, an exception is pending.
     pub fn commonjs<'s>(
         &self,
         scope: &mut PinScope<'s, '_>,
@@ -76,7 +76,7 @@ impl Bytecode {
             v8::ValueViewData::TwoByte(units) => !cache::hash(
                 units
                     .iter()
-                    .flat_map(|unit| unit.to_le_bytes())
+                    .flat_map(|code| code.to_le_bytes())
                     .collect::<Vec<_>>(),
             ),
         };
@@ -97,18 +97,18 @@ impl Bytecode {
                     options,
                     NoCacheReason::NoReason,
                 )?;
-                Some((function, Unit::Function(v8::Global::new(scope, function))))
+                Some((function, Code::Function(v8::Global::new(scope, function))))
             },
         )
     }
 
-    /// An entry is the bytecode, and then a byte for `was_called`.
+    /// Writes the unsaved bytecode. Each cache entry ends with a byte that records `was_called`.
     pub fn save(&self, scope: &mut PinScope, was_called: bool) {
         let unsaved = self.unsaved.take().into_iter();
-        for (key, unit) in unsaved.filter(|(key, _)| was_called || !key.is_cached) {
-            let data = match unit {
-                Unit::Script(script) => Local::new(scope, script).create_code_cache(),
-                Unit::Function(function) => Local::new(scope, function).create_code_cache(),
+        for (key, code) in unsaved.filter(|(key, _)| was_called || !key.is_cached) {
+            let data = match code {
+                Code::Script(script) => Local::new(scope, script).create_code_cache(),
+                Code::Function(function) => Local::new(scope, function).create_code_cache(),
             };
             if let Some(data) = data {
                 let entry = [&data[..], &[was_called.into()]].concat();
@@ -122,7 +122,7 @@ impl Bytecode {
         scope: &mut PinScope<'s, 'i>,
         (kind, url, source_hash): (&'static str, &Url, u64),
         text: Local<'s, v8::String>,
-        compile: impl FnOnce(&mut PinScope<'s, 'i>, &mut Source, CompileOptions) -> Option<(T, Unit)>,
+        compile: impl FnOnce(&mut PinScope<'s, 'i>, &mut Source, CompileOptions) -> Option<(T, Code)>,
     ) -> Option<T> {
         let name = v8::String::new(scope, url.as_str())?.into();
         let origin =
@@ -139,7 +139,7 @@ impl Bytecode {
                 CompileOptions::NoCompileOptions,
             ),
         };
-        let (compiled, unit) = compile(scope, &mut source, options)?;
+        let (compiled, code) = compile(scope, &mut source, options)?;
         let is_cached = source
             .get_cached_data()
             .is_some_and(|data| !data.rejected());
@@ -151,7 +151,7 @@ impl Bytecode {
                     source_hash,
                     is_cached,
                 },
-                unit,
+                code,
             ));
         }
         Some(compiled)

@@ -19,15 +19,15 @@ pub fn hash(text: impl AsRef<[u8]>) -> u64 {
 }
 
 #[derive(Clone, Default)]
-pub struct Cache(Option<Arc<Place>>);
+pub struct Cache(Option<Arc<CacheFolder>>);
 
-struct Place {
+struct CacheFolder {
     folder: PathBuf,
     /// Modules are named relative to this, so that a cache still serves a plugin that has moved.
     entry: Url,
 }
 
-impl Place {
+impl CacheFolder {
     fn path(&self, kind: &str, url: &Url) -> PathBuf {
         let name = self
             .entry
@@ -40,7 +40,7 @@ impl Place {
 impl Cache {
     /// With no folder, as by default, every lookup misses and nothing is kept.
     pub fn new(folder: Option<PathBuf>, entry: Url) -> Self {
-        Self(folder.map(|folder| Arc::new(Place { folder, entry })))
+        Self(folder.map(|folder| Arc::new(CacheFolder { folder, entry })))
     }
 
     pub fn is_enabled(&self) -> bool {
@@ -51,14 +51,14 @@ impl Cache {
         checked_file::read(&self.0.as_ref()?.path(kind, url), source_hash)
     }
 
-    /// Best effort: a cache that cannot be written only costs time.
+    /// Ignores errors, since a cache that cannot be written only costs time.
     pub fn put(&self, kind: &str, url: &Url, source_hash: u64, data: &[u8]) {
-        if let Some(place) = &self.0 {
-            let _ = checked_file::write(&place.path(kind, url), &place.folder, source_hash, data);
+        if let Some(cache) = &self.0 {
+            let _ = checked_file::write(&cache.path(kind, url), &cache.folder, source_hash, data);
         }
     }
 
-    /// What `derive` makes of `source`, from the cache if it is there.
+    /// Gives what `derive` makes of `source`, from the cache if it is there.
     pub fn derived<T: Serialize + DeserializeOwned, E>(
         &self,
         kind: &str,
@@ -66,7 +66,8 @@ impl Cache {
         source: &str,
         derive: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        // Compiled code holds its own URL, and a list of names does not.
+        // Compiled code holds its own URL, so it is stale if the file moves. A list of names is
+        // not.
         let source_hash = hash(source)
             ^ if kind == EXPORT_NAMES {
                 0

@@ -40,7 +40,7 @@ impl Socket {
         })
     }
 
-    /// The worker's last words. The count tells the supervisor which calls never started.
+    /// Reports the error that ends the worker. The count tells the host which calls never started.
     pub fn report_crash(&self, failure: &Failure) {
         report("crash", self.received.get(), failure);
     }
@@ -50,7 +50,7 @@ pub fn open(socket: OwnedFd) {
     *WRITER.lock().unwrap() = Some(socket);
 }
 
-/// Sends a message that is not JavaScript's, from any thread.
+/// Sends a message that comes from Rust, on any thread.
 pub fn report(kind: &str, id: u64, body: &impl Serialize) {
     if let Ok(body) = serde_json::to_value(body) {
         let _ =
@@ -58,7 +58,7 @@ pub fn report(kind: &str, id: u64, body: &impl Serialize) {
     }
 }
 
-/// Blocks, so that a message is out before the plugin can loop or exit.
+/// This blocks, so that a message is out before the plugin can loop or exit.
 fn write_all(mut bytes: &[u8]) -> io::Result<()> {
     let writer = WRITER.lock().unwrap();
     let writer = writer.as_ref().ok_or(io::ErrorKind::NotConnected)?;
@@ -80,7 +80,7 @@ impl Channel for Socket {
             let line = self.reader.lock().await.next_line().await;
             let line = line.map_err(JsErrorBox::from_err)?;
             self.received.set(self.received.get() + 1);
-            line.ok_or_else(|| JsErrorBox::generic("the supervisor is gone"))
+            line.ok_or_else(|| JsErrorBox::generic("the host is gone"))
         })
     }
 

@@ -1,5 +1,5 @@
-//! The runtime's half of confinement. It judges each access by the policy and tells the
-//! supervisor, so that a refusal can be explained; the kernel's half only ever says "denied".
+//! The runtime's half of confinement. It judges each access by the policy and tells the host, so
+//! that a refusal can be explained. The kernel's half can only say "denied".
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -12,7 +12,7 @@ use clinch_sandbox::{Access, Permission, Policy, Verdict};
 
 use super::channel;
 
-/// Absent where nothing is checked or recorded, as under `node`.
+/// This is unset where nothing is checked or recorded, as under `node`.
 static CHECKER: OnceLock<PermissionChecker> = OnceLock::new();
 
 pub struct PermissionChecker {
@@ -52,13 +52,13 @@ impl Refusals {
 
 /// What is done with a path.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Use {
+pub enum FileUse {
     Read,
-    /// Of the file that it leads to, which may be new.
+    /// The file that the path leads to is written, and may be created.
     Write,
     MakeFolder,
-    /// Of the name itself: it is removed, renamed or replaced.
-    Name,
+    /// The name itself is removed, renamed or replaced, so a link is not followed.
+    ChangeName,
 }
 
 pub fn install(policy: Policy, is_audited: bool, has_kernel: bool) {
@@ -77,14 +77,14 @@ pub fn get() -> Option<&'static PermissionChecker> {
     CHECKER.get()
 }
 
-/// Fails as the kernel would.
-pub fn file(path: &Path, how: Use) -> io::Result<()> {
+/// Checks a use of a path, and fails with the error that the kernel would give.
+pub fn check_file(path: &Path, how: FileUse) -> io::Result<()> {
     let Some(checker) = get() else { return Ok(()) };
     let access = checker.judge(path, how);
     match (access.verdict, how) {
         (Verdict::Allowed, _) if !checker.is_audited => Ok(()),
-        (verdict, Use::Read) if !path.exists() => {
-            if checker.is_examining() && (verdict.is_refusal() || access.is_in_scratch_home()) {
+        (verdict, FileUse::Read) if !path.exists() => {
+            if checker.reports_attempts() && (verdict.is_refusal() || access.is_in_scratch_home()) {
                 checker.report(Access {
                     verdict: Verdict::Unset,
                     ..access
@@ -92,21 +92,21 @@ pub fn file(path: &Path, how: Use) -> io::Result<()> {
             }
             path.metadata().map(drop)
         }
-        (_, Use::MakeFolder) if path.is_dir() => Ok(()),
-        _ => checker.settle(access),
+        (_, FileUse::MakeFolder) if path.is_dir() => Ok(()),
+        _ => checker.enforce(access),
     }
 }
 
-/// A test of whether a file exists, which is never refused. In an empty home it is all that a
-/// plugin would get to do.
-pub fn look(path: &Path) -> io::Result<()> {
-    // `require` looks for packages there.
+/// Notes a test for a file's existence, which is never refused. In the empty home of a check, that
+/// test is the only sign that the plugin wants one of the user's files.
+pub fn note_lookup(path: &Path) -> io::Result<()> {
+    // `require` searches these two folders of the home for packages.
     let is_search = || {
         path.iter()
             .any(|name| name == ".node_modules" || name == ".node_libraries")
     };
-    if let Some(checker) = get().filter(|checker| checker.is_examining() && !is_search()) {
-        let access = checker.judge(path, Use::Read);
+    if let Some(checker) = get().filter(|checker| checker.reports_attempts() && !is_search()) {
+        let access = checker.judge(path, FileUse::Read);
         if access.is_in_scratch_home() {
             checker.report(access);
         }
@@ -114,9 +114,9 @@ pub fn look(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// As [`file`], for what the module loader reads. A `package.json` stands for its whole package.
-pub fn module(path: &Path) -> io::Result<()> {
-    // The loader's paths are real ones, nearly always, and if not the kernel has the last word.
+/// Checks a read by the module loader. A `package.json` stands for its whole package.
+pub fn check_module(path: &Path) -> io::Result<()> {
+    // The loader's paths are nearly always real ones, and otherwise the kernel has the last word.
     let is_plainly_allowed = |checker: &&PermissionChecker| {
         checker.has_kernel && checker.policy.is_readable_by_default(path)
     };
@@ -124,9 +124,9 @@ pub fn module(path: &Path) -> io::Result<()> {
     else {
         return Ok(());
     };
-    match checker.judge(path, Use::Read) {
+    match checker.judge(path, FileUse::Read) {
         access if access.verdict == Verdict::Allowed => Ok(()),
-        access => checker.settle(Access {
+        access => checker.enforce(Access {
             needs_folder: path.ends_with("package.json"),
             ..access
         }),
@@ -152,14 +152,14 @@ impl PermissionChecker {
         self.has_kernel || self.policy.grants.covers(&Permission::Run)
     }
 
-    /// Whether attempts count, even those that find nothing.
-    fn is_examining(&self) -> bool {
+    /// Whether attempts are reported even when they find no file.
+    fn reports_attempts(&self) -> bool {
         self.is_audited && self.policy.scratch_home.is_some()
     }
 
-    pub fn judge(&self, path: &Path, how: Use) -> Access {
+    pub fn judge(&self, path: &Path, how: FileUse) -> Access {
         let real = match how {
-            Use::Name => real_name(path),
+            FileUse::ChangeName => real_name(path),
             _ => real_path(path),
         };
         let home = self
@@ -176,19 +176,19 @@ impl PermissionChecker {
             .to_string_lossy()
             .into_owned()
             .into();
-        if how == Use::Read {
+        if how == FileUse::Read {
             return Access::new(Permission::Read(shown), self.policy.reading(&real));
         }
         Access {
-            needs_folder: how == Use::Name || how == Use::Write && !real.exists(),
+            needs_folder: how == FileUse::ChangeName || how == FileUse::Write && !real.exists(),
             ..Access::new(
                 Permission::Write(shown),
-                self.policy.writing(&real, how == Use::Name),
+                self.policy.writing(&real, how == FileUse::ChangeName),
             )
         }
     }
 
-    pub fn settle(&self, access: Access) -> io::Result<()> {
+    pub fn enforce(&self, access: Access) -> io::Result<()> {
         let outcome = if access.verdict.is_refusal() {
             self.refusals.lock().unwrap().note(&access.permission);
             Err(rustix::io::Errno::ACCESS.into())
@@ -199,9 +199,10 @@ impl PermissionChecker {
         outcome
     }
 
-    /// Whether a variable that seems unset was withheld is for the supervisor to say.
+    /// Tells the host of an access, once. Only the host knows whether an unset variable was
+    /// withheld.
     pub fn report(&self, access: Access) {
-        let is_news = match (&access.permission, access.verdict) {
+        let is_worth_reporting = match (&access.permission, access.verdict) {
             (Permission::Read(path) | Permission::Write(path), Verdict::Allowed) => {
                 self.is_audited && !self.policy.is_routine(path)
             }
@@ -209,7 +210,7 @@ impl PermissionChecker {
             _ => true,
         };
         let mut reported = self.reported.lock().unwrap();
-        if is_news && reported.len() <= MAX_ACCESSES && !reported.contains(&access) {
+        if is_worth_reporting && reported.len() <= MAX_ACCESSES && !reported.contains(&access) {
             channel::report("access", 0, &access);
             reported.insert(access);
         }

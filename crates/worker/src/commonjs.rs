@@ -41,7 +41,7 @@ impl NodeRequireLoader for Sources {
     }
 }
 
-/// Asked when a native ES module imports a file that may be CommonJS.
+/// Deno asks this when a native ES module imports a file that may be CommonJS.
 #[async_trait::async_trait(?Send)]
 impl CjsCodeAnalyzer for Sources {
     async fn analyze_cjs<'a>(
@@ -79,7 +79,7 @@ impl CjsCodeAnalyzer for Sources {
         })
     }
 
-    /// Never asked, since `member_reexports` is always empty.
+    /// Deno never calls this, since `member_reexports` is always empty.
     async fn analyze_cjs_member_props<'a>(
         &self,
         _url: &Url,

@@ -18,7 +18,7 @@ static EXPORTS: LazyLock<HashMap<String, Exports>> = LazyLock::new(|| {
         .expect("the snapshot was built from the same table")
 });
 
-/// An ES module that re-exports the object in `runtime-js/cline`.
+/// Writes an ES module that re-exports the object in `runtime-js/cline`.
 pub fn facade(url: &Url) -> String {
     let specifier = serde_json::Value::from(url.path());
     let names = names(url.path()).join(", ");
@@ -29,13 +29,13 @@ pub fn facade(url: &Url) -> String {
     )
 }
 
-/// None for a path that the package does not have.
+/// Lists a module's exports. The list is empty for a path that the package does not have.
 pub fn names(specifier: &str) -> Vec<&'static str> {
     match EXPORTS.get(specifier) {
         Some(Exports::AliasOf(other)) => names(other),
         Some(Exports::ByKind(kinds)) => {
             let mut names: Vec<_> = kinds.values().flatten().map(String::as_str).collect();
-            // Sorted, because the facade's text is the key of its bytecode.
+            // The names are sorted because the facade's text is the key of its bytecode.
             names.sort_unstable();
             names.retain(|name| *name != "default");
             names

@@ -14,7 +14,7 @@ use super::channel;
 /// How many ports are tried, since each plugin's worker needs one.
 const PORTS: usize = 100;
 
-/// Set while debugging: the file to pause in, if there is one.
+/// This is set while debugging, and holds the file to pause in if there is one.
 static PAUSE: OnceLock<Option<PathBuf>> = OnceLock::new();
 
 /// Starts the server, on a thread of its own. The runtime registers itself there as it boots.
@@ -36,7 +36,7 @@ pub fn listen(inspector: &Inspector, entry: &Path) -> io::Result<()> {
         .ok_or_else(|| io::Error::other(cause()))
 }
 
-/// Tells the supervisor where to attach and, if it is to pause, blocks until a debugger is ready.
+/// Tells the host where to attach and, if the worker is to pause, blocks until a debugger is ready.
 pub fn offer(worker: &MainWorker) {
     let Some(pause) = PAUSE.get() else { return };
     if let Some(url) = worker

@@ -17,10 +17,10 @@ mod ops;
 mod permissions;
 mod runtime;
 mod sources;
+mod stack_trace;
 mod survey;
 mod tls;
 mod tools;
-mod trace;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -51,12 +51,12 @@ impl keeper::Runtime for V8 {
     fn run(&self, worker: ConfinedWorker) -> io::Result<ExitCode> {
         channel::open(worker.socket.try_clone()?);
         checker::install(worker.policy, worker.is_audited, worker.has_kernel);
-        create_and_run_current_thread(host(worker.paths, worker.socket, worker.memory_mib))
+        create_and_run_current_thread(serve_host(worker.paths, worker.socket, worker.memory_mib))
     }
 }
 
-/// Ends only when the plugin has left an error uncaught.
-async fn host(
+/// Answers the host's calls. It ends only when the plugin has left an error uncaught.
+async fn serve_host(
     PluginPaths { entry, node, cache }: PluginPaths,
     socket: OwnedFd,
     memory_mib: Option<u32>,
@@ -97,13 +97,13 @@ fn uncaught(error: CoreError, reason: Option<Reason>, sources: &Sources) -> Fail
     Failure {
         diagnosis: Diagnosis {
             reason,
-            stack_files: trace::stack_files(&error),
+            stack_files: stack_trace::stack_files(&error),
             ..Default::default()
         },
         location: error
             .stack
             .as_ref()
-            .and_then(|stack| trace::locate(stack, sources)),
+            .and_then(|stack| stack_trace::locate(stack, sources)),
         message: error.exception_message,
         stack: error.stack,
         ..Default::default()

@@ -29,7 +29,7 @@ type Translator = NodeCodeTranslator<Sources, InNpm, DenoIsBuiltInNodeModuleChec
 
 #[derive(Clone)]
 pub struct Loader {
-    /// Stands in for a referrer that is not a file.
+    /// Imports from a referrer that is not a file are resolved against this module.
     main: Url,
     modules: Rc<LenientModules>,
     translator: Rc<Translator>,
@@ -56,7 +56,8 @@ impl Loader {
         }
     }
 
-    /// Must never wait on tokio: `require` of an ES module blocks the only thread on this future.
+    /// This must never wait on tokio, because `require` of an ES module blocks the only thread on
+    /// it.
     async fn load_module(
         self,
         url: Url,
@@ -83,7 +84,7 @@ impl Loader {
         Ok(ModuleSource::new(module_type, code, &url, None))
     }
 
-    /// The module as ES module source, whatever it is written in.
+    /// Gives the module as ES module source, whatever it is written in.
     async fn es_module(&self, url: &Url) -> Result<String, JsErrorBox> {
         match url.scheme() {
             HOST_SCHEME => return Ok(host_modules::facade(url)),
@@ -153,7 +154,8 @@ impl ModuleLoader for Loader {
         ModuleLoadResponse::Async(Box::pin(self.clone().load_module(url.clone(), requested)))
     }
 
-    /// Also asked for the lazily loaded `node:*` sources. No data means "make some".
+    /// Deno also asks this for the lazily loaded `node:*` sources. An answer with no data has it
+    /// make some.
     fn get_code_cache(&self, url: &Url, source: &str) -> Option<SourceCodeCacheInfo> {
         let cache = &self.modules.sources.cache;
         cache.is_enabled().then(|| {

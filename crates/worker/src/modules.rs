@@ -1,4 +1,5 @@
-//! The Rust half of the lenient module system; `runtime-js/host/modules` is the other.
+//! The Rust half of the lenient module system, which gives a plugin's own files the semantics of
+//! jiti, Cline's loader. `runtime-js/host/modules` is the other half.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,7 +19,7 @@ use super::bytecode::Bytecode;
 use super::compile::SyntaxError;
 use super::ops::{Modules, Resolved};
 use super::sources::Sources;
-use super::{compile, inspector, sources, survey, trace};
+use super::{compile, inspector, sources, stack_trace, survey};
 
 pub struct LenientModules {
     pub sources: Sources,
@@ -58,7 +59,8 @@ impl LenientModules {
             return Ok(value);
         }
 
-        // What only V8 detects: a name declared twice, a bad regular expression.
+        // Only V8 detects some syntax errors, such as a name declared twice or a bad regular
+        // expression.
         let Some(message) = scope.message() else {
             return Err(JsErrorBox::generic(format!("cannot compile {url}")));
         };
@@ -168,11 +170,11 @@ impl Modules for LenientModules {
     }
 
     fn locate(&self, stack: &str) -> serde_json::Value {
-        serde_json::json!(trace::locate(stack, &self.sources))
+        serde_json::json!(stack_trace::locate(stack, &self.sources))
     }
 
     fn stack_files(&self, error: &JsError) -> Vec<PathBuf> {
-        trace::stack_files(error)
+        stack_trace::stack_files(error)
     }
 
     fn last_unresolved(&self) -> serde_json::Value {

@@ -25,24 +25,24 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize)]
 pub struct Resolved {
     pub url: String,
-    /// Absent for what is not a file: built-in modules and `data:` URLs.
+    /// Built-in modules and `data:` URLs have no path.
     pub path: Option<String>,
     /// Whether Node would take the file for an ES module without reading it.
     pub esm: bool,
 }
 
 pub trait Modules {
-    /// `None` if there is no such module.
+    /// Gives `None` if there is no such module.
     fn resolve(&self, specifier: &str, referrer: &Path) -> Result<Option<Resolved>, JsErrorBox>;
     /// The file that `require` finds for a path, from a plugin's own code in the folder `from`.
     fn require_path(&self, specifier: &str, from: &Path) -> Option<PathBuf>;
-    /// The file as a `CompiledModule`, or `None` if it runs as it is.
+    /// Gives the file as a `CompiledModule`, or `None` if it needs no compiling.
     fn compile<'s>(
         &self,
         scope: &mut v8::PinScope<'s, '_>,
         path: &Path,
     ) -> Result<Option<v8::Local<'s, v8::Value>>, JsErrorBox>;
-    /// `None` leaves an exception in the scope.
+    /// If this gives `None`, an exception is pending in the scope.
     fn compile_commonjs<'s>(
         &self,
         scope: &mut v8::PinScope<'s, '_>,
@@ -52,9 +52,10 @@ pub trait Modules {
     fn save_bytecode(&self, scope: &mut v8::PinScope, was_called: bool);
     fn is_lenient(&self, path: &Path) -> bool;
     fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
-    /// What can be told of a plugin without running it. `provided` are the real host exports.
+    /// Reads a plugin without running it. `provided` lists the `@cline/*` exports that clinch
+    /// implements.
     fn survey(&self, entry: &Path, provided: &[String]) -> serde_json::Value;
-    /// The place in the source that a stack trace points at.
+    /// Finds the place in the source that a stack trace points at.
     fn locate(&self, stack: &str) -> serde_json::Value;
     /// The files whose code was running when the error was made, innermost first.
     fn stack_files(&self, error: &JsError) -> Vec<PathBuf>;
@@ -62,13 +63,13 @@ pub trait Modules {
     fn last_unresolved(&self) -> serde_json::Value;
 }
 
-/// The line to the supervisor. Only a worker's main thread has one.
+/// The connection to the host. Only a worker's main thread has one.
 pub trait Channel {
     fn receive(self: Rc<Self>) -> Pin<Box<dyn Future<Output = Result<String, JsErrorBox>>>>;
     fn send(&self, message: &str) -> Result<(), JsErrorBox>;
 }
 
-/// A call of a built-in tool. The last three are for `run_commands`.
+/// A call of a built-in tool. `shell`, `env` and `timeout_ms` are for `run_commands`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCall {
@@ -81,13 +82,13 @@ pub struct ToolCall {
     pub timeout_ms: Option<u64>,
 }
 
-/// Any number of `{update}`, and then `{result}`. Dropping it cancels the call.
+/// A stream of any number of `{update}` and then one `{result}`. Dropping it cancels the call.
 type ToolProgress = LocalBoxStream<'static, Result<serde_json::Value, JsErrorBox>>;
 
-/// What the agents that a plugin starts need.
+/// The built-in tools, for the agents that a plugin starts.
 pub trait Tools {
     fn definition(&self, name: &str) -> serde_json::Value;
-    /// The input, in the form of the tool's schema.
+    /// Checks an input, and gives it in the form of the tool's schema.
     fn check(&self, name: &str, input: serde_json::Value) -> Result<serde_json::Value, JsErrorBox>;
     fn run(&self, call: ToolCall) -> ToolProgress;
 }
@@ -170,7 +171,7 @@ fn permissions(state: &OpState) -> &'static dyn Permissions {
 
 fn channel(state: &OpState) -> Result<Rc<dyn Channel>, JsErrorBox> {
     let channel = state.try_borrow::<Rc<dyn Channel>>().cloned();
-    channel.ok_or_else(|| JsErrorBox::generic("this thread has no supervisor"))
+    channel.ok_or_else(|| JsErrorBox::generic("this thread has no host"))
 }
 
 #[op2]
@@ -194,7 +195,7 @@ fn op_clinch_require_path(
     Some(file.to_string_lossy().into_owned())
 }
 
-// Re-entrant because it runs a script, and V8 may call back for a stack trace.
+// It is re-entrant because it runs a script, and V8 may call back for a stack trace.
 #[op2(reentrant)]
 fn op_clinch_compile<'s>(
     scope: &mut v8::PinScope<'s, '_>,
@@ -319,7 +320,7 @@ fn op_clinch_tool_definition(state: &mut OpState, #[string] name: &str) -> serde
     tools(state).definition(name)
 }
 
-/// JSON goes as text, so that no getter of a plugin's runs inside an op.
+/// The input is passed as JSON text, so that no getter of a plugin's runs inside an op.
 #[op2]
 #[serde]
 fn op_clinch_tool_check(
@@ -345,7 +346,7 @@ fn op_clinch_tool_start(
     Ok(state.resource_table.add(running))
 }
 
-/// Null once the resource is closed.
+/// Gives null once the resource is closed.
 #[op2]
 #[serde]
 async fn op_clinch_tool_next(
@@ -378,7 +379,8 @@ fn op_clinch_real_path(state: &mut OpState, #[string] path: &str) -> Result<Stri
         .into_owned())
 }
 
-/// Deno's throws for what lies under `/proc`, `/sys` or `/dev`, and `existsSync` never throws.
+/// Deno's own op throws for paths under `/proc`, `/sys` or `/dev`, but `existsSync` must never
+/// throw.
 #[op2(fast)]
 fn op_clinch_exists(state: &mut OpState, #[string] path: &str) -> bool {
     let path = CheckedPath::unsafe_new(Path::new(path).into());

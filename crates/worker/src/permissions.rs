@@ -16,7 +16,7 @@ use deno_runtime::deno_permissions::{
 };
 use sys_traits::impls::RealSys;
 
-use super::checker::{PermissionChecker, Use};
+use super::checker::{FileUse, PermissionChecker};
 use super::deno_check::{Api, Check};
 use super::{checker, ops};
 
@@ -70,8 +70,10 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
         }
         // Deno does not ask the prompter again about what it has been refused once.
         _ if checker.refusals.lock().unwrap().count == 0 => None,
-        Some(Check::Read(path)) if !checker.has_kernel => Some(checker.judge(path, Use::Read)),
-        Some(Check::Write(path)) if !checker.has_kernel => Some(checker.judge(path, Use::Write)),
+        Some(Check::Read(path)) if !checker.has_kernel => Some(checker.judge(path, FileUse::Read)),
+        Some(Check::Write(path)) if !checker.has_kernel => {
+            Some(checker.judge(path, FileUse::Write))
+        }
         check => check.and_then(|check| judge_connection(checker, check)),
     };
     if let Some(refused) = access.filter(|access| access.verdict.is_refusal()) {
@@ -81,7 +83,7 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
 
 /// Whether the plugin may connect to the host or socket of the check. The host is told of it.
 pub fn allows_connection(checker: &PermissionChecker, check: Check) -> bool {
-    judge_connection(checker, check).is_some_and(|access| checker.settle(access).is_ok())
+    judge_connection(checker, check).is_some_and(|access| checker.enforce(access).is_ok())
 }
 
 /// Gives `None` if the check names neither a host nor a socket.
@@ -123,22 +125,22 @@ impl Prompter {
             (Check::Net(_) | Check::UnixSocket(_), _) => return allows_connection(checker, check),
             (Check::Run, _) => {
                 return checker
-                    .settle(Access::new(Permission::Run, Verdict::Denied))
+                    .enforce(Access::new(Permission::Run, Verdict::Denied))
                     .is_ok();
             }
             (Check::Env(_), _) => return false,
             // SQLite asks to read first, so a new database would be refused with no explanation.
-            (Check::Read(path), Api::Sqlite) if !path.exists() => (path, Use::Write),
-            (Check::Read(path), _) => (path, Use::Read),
-            (Check::Write(path), Api::MakeFolder) => (path, Use::MakeFolder),
-            (Check::Write(path), _) => (path, Use::Write),
+            (Check::Read(path), Api::Sqlite) if !path.exists() => (path, FileUse::Write),
+            (Check::Read(path), _) => (path, FileUse::Read),
+            (Check::Write(path), Api::MakeFolder) => (path, FileUse::MakeFolder),
+            (Check::Write(path), _) => (path, FileUse::Write),
         };
         let access = checker.judge(path, how);
-        if how == Use::Read && (api == Api::Metadata || !path.exists()) {
+        if how == FileUse::Read && (api == Api::Metadata || !path.exists()) {
             // Looking for a file is not worth a warning.
             return !access.verdict.is_refusal();
         }
-        checker.settle(access).is_ok()
+        checker.enforce(access).is_ok()
     }
 }
 
@@ -163,7 +165,8 @@ pub struct CheckedPermissions;
 
 impl ops::Permissions for CheckedPermissions {
     fn may_read(&self, path: &Path) -> bool {
-        checker::get().is_none_or(|checker| !checker.judge(path, Use::Read).verdict.is_refusal())
+        checker::get()
+            .is_none_or(|checker| !checker.judge(path, FileUse::Read).verdict.is_refusal())
     }
 
     fn note_spawn(&self, program: &str) {

@@ -26,7 +26,7 @@ use super::modules::LenientModules;
 use super::ops::{ExecPath, Modules, Permissions, Tools};
 use super::permissions::CheckedPermissions;
 use super::sources::Sources;
-use super::tls::Roots;
+use super::tls::RootCertificates;
 use super::tools::CheckedTools;
 use super::{checker, ops, permissions};
 
@@ -41,13 +41,13 @@ pub struct Runtime {
     memory_mib: Option<u32>,
     blobs: Arc<BlobStore>,
     broadcast: InMemoryBroadcastChannel,
-    roots: Arc<Roots>,
+    roots: Arc<RootCertificates>,
     shared_buffers: SharedArrayBufferStore,
     wasm_modules: CompiledWasmModuleStore,
 }
 
 /// What each thread has for itself.
-struct Isolated {
+struct ThreadServices {
     loader: Rc<Loader>,
     node: NodeExtInitServices<InNpm, Npm, RealSys>,
     extension: Extension,
@@ -69,7 +69,7 @@ impl Runtime {
     }
 
     pub fn main_thread(&self, main: &Url, bootstrap: BootstrapOptions) -> MainWorker {
-        let isolated = self.isolate(main);
+        let own = self.thread_services(main);
 
         let services = WorkerServiceOptions {
             blob_store: self.blobs.clone(),
@@ -80,8 +80,8 @@ impl Runtime {
             feature_checker: Default::default(),
             fetch_dns_resolver: Default::default(),
             fs: file_system(),
-            module_loader: isolated.loader,
-            node_services: Some(isolated.node),
+            module_loader: own.loader,
+            node_services: Some(own.node),
             npm_process_state_provider: None,
             permissions: permissions::container(),
             root_cert_store_provider: Some(self.roots.clone()),
@@ -92,11 +92,11 @@ impl Runtime {
             bootstrap: like_node(bootstrap),
             create_params: Some(self.heap()),
             create_web_worker_cb: self.thread_factory(),
-            extensions: vec![isolated.extension],
+            extensions: vec![own.extension],
             startup_snapshot: Some(SNAPSHOT),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
-            // Sound because every op is in the snapshot.
+            // Skipping this is sound because every op is in the snapshot.
             skip_op_registration: true,
             ..Default::default()
         };
@@ -110,7 +110,7 @@ impl Runtime {
         worker
     }
 
-    /// Knowing the limit, V8 collects garbage before the keeper would count it.
+    /// Sizes the heap. A V8 that knows the limit collects garbage before the keeper would count it.
     fn heap(&self) -> v8::CreateParams {
         let limit = self.memory_mib.map(|mib| (mib as usize) << 20);
         let share =
@@ -135,7 +135,7 @@ impl Runtime {
     }
 
     fn thread(&self, args: CreateWebWorkerArgs) -> (WebWorker, SendableWebWorkerHandle) {
-        let isolated = self.isolate(&args.main_module);
+        let own = self.thread_services(&args.main_module);
         let services = WebWorkerServiceOptions {
             blob_store: self.blobs.clone(),
             broadcast_channel: self.broadcast.clone(),
@@ -145,8 +145,8 @@ impl Runtime {
             feature_checker: Default::default(),
             fs: file_system(),
             main_inspector_session_tx: Default::default(),
-            module_loader: isolated.loader,
-            node_services: Some(isolated.node),
+            module_loader: own.loader,
+            node_services: Some(own.node),
             npm_process_state_provider: None,
             permissions: args.permissions,
             root_cert_store_provider: Some(self.roots.clone()),
@@ -160,7 +160,7 @@ impl Runtime {
                 ..Default::default()
             }),
             create_web_worker_cb: self.thread_factory(),
-            extensions: vec![isolated.extension],
+            extensions: vec![own.extension],
             startup_snapshot: Some(SNAPSHOT),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
@@ -188,7 +188,7 @@ impl Runtime {
         WebWorker::bootstrap_from_options(services, options)
     }
 
-    fn isolate(&self, main: &Url) -> Isolated {
+    fn thread_services(&self, main: &Url) -> ThreadServices {
         let modules = Rc::new(LenientModules::new(self.sources.clone()));
         let node = NodeExtInitServices {
             node_require_loader: Rc::new(self.sources.clone()),
@@ -205,7 +205,7 @@ impl Runtime {
             state.put(exec_path);
             state.put::<&'static dyn Permissions>(&CheckedPermissions);
         }));
-        Isolated {
+        ThreadServices {
             loader,
             node,
             extension,

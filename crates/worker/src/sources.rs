@@ -18,7 +18,7 @@ use super::{checker, compile};
 pub struct Sources {
     pub cache: Cache,
     pub packages: Packages,
-    /// The plugin's own package if that lies in a `node_modules`, else `/`. Absent under `node`.
+    /// The plugin's package if that lies in a `node_modules`, and otherwise `/`. `node` has none.
     own_root: Option<PathBuf>,
 }
 
@@ -26,7 +26,7 @@ impl Sources {
     pub fn new(entry: Option<&Path>, cache: Cache) -> Self {
         Self {
             cache,
-            packages: resolve::packages(|path| checker::module(path).is_ok()),
+            packages: resolve::packages(|path| checker::check_module(path).is_ok()),
             own_root: entry.map(own_root),
         }
     }
@@ -49,7 +49,7 @@ impl Sources {
         resolve::is_declared_esm(&self.packages, path)
     }
 
-    /// The file's text, with its types stripped if it has any.
+    /// Gives the file's text, with its types stripped if it has any.
     pub fn javascript(&self, url: &Url) -> Result<String, JsErrorBox> {
         let source = read(&path(url)?)?;
         if !MediaType::from_specifier(url).is_emittable() {
@@ -71,7 +71,7 @@ fn own_root(entry: &Path) -> PathBuf {
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
-    checker::module(path)
+    checker::check_module(path)
         .and_then(|()| fs::read(path))
         .map_err(|error| {
             let message = format!("cannot read {}: {error}", path.display());
@@ -79,7 +79,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
         })
 }
 
-/// The file as text, without the byte order mark that the parser rejects.
+/// Reads the file as text, without the byte order mark that the parser rejects.
 pub fn read(path: &Path) -> Result<String, JsErrorBox> {
     let text = String::from_utf8(read_bytes(path)?);
     let text = text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());

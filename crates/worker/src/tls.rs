@@ -10,9 +10,9 @@ use deno_runtime::deno_tls::{RootCertStoreProvider, create_default_root_cert_sto
 
 /// Mozilla's roots and those in `NODE_EXTRA_CA_CERTS`, read at the first connection.
 #[derive(Default)]
-pub struct Roots(OnceLock<RootCertStore>);
+pub struct RootCertificates(OnceLock<RootCertStore>);
 
-impl RootCertStoreProvider for Roots {
+impl RootCertStoreProvider for RootCertificates {
     fn get_or_try_init(&self) -> Result<&RootCertStore, JsErrorBox> {
         Ok(self.0.get_or_init(|| {
             let mut roots = create_default_root_cert_store();

@@ -15,12 +15,12 @@ use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use serde_json::{Value, json};
 
-use super::checker::Use;
+use super::checker::FileUse;
 use super::deno_check::Check;
 use super::ops::{ToolCall, Tools};
 use super::{checker, permissions};
 
-/// The policy opens parts of these for child programs, which the kernel confines.
+/// The tools may not read these, although the policy opens parts of them for child programs.
 const CLOSED: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 pub struct CheckedTools(());
@@ -44,7 +44,7 @@ impl Tools for CheckedTools {
     }
 
     fn run(&self, call: ToolCall) -> LocalBoxStream<'static, Result<Value, JsErrorBox>> {
-        // The sender goes with the call, so the updates end just before the result.
+        // The senders are dropped with the call, so the stream ends right after the result.
         let (sender, receiver) = mpsc::unbounded();
         let updates = sender.clone();
         let context = Context {
@@ -93,9 +93,9 @@ fn judge(step: Operation) -> io::Result<()> {
         Operation::Read(path) if is_closed(path) && !checker.policy.grants.is_all() => {
             Err(io::ErrorKind::PermissionDenied.into())
         }
-        Operation::Read(path) => checker::file(path, Use::Read),
-        Operation::Replace(path) => checker::file(path, Use::Name),
-        Operation::MakeFolder(path) => checker::file(path, Use::MakeFolder),
+        Operation::Read(path) => checker::check_file(path, FileUse::Read),
+        Operation::Replace(path) => checker::check_file(path, FileUse::ChangeName),
+        Operation::MakeFolder(path) => checker::check_file(path, FileUse::MakeFolder),
         Operation::Reach(url)
             if permissions::allows_connection(checker, Check::Net(url.as_str())) =>
         {
@@ -106,6 +106,6 @@ fn judge(step: Operation) -> io::Result<()> {
             checker::note_program(program);
             Ok(())
         }
-        Operation::Run(_) => checker.settle(Access::new(Permission::Run, Verdict::Denied)),
+        Operation::Run(_) => checker.enforce(Access::new(Permission::Run, Verdict::Denied)),
     }
 }

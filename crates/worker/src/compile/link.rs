@@ -18,15 +18,13 @@ use deno_ast::swc::ecma_visit::{VisitMut, VisitMutWith};
 use deno_ast::swc::transforms::{fixer, resolver};
 use deno_ast::swc::utils::{ExprFactory, find_pat_ids};
 
+use super::context::{CONTEXT, context_member};
 use super::references::{Imported, References};
-use super::scan::{Facts, scan};
-
-/// The variable that holds the module's `ModuleContext`.
-pub const CONTEXT: &str = "__clinch";
+use super::scan::{Needs, scan};
 
 /// With `hide_commonjs`, `typeof module` and `typeof exports` are "undefined", as they are in
 /// Node, so that the UMD wrappers in a bundle take the branch that they were tested on.
-pub fn link(mut module: Module, hide_commonjs: bool, pauses: bool) -> (Script, Facts) {
+pub fn link(mut module: Module, hide_commonjs: bool, pauses: bool) -> (Script, Needs) {
     let unresolved = resolve_names(&mut module);
     let mut linker = Linker {
         unresolved,
@@ -71,8 +69,8 @@ pub fn link(mut module: Module, hide_commonjs: bool, pauses: bool) -> (Script, F
         hide_commonjs,
     });
     script.visit_mut_with(&mut fixer(None));
-    let facts = scan(&script, unresolved);
-    (script, facts)
+    let needs = scan(&script, unresolved);
+    (script, needs)
 }
 
 /// Ties each name to its scope, and returns the context of those that are declared nowhere.
@@ -167,7 +165,7 @@ impl Linker {
     }
 
     fn export(&mut self, name: Atom, value: impl Into<Box<Expr>> + Clone) {
-        // Computed, so that an export named `__proto__` is a property like any other.
+        // The key is computed, so that an export named `__proto__` is a property like any other.
         let key = PropName::Computed(ComputedPropName {
             span: DUMMY_SP,
             expr: name.into(),
@@ -260,12 +258,6 @@ impl Linker {
     }
 }
 
-/// `__clinch.<name>`, mapped to `span` in the source.
-pub fn context_member(name: &str, span: Span) -> MemberExpr {
-    let context = Ident::new_no_ctxt(CONTEXT.into(), span);
-    context.make_member(IdentName::new(name.into(), span))
-}
-
 fn context_call(method: &str, span: Span, argument: Expr) -> CallExpr {
     CallExpr {
         span,
@@ -287,7 +279,7 @@ fn export_name(name: &ModuleExportName) -> Atom {
     name.atom().into_owned()
 }
 
-/// swc's resolver passes over names that an earlier run has marked.
+/// Clears the scope of every name, since swc's resolver skips names that an earlier run has marked.
 struct ForgetScopes;
 
 impl VisitMut for ForgetScopes {

@@ -1,5 +1,6 @@
 //! Compiles source with swc: to the lenient module format, or just to strip its types.
 
+mod context;
 mod link;
 mod references;
 mod scan;
@@ -46,7 +47,7 @@ pub fn lenient(
         && url
             .to_file_path()
             .is_ok_and(|file| inspector::pauses_in(&file));
-    let (script, facts) = parsed.globals().with(|_| {
+    let (script, needs) = parsed.globals().with(|_| {
         let module = to_javascript(&parsed, &files)?;
         Ok::<_, JsErrorBox>(link::link(module, is_native_esm && !is_script, pauses))
     })?;
@@ -64,10 +65,10 @@ pub fn lenient(
          {keyword} function* () {{ \"use strict\"; {body}\n}} }})",
         url = serde_json::Value::from(url.as_str()),
         esm = !is_script,
-        awaits = facts.awaits,
-        commonjs = facts.uses_commonjs,
-        context = link::CONTEXT,
-        keyword = if facts.awaits { "async" } else { "" },
+        awaits = needs.awaits,
+        commonjs = needs.uses_commonjs,
+        context = context::CONTEXT,
+        keyword = if needs.awaits { "async" } else { "" },
         body = emitted.text,
     );
     let source_map = emitted.source_map.unwrap_or_default();
@@ -99,8 +100,8 @@ pub fn exports(parsed: &ParsedSource, is_script: bool) -> deno_ast::ModuleExport
     }
 }
 
-/// CommonJS with `debugger;` before its first statement, and after directives such as `"use strict"`,
-/// which count only at the start. What does not parse is left for V8 to report.
+/// Inserts `debugger;` before the first statement of CommonJS, but after directives such as `"use
+/// strict"`, which count only at the start. What does not parse is left for V8 to report.
 pub fn with_pause(url: &Url, mut source: String) -> String {
     let Ok(parsed) = parse(url, &source) else {
         return source;
@@ -118,7 +119,8 @@ pub fn with_pause(url: &Url, mut source: String) -> String {
     source
 }
 
-/// Whether it has no `import` or `export` statement, but for TypeScript's forms of CommonJS.
+/// Whether the source has no `import` or `export` statement, apart from TypeScript's forms of
+/// CommonJS.
 pub fn is_script(parsed: &ParsedSource) -> bool {
     let ProgramRef::Module(module) = parsed.program_ref() else {
         return true;

@@ -9,13 +9,13 @@ use deno_ast::swc::common::{BytePos, Span, Spanned, SyntaxContext};
 use deno_ast::swc::ecma_visit::{VisitMut, VisitMutWith};
 use deno_ast::swc::utils::ExprFactory;
 
-use super::link::context_member;
+use super::context::context_member;
 
 /// What an imported name stands for.
 pub struct Imported {
     /// The variable that holds the namespace.
     pub module: Ident,
-    /// Absent for the namespace itself.
+    /// The export's name, or `None` for the namespace itself.
     pub name: Option<Atom>,
 }
 
@@ -27,7 +27,7 @@ impl Imported {
         };
         match &self.name {
             None => module.into(),
-            // Dotted where possible: V8 quotes the expression in "is not a function".
+            // A dot is used where possible, since V8 quotes the expression in "is not a function".
             Some(name)
                 if name.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
                     && !name.is_empty() =>

@@ -5,25 +5,25 @@ use deno_ast::swc::common::SyntaxContext;
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 #[derive(Default)]
-pub struct Facts {
-    /// It has a top-level `await`.
+pub struct Needs {
+    /// Whether the module has a top-level `await`.
     pub awaits: bool,
-    /// It may touch `require` or `module`, which take milliseconds to set up.
+    /// Whether the module may use `require` or `module`, which take milliseconds to set up.
     pub uses_commonjs: bool,
 }
 
-pub fn scan(script: &Script, unresolved: SyntaxContext) -> Facts {
+pub fn scan(script: &Script, unresolved: SyntaxContext) -> Needs {
     let mut scanner = Scanner {
-        facts: Facts::default(),
+        needs: Needs::default(),
         unresolved,
         function_depth: 0,
     };
     script.visit_with(&mut scanner);
-    scanner.facts
+    scanner.needs
 }
 
 struct Scanner {
-    facts: Facts,
+    needs: Needs,
     unresolved: SyntaxContext,
     function_depth: usize,
 }
@@ -36,7 +36,7 @@ impl Scanner {
     }
 
     fn may_await(&mut self, node: &impl VisitWith<Self>, awaits: bool) {
-        self.facts.awaits |= awaits && self.function_depth == 0;
+        self.needs.awaits |= awaits && self.function_depth == 0;
         node.visit_children_with(self);
     }
 }
@@ -44,7 +44,7 @@ impl Scanner {
 impl Visit for Scanner {
     fn visit_ident(&mut self, ident: &Ident) {
         // `eval("require")` is how code hides from bundlers.
-        self.facts.uses_commonjs |=
+        self.needs.uses_commonjs |=
             ident.ctxt == self.unresolved && matches!(&*ident.sym, "require" | "module" | "eval");
     }
 

@@ -7,13 +7,13 @@ use serde::Serialize;
 pub struct Invocation {
     #[serde(skip)]
     pub action: Action,
-    /// `--require`
+    /// The arguments of `--require`.
     pub require: Vec<String>,
-    /// `--import`
+    /// The arguments of `--import`.
     pub import: Vec<String>,
-    /// `--input-type=module`
+    /// Whether `--input-type=module` was given.
     pub module: bool,
-    /// `--print`
+    /// Whether `--print` was given.
     pub print: bool,
     /// The options, for `process.execArgv`.
     pub exec_argv: Vec<String>,

@@ -67,7 +67,7 @@ async fn run(
     exec_path: PathBuf,
     bootstrap: BootstrapOptions,
 ) -> Result<i32> {
-    // No cache: nothing ties this process to one plugin at one content hash.
+    // There is no cache, since nothing ties this process to one version of one plugin.
     let sources = Sources::new(None, Cache::default());
     let unnamed = sources::url(&path::absolute("[eval]")?)?;
     let find = |script: &str| -> Result<Url> {
@@ -138,7 +138,7 @@ async fn call(worker: &mut MainWorker, function: &str, args: serde_json::Value) 
     Ok(())
 }
 
-/// The link through which this process was started. `current_exe` would follow it.
+/// Finds the link through which this process was started, which `current_exe` would resolve.
 fn exec_path(argv0: &Path) -> PathBuf {
     let binary = env::current_exe().and_then(|path| path.canonicalize()).ok();
     let search_path = env::var_os("PATH").unwrap_or_default();

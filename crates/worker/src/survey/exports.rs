@@ -5,29 +5,33 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::Surveyor;
+use super::surveyor::Surveyor;
 use crate::{compile, sources};
 
 /// How far re-exports are followed.
 const MAX_DEPTH: u8 = 4;
 
-/// By file, so that a package which many files import is parsed once.
+/// Exports are remembered by file, so that a package which many files import is parsed once.
 pub type KnownExports = HashMap<PathBuf, Option<Exports>>;
 
 pub struct Exports {
     pub is_commonjs: bool,
-    /// `None` if they cannot be told.
+    /// This is `None` if the names cannot be worked out.
     pub names: Option<HashSet<String>>,
 }
 
 impl Surveyor<'_> {
-    /// `None` if the loader compiles the file itself, and so gives it jiti's semantics.
+    /// Gives `None` if Cline's loader compiles the file itself, and so gives it jiti's semantics.
     pub(super) fn native_exports(&self, file: &Path) -> Option<Exports> {
         if !sources::is_javascript(file) {
             return None;
         }
         let is_esm = self.sources.is_declared_esm(file).ok()?;
-        if is_esm && self.unit(file).is_some_and(|unit| !unit.is_native) {
+        if is_esm
+            && self
+                .surveyed(file)
+                .is_some_and(|surveyed| !surveyed.is_native)
+        {
             return None;
         }
         let (is_script, names) = self.names(&sources::url(file).ok()?, MAX_DEPTH)?;
@@ -37,7 +41,8 @@ impl Surveyor<'_> {
         })
     }
 
-    /// Also says whether the file has no `import` or `export`.
+    /// Gives whether the file is a script, with no `import` or `export`, and the names that it
+    /// exports.
     fn names(&self, url: &Url, depth: u8) -> Option<(bool, Option<HashSet<String>>)> {
         let parsed = compile::parse(url, &sources::read(&sources::path(url).ok()?).ok()?).ok()?;
         let is_script = compile::is_script(&parsed);

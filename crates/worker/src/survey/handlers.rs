@@ -8,9 +8,9 @@ use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{has_property, key_of, name_of};
-use super::sites::{Site, What, When};
+use super::sites::{Site, SiteKind, Timing};
 
-/// An error with one of these in it is taken for a failure to send the call.
+/// Cline takes an error that contains one of these for a failure to send the call.
 const TRANSPORT_WORDS: [&str; 6] = [
     "cyclic",
     "circular",
@@ -37,18 +37,18 @@ struct Finder {
 
 impl Finder {
     fn note(&mut self, span: Span, code: Code, message: impl Into<String>, help: &str) {
-        let what = What::Fault(Finding::new(code, message, help));
+        let kind = SiteKind::Fault(Finding::new(code, message, help));
         self.sites.push(Site {
             span,
-            when: When::Perhaps,
+            when: Timing::Perhaps,
             is_caught: false,
-            what,
+            kind,
         });
     }
 
     /// `at` is the whole property, and `has_own_this` is false for an arrow function.
     fn check_handler(&mut self, name: &str, at: Span, body: &BlockStmt, has_own_this: bool) {
-        let mut seen = Body::default();
+        let mut seen = BodySummary::default();
         body.visit_with(&mut seen);
         if let Some(span) = seen.this.filter(|_| has_own_this) {
             let message = format!("`this` is undefined when Cline calls `{name}`");
@@ -139,7 +139,7 @@ impl Visit for Finder {
     }
 
     fn visit_throw_stmt(&mut self, statement: &ThrowStmt) {
-        let mut words = Words::default();
+        let mut words = StringContents::default();
         statement.visit_with(&mut words);
         if let Some(word) = TRANSPORT_WORDS.iter().find(|word| words.0.contains(*word)) {
             let message = format!(
@@ -187,7 +187,7 @@ impl Visit for Finder {
     }
 }
 
-/// Also says whether the function has a `this` of its own.
+/// Gives the body of a property's function, and whether that has a `this` of its own.
 fn body_of(property: &Prop) -> Option<(&BlockStmt, bool)> {
     match (
         property,
@@ -221,13 +221,13 @@ fn last_name(expr: &Expr) -> Option<&str> {
 
 /// What one function does, apart from the functions inside it.
 #[derive(Default)]
-struct Body {
+struct BodySummary {
     this: Option<Span>,
     bare_return: Option<Span>,
     returns_value: bool,
 }
 
-impl Visit for Body {
+impl Visit for BodySummary {
     fn visit_function(&mut self, _: &Function) {}
 
     fn visit_class(&mut self, _: &Class) {}
@@ -236,7 +236,7 @@ impl Visit for Body {
 
     fn visit_setter_prop(&mut self, _: &SetterProp) {}
 
-    /// It has the same `this`, and returns for itself.
+    /// An arrow function shares `this`, but its `return` statements are its own.
     fn visit_arrow_expr(&mut self, arrow: &ArrowExpr) {
         let mut inner = Self::default();
         arrow.visit_children_with(&mut inner);
@@ -258,9 +258,9 @@ impl Visit for Body {
 
 /// The text of the strings in some code, in lower case.
 #[derive(Default)]
-struct Words(String);
+struct StringContents(String);
 
-impl Visit for Words {
+impl Visit for StringContents {
     fn visit_str(&mut self, text: &Str) {
         self.0
             .push_str(&text.value.to_string_lossy().to_lowercase());

@@ -10,7 +10,7 @@ pub fn key_of(name: &PropName) -> Option<&str> {
     }
 }
 
-/// A string that is written out in full.
+/// Gives the value of a string literal, or of a template with no substitutions.
 pub fn text_of(expr: &Expr) -> Option<&str> {
     match expr.unwrap_parens() {
         Expr::Lit(Lit::Str(text)) => text.value.as_str(),

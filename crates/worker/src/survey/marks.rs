@@ -6,12 +6,12 @@ use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{name_of, text_of};
-use super::offsets;
+use super::sites::offsets;
 
-/// A bundle may have far more, most of them its dependencies'.
+/// A bundle may have far more properties than this, most of them in its dependencies.
 const MAX_MARKS: usize = 50_000;
 
-/// Also gives the offset at which the plugin is exported.
+/// Lists the module's properties, and gives the offset at which the plugin is exported.
 pub fn of(module: &Module) -> (Vec<Mark>, Option<usize>) {
     let mut marker = Marker::default();
     module.visit_with(&mut marker);

@@ -8,8 +8,9 @@ use clinch_base::protocol::facts::Finding;
 use clinch_base::{imports, resolve};
 
 use super::exports::{Exports, KnownExports};
-use super::sites::{How, Reference, Site, Usage, What};
-use super::{Surveyor, Unit, is_code};
+use super::file::{SurveyedFile, is_code};
+use super::sites::{ImportKind, Reference, Site, SiteKind, Usage};
+use super::surveyor::Surveyor;
 use crate::host_modules;
 
 const SPAWNERS: [&str; 7] = [
@@ -21,19 +22,19 @@ const SPAWNERS: [&str; 7] = [
     "spawn",
     "spawnSync",
 ];
-/// `process` inherits them, so they are not among its module's exports.
+/// `process` inherits these methods, so they are not among its module's exports.
 const EMITTER_METHODS: [&str; 6] = ["addListener", "emit", "off", "on", "once", "removeListener"];
 
 impl Surveyor<'_> {
-    /// Each thing is said once for a file, where it is worst.
-    pub(super) fn check(&self, unit: &Unit, known: &mut KnownExports) -> Vec<Finding> {
+    /// Reports each problem once for a file, at the place where it is most severe.
+    pub(super) fn check(&self, surveyed: &SurveyedFile, known: &mut KnownExports) -> Vec<Finding> {
         let mut found = Vec::new();
         // Code that reads `.default` of a default import knows what it is given.
-        let unwrapped: HashSet<_> = unit
+        let unwrapped: HashSet<_> = surveyed
             .sites
             .iter()
-            .filter_map(|site| match &site.what {
-                What::Use(reference, _)
+            .filter_map(|site| match &site.kind {
+                SiteKind::Use(reference, _)
                     if reference
                         .path
                         .starts_with(&["default", "default"].map(str::to_owned)) =>
@@ -43,54 +44,56 @@ impl Surveyor<'_> {
                 _ => None,
             })
             .collect();
-        for site in &unit.sites {
-            let finding = match &site.what {
-                What::Fault(finding) => Some(finding.clone()),
-                What::Import { specifier, how } => check_import(unit, specifier, how),
-                What::CommonJsGlobal(name) => unit.is_native.then(|| commonjs_global(name)),
-                What::Use(reference, usage) => {
-                    let is_exposed = !unit.is_native
+        for site in &surveyed.sites {
+            let finding = match &site.kind {
+                SiteKind::Fault(finding) => Some(finding.clone()),
+                SiteKind::Import { specifier, how } => check_import(surveyed, specifier, how),
+                SiteKind::CommonJsGlobal(name) => surveyed.is_native.then(|| commonjs_global(name)),
+                SiteKind::Use(reference, usage) => {
+                    let is_exposed = !surveyed.is_native
                         && reference.is_imported
                         && !unwrapped.contains(&reference.specifier);
                     let found = self.check_host_export(reference);
                     match found.or_else(|| check_directory(reference, *usage)) {
-                        None if is_exposed => self.check_imported(unit, reference, *usage, known),
+                        None if is_exposed => {
+                            self.check_imported(surveyed, reference, *usage, known)
+                        }
                         found => found,
                     }
                 }
             };
             found.extend(finding.map(|mut finding| {
-                finding.is_mild |= !unit.is_certain(site);
+                finding.is_mild |= !surveyed.is_certain(site);
                 (finding, site)
             }));
         }
         found.sort_by_key(|(finding, _)| finding.is_mild);
-        let mut said = HashSet::new();
+        let mut reported = HashSet::new();
         let is_new = |(finding, site): &(Finding, &Site)| {
-            matches!(site.what, What::Fault(_)) || said.insert(finding.message.clone())
+            matches!(site.kind, SiteKind::Fault(_)) || reported.insert(finding.message.clone())
         };
         let place = |(finding, site): (Finding, &Site)| Finding {
-            location: Some(unit.location(site.span)),
+            location: Some(surveyed.location(site.span)),
             ..finding
         };
         found.into_iter().filter(is_new).map(place).collect()
     }
 
-    /// For a value that reaches the file through Cline's loader.
+    /// Checks the use of a value that reaches the file through Cline's loader.
     fn check_imported(
         &self,
-        unit: &Unit,
+        surveyed: &SurveyedFile,
         reference: &Reference,
         usage: Usage,
         known: &mut KnownExports,
     ) -> Option<Finding> {
-        let Some(file) = unit.path_of(&reference.specifier) else {
-            return check_built_in(unit, reference, usage);
+        let Some(file) = surveyed.path_of(&reference.specifier) else {
+            return check_built_in(surveyed, reference, usage);
         };
         let exports = known
             .entry(file)
             .or_insert_with_key(|file| self.native_exports(file));
-        let is_entry = std::ptr::eq(unit, &self.units[0]);
+        let is_entry = std::ptr::eq(surveyed, &self.files[0]);
         check_interop(reference, usage, exports.as_ref()?, is_entry)
     }
 
@@ -138,8 +141,8 @@ impl Surveyor<'_> {
     }
 }
 
-fn check_import(unit: &Unit, specifier: &str, how: &How) -> Option<Finding> {
-    if matches!(how, How::OwnRequire) {
+fn check_import(surveyed: &SurveyedFile, specifier: &str, how: &ImportKind) -> Option<Finding> {
+    if matches!(how, ImportKind::CreatedRequire) {
         resolve::host_module(specifier)?;
         let message =
             format!("under Cline, a `require` from `createRequire` cannot find {specifier}");
@@ -149,8 +152,8 @@ fn check_import(unit: &Unit, specifier: &str, how: &How) -> Option<Finding> {
             "load it with `import`",
         ));
     }
-    let file = unit.path_of(specifier)?;
-    let is_text = matches!(how, How::Static { kind: Some(kind) } if kind != "json");
+    let file = surveyed.path_of(specifier)?;
+    let is_text = matches!(how, ImportKind::Static { kind: Some(kind) } if kind != "json");
     let is_module = is_code(&file)
         || imports::is_code(&file)
         || imports::is_json(&file)
@@ -165,7 +168,7 @@ fn check_import(unit: &Unit, specifier: &str, how: &How) -> Option<Finding> {
     })
 }
 
-/// A worker thread has no working directory of its own.
+/// Finds reliance on the working directory, which Cline's worker threads do not have to themselves.
 fn check_directory(reference: &Reference, usage: Usage) -> Option<Finding> {
     let (Usage::Called(arguments), name) = (usage, reference.path.last()?) else {
         return None;
@@ -192,8 +195,8 @@ fn check_directory(reference: &Reference, usage: Usage) -> Option<Finding> {
     Some(Finding::new(Code::WorkingDirectory, message, help).mild())
 }
 
-fn check_built_in(unit: &Unit, reference: &Reference, usage: Usage) -> Option<Finding> {
-    let url = unit
+fn check_built_in(surveyed: &SurveyedFile, reference: &Reference, usage: Usage) -> Option<Finding> {
+    let url = surveyed
         .targets
         .get(&reference.specifier)?
         .as_ref()
@@ -225,7 +228,7 @@ fn check_interop(
             .as_ref()
             .is_some_and(|names| !names.contains(name))
     };
-    // What is merely undefined may do no harm yet.
+    // A value that is merely undefined does no harm until it is called or read from.
     let throws = |further: &[String]| {
         !further.is_empty()
             || matches!(usage, Usage::Called(_))

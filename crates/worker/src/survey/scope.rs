@@ -6,13 +6,13 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::SyntaxContext;
 
 use super::literals::text_of;
-use super::sites::{How, Reference};
+use super::sites::{ImportKind, Reference};
 
 /// The path of a reference to what `createRequire` returns.
-const OWN_REQUIRE: [&str; 2] = ["createRequire", "()"];
+const CREATED_REQUIRE: [&str; 2] = ["createRequire", "()"];
 
 pub struct Scope {
-    /// That of the names which the module does not declare.
+    /// The syntax context of the names that the module does not declare.
     unresolved: SyntaxContext,
     bindings: HashMap<Id, Reference>,
 }
@@ -71,17 +71,17 @@ impl Scope {
             .is_some_and(|ident| ident.ctxt == self.unresolved && ident.sym == name)
     }
 
-    /// The specifier, if the call imports or requires one.
-    pub fn load<'a>(&self, call: &'a CallExpr) -> Option<(&'a str, How)> {
+    /// Gives the specifier, if the call imports or requires one.
+    pub fn load<'a>(&self, call: &'a CallExpr) -> Option<(&'a str, ImportKind)> {
         let how = match &call.callee {
-            Callee::Import(_) => How::Dynamic,
-            Callee::Expr(callee) if self.is_global(callee, "require") => How::Require,
+            Callee::Import(_) => ImportKind::Dynamic,
+            Callee::Expr(callee) if self.is_global(callee, "require") => ImportKind::Require,
             Callee::Expr(callee)
-                if self
-                    .reference(callee)
-                    .is_some_and(|found| found.path.ends_with(&OWN_REQUIRE.map(str::to_owned))) =>
+                if self.reference(callee).is_some_and(|found| {
+                    found.path.ends_with(&CREATED_REQUIRE.map(str::to_owned))
+                }) =>
             {
-                How::OwnRequire
+                ImportKind::CreatedRequire
             }
             _ => return None,
         };
@@ -108,10 +108,13 @@ impl Scope {
                 if self.is_global(callee, "require") {
                     return Some(whole(text_of(&call.args.first()?.expr)?));
                 }
-                let mut maker = self
-                    .reference(callee)
-                    .filter(|maker| maker.path.last().is_some_and(|name| name == OWN_REQUIRE[0]))?;
-                maker.path.push(OWN_REQUIRE[1].to_owned());
+                let mut maker = self.reference(callee).filter(|maker| {
+                    maker
+                        .path
+                        .last()
+                        .is_some_and(|name| name == CREATED_REQUIRE[0])
+                })?;
+                maker.path.push(CREATED_REQUIRE[1].to_owned());
                 Some(maker)
             }
             _ => None,

@@ -7,67 +7,67 @@ use deno_ast::swc::common::Span;
 use super::literals::{name_of, text_of};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum When {
-    /// Whenever the module is imported.
+pub enum Timing {
+    /// The code runs whenever the module is imported.
     Import,
-    /// Whenever the plugin is set up.
+    /// The code runs whenever the plugin is set up.
     Setup,
     Perhaps,
 }
 
 pub struct Site {
     pub span: Span,
-    pub when: When,
-    /// It lies in a `try`, or is followed by `.catch`.
+    pub when: Timing,
+    /// Whether the code lies in a `try`, or is followed by `.catch`.
     pub is_caught: bool,
-    pub what: What,
+    pub kind: SiteKind,
 }
 
-pub enum What {
+pub enum SiteKind {
     Import {
         specifier: String,
-        how: How,
+        how: ImportKind,
     },
     Use(Reference, Usage),
-    /// `require`, `__dirname` or `__filename`.
+    /// The code uses `require`, `__dirname` or `__filename`.
     CommonJsGlobal(String),
     Fault(Finding),
 }
 
-pub enum How {
+pub enum ImportKind {
     /// `kind` is the `type` in its attributes.
     Static {
         kind: Option<String>,
     },
     Dynamic,
     Require,
-    /// Through a function that `createRequire` made.
-    OwnRequire,
+    /// The module is loaded through a function that `createRequire` made.
+    CreatedRequire,
 }
 
 /// An export of another module, and the properties that are read from it.
 #[derive(Clone)]
 pub struct Reference {
     pub specifier: String,
-    /// Empty for the module itself.
+    /// The path is empty for the module itself.
     pub path: Vec<String>,
-    /// By an `import` statement, and not by `require`.
+    /// Whether it came from an `import` statement, and not from `require`.
     pub is_imported: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Usage {
     Read,
-    /// Or constructed, or extended.
+    /// The value is called, constructed or extended.
     Called(Arguments),
-    /// As the module's own default.
+    /// The value becomes the module's own default export.
     Exported,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Arguments {
     pub starts_with_relative_path: bool,
-    /// False only if it is plain to see that none has a `cwd`.
+    /// This is false only if the source shows that no argument has a `cwd`.
     pub may_have_cwd: bool,
 }
 
@@ -90,4 +90,9 @@ impl Arguments {
                 || arguments.iter().skip(1).any(may_have_cwd),
         }
     }
+}
+
+/// Converts a span to byte offsets, since swc counts from 1.
+pub fn offsets(span: Span) -> std::ops::Range<usize> {
+    (span.lo.0 as usize).saturating_sub(1)..(span.hi.0 as usize).saturating_sub(1)
 }

@@ -7,11 +7,11 @@ use deno_ast::swc::ast::{ClassMember, Decorator, JSXElement, JSXFragment};
 use deno_ast::swc::common::Span;
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
-use super::sites::{Site, What, When};
+use super::sites::{Site, SiteKind, Timing};
 
-/// The first of each kind.
+/// Reports only the first use of each kind of syntax.
 pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {
-    let mut first = First::default();
+    let mut first = FirstUses::default();
     parsed.program().visit_with(&mut first);
     let jsx = Finding::new(
         Code::UnsupportedSyntax,
@@ -28,9 +28,9 @@ pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {
     let site = |(span, finding): (Option<Span>, _)| {
         Some(Site {
             span: span?,
-            when: When::Import,
+            when: Timing::Import,
             is_caught: false,
-            what: What::Fault(finding),
+            kind: SiteKind::Fault(finding),
         })
     };
     [(first.jsx, jsx), (first.decorator, decorator)]
@@ -39,12 +39,12 @@ pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {
 }
 
 #[derive(Default)]
-struct First {
+struct FirstUses {
     jsx: Option<Span>,
     decorator: Option<Span>,
 }
 
-impl Visit for First {
+impl Visit for FirstUses {
     fn visit_jsx_element(&mut self, element: &JSXElement) {
         self.jsx.get_or_insert(element.span);
     }

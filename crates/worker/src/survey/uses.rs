@@ -8,7 +8,7 @@ use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
 use super::literals::{has_property, key_of, name_of, text_of};
 use super::scope::Scope;
-use super::sites::{Arguments, How, Reference, Site, Usage, What, When};
+use super::sites::{Arguments, ImportKind, Reference, Site, SiteKind, Timing, Usage};
 
 pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
     let mut finder = Finder {
@@ -16,7 +16,7 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
         sites: Vec::new(),
         globals: Vec::new(),
         tested: Vec::new(),
-        when: When::Import,
+        when: Timing::Import,
         is_caught: false,
         has_returned: false,
     };
@@ -45,21 +45,21 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
 struct Finder {
     scope: Scope,
     sites: Vec<Site>,
-    /// Uses of those that Cline may lack, which do not count if the file has `tested` for them.
+    /// Uses of globals that Cline may lack. They do not count if the file has `tested` for them.
     globals: Vec<(&'static str, Site)>,
     tested: Vec<&'static str>,
-    when: When,
+    when: Timing,
     is_caught: bool,
-    /// The function may have been left by now.
+    /// Whether a `return` may already have left the current function.
     has_returned: bool,
 }
 
 const GLOBALS: [&str; 5] = ["require", "__dirname", "__filename", "Deno", "self"];
 
 impl Finder {
-    fn site(&self, span: Span, what: What) -> Site {
+    fn site(&self, span: Span, kind: SiteKind) -> Site {
         let when = if self.has_returned {
-            When::Perhaps
+            Timing::Perhaps
         } else {
             self.when
         };
@@ -67,12 +67,12 @@ impl Finder {
             span,
             when,
             is_caught: self.is_caught,
-            what,
+            kind,
         }
     }
 
-    fn note(&mut self, span: Span, what: What) {
-        self.sites.push(self.site(span, what));
+    fn note(&mut self, span: Span, kind: SiteKind) {
+        self.sites.push(self.site(span, kind));
     }
 
     fn import(&mut self, import: &ImportDecl) {
@@ -89,12 +89,12 @@ impl Finder {
         let kind = values
             .find(|item| key_of(&item.key) == Some("type"))
             .and_then(|item| text_of(&item.value));
-        let how = How::Static {
+        let how = ImportKind::Static {
             kind: kind.map(str::to_owned),
         };
         self.note(
             source.span,
-            What::Import {
+            SiteKind::Import {
                 specifier: specifier.clone(),
                 how,
             },
@@ -110,21 +110,21 @@ impl Finder {
 
     fn use_as(&mut self, expr: &Expr, usage: Usage) {
         if let Some(name) = self.global(expr).filter(|_| !self.is_caught) {
-            let what = match name {
-                "Deno" | "self" => What::Fault(Finding::new(
+            let kind = match name {
+                "Deno" | "self" => SiteKind::Fault(Finding::new(
                     Code::AbsentInCline,
                     format!("there is no global `{name}` under Node"),
                     "use `globalThis`, and Node's own modules",
                 )),
-                _ => What::CommonJsGlobal(name.to_owned()),
+                _ => SiteKind::CommonJsGlobal(name.to_owned()),
             };
-            self.globals.push((name, self.site(expr.span(), what)));
+            self.globals.push((name, self.site(expr.span(), kind)));
         }
         let Some(reference) = self.scope.reference(expr) else {
             return expr.visit_children_with(self);
         };
-        self.note(expr.span(), What::Use(reference, usage));
-        // It may start with a `require`.
+        self.note(expr.span(), SiteKind::Use(reference, usage));
+        // The chain of properties may start with a call of `require`.
         let mut base = expr.unwrap_parens();
         while let Expr::Member(member) = base {
             base = member.obj.unwrap_parens();
@@ -135,7 +135,7 @@ impl Finder {
     }
 
     fn perhaps(&mut self, visit: impl FnOnce(&mut Self)) {
-        let before = std::mem::replace(&mut self.when, When::Perhaps);
+        let before = std::mem::replace(&mut self.when, Timing::Perhaps);
         visit(self);
         self.when = before;
     }
@@ -146,7 +146,7 @@ impl Finder {
         self.is_caught = before;
     }
 
-    fn function(&mut self, when: When, visit: impl FnOnce(&mut Self)) {
+    fn function(&mut self, when: Timing, visit: impl FnOnce(&mut Self)) {
         let before = (self.when, self.has_returned);
         (self.when, self.has_returned) = (when, false);
         visit(self);
@@ -154,7 +154,7 @@ impl Finder {
     }
 }
 
-/// These may or may not run what is inside them.
+/// Visits the kinds of node whose contents may or may not run.
 macro_rules! conditional {
     ($($method:ident: $node:ty),*) => {
         $(fn $method(&mut self, node: &$node) {
@@ -172,23 +172,23 @@ impl Visit for Finder {
     );
 
     fn visit_class_member(&mut self, member: &ClassMember) {
-        self.function(When::Perhaps, |this| member.visit_children_with(this));
+        self.function(Timing::Perhaps, |this| member.visit_children_with(this));
     }
 
     fn visit_getter_prop(&mut self, getter: &GetterProp) {
-        self.function(When::Perhaps, |this| getter.visit_children_with(this));
+        self.function(Timing::Perhaps, |this| getter.visit_children_with(this));
     }
 
     fn visit_setter_prop(&mut self, setter: &SetterProp) {
-        self.function(When::Perhaps, |this| setter.visit_children_with(this));
+        self.function(Timing::Perhaps, |this| setter.visit_children_with(this));
     }
 
     fn visit_function(&mut self, function: &Function) {
-        self.function(When::Perhaps, |this| function.visit_children_with(this));
+        self.function(Timing::Perhaps, |this| function.visit_children_with(this));
     }
 
     fn visit_arrow_expr(&mut self, arrow: &ArrowExpr) {
-        self.function(When::Perhaps, |this| arrow.visit_children_with(this));
+        self.function(Timing::Perhaps, |this| arrow.visit_children_with(this));
     }
 
     fn visit_return_stmt(&mut self, statement: &ReturnStmt) {
@@ -226,7 +226,7 @@ impl Visit for Finder {
     }
 
     fn visit_object_lit(&mut self, object: &ObjectLit) {
-        let is_plugin = self.when == When::Import && has_property(object, "manifest");
+        let is_plugin = self.when == Timing::Import && has_property(object, "manifest");
         for item in &object.props {
             let property = item.as_prop().map(|property| &**property);
             let setup = property.filter(|property| is_plugin && name_of(property) == Some("setup"));
@@ -238,10 +238,10 @@ impl Visit for Finder {
             ) {
                 (Some(Prop::Method(MethodProp { function, .. })), _)
                 | (_, Some(Expr::Fn(FnExpr { function, .. }))) => {
-                    self.function(When::Setup, |this| function.body.visit_with(this))
+                    self.function(Timing::Setup, |this| function.body.visit_with(this))
                 }
                 (_, Some(Expr::Arrow(arrow))) => {
-                    self.function(When::Setup, |this| arrow.body.visit_with(this))
+                    self.function(Timing::Setup, |this| arrow.body.visit_with(this))
                 }
                 _ => match property {
                     Some(Prop::Shorthand(name)) => self.visit_expr(&name.clone().into()),
@@ -264,7 +264,7 @@ impl Visit for Finder {
         if let Some((specifier, how)) = self.scope.load(call) {
             self.note(
                 call.args[0].expr.span(),
-                What::Import {
+                SiteKind::Import {
                     specifier: specifier.to_owned(),
                     how,
                 },
@@ -308,14 +308,14 @@ impl Visit for Finder {
             .iter()
             .filter_map(ExportSpecifier::as_named)
         {
-            // Another name may well be that of a type.
+            // Only a default export is checked, since another name may be that of a type.
             if *item.exported.as_ref().unwrap_or(&item.orig).atom() == "default" {
                 let reference = Reference {
                     specifier: specifier.clone(),
                     path: vec![item.orig.atom().to_string()],
                     is_imported: true,
                 };
-                self.note(item.span, What::Use(reference, Usage::Exported));
+                self.note(item.span, SiteKind::Use(reference, Usage::Exported));
             }
         }
     }
@@ -324,9 +324,9 @@ impl Visit for Finder {
         let specifier = reference.expr.value.to_string_lossy().into_owned();
         self.note(
             reference.expr.span,
-            What::Import {
+            SiteKind::Import {
                 specifier,
-                how: How::Require,
+                how: ImportKind::Require,
             },
         );
     }

@@ -1,7 +1,7 @@
 //! Finds the source line that a stack trace points at.
 //!
-//! The worker quotes the line, not the supervisor: a plugin writes its own stack traces, and must
-//! not be able to make the supervisor read a file for it.
+//! The worker quotes the line, not the host: a plugin writes its own stack traces, and must
+//! not be able to make the host read a file for it.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ use url::Url;
 use super::sources;
 use super::sources::Sources;
 
-/// The first position in one of the plugin's own files, or else the first in any file.
+/// Locates the first frame in one of the plugin's own files, or else the first in any file.
 pub fn locate(stack: &str, sources: &Sources) -> Option<Location> {
     let positions = || stack.lines().filter_map(position);
     let own = positions().find(|(file, ..)| sources.is_own(file));
@@ -47,7 +47,7 @@ fn read(file: &Path) -> String {
         .unwrap_or_default()
 }
 
-/// The same place, and its text, in the source that a file was built from.
+/// Maps a position through the file's source map, and gives the original's text too.
 fn original(
     file: &Path,
     line: usize,

@@ -13,7 +13,7 @@ use clinch_base::{imports, resolve};
 use deno_runtime::deno_node::is_builtin_node_module;
 use regex::Regex;
 
-use super::Surveyor;
+use super::surveyor::Surveyor;
 use crate::sources;
 
 static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -24,13 +24,17 @@ static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 });
 
 impl Surveyor<'_> {
-    pub(super) fn loose_specifiers(&self) -> Vec<Finding> {
+    pub(super) fn phantom_imports(&self) -> Vec<Finding> {
         let is_script = |path: &Path| path.extension().is_some_and(|extension| extension == "js");
         // Compiling the patterns takes as long as the rest of a small plugin's survey.
-        if !self.units.iter().any(|unit| is_script(&unit.file.path)) {
+        if !self
+            .files
+            .iter()
+            .any(|surveyed| is_script(&surveyed.file.path))
+        {
             return Vec::new();
         }
-        let mut queue = vec![self.units[0].file.path.clone()];
+        let mut queue = vec![self.files[0].file.path.clone()];
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some(path) = queue.pop() {
             if !seen.insert(path.clone()) {
@@ -39,7 +43,7 @@ impl Surveyor<'_> {
             let Ok(text) = sources::read(&path) else {
                 continue;
             };
-            let mut said = HashSet::new();
+            let mut reported = HashSet::new();
             for specifier in LOOK_ALIKES
                 .iter()
                 .flat_map(|pattern| pattern.captures_iter(&text))
@@ -47,11 +51,11 @@ impl Surveyor<'_> {
             {
                 let name = specifier.as_str();
                 if name.starts_with('.') {
-                    queue.extend(followed(&path.with_file_name(name)));
+                    queue.extend(resolve_like_search(&path.with_file_name(name)));
                 } else if is_script(&path)
                     && !is_found(name, &path)
                     && !self.fails_anyway(name, &path)
-                    && said.insert(name)
+                    && reported.insert(name)
                 {
                     let message = format!(
                         "Cline takes this text for an import of the package {:?}, and fails the load because that is not installed",
@@ -69,11 +73,13 @@ impl Surveyor<'_> {
         found
     }
 
-    /// Whether it is a real import, and reported as one.
+    /// Whether the text is a real import, which is already reported as unresolved.
     fn fails_anyway(&self, specifier: &str, file: &Path) -> bool {
-        self.unit(file).is_some_and(|unit| {
-            let mut imports = unit.imports().filter(|(site, ..)| unit.is_certain(site));
-            imports.any(|(_, name, _)| name == specifier && unit.targets[name].is_err())
+        self.surveyed(file).is_some_and(|surveyed| {
+            let mut imports = surveyed
+                .imports()
+                .filter(|(site, ..)| surveyed.is_certain(site));
+            imports.any(|(_, name, _)| name == specifier && surveyed.targets[name].is_err())
         })
     }
 }
@@ -88,8 +94,8 @@ fn is_found(specifier: &str, file: &Path) -> bool {
         || imports::is_installed(package_name(specifier), file)
 }
 
-/// The search has simpler rules for paths than the loader has.
-fn followed(path: &Path) -> Option<PathBuf> {
+/// Resolves a relative import as Cline's search does, which has simpler rules than its loader.
+fn resolve_like_search(path: &Path) -> Option<PathBuf> {
     let path = absolute(path);
     let candidates = [
         path.clone(),
