@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use clinch_base::blocking::blocking;
 use clinch_base::{Error, Event};
-use clinch_mcp::client::{Client, Host, may_be_tool_name, may_be_tool_of};
+use clinch_mcp::client::{Client, ClientContext, may_be_tool_name, may_be_tool_of};
 use clinch_mcp::registered::{Registrations, merge};
 use clinch_mcp::{Server, settings};
 use clinch_store::permissions::PermissionStore;
@@ -109,12 +109,12 @@ impl Session {
 
     fn connection(&self, server: Server) -> Arc<Connection> {
         let listener = self.host.config.listener.clone();
-        let host = Host {
+        let context = ClientContext {
             workspace: self.workspace().to_owned(),
             cline_dir: self.host.dirs.cline.clone(),
             warn: Arc::new(move |error| listener(Event::Warning(error))),
             on_tools_changed: self.config.on_tools_changed.clone(),
         };
-        Connection::new(Client::new(server, host))
+        Connection::new(Client::new(server, context))
     }
 }

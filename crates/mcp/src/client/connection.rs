@@ -15,26 +15,26 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::fault::{Fault, Stage};
 use super::handler::Handler;
 use super::http::Http;
-use super::link::Link;
-use super::requests::Listing;
+use super::state::ConnectionState;
 use super::stdio::Process;
-use super::{Host, sse, stdio, streamable};
+use super::tool::ToolList;
+use super::{ClientContext, sse, stdio, streamable};
 use crate::{Server, Transport};
 
 /// `npx` and `uvx` download a server when it is first started.
 const LOCAL_START: Duration = Duration::from_secs(120);
 const REMOTE_START: Duration = Duration::from_secs(10);
 const SLOW_START: Duration = Duration::from_secs(10);
-/// For each of the last things that are said to a server.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long each step of closing a connection may take.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Service = RunningService<RoleClient, Handler>;
 
 pub struct Connection {
-    pub link: Arc<Link>,
+    pub shared: Arc<ConnectionState>,
     pub peer: Peer<RoleClient>,
-    pub listing: tokio::sync::Mutex<Option<Listing>>,
-    /// Read while a cancellation is being sent, so that closing can wait for it.
+    pub listing: tokio::sync::Mutex<Option<ToolList>>,
+    /// A read lock is held while a cancellation is being sent, so that closing can wait for it.
     pub cancelling: Arc<RwLock<()>>,
     pub opened: Instant,
     pub was_called: AtomicBool,
@@ -45,26 +45,31 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(server: &Arc<Server>, host: &Host) -> Result<Self, Error> {
+    pub async fn open(server: &Arc<Server>, context: &ClientContext) -> Result<Self, Error> {
         let transport = server.expanded()?;
-        let link = Link::new(server, host);
-        let outcome = announcing_delay(&link, Self::negotiate(&link, &transport)).await;
-        outcome.map_err(|fault| link.error(Stage::Connecting, fault))
+        let shared = ConnectionState::new(server, context);
+        let outcome = announcing_delay(&shared, Self::negotiate(&shared, &transport)).await;
+        outcome.map_err(|fault| shared.error(Stage::Connecting, fault))
     }
 
-    /// `transport` is expanded.
-    pub async fn negotiate(link: &Arc<Link>, transport: &Transport) -> Result<Self, Fault> {
-        let mut fault = match Self::start(link, transport, ClientLifecycleMode::Initialize).await {
+    /// Connects in whichever version the server speaks. The variables in `transport` must be
+    /// expanded.
+    pub async fn negotiate(
+        shared: &Arc<ConnectionState>,
+        transport: &Transport,
+    ) -> Result<Self, Fault> {
+        let mut fault = match Self::start(shared, transport, ClientLifecycleMode::Initialize).await
+        {
             Ok(connection) => return Ok(connection),
             Err(fault) => fault,
         };
 
-        // From 2026-07-28 there is no `initialize`. It is still tried first, because some older
-        // servers ignore a request that they do not know, or die of it.
+        // From protocol version 2026-07-28 there is no `initialize`.  It is still tried first,
+        // because some older servers ignore a request that they do not know, or crash on it.
         if let Fault::Rpc(_) = fault {
             let preferred_versions = vec![ProtocolVersion::LATEST];
             let mode = ClientLifecycleMode::Discover { preferred_versions };
-            match Self::start(&link.afresh(), transport, mode).await {
+            match Self::start(&shared.for_retry(), transport, mode).await {
                 Ok(connection) => return Ok(connection),
                 Err(other @ Fault::Protocol(_)) => fault = other,
                 Err(_) => {}
@@ -72,8 +77,8 @@ impl Connection {
         }
 
         if let Some(other) = alternative(transport, &fault) {
-            let link = link.afresh();
-            if let Ok(probe) = Self::start(&link, &other, ClientLifecycleMode::Initialize).await {
+            let shared = shared.for_retry();
+            if let Ok(probe) = Self::start(&shared, &other, ClientLifecycleMode::Initialize).await {
                 probe.close().await;
                 fault = Fault::WrongTransport;
             }
@@ -82,54 +87,54 @@ impl Connection {
     }
 
     async fn start(
-        link: &Arc<Link>,
+        shared: &Arc<ConnectionState>,
         transport: &Transport,
         mode: ClientLifecycleMode,
     ) -> Result<Self, Fault> {
-        let limit = link.server.timeout.unwrap_or(match transport {
+        let limit = shared.server.timeout.unwrap_or(match transport {
             Transport::Stdio(_) => LOCAL_START,
             _ => REMOTE_START,
         });
         let deadline = Instant::now() + limit;
-        let workspace = link.host.workspace.clone();
+        let workspace = shared.context.workspace.clone();
         let handler = blocking(move || Handler::new(&workspace)).await;
         let mut process = None;
         let handshake = async {
             let service = match transport {
                 Transport::Stdio(stdio) => {
-                    let (stdio, link) = (stdio.clone(), link.clone());
-                    let (started, pipes) = blocking(move || stdio::start(&stdio, &link)).await?;
+                    let (stdio, shared) = (stdio.clone(), shared.clone());
+                    let (started, pipes) = blocking(move || stdio::start(&stdio, &shared)).await?;
                     process = Some(started);
                     serve_client_with_lifecycle(handler, pipes, mode).await
                 }
                 Transport::Sse { remote, .. } => {
-                    let stream = sse::open(Http::new(remote, link).await?, deadline).await?;
+                    let stream = sse::open(Http::new(remote, shared).await?, deadline).await?;
                     serve_client_with_lifecycle(handler, stream, mode).await
                 }
                 Transport::StreamableHttp(remote) => {
-                    let session = streamable::open(Http::new(remote, link).await?);
+                    let session = streamable::open(Http::new(remote, shared).await?);
                     serve_client_with_lifecycle(handler, session, mode).await
                 }
             };
             service.map_err(Fault::from)
         };
-        // Boxed, or every future that may connect would be as large.
+        // The handshake is boxed, or every future that may connect would be as large as it is.
         let outcome = timeout_at(deadline, Box::pin(handshake)).await;
         let service = match outcome.unwrap_or(Err(Fault::TimedOut(limit))) {
             Ok(service) => service,
             Err(fault) => {
-                // Only then are its last words and its status known.
+                // The process's last output and its status are known only once it has stopped.
                 if let Some(process) = process {
                     process.stop().await;
                 }
                 return Err(match fault {
-                    Fault::Expired | Fault::Lost => link.ending().unwrap_or(fault),
+                    Fault::Expired | Fault::Lost => shared.ending().unwrap_or(fault),
                     other => other,
                 });
             }
         };
         let connection = Self {
-            link: link.clone(),
+            shared: shared.clone(),
             peer: service.peer().clone(),
             listing: tokio::sync::Mutex::default(),
             cancelling: Arc::default(),
@@ -143,12 +148,12 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Whether it speaks a version with no `initialize`.
+    /// Whether the server speaks a version of the protocol that has no `initialize`.
     pub fn is_stateless(&self) -> bool {
         (self.peer.peer_info()).is_some_and(|info| !info.protocol_version.has_initialize())
     }
 
-    /// Such a server announces changes only when it is asked to.
+    /// Subscribes to changes of tools, which a stateless server announces only on request.
     async fn subscribe(&self) -> Option<()> {
         let info = self.peer.peer_info().filter(|_| self.is_stateless())?;
         (info.capabilities.tools.as_ref()?.list_changed).filter(|is_offered| *is_offered)?;
@@ -158,17 +163,17 @@ impl Connection {
         Some(())
     }
 
-    /// Why it can no longer be used.
+    /// Says why the connection can no longer be used, if it cannot.
     pub fn fault(&self) -> Option<Fault> {
         let is_closed = self.peer.is_transport_closed();
-        self.link.ending().or(is_closed.then_some(Fault::Lost))
+        self.shared.ending().or(is_closed.then_some(Fault::Lost))
     }
 
     pub async fn close(&self) {
-        let _ = timeout(FAREWELL, self.cancelling.write()).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.cancelling.write()).await;
         let service = self.service.lock().unwrap().take();
         if let Some(mut service) = service {
-            let _ = service.close_with_timeout(FAREWELL).await;
+            let _ = service.close_with_timeout(CLOSE_TIMEOUT).await;
         }
         if let Some(process) = &self.process {
             process.stop().await;
@@ -176,8 +181,8 @@ impl Connection {
     }
 }
 
-async fn announcing_delay<T>(link: &Link, work: impl Future<Output = T>) -> T {
-    let server = &link.server;
+async fn announcing_delay<T>(shared: &ConnectionState, work: impl Future<Output = T>) -> T {
+    let server = &shared.server;
     let is_waited_for = server.timeout.is_none_or(|limit| limit > SLOW_START)
         && matches!(server.transport, Transport::Stdio(_));
     tokio::pin!(work);
@@ -188,13 +193,16 @@ async fn announcing_delay<T>(link: &Link, work: impl Future<Output = T>) -> T {
     let cause = format!("MCP server {:?} is still starting", server.name);
     let help = "a server that npx or uvx has to download is slow only once".to_owned();
     let warning = Error::new(ErrorKind::Unreachable, cause).with_help(help);
-    (link.host.warn)(warning.with_output(&link.last_output()));
+    (shared.context.warn)(warning.with_output(&shared.last_output()));
     work.await
 }
 
-/// The other remote transport, if the fault may come of using the wrong one.
+/// Gives the other remote transport, if the fault may come from using the wrong one.
 fn alternative(transport: &Transport, fault: &Fault) -> Option<Transport> {
-    if !matches!(fault, Fault::Status(..) | Fault::Foreign(_) | Fault::Lost) {
+    if !matches!(
+        fault,
+        Fault::Status(..) | Fault::BadResponse(_) | Fault::Lost
+    ) {
         return None;
     }
     match transport.clone() {

@@ -11,7 +11,7 @@ use super::fault::Fault;
 
 type Sending = BoxFuture<'static, Result<(), Fault>>;
 
-/// It closes when it is dropped.
+/// The transport closes when it is dropped.
 pub struct Duplex {
     send: Box<dyn Fn(ClientJsonRpcMessage) -> Sending + Send>,
     messages: BoxStream<'static, ServerJsonRpcMessage>,

@@ -1,23 +1,21 @@
-//! The ways in which talking to a server fails, and what the user is told of each.
+//! The ways in which talking to a server fails.
 
 use std::fmt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use clinch_base::{Error, ErrorKind};
+use clinch_base::Error;
 use http::StatusCode;
 use rmcp::ErrorData;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
-use rmcp::transport::auth::WWWAuthenticateParams;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-use super::link::{Link, MAX_MESSAGE_MIB};
-use crate::{Server, Source, Transport};
+const MAX_MESSAGE_MIB: usize = 32;
+pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
 
-const MAX_CAUSE_CHARS: usize = 4000;
-
-/// Its texts may hold secrets: [`Link::error`] is the only way out.
+/// A fault's text may hold secrets, so show it only through `ConnectionState::error`, which masks
+/// them.
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// The entry cannot be used as it is.
@@ -30,19 +28,19 @@ pub enum Fault {
     Lost,
     Exited(ExitStatus),
     TimedOut(Duration),
-    /// 401 or 403, with its `WWW-Authenticate`.
+    /// The status is 401 or 403, and the text is the `WWW-Authenticate` header.
     Unauthorized(StatusCode, Option<String>),
     /// OAuth failed.
     Login(String),
-    /// Where logins are kept cannot be used.
+    /// The file in which logins are kept cannot be used.
     File(Error),
-    /// Any other failure in HTTP, with the start of its body.
+    /// The server answered with some other failing status, and this body.
     Status(StatusCode, String),
-    /// It answers, but not as this transport has it.
-    Foreign(String),
-    /// It would have the headers sent to this other origin.
-    Elsewhere(String),
-    /// It does answer on the other remote transport.
+    /// The server answers, but not in the way that this transport requires.
+    BadResponse(String),
+    /// The server points to this other origin, which must not be sent the headers.
+    OtherOrigin(String),
+    /// The server answers on the other remote transport.
     WrongTransport,
     TooLarge,
     Rpc(ErrorData),
@@ -63,130 +61,6 @@ impl Fault {
     pub fn is_undelivered(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Expired)
     }
-
-    fn kind(&self, stage: Stage) -> ErrorKind {
-        match self {
-            Self::Settings(_) | Self::File(_) => ErrorKind::Configuration,
-            Self::TimedOut(_) => ErrorKind::TimedOut,
-            Self::Unauthorized(..) | Self::Login(_) => ErrorKind::Unauthorized,
-            Self::Protocol(_) | Self::TooLarge => ErrorKind::Protocol,
-            Self::Rpc(_) if matches!(stage, Stage::Calling(_)) => ErrorKind::Threw,
-            Self::Rpc(_) => ErrorKind::Protocol,
-            Self::Lost | Self::Exited(_) if stage != Stage::Connecting => ErrorKind::Crashed,
-            _ => ErrorKind::Unreachable,
-        }
-    }
-
-    fn help(&self, server: &Server, stage: Stage) -> Option<String> {
-        let edit = |options| remedy(server, options);
-        Some(match self {
-            Self::TimedOut(_) => format!("allow it longer: {}", edit("--timeout SECONDS")),
-            Self::WrongTransport => match server.transport {
-                Transport::Sse { .. } => edit("--transport http"),
-                _ => edit("--transport sse"),
-            },
-            Self::Unauthorized(..) if server.has_authorization() => {
-                format!("check its Authorization header {}", place(server))
-            }
-            Self::Unauthorized(_, challenge) => {
-                let options = challenge.as_deref().and_then(scope_option);
-                let login = command("login", server, &options.unwrap_or_default());
-                format!("run `{login}`")
-            }
-            Self::Login(_) if stage != Stage::LoggingIn => {
-                format!("run `{}`", command("login", server, ""))
-            }
-            Self::Elsewhere(_) => {
-                format!(
-                    "if you trust that address, make it the url {}",
-                    place(server)
-                )
-            }
-            Self::Lost | Self::Exited(_) if matches!(stage, Stage::Calling(_)) => {
-                "the call may have taken effect, so it was not repeated".to_owned()
-            }
-            Self::Settings(_) => format!("correct its entry {}", place(server)),
-            _ if self.kind(stage) != ErrorKind::Unreachable => return None,
-            _ => match server.transport {
-                Transport::Stdio(_) => format!("check its command {}", place(server)),
-                _ => format!("check that it is running, and its url {}", place(server)),
-            },
-        })
-    }
-}
-
-impl Link {
-    pub fn error(&self, stage: Stage, fault: Fault) -> Error {
-        let fault = match fault {
-            Fault::Lost => self.ending().unwrap_or(fault),
-            other => other,
-        };
-        let server = &*self.server;
-        let context = match (stage, &server.transport.masked()) {
-            (Stage::Connecting, Transport::Stdio(stdio)) => {
-                format!(": cannot start {:?}", stdio.command)
-            }
-            (
-                Stage::Connecting,
-                Transport::Sse { remote, .. } | Transport::StreamableHttp(remote),
-            ) => format!(": cannot connect to {}", remote.url),
-            (Stage::LoggingIn, _) => ": cannot log in".to_owned(),
-            (Stage::Listing, _) => ": cannot list its tools".to_owned(),
-            (Stage::Calling(tool), _) => format!(", tool {tool:?}"),
-            (Stage::Idle, _) => String::new(),
-        };
-        let cause = match (&fault, &server.transport) {
-            (Fault::WrongTransport, Transport::Sse { is_assumed, .. }) => match is_assumed {
-                true => "it speaks Streamable HTTP, and an entry with no type means SSE".into(),
-                false => "it speaks Streamable HTTP, not SSE".into(),
-            },
-            (Fault::WrongTransport, _) => "it speaks SSE, not Streamable HTTP".into(),
-            _ => self.secrets.mask(&fault.to_string()),
-        };
-        let name = &server.name;
-        let cause = format!("MCP server {name:?}{context}: {cause:.MAX_CAUSE_CHARS$}");
-        let error = Error::new(fault.kind(stage), cause).with_output(&self.last_output());
-        match fault.help(server, stage) {
-            Some(help) => error.with_help(help),
-            None => error,
-        }
-    }
-}
-
-/// For a challenge which says that the login does not cover the request.
-fn scope_option(challenge: &str) -> Option<String> {
-    // Only the metadata's address, which is not wanted here, is read against the base.
-    let params = WWWAuthenticateParams::parse(challenge, &"http://localhost".parse().ok()?);
-    let is_lacking = params.is_insufficient_scope();
-    let scope = params.scope.filter(|_| is_lacking)?;
-    Some(format!("--scope={}", shlex::try_quote(&scope).ok()?))
-}
-
-fn place(server: &Server) -> String {
-    match &server.source {
-        Source::Cline(path) | Source::User(path) | Source::Project(path) => {
-            format!("in {}", path.display())
-        }
-        Source::Plugin(name) => format!("in plugin {name:?}"),
-    }
-}
-
-fn remedy(server: &Server, options: &str) -> String {
-    match &server.source {
-        Source::Plugin(name) => format!("plugin {name:?} has to register it otherwise"),
-        _ => format!("run `{}`", command("edit", server, options)),
-    }
-}
-
-/// One that can be pasted into a shell, whatever the server is called.
-pub fn command(verb: &str, server: &Server, options: &str) -> String {
-    let name = shlex::try_quote(&server.name).unwrap_or("NAME".into());
-    let words = match server.name.starts_with('-') {
-        true => [verb, options, "--", &name],
-        false => [verb, &name, options, ""],
-    };
-    let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
-    format!("clinch mcp {}", words.join(" "))
 }
 
 impl fmt::Display for Fault {
@@ -194,7 +68,7 @@ impl fmt::Display for Fault {
         match self {
             Self::Settings(cause)
             | Self::Unreachable(cause)
-            | Self::Foreign(cause)
+            | Self::BadResponse(cause)
             | Self::Login(cause)
             | Self::Protocol(cause) => f.write_str(cause),
             Self::File(error) => error.fmt(f),
@@ -205,7 +79,7 @@ impl fmt::Display for Fault {
             Self::Unauthorized(status, _) => write!(f, "it needs authorisation ({status})"),
             Self::Status(status, body) if body.is_empty() => write!(f, "it answered {status}"),
             Self::Status(status, body) => write!(f, "it answered {status}: {body}"),
-            Self::Elsewhere(origin) => write!(f, "it points to another origin, {origin}"),
+            Self::OtherOrigin(origin) => write!(f, "it points to another origin, {origin}"),
             Self::WrongTransport => f.write_str("it speaks another transport"),
             Self::TooLarge => write!(f, "a message is over the limit of {MAX_MESSAGE_MIB} MiB"),
             Self::Rpc(error) => write!(f, "{} (error {})", error.message, error.code.0),

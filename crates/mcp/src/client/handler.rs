@@ -50,7 +50,7 @@ impl Service<RoleClient> for Handler {
         Ok(ClientResult::CustomResult(CustomResult(answer)))
     }
 
-    /// The link has seen to those that matter.
+    /// `ConnectionState::receive` has already handled the notifications that matter.
     async fn handle_notification(
         &self,
         _: ServerNotification,

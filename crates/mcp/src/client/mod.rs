@@ -1,21 +1,25 @@
 //! A client for one MCP server, which connects when it is first used and again after a fault.
 
 mod connection;
+mod context;
 mod duplex;
+mod explain;
 mod fault;
 mod handler;
 mod http;
-mod link;
+mod http_client;
+mod login;
 mod name;
 mod oauth;
 mod requests;
 mod secrets;
 mod sse;
+mod state;
 mod stdio;
 mod streamable;
+mod tool;
 
 use std::mem;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -26,54 +30,35 @@ use futures::future::{RemoteHandle, Shared};
 use serde_json::{Map, Value};
 
 use self::connection::Connection;
+pub use self::context::ClientContext;
 use self::fault::{Fault, Stage};
+pub use self::login::log_in;
 pub use self::name::{may_be_tool_name, may_be_tool_of, tool_name};
-pub use self::oauth::login::log_in;
+pub use self::tool::{OnProgress, RemoteTool};
 use super::Server;
 
 pub struct Client {
     server: Arc<Server>,
-    host: Host,
-    state: Mutex<State>,
+    context: ClientContext,
+    attempts: Mutex<Attempts>,
 }
 
-/// What a client needs of the program around it.
-#[derive(Clone)]
-pub struct Host {
-    /// The server's one root, and where a local one runs.
-    pub workspace: PathBuf,
-    /// Logins that Cline does not share are kept under it.
-    pub cline_dir: PathBuf,
-    pub warn: Arc<dyn Fn(Error) + Send + Sync>,
-    /// The server has said that its tools changed, or has been connected to anew.
-    pub on_tools_changed: Arc<dyn Fn() + Send + Sync>,
-}
-
-pub struct RemoteTool {
-    /// The server's own name for it.
-    pub name: String,
-    /// As it was listed. Its `inputSchema` is an object.
-    pub definition: Map<String, Value>,
-}
-
-/// Given `{progress, total?, message?}`.
-pub type OnProgress = Arc<dyn Fn(Value) + Send + Sync>;
-
-/// It runs as a task, so that a slow start outlasts a caller who gives up, and all share one outcome.
+/// An attempt to connect. It runs as a task, so that it outlasts a caller who gives up and all
+/// callers share its outcome.
 type Attempt = Shared<RemoteHandle<Result<Arc<Connection>, Error>>>;
 
 #[derive(Default)]
-struct State {
+struct Attempts {
     attempt: Option<Attempt>,
     backoff: Backoff,
 }
 
 impl Client {
-    pub fn new(server: Server, host: Host) -> Self {
+    pub fn new(server: Server, context: ClientContext) -> Self {
         Self {
             server: Arc::new(server),
-            host,
-            state: Mutex::default(),
+            context,
+            attempts: Mutex::default(),
         }
     }
 
@@ -81,13 +66,13 @@ impl Client {
         &self.server
     }
 
-    /// Cached until the server announces a change, or is connected to anew.
+    /// Lists the tools. The list is cached until the server announces a change or is reconnected.
     pub async fn tools(&self) -> Result<Arc<[RemoteTool]>, Error> {
         let list = |connection: Arc<Connection>| async move { connection.tools().await };
         self.ask(Stage::Listing, list).await
     }
 
-    /// The result as the server sent it, `isError` or not. Dropping the future cancels the call.
+    /// Gives the server's result, even one with `isError`. Dropping the future cancels the call.
     pub async fn call(
         &self,
         tool: &str,
@@ -107,7 +92,7 @@ impl Client {
         let call = |connection: Arc<Connection>| async move {
             let outcome = connection.call(tool, arguments, on_progress).await;
             if let Ok(_) | Err(Fault::Rpc(_)) = outcome {
-                self.state.lock().unwrap().backoff = Backoff::default();
+                self.attempts.lock().unwrap().backoff = Backoff::default();
             }
             outcome
         };
@@ -116,13 +101,14 @@ impl Client {
 
     /// Ends the session, or the process. The next use connects again.
     pub async fn close(&self) {
-        let attempt = mem::take(&mut *self.state.lock().unwrap()).attempt;
+        let attempt = mem::take(&mut *self.attempts.lock().unwrap()).attempt;
         if let Some(Ok(connection)) = attempt.and_then(FutureExt::now_or_never) {
             connection.close().await;
         }
     }
 
-    /// Asks once more, on a new connection, only if the server cannot have acted the first time.
+    /// Makes a request. It is repeated, on a new connection, only if the server cannot have acted
+    /// on it.
     async fn ask<T, F: Future<Output = Result<T, Fault>>>(
         &self,
         stage: Stage<'_>,
@@ -136,42 +122,42 @@ impl Client {
                 Err(fault) => fault,
             };
             if fault.is_undelivered() {
-                connection.link.end(fault.clone());
+                connection.shared.end(fault.clone());
                 if mem::take(&mut may_retry) {
                     continue;
                 }
             }
-            return Err(connection.link.error(stage, fault));
+            return Err(connection.shared.error(stage, fault));
         }
     }
 
     fn attempt(&self) -> Result<Attempt, Error> {
-        let state = &mut *self.state.lock().unwrap();
-        if let Some(attempt) = &state.attempt {
+        let attempts = &mut *self.attempts.lock().unwrap();
+        if let Some(attempt) = &attempts.attempt {
             let failure = match attempt.clone().now_or_never() {
                 None => return Ok(attempt.clone()),
                 Some(Ok(connection)) => match connection.fault() {
                     None => return Ok(attempt.clone()),
-                    Some(fault) => connection.link.error(Stage::Idle, fault),
+                    Some(fault) => connection.shared.error(Stage::Idle, fault),
                 },
                 Some(Err(error)) => error,
             };
-            state.backoff.restart(Instant::now()).map_err(|wait| {
+            attempts.backoff.restart(Instant::now()).map_err(|wait| {
                 let seconds = wait.as_secs_f64().ceil();
                 failure.followed_by(&format!("; it is not tried again for {seconds} s"))
             })?;
         }
-        let (server, host) = (self.server.clone(), self.host.clone());
-        let is_again = state.attempt.is_some();
+        let (server, context) = (self.server.clone(), self.context.clone());
+        let is_again = attempts.attempt.is_some();
         let (task, attempt) = async move {
-            let connection = Connection::open(&server, &host).await?;
+            let connection = Connection::open(&server, &context).await?;
             if is_again {
-                (host.on_tools_changed)();
+                (context.on_tools_changed)();
             }
             Ok(Arc::new(connection))
         }
         .remote_handle();
         tokio::spawn(task);
-        Ok(state.attempt.insert(attempt.shared()).clone())
+        Ok(attempts.attempt.insert(attempt.shared()).clone())
     }
 }

@@ -5,26 +5,27 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sha1::{Digest, Sha1};
 
-/// Model APIs take no longer name, and no other characters.
+/// Model APIs accept no longer name, and none with a forbidden character.
 const MAX_LENGTH: usize = 64;
-static OTHERS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[^A-Za-z0-9_-]+").unwrap());
+static FORBIDDEN: LazyLock<Regex> = LazyLock::new(|| Regex::new("[^A-Za-z0-9_-]+").unwrap());
 
-/// Cline's rule. A name that has to be altered ends in a hash, which keeps it distinct.
+/// Names a tool as Cline does. A name that has to be altered ends in a hash, which keeps it
+/// distinct.
 pub fn tool_name(server: &str, tool: &str) -> String {
     let name = format!("{server}__{tool}");
-    if name.len() <= MAX_LENGTH && !OTHERS.is_match(&name) {
+    if name.len() <= MAX_LENGTH && !FORBIDDEN.is_match(&name) {
         return name;
     }
-    let plain = OTHERS.replace_all(&name, "_");
+    let plain = FORBIDDEN.replace_all(&name, "_");
     format!("{plain:.55}_{:.8x}", Sha1::digest(&name))
 }
 
-/// Whether it may be any server's. Only a name that was cut short has lost its separator.
+/// Whether the name may be that of an MCP tool. Only a name that was cut short has no separator.
 pub fn may_be_tool_name(name: &str) -> bool {
     name.contains("__") || name.len() >= MAX_LENGTH
 }
 
-/// Whether it may name a tool of that server, altered or not.
+/// Whether the name, altered or not, may be that of a tool of this server.
 pub fn may_be_tool_of(server: &str, name: &str) -> bool {
     let altered = tool_name(server, ".");
     let prefix = &altered[..altered.len() - "__01234567".len()];

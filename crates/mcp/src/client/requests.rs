@@ -19,25 +19,20 @@ use tokio::time::{sleep, timeout};
 use super::connection::Connection;
 use super::fault::{Fault, Stage};
 use super::handler::Handler;
-use super::link::Waiter;
+use super::state::Waiter;
+use super::tool::ToolList;
 use super::{OnProgress, RemoteTool};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
-/// Before asking again, when a server has said only that it is not done.
-const PAUSE: Duration = Duration::from_millis(100);
+/// The wait before a call is continued, when the server has said only that it is not done.
+const CONTINUATION_DELAY: Duration = Duration::from_millis(100);
 /// A session this young is taken to be alive until its first call, so one-off calls need no ping.
 const NEW_SESSION: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Listing {
-    tools: Arc<[RemoteTool]>,
-    /// How many changes had been announced when it was asked for.
-    changes: u64,
-}
-
-/// A request that has been sent. Dropped while it has its handle, it cancels the request.
+/// A request that has been sent. Dropping it before the answer comes cancels the request.
 struct Pending<'a> {
     connection: &'a Connection,
     id: String,
@@ -48,13 +43,13 @@ impl Connection {
     pub async fn tools(&self) -> Result<Arc<[RemoteTool]>, Fault> {
         self.in_time(async {
             let mut listing = self.listing.lock().await;
-            let changes = self.link.list_changes();
+            let changes = self.shared.list_changes();
             if let Some(listing) = listing.as_ref().filter(|kept| kept.changes == changes) {
                 return Ok(listing.tools.clone());
             }
             self.confirm_session().await?;
             let tools = self.usable(self.list().await?);
-            Ok(listing.insert(Listing { tools, changes }).tools.clone())
+            Ok(listing.insert(ToolList { tools, changes }).tools.clone())
         })
         .await
     }
@@ -90,7 +85,7 @@ impl Connection {
         }
     }
 
-    /// One bad definition costs only that tool.
+    /// Drops malformed definitions with a warning, so that they do not cost the other tools.
     fn usable(&self, listed: Vec<Value>) -> Arc<[RemoteTool]> {
         let (mut tools, mut names, mut left_out) = (Vec::new(), HashSet::new(), Vec::new());
         for tool in listed {
@@ -108,7 +103,7 @@ impl Connection {
                 "these tools lack a name of their own or an `inputSchema`, and are left out: {}",
                 left_out.join(", ")
             );
-            (self.link.host.warn)(self.link.error(Stage::Idle, Fault::Protocol(cause)));
+            (self.shared.context.warn)(self.shared.error(Stage::Idle, Fault::Protocol(cause)));
         }
         tools.into()
     }
@@ -134,12 +129,13 @@ impl Connection {
                 if !self.is_stateless() || result["resultType"] != "input_required" {
                     return Ok(result);
                 }
-                // Such a server makes no requests: it has the call repeated with the answers.
+                // A stateless server sends no requests. It has the call repeated with the answers
+                // instead.
                 params.request_state = result["requestState"].as_str().map(str::to_owned);
                 let questions = result["inputRequests"].as_object().into_iter().flatten();
                 let answers = questions.map(|(key, asked)| Ok((key.clone(), self.answer(asked)?)));
                 params.input_responses = Some(answers.collect::<Result<_, Fault>>()?);
-                sleep(PAUSE).await;
+                sleep(CONTINUATION_DELAY).await;
             }
         })
         .await
@@ -151,7 +147,7 @@ impl Connection {
     /// would not prove that the tool did not run.
     async fn confirm_session(&self) -> Result<(), Fault> {
         let is_new = !self.was_called.load(Relaxed) && self.opened.elapsed() < NEW_SESSION;
-        if is_new || !self.link.has_session_id.load(Relaxed) || self.ignores_pings.load(Relaxed) {
+        if is_new || !self.shared.has_session_id.load(Relaxed) || self.ignores_pings.load(Relaxed) {
             return Ok(());
         }
         let ping = ClientRequest::PingRequest(PingRequest::default());
@@ -166,14 +162,14 @@ impl Connection {
 
     fn answer(&self, request: &Value) -> Result<Value, Fault> {
         let method = request["method"].as_str().unwrap_or_default();
-        let answer = Handler::new(&self.link.host.workspace).answer(method);
+        let answer = Handler::new(&self.shared.context.workspace).answer(method);
         answer.ok_or_else(|| {
             Fault::Protocol(format!("it needs {method}, which clinch does not offer"))
         })
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let limit = self.link.server.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let limit = self.shared.server.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let outcome = timeout(limit, work).await;
         outcome.unwrap_or(Err(Fault::TimedOut(limit)))
     }
@@ -197,11 +193,12 @@ impl Connection {
             id: handle.id.to_string(),
             handle: None,
         };
-        self.link.expect(pending.id.clone(), waiter);
+        self.shared.expect(pending.id.clone(), waiter);
         let handle = pending.handle.insert(handle);
         let outcome = tokio::select! {
             biased;
-            // rmcp cannot read a result that the link could not, and has to be told to stop waiting.
+            // If this result is unreadable, rmcp cannot read it either, so the early return cancels
+            // its wait.
             Ok(result) = raw => Ok(result?),
             reply = &mut handle.rx => match reply {
                 Ok(Ok(result)) => Ok(serde_json::to_value(result).unwrap_or_default()),
@@ -216,7 +213,7 @@ impl Connection {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        self.connection.link.forget(&self.id);
+        self.connection.shared.forget(&self.id);
         if let (Some(handle), Ok(runtime)) = (self.handle.take(), Handle::try_current()) {
             let cancelling = self.connection.cancelling.clone().try_read_owned();
             runtime.spawn(async move {

@@ -13,16 +13,16 @@ use url::Url;
 use crate::masking::MASK;
 use crate::{Server, Transport};
 
-/// To hide anything shorter would only garble a message.
+/// Masking anything shorter would only garble messages.
 const MIN_LENGTH: usize = 4;
-/// Even inside a word of a variable's name, since to mask too much here costs little.
+/// These count anywhere in a variable's name, since masking too much costs little here.
 const SECRET_NAMES: [&str; 4] = ["KEY", "PASS", "SECRET", "TOKEN"];
 
 #[derive(Default)]
 pub struct Secrets(Mutex<BTreeSet<String>>);
 
 impl Secrets {
-    /// `server` is not yet expanded.
+    /// Collects the secrets of a server whose variables have not been expanded.
     pub fn of(server: &Server) -> Self {
         let secrets = Self::default();
         match &server.transport {
@@ -43,7 +43,7 @@ impl Secrets {
                 secrets.add_from_url(&remote.url);
                 for value in remote.headers.values() {
                     secrets.add(value);
-                    // What follows a scheme, such as `Bearer`.
+                    // The token may also be quoted without its scheme, such as `AccessToken`.
                     secrets.add(value.split_once(' ').map_or("", |(_, rest)| rest));
                 }
             }
@@ -65,7 +65,7 @@ impl Secrets {
         }
     }
 
-    /// Line by line, since that is how it may be printed.
+    /// Adds each line of the secret separately, since that is how it may be printed.
     pub fn add(&self, secret: &str) {
         let lines = secret.lines().map(str::trim);
         let lines = lines.filter(|line| line.len() >= MIN_LENGTH);
@@ -73,12 +73,12 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        // Marked first and replaced after, since one secret may overlap another.
+        // All matches are marked before any is replaced, since secrets may overlap.
         let mut is_hidden = vec![false; text.len()];
         for secret in self.0.lock().unwrap().iter() {
             let pattern: String = secret.chars().map(spellings).collect();
             let Ok(pattern) = Regex::new(&pattern) else {
-                // Too long a secret to search for.
+                // The secret is too long to search for, so the whole text is hidden.
                 return MASK.to_owned();
             };
             (pattern.find_iter(text)).for_each(|found| is_hidden[found.range()].fill(true));
@@ -95,7 +95,8 @@ impl Secrets {
     }
 }
 
-/// A pattern for the character as it is, in JSON and in a URL. No two encoders escape the same set.
+/// Matches the character plain, or escaped for JSON or a URL, since encoders differ in what they
+/// escape.
 fn spellings(character: char) -> String {
     let plain = character.to_string();
     if character.is_ascii_alphanumeric() {

@@ -14,8 +14,8 @@ use url::Url;
 
 use super::duplex::Duplex;
 use super::fault::Fault;
-use super::http::{EVENT_STREAM, Events, Http, elsewhere, failure, is_message, media_type};
-use super::link::Link;
+use super::http::{EVENT_STREAM, Events, Http, failure, is_message, media_type, other_origin};
+use super::state::ConnectionState;
 
 pub async fn open(http: Http, deadline: Instant) -> Result<Duplex, Fault> {
     let request = http.request(Method::GET, &http.url);
@@ -26,18 +26,18 @@ pub async fn open(http: Http, deadline: Instant) -> Result<Duplex, Fault> {
     let (found, base) = (media_type(&response), response.url().clone());
     if found != EVENT_STREAM {
         let cause = format!("it answered with {found}, not an event stream");
-        return Err(Fault::Foreign(cause));
+        return Err(Fault::BadResponse(cause));
     }
     let mut events = http.events(response);
     // A Streamable HTTP server may open a stream too, and then stay silent.
     let endpoint = timeout_at(deadline, endpoint(&mut events)).await;
     let endpoint = (endpoint.ok().flatten())
         .and_then(|endpoint| base.join(&endpoint).ok())
-        .ok_or_else(|| Fault::Foreign("its event stream names no endpoint".into()))?;
+        .ok_or_else(|| Fault::BadResponse("its event stream names no endpoint".into()))?;
     if endpoint.origin() != http.url.origin() {
-        return Err(elsewhere(&endpoint));
+        return Err(other_origin(&endpoint));
     }
-    let messages = messages(events, http.link.clone());
+    let messages = messages(events, http.shared.clone());
     let send = move |message| post(http.clone(), endpoint.clone(), message);
     Ok(Duplex::new(send, messages))
 }
@@ -61,7 +61,10 @@ async fn post(http: Http, endpoint: Url, message: ClientJsonRpcMessage) -> Resul
     }
 }
 
-fn messages(events: Events, link: Arc<Link>) -> impl Stream<Item = ServerJsonRpcMessage> {
+fn messages(
+    events: Events,
+    shared: Arc<ConnectionState>,
+) -> impl Stream<Item = ServerJsonRpcMessage> {
     let events = events.take_while(|event| ready(event.is_ok()));
     let messages = events.filter_map(|event| {
         let data = event.ok().filter(is_message).and_then(|event| event.data);
@@ -69,7 +72,7 @@ fn messages(events: Events, link: Arc<Link>) -> impl Stream<Item = ServerJsonRpc
     });
     // The session ends with its stream, and cannot be resumed.
     messages.chain(stream::poll_fn(move |_| {
-        link.end(Fault::Lost);
+        shared.end(Fault::Lost);
         Poll::Ready(None)
     }))
 }

@@ -15,26 +15,30 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::duplex::Duplex;
-use super::fault::Fault;
-use super::link::{Link, MAX_MESSAGE_BYTES};
+use super::fault::{Fault, MAX_MESSAGE_BYTES};
+use super::state::ConnectionState;
 
-/// From the end of its input to `SIGTERM`, and from that to `SIGKILL`.
+/// The waits from closing the server's input to `SIGTERM`, and from that to `SIGKILL`.
 const AFTER_INPUT: Duration = Duration::from_millis(250);
 const AFTER_SIGNAL: Duration = Duration::from_secs(2);
 
-/// It leads the server's process group, and ends the group if its input closes, as it does however
-/// clinch dies. A parent-death signal would reach `npx`, but not the server that `npx` started.
+/// This script leads the server's process group, and ends the group when its own input closes,
+/// which happens however clinch dies. A parent-death signal would reach only `npx`, and not its
+/// child.
 const WATCHDOG: &str = "trap '' HUP TERM TTIN TTOU; read _; kill -TERM 0; sleep 2; kill -KILL 0";
 
-/// Dropping it stops the server too, without waiting.
+/// A running server. Dropping this stops the server without waiting for it.
 pub struct Process {
     stopping: CancellationToken,
     stopped: CancellationToken,
 }
 
-pub fn start(stdio: &crate::Stdio, link: &Arc<Link>) -> Result<(Process, Duplex), Fault> {
-    let folder = link
-        .host
+pub fn start(
+    stdio: &crate::Stdio,
+    shared: &Arc<ConnectionState>,
+) -> Result<(Process, Duplex), Fault> {
+    let folder = shared
+        .context
         .workspace
         .join(stdio.cwd.as_deref().unwrap_or("."));
     if !folder.is_dir() {
@@ -74,24 +78,24 @@ pub fn start(stdio: &crate::Stdio, link: &Arc<Link>) -> Result<(Process, Duplex)
         stopping: CancellationToken::new(),
         stopped: CancellationToken::new(),
     };
-    let (link, stopping) = (link.clone(), process.stopping.clone());
+    let (shared, stopping) = (shared.clone(), process.stopping.clone());
     let stopped = process.stopped.clone().drop_guard();
     tokio::spawn(async move {
-        supervise(child, group, &link, &sender, &stopping).await;
-        // Waiting closes its input, so not before: until then the group's id cannot be reused.
+        supervise(child, group, &shared, &sender, &stopping).await;
+        // Waiting ends the watchdog, so it comes last: until then the group's id cannot be reused.
         let _ = { watchdog }.wait().await;
         drop(stopped);
     });
     let send = move |message| write_message(input.clone(), message);
-    let messages = stream::poll_fn(move |context| messages.poll_recv(context));
+    let messages = stream::poll_fn(move |task| messages.poll_recv(task));
     Ok((process, Duplex::new(send, messages)))
 }
 
-/// Reads until the server ends or is to be stopped, and leaves nothing of its group.
+/// Reads until the server ends or is to be stopped, and then kills its whole process group.
 async fn supervise(
     mut child: Child,
     group: Pid,
-    link: &Link,
+    shared: &ConnectionState,
     messages: &mpsc::Sender<ServerJsonRpcMessage>,
     stopping: &CancellationToken,
 ) {
@@ -99,10 +103,10 @@ async fn supervise(
     let drained = CancellationToken::new();
     let reading = async {
         let output = async {
-            read_messages(stdout, link, messages).await;
+            read_messages(stdout, shared, messages).await;
             stopping.cancel();
         };
-        tokio::join!(output, read_errors(stderr, link));
+        tokio::join!(output, read_errors(stderr, shared));
         drained.cancel();
         std::future::pending().await
     };
@@ -114,7 +118,7 @@ async fn supervise(
         let all_ended = async { tokio::join!(child.wait(), drained.cancelled()) };
         let _ = timeout(AFTER_SIGNAL, all_ended).await;
         let _ = kill_process_group(group, Signal::KILL);
-        // It may have left the group.
+        // The server may have left the group.
         let _ = child.start_kill();
         child.wait().await
     };
@@ -122,7 +126,7 @@ async fn supervise(
         status = ending => status,
         never = reading => never,
     };
-    link.end(status.map_or(Fault::Lost, Fault::Exited));
+    shared.end(status.map_or(Fault::Lost, Fault::Exited));
 }
 
 async fn write_message(
@@ -132,13 +136,13 @@ async fn write_message(
     let mut line = serde_json::to_vec(&message).expect("it is JSON");
     line.push(b'\n');
     let written = input.lock().await.write_all(&line).await;
-    // The end of the line did not arrive, so nothing was done about it.
+    // The server did not get the whole line, so it cannot have acted on the request.
     written.map_err(|_| Fault::Expired)
 }
 
 async fn read_messages(
     stdout: ChildStdout,
-    link: &Link,
+    shared: &ConnectionState,
     messages: &mpsc::Sender<ServerJsonRpcMessage>,
 ) {
     let mut reader = BufReader::new(stdout);
@@ -147,21 +151,21 @@ async fn read_messages(
         let mut limited = (&mut reader).take(MAX_MESSAGE_BYTES as u64 + 1);
         match limited.read_until(b'\n', &mut line).await {
             Ok(0) | Err(_) => return,
-            Ok(length) if length > MAX_MESSAGE_BYTES => return link.end(Fault::TooLarge),
+            Ok(length) if length > MAX_MESSAGE_BYTES => return shared.end(Fault::TooLarge),
             Ok(_) => {}
         }
-        match serde_json::from_str(&link.receive(&String::from_utf8_lossy(&line))) {
+        match serde_json::from_str(&shared.receive(&String::from_utf8_lossy(&line))) {
             Ok(message) => drop(messages.send(message).await),
-            // A banner or a log line, which may yet explain a failure.
-            Err(_) => link.log(&line),
+            // Anything else is a banner or a log line, which may later explain a failure.
+            Err(_) => shared.log(&line),
         }
     }
 }
 
-async fn read_errors(mut stderr: ChildStderr, link: &Link) {
+async fn read_errors(mut stderr: ChildStderr, shared: &ConnectionState) {
     let mut buffer = vec![0; 8 << 10];
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        link.log(&buffer[..length]);
+        shared.log(&buffer[..length]);
     }
 }
 

@@ -15,11 +15,12 @@ use rmcp::transport::streamable_http_client::{
 };
 
 use super::fault::Fault;
-use super::http::{EVENT_STREAM, Events, Http, JSON, failure, header, media_type, text};
+use super::http::{EVENT_STREAM, Events, Http, JSON, failure, header, media_type};
+use super::http_client::text;
 
 const SESSION: &str = "mcp-session-id";
 const MAX_CONCURRENT_POSTS: usize = 256;
-/// Of a broken stream. The call that it was to answer then fails.
+/// How often a broken stream is resumed before the call that it was to answer fails.
 const MAX_RESUMPTIONS: usize = 3;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -30,14 +31,19 @@ pub fn open(http: Http) -> StreamableHttpClientTransport<Http> {
     backoff.max_times = Some(MAX_RESUMPTIONS);
     let mut config = StreamableHttpClientTransportConfig::with_uri(http.url.as_str())
         .max_concurrent_requests(MAX_CONCURRENT_POSTS)
-        // The client does that, since a new session may have other tools.
+        // `Client` renews a session itself, since the new one may have other tools.
         .reinit_on_expired_session(false);
     config.retry_config = Arc::new(backoff);
     StreamableHttpClientTransport::with_client(http, config)
 }
 
 impl Http {
-    fn within(&self, method: Method, session: Option<&str>, headers: Headers) -> RequestBuilder {
+    fn session_request(
+        &self,
+        method: Method,
+        session: Option<&str>,
+        headers: Headers,
+    ) -> RequestBuilder {
         let request = (self.request(method, &self.url))
             .header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"))
             .headers(headers.into_iter().collect());
@@ -53,7 +59,9 @@ impl Http {
         session: Option<&str>,
         headers: Headers,
     ) -> Result<Reply, Fault> {
-        let request = self.within(Method::POST, session, headers).json(&message);
+        let request = self
+            .session_request(Method::POST, session, headers)
+            .json(&message);
         let response = self.send(request).await?;
         let request = match message {
             ClientJsonRpcMessage::Request(message) => Some(message.request),
@@ -70,17 +78,17 @@ impl Http {
         }
         let session = header(&response, SESSION).map(str::to_owned);
         if session.is_some() {
-            self.link.has_session_id.store(true, Ordering::Relaxed);
+            self.shared.has_session_id.store(true, Ordering::Relaxed);
         }
         match media_type(&response).as_str() {
             EVENT_STREAM => Ok(Reply::Sse(self.events(response), session)),
-            JSON => match serde_json::from_str(&self.link.receive(&text(response).await?)) {
+            JSON => match serde_json::from_str(&self.shared.receive(&text(response).await?)) {
                 // A server that could not read the request does not know its id.
                 Ok(ServerJsonRpcMessage::Error(reply)) => Err(Fault::Rpc(reply.error)),
                 Ok(message) => Ok(Reply::Json(message, session)),
-                Err(_) => Err(Fault::Foreign("its answer is not JSON-RPC".into())),
+                Err(_) => Err(Fault::BadResponse("its answer is not JSON-RPC".into())),
             },
-            other => Err(Fault::Foreign(format!(
+            other => Err(Fault::BadResponse(format!(
                 "it answered with {other}, not JSON or an event stream"
             ))),
         }
@@ -120,15 +128,15 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Outcome<Reply> {
-        let is_greeting = matches!(
+        let is_initialized = matches!(
             &message,
             ClientJsonRpcMessage::Notification(it)
                 if it.notification.method() == "notifications/initialized"
         );
         let reply = self.post(message, session.as_deref(), headers).await;
-        // rmcp gives up if that one fails, and does not say why.
-        if let (true, Err(fault)) = (is_greeting, &reply) {
-            self.link.end(fault.clone());
+        // rmcp gives up without saying why if the `initialized` notification fails.
+        if let (true, Err(fault)) = (is_initialized, &reply) {
+            self.shared.end(fault.clone());
         }
         reply.map_err(StreamableHttpError::Client)
     }
@@ -141,7 +149,7 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Outcome<Events> {
-        let mut request = self.within(Method::GET, session.as_deref(), headers);
+        let mut request = self.session_request(Method::GET, session.as_deref(), headers);
         if let Some(id) = last_event {
             request = request.header("last-event-id", id);
         }
@@ -149,7 +157,8 @@ impl StreamableHttpClient for Http {
         if response.status().is_server_error() {
             return Err(StreamableHttpError::Client(failure(response).await));
         }
-        // Not only 405: a server with no route for GET answers 404, and its session is alive.
+        // Any refusal counts, not only 405: a server with no GET route answers 404 in a live
+        // session.
         if !response.status().is_success() || media_type(&response) != EVENT_STREAM {
             return Err(StreamableHttpError::ServerDoesNotSupportSse);
         }
@@ -163,7 +172,7 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Outcome<()> {
-        let request = self.within(Method::DELETE, Some(&session), headers);
+        let request = self.session_request(Method::DELETE, Some(&session), headers);
         let response = self.send(request).await;
         response.map(drop).map_err(StreamableHttpError::Client)
     }

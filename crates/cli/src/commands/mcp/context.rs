@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clinch_base::Error;
 use clinch_base::dirs::Dirs;
 use clinch_host::workspace;
-use clinch_mcp::client::Host;
+use clinch_mcp::client::ClientContext;
 use clinch_mcp::settings::Configured;
 use clinch_mcp::{Server, Source, registered, settings};
 use clinch_store::permissions::PermissionStore;
@@ -60,8 +60,8 @@ impl Context {
         Ok(settings::read(&self.dirs, &self.workspace, &permissions))
     }
 
-    pub fn host(&self) -> Host {
-        Host {
+    pub fn client_context(&self) -> ClientContext {
+        ClientContext {
             workspace: self.workspace.clone(),
             cline_dir: self.dirs.cline.clone(),
             warn: Arc::new(|error| report::warning(&error, false)),

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> ExitCode {
     args.common.run(|context| {
         let server = context.confined(context.read()?.server(&args.name)?)?;
         let work = async {
-            let path = log_in(&server, &context.host(), &args.scopes, visit).await?;
+            let path = log_in(&server, &context.client_context(), &args.scopes, visit).await?;
             // The login stands even if something else is wrong.
             let tools = test::test(&server, context).await;
             if let Err(error) = &tools {

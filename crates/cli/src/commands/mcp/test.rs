@@ -53,7 +53,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 pub async fn test(server: &Server, context: &Context) -> Outcome {
-    let client = Client::new(context.confined(server)?, context.host());
+    let client = Client::new(context.confined(server)?, context.client_context());
     let tools = client.tools().await;
     client.close().await;
     tools

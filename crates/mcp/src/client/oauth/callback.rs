@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use url::{Url, form_urlencoded};
 use uuid::Uuid;
 
-/// Cline's, so that a client which was registered for Cline works here.
+/// These are Cline's ports, so that a client which was registered for Cline works here.
 const PORTS: [u16; 3] = [1456, 1457, 1458];
 const PATH: &str = "/mcp/oauth/callback";
 
@@ -26,11 +26,11 @@ pub type Query = HashMap<String, String>;
 pub struct Callback {
     pub url: String,
     listener: TcpListener,
-    detour: Option<Detour>,
+    redirect: Option<Redirect>,
 }
 
-struct Detour {
-    /// It cannot be guessed, since the page gives away the login's state.
+struct Redirect {
+    /// The path is random, since the page that it leads to gives away the login's state.
     path: String,
     page: Url,
 }
@@ -43,7 +43,7 @@ impl Callback {
                 return Ok(Self {
                     url,
                     listener,
-                    detour: None,
+                    redirect: None,
                 });
             }
         }
@@ -52,25 +52,25 @@ impl Callback {
         Err(Error::new(ErrorKind::Configuration, cause).with_help(help))
     }
 
-    /// An address here that leads to `page`, and shows nothing of it.
-    pub fn detour_to(&mut self, page: &Url) -> String {
+    /// Makes a local URL that redirects to `page`, and can be printed without revealing it.
+    pub fn redirect_to(&mut self, page: &Url) -> String {
         let key = Uuid::new_v4();
-        self.detour = Some(Detour {
+        self.redirect = Some(Redirect {
             path: format!("{PATH}/{key}"),
             page: page.clone(),
         });
         format!("{}/{key}", self.url)
     }
 
-    /// The query of the first request that bears `state`. No other can end the wait.
+    /// Waits for a request that carries `state`, and gives its query. Other requests are refused.
     pub async fn wait(self, state: &str) -> Query {
-        let detour = self.detour.as_ref();
+        let redirect = self.redirect.as_ref();
         // A browser opens connections that it may never use.
         let mut visits = FuturesUnordered::new();
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    visits.extend(accepted.map(|(stream, _)| serve(stream, state, detour)));
+                    visits.extend(accepted.map(|(stream, _)| serve(stream, state, redirect)));
                 }
                 Some(outcome) = visits.next() => if let Some(query) = outcome {
                     return query;
@@ -80,7 +80,7 @@ impl Callback {
     }
 }
 
-async fn serve(stream: TcpStream, state: &str, detour: Option<&Detour>) -> Option<Query> {
+async fn serve(stream: TcpStream, state: &str, redirect: Option<&Redirect>) -> Option<Query> {
     let received = OnceLock::new();
     let service = service_fn(|request: Request<_>| {
         let query = request.uri().query().unwrap_or_default().as_bytes();
@@ -91,8 +91,8 @@ async fn serve(stream: TcpStream, state: &str, detour: Option<&Detour>) -> Optio
             let _ = received.set(query);
             let text = "You can close this page. clinch shows the outcome in your terminal.";
             (StatusCode::OK, text)
-        } else if let Some(detour) = detour.filter(|detour| detour.path == path) {
-            response = response.header(LOCATION, detour.page.as_str());
+        } else if let Some(redirect) = redirect.filter(|redirect| redirect.path == path) {
+            response = response.header(LOCATION, redirect.page.as_str());
             (StatusCode::FOUND, "")
         } else {
             let text = "This is not the login that clinch is waiting for.";

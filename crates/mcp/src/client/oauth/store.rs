@@ -12,15 +12,15 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::client::fault::Fault;
-use crate::client::link::Link;
+use crate::client::state::ConnectionState;
 use crate::logins::LoginFile;
 use crate::{OAuthClient, Source, settings, variables};
 
-/// Each part is an object.
+/// A stored login. Each of its parts is a JSON object.
 pub struct Login {
     pub client: Value,
     pub tokens: Value,
-    /// The whole field, as far as it is not the above.
+    /// The other keys of the `oauth` field.
     pub rest: Value,
 }
 
@@ -40,7 +40,8 @@ impl Login {
         if let (None, Some(scope)) = (self.tokens.get("scope"), scope) {
             self.tokens["scope"] = scope.into();
         }
-        // The TypeScript SDK, which Cline uses, holds both to the server that they came from.
+        // The TypeScript SDK, which Cline uses, checks both the tokens and the client against their
+        // issuer.
         self.tokens["issuer"] = issuer.into();
         self.client["issuer"] = issuer.into();
     }
@@ -57,40 +58,40 @@ impl Login {
 }
 
 #[derive(Clone)]
-pub struct Store {
+pub struct LoginStore {
     pub url: Url,
-    pub link: Arc<Link>,
+    pub shared: Arc<ConnectionState>,
     /// Cline's settings file, if Cline can use the entry. A project's file may be committed, and
-    /// `mcp.json` be among dotfiles, so their servers' logins go in `own`.
-    shared: Option<PathBuf>,
-    pub own: LoginFile,
-    /// The entry's client, expanded.
+    /// `mcp.json` be among dotfiles, so their servers' logins go in `login_file`.
+    cline_settings: Option<PathBuf>,
+    pub login_file: LoginFile,
+    /// The OAuth client that the entry names, with its variables expanded.
     pub registered: Option<OAuthClient>,
 }
 
-impl Store {
-    pub fn new(link: &Arc<Link>, url: &Url) -> Result<Self, Error> {
-        let server = &link.server;
+impl LoginStore {
+    pub fn new(shared: &Arc<ConnectionState>, url: &Url) -> Result<Self, Error> {
+        let server = &shared.server;
         let registered = server.expanded_client()?;
         if let Some(secret) = registered.as_ref().and_then(|it| it.client_secret.as_ref()) {
-            link.secrets.add(secret);
+            shared.secrets.add(secret);
         }
         let is_literal = registered == server.oauth_client
             && (server.transport.remote()).is_some_and(|it| !variables::occur_in(&it.url));
-        let shared = match &server.source {
+        let cline_settings = match &server.source {
             Source::Cline(path) if is_literal => Some(path.clone()),
             _ => None,
         };
         Ok(Self {
             url: url.clone(),
-            link: link.clone(),
-            shared,
-            own: LoginFile::of(&link.host.cline_dir, server, url),
+            shared: shared.clone(),
+            cline_settings,
+            login_file: LoginFile::of(&shared.context.cline_dir, server, url),
             registered,
         })
     }
 
-    /// `None` unless there is an access token, from the client that is configured.
+    /// Gives `None` unless there is an access token that belongs to the configured client.
     pub async fn load(&self) -> Result<Option<Login>, Error> {
         let this = self.clone();
         blocking(move || this.read()).await
@@ -98,16 +99,16 @@ impl Store {
 
     /// Does what [`load`](Self::load) does, on the calling thread.
     pub fn read(&self) -> Result<Option<Login>, Error> {
-        let mut rest = match &self.shared {
+        let mut rest = match &self.cline_settings {
             Some(path) => {
                 let settings = json::read_file(path)?.unwrap_or_default();
-                let entry = &settings["mcpServers"][&self.link.server.name];
-                match self.is_about(entry) {
+                let entry = &settings["mcpServers"][&self.shared.server.name];
+                match self.has_same_url(entry) {
                     true => entry["oauth"].clone(),
                     false => Value::Null,
                 }
             }
-            None => self.own.read()?,
+            None => self.login_file.read()?,
         };
         let mut take = |key| rest.get_mut(key).map(Value::take).unwrap_or_default();
         let (mut client, tokens) = (take("clientInformation"), take("tokens"));
@@ -128,35 +129,37 @@ impl Store {
             tokens,
             rest,
         };
-        self.hide(&login);
+        self.add_secrets(&login);
         Ok(login.access_token().map(|_| login))
     }
 
     pub async fn save(&self, login: &Login) -> Result<(), Error> {
-        self.hide(login);
+        self.add_secrets(login);
         let (this, mut field) = (self.clone(), login.to_field());
-        let save = move || match &this.shared {
+        let save = move || match &this.cline_settings {
             Some(path) => settings::edit(path, |entries| {
-                let entry = entries.get_mut(&this.link.server.name);
-                let entry = entry.filter(|entry| this.is_about(entry)).ok_or_else(|| {
-                    Error::file(path, "the entry has changed, so the login was not saved")
-                })?;
+                let entry = entries.get_mut(&this.shared.server.name);
+                let entry = entry
+                    .filter(|entry| this.has_same_url(entry))
+                    .ok_or_else(|| {
+                        Error::file(path, "the entry has changed, so the login was not saved")
+                    })?;
                 entry["oauth"] = field;
                 Ok(())
             }),
             None => {
                 this.withhold_client(&mut field["clientInformation"]);
-                this.own.write(&field)
+                this.login_file.write(&field)
             }
         };
         blocking(save).await
     }
 
-    /// What a variable holds is never saved. The entry has the client, so the login needs only to
-    /// tell whether that is still the same.
+    /// Keeps the values of variables out of the saved login. The entry still names the client, so a
+    /// fingerprint is enough to tell whether it has changed.
     fn withhold_client(&self, client: &mut Value) {
         let (Some(written), Some(expanded), Value::Object(client)) =
-            (&self.link.server.oauth_client, &self.registered, client)
+            (&self.shared.server.oauth_client, &self.registered, client)
         else {
             return;
         };
@@ -167,18 +170,21 @@ impl Store {
     }
 
     pub fn path(&self) -> &Path {
-        self.shared.as_ref().unwrap_or(&self.own.path)
+        self.cline_settings
+            .as_ref()
+            .unwrap_or(&self.login_file.path)
     }
 
-    /// The entry may have been pointed at another server since it was read.
-    fn is_about(&self, entry: &Value) -> bool {
+    /// Whether the entry still has this server's URL, since it may have been edited after it was
+    /// read.
+    fn has_same_url(&self, entry: &Value) -> bool {
         settings::url_of(entry).is_some_and(|url| Url::parse(&url).is_ok_and(|url| url == self.url))
     }
 
-    pub fn hide(&self, login: &Login) {
+    pub fn add_secrets(&self, login: &Login) {
         let tokens = ["access_token", "refresh_token"].map(|key| &login.tokens[key]);
         let values = tokens.into_iter().chain([&login.client["client_secret"]]);
-        (values.filter_map(Value::as_str)).for_each(|secret| self.link.secrets.add(secret));
+        (values.filter_map(Value::as_str)).for_each(|secret| self.shared.secrets.add(secret));
     }
 }
 

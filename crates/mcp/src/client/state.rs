@@ -1,7 +1,7 @@
-//! What a transport shares with those who use it.
+//! The state that a transport shares with its connection.
 //!
-//! Every message passes through here on its way to rmcp, whose types would drop the fields that they
-//! do not know, and whose handlers may run after the result that they should precede.
+//! Every message passes through here on its way to rmcp, whose types drop fields that they do not
+//! know, and whose handlers may run after the result that they should precede.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
@@ -17,25 +17,23 @@ use tokio::sync::oneshot;
 
 use super::fault::Fault;
 use super::secrets::Secrets;
-use super::{Host, OnProgress};
+use super::{ClientContext, OnProgress};
 use crate::Server;
 
-pub const MAX_MESSAGE_MIB: usize = 32;
-pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
 const KEPT_BYTES: usize = 32 << 10;
 const SHOWN_LINES: usize = 20;
 const SHOWN_LINE_CHARS: usize = 400;
 
-pub struct Link {
-    /// As it is configured, not expanded, and so fit for messages.
+pub struct ConnectionState {
+    /// The server's entry with its variables unexpanded, which is safe to show.
     pub server: Arc<Server>,
-    pub host: Host,
+    pub context: ClientContext,
     pub secrets: Secrets,
     /// Whether a stored login is left unused.
     pub is_anonymous: bool,
     /// Whether the server keeps a Streamable HTTP session, which it may forget without notice.
     pub has_session_id: AtomicBool,
-    /// By request id.
+    /// The requests that await an answer, by id.
     waiters: Mutex<HashMap<String, Waiter>>,
     list_changes: AtomicU64,
     output: Mutex<VecDeque<u8>>,
@@ -61,25 +59,25 @@ struct Envelope<'a> {
     result: Option<&'a RawValue>,
 }
 
-impl Link {
-    pub fn new(server: &Arc<Server>, host: &Host) -> Arc<Self> {
-        Self::with(server, host, false)
+impl ConnectionState {
+    pub fn new(server: &Arc<Server>, context: &ClientContext) -> Arc<Self> {
+        Self::with(server, context, false)
     }
 
-    pub fn anonymous(server: &Arc<Server>, host: &Host) -> Arc<Self> {
-        Self::with(server, host, true)
+    pub fn anonymous(server: &Arc<Server>, context: &ClientContext) -> Arc<Self> {
+        Self::with(server, context, true)
     }
 
-    /// For another attempt at the same server.
-    pub fn afresh(&self) -> Arc<Self> {
-        Self::with(&self.server, &self.host, self.is_anonymous)
+    /// Makes a fresh state for another attempt at the same server.
+    pub fn for_retry(&self) -> Arc<Self> {
+        Self::with(&self.server, &self.context, self.is_anonymous)
     }
 
-    fn with(server: &Arc<Server>, host: &Host, is_anonymous: bool) -> Arc<Self> {
+    fn with(server: &Arc<Server>, context: &ClientContext, is_anonymous: bool) -> Arc<Self> {
         Arc::new(Self {
             is_anonymous,
             server: server.clone(),
-            host: host.clone(),
+            context: context.clone(),
             secrets: Secrets::of(server),
             has_session_id: AtomicBool::default(),
             waiters: Mutex::default(),
@@ -125,7 +123,7 @@ impl Link {
             }
             Some("notifications/tools/list_changed") => {
                 self.list_changes.fetch_add(1, Ordering::Relaxed);
-                (self.host.on_tools_changed)();
+                (self.context.on_tools_changed)();
             }
             Some(_) => {}
         }
@@ -156,7 +154,7 @@ impl Link {
         lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
     }
 
-    /// No further request is to be made. The first reason stands.
+    /// Marks the connection as unusable. Only the first reason is kept.
     pub fn end(&self, fault: Fault) {
         let _ = self.ending.set(fault);
     }
@@ -166,7 +164,7 @@ impl Link {
     }
 }
 
-/// Some servers return a numeric id as a string.
+/// Turns an id into text, since some servers return a numeric id as a string.
 fn key(id: Value) -> String {
     match id {
         Value::String(text) => text,

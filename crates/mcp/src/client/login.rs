@@ -1,4 +1,4 @@
-//! A login: the authorisation code flow, with PKCE.
+//! Logs in to a server with OAuth's authorisation code flow and PKCE.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,22 +11,21 @@ use serde_json::json;
 use tokio::time::timeout;
 use url::Url;
 
-use super::authority::Authority;
-use super::callback::Callback;
-use super::store::{Login, Store};
+use super::ClientContext;
+use super::connection::Connection;
+use super::explain::command;
+use super::fault::{Fault, Stage};
+use super::oauth::{AuthorizationServer, Callback, Login, LoginStore};
+use super::state::ConnectionState;
 use crate::Server;
-use crate::client::Host;
-use crate::client::connection::Connection;
-use crate::client::fault::{Fault, Stage, command};
-use crate::client::link::Link;
 
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+const CONSENT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// `visit` is given the page at which the user consents. `scopes` are asked for besides those that
 /// the server names or has granted. Returns the file that the login was saved in.
 pub async fn log_in(
     server: &Server,
-    host: &Host,
+    context: &ClientContext,
     scopes: &[String],
     visit: impl FnOnce(&str),
 ) -> Result<PathBuf, Error> {
@@ -42,10 +41,10 @@ pub async fn log_in(
         return Err(unfit(cause));
     }
 
-    // What it says to a stranger names its authorisation server, and the scopes that it needs.
-    let link = Link::anonymous(&Arc::new(server.clone()), host);
+    // The answer to an anonymous request names the authorisation server and the scopes to ask for.
+    let shared = ConnectionState::anonymous(&Arc::new(server.clone()), context);
     let approach = async {
-        let connection = Connection::negotiate(&link, &transport).await?;
+        let connection = Connection::negotiate(&shared, &transport).await?;
         let listed = connection.tools().await;
         connection.close().await;
         listed
@@ -53,38 +52,38 @@ pub async fn log_in(
     let (is_open, challenge) = match approach.await {
         Ok(_) => (true, None),
         Err(Fault::Unauthorized(_, challenge)) => (false, challenge),
-        Err(fault) => return Err(link.error(Stage::Connecting, fault)),
+        Err(fault) => return Err(shared.error(Stage::Connecting, fault)),
     };
-    let failure = |fault| link.error(Stage::LoggingIn, fault);
-    let authority = Authority::discover(&url, challenge.as_deref()).await;
-    let authority = authority.map_err(failure)?;
-    if is_open && !authority.is_discovered {
+    let failure = |fault| shared.error(Stage::LoggingIn, fault);
+    let authorization = AuthorizationServer::discover(&url, challenge.as_deref()).await;
+    let authorization = authorization.map_err(failure)?;
+    if is_open && !authorization.is_discovered {
         return Err(unfit("it asks for none, and names no authorisation server"));
     }
 
-    let store = Store::new(&link, &url)?;
-    if store.registered.is_none() && authority.metadata.registration_endpoint.is_none() {
+    let store = LoginStore::new(&shared, &url)?;
+    if store.registered.is_none() && authorization.metadata.registration_endpoint.is_none() {
         let cause = "its authorisation server does not register clients on request";
         let edit = command("edit", server, "--client-id ID");
         let help = format!("register one there, and run `{edit}`");
         return Err(failure(Fault::Login(cause.into())).with_help(help));
     }
     let callback = Callback::listen().await?;
-    let login = authorise(authority, &store, callback, scopes, visit).await;
+    let login = authorise(authorization, &store, callback, scopes, visit).await;
     store.save(&login.map_err(failure)?).await?;
     Ok(store.path().to_owned())
 }
 
 async fn authorise(
-    authority: Authority,
-    store: &Store,
+    authorization: AuthorizationServer,
+    store: &LoginStore,
     mut callback: Callback,
     more_scopes: &[String],
     visit: impl FnOnce(&str),
 ) -> Result<Login, Fault> {
-    let (issuer, mut manager) = (authority.issuer, authority.manager);
+    let (issuer, mut manager) = (authorization.issuer, authorization.manager);
     let named = manager.select_initial_scopes(&[]).await;
-    // A login for more must not lose what the last one had.
+    // A login that adds scopes must keep those of the last one.
     let earlier = store.load().await?.filter(|_| !more_scopes.is_empty());
     let granted = earlier.as_ref().and_then(|it| it.tokens["scope"].as_str());
     let lists = named.iter().chain(more_scopes).map(String::as_str);
@@ -111,7 +110,7 @@ async fn authorise(
     if let Some(secret) = client.client_secret {
         login.client["client_secret"] = secret.into();
     }
-    store.hide(&login);
+    store.add_secrets(&login);
 
     let page = manager.get_authorization_url(&scopes).await?;
     let parsed = Url::parse(&page).expect("it was made from a URL");
@@ -120,12 +119,13 @@ async fn authorise(
         .filter(|(key, _)| key == "state")
         .last();
     let (_, state) = state.expect("rmcp adds one");
-    // The address is printed, and it has the client's id and the server's URL in it.
-    match store.link.secrets.mask(&page) == page {
+    // The URL is printed, and it contains the client's id and the server's URL, which may be
+    // secret.
+    match store.shared.secrets.mask(&page) == page {
         true => visit(&page),
-        false => visit(&callback.detour_to(&parsed)),
+        false => visit(&callback.redirect_to(&parsed)),
     }
-    let query = timeout(PATIENCE, callback.wait(&state)).await;
+    let query = timeout(CONSENT_TIMEOUT, callback.wait(&state)).await;
     let query = query.map_err(|_| Fault::Login("nobody consented within 5 minutes".into()))?;
     let Some(code) = query.get("code") else {
         let reasons = ["error", "error_description"].into_iter();

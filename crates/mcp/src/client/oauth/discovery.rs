@@ -6,20 +6,20 @@ use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetada
 use url::Url;
 
 use crate::client::fault::Fault;
-use crate::client::http::{client_builder, is_loopback, text};
+use crate::client::http_client::{client_builder, is_loopback, text};
 
 const METADATA_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Authority {
+pub struct AuthorizationServer {
     pub manager: AuthorizationManager,
     pub metadata: AuthorizationMetadata,
-    /// Where it was discovered, which is what a login is bound to.
+    /// Where the server was discovered. A login is bound to this.
     pub issuer: String,
-    /// Otherwise its endpoints are the defaults of 2025-03-26.
+    /// If this is false, the endpoints are the defaults of protocol version 2025-03-26.
     pub is_discovered: bool,
 }
 
-impl Authority {
+impl AuthorizationServer {
     pub async fn discover(server: &Url, challenge: Option<&str>) -> Result<Self, Fault> {
         let mut manager = AuthorizationManager::new(server.clone()).await?;
         let origin = server.origin().ascii_serialization();
@@ -43,7 +43,7 @@ impl Authority {
                 Err(error) => return Err(error.into()),
             };
 
-        // One of them is handed to the desktop to open, whatever its scheme.
+        // The schemes are checked because the desktop opens one of these URLs, whatever its scheme.
         let is_fit = |endpoint: Url| match endpoint.scheme() {
             "http" => is_loopback(&endpoint) || server.scheme() == "http",
             scheme => scheme == "https",

@@ -1,0 +1,17 @@
+//! What a client needs from the program around it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clinch_base::Error;
+
+#[derive(Clone)]
+pub struct ClientContext {
+    /// The only root that the server is told of, and the folder in which a local server runs.
+    pub workspace: PathBuf,
+    /// Logins that are not shared with Cline are kept under this folder.
+    pub cline_dir: PathBuf,
+    pub warn: Arc<dyn Fn(Error) + Send + Sync>,
+    /// This is called when the server announces a change of tools, and after a reconnection.
+    pub on_tools_changed: Arc<dyn Fn() + Send + Sync>,
+}
