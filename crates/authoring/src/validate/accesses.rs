@@ -8,7 +8,7 @@ use clinch_sandbox::{Access, Permission, Verdict};
 
 use super::{Code, Diagnostic};
 
-/// Of each kind, for one plugin.
+/// How many accesses of each kind are reported for one plugin.
 const MAX_REPORTED: usize = 10;
 
 pub fn check(accesses: &[Access], survey: &Survey) -> Vec<Diagnostic> {
@@ -36,7 +36,7 @@ pub fn check(accesses: &[Access], survey: &Survey) -> Vec<Diagnostic> {
     found
 }
 
-/// Also gives some text by which to find its line.
+/// Gives the code and the wording for an access, and texts by which to find its line in the source.
 fn describe(access: &Access) -> Option<(Code, String, [String; 2])> {
     let permission = &access.permission;
     match permission {

@@ -1,6 +1,7 @@
 //! What a plugin's users would lose, or be asked for, since an earlier version.
 
-use super::{Code, Diagnostic, Report, narrowing};
+use super::report::Report;
+use super::{Code, Diagnostic, narrowing};
 
 pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
     let mut found = Vec::new();
@@ -32,7 +33,7 @@ pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
             "name a version that does",
         ));
     }
-    // Of one that does not load, that is all there is to say.
+    // Tools cannot be compared unless both versions load.
     if old.is_partial || new.is_partial {
         return found;
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use clinch_base::error::likeliest;
-use clinch_base::protocol::facts::{Exported, Flaw, Registration, Survey};
+use clinch_base::protocol::facts::{ApiMethod, Exported, Flaw, Registration, Survey};
 use clinch_base::protocol::places::Place;
 use clinch_base::protocol::{Hook, Location};
 use clinch_base::text::command_name;
@@ -14,27 +14,32 @@ use serde_json::Value;
 
 use super::{Code, Diagnostic, schema};
 
-/// Each call, its capability, and whether Cline insists on that.
-const CAPABILITIES: [(&str, &str, bool); 7] = [
-    ("registerTool", "tools", false),
-    ("registerCommand", "commands", false),
-    ("registerMessageBuilder", "messageBuilders", false),
-    ("registerProvider", "providers", false),
-    ("registerRule", "rules", true),
-    ("registerAutomationEventType", "automationEvents", true),
-    ("registerMcpServer", "mcp", true),
+/// Each method of the API, the capability that it needs, and whether Cline enforces that.
+const CAPABILITIES: [(ApiMethod, &str, bool); 7] = [
+    (ApiMethod::RegisterTool, "tools", false),
+    (ApiMethod::RegisterCommand, "commands", false),
+    (ApiMethod::RegisterMessageBuilder, "messageBuilders", false),
+    (ApiMethod::RegisterProvider, "providers", false),
+    (ApiMethod::RegisterRule, "rules", true),
+    (
+        ApiMethod::RegisterAutomationEventType,
+        "automationEvents",
+        true,
+    ),
+    (ApiMethod::RegisterMcpServer, "mcp", true),
 ];
 
 /// What a package's entries have added so far.
 #[derive(Default)]
 pub struct Contributions {
     pub capabilities: BTreeMap<PathBuf, Vec<String>>,
-    pub tools: BTreeMap<String, ToolFacts>,
-    /// Of plugins, commands and servers, each with its kind.
-    names: BTreeSet<(&'static str, String)>,
+    pub tools: BTreeMap<String, RegisteredTool>,
+    plugin_names: BTreeSet<String>,
+    command_names: BTreeSet<String>,
+    server_names: BTreeSet<String>,
 }
 
-pub struct ToolFacts {
+pub struct RegisteredTool {
     pub schema: Value,
     pub location: Location,
 }
@@ -57,7 +62,7 @@ impl Contributions {
                 help,
             ))
         };
-        if !self.names.insert(("plugin", plugin.name.clone())) {
+        if !self.plugin_names.insert(plugin.name.clone()) {
             report(
                 Code::DuplicatePlugin,
                 "name",
@@ -162,30 +167,34 @@ impl Contributions {
                         message,
                         "add it to `manifest.capabilities`",
                     )
-                    .mild_if(!is_enforced),
+                    .warning_if(!is_enforced),
                 );
             }
         }
         for registration in all {
-            let key = if registration.method == "registerRule" {
+            let key = if registration.method == ApiMethod::RegisterRule {
                 "id"
             } else {
                 "name"
             };
             let name = registration.value[key].as_str().unwrap_or_default();
             let place = survey.object(key, name, registration.location.as_ref());
-            let mut item = Item {
+            let mut item = RegisteredItem {
                 registration,
                 name,
                 place,
                 found: &mut found,
             };
-            match registration.method.as_str() {
-                "registerTool" => self.add_tool(&mut item),
-                "registerCommand" => self.add_command(&mut item),
-                "registerMessageBuilder" => item.require_function("message builder", "build"),
-                "registerMcpServer" => self.add_server(&mut item),
-                "registerRule" if registration.fields.contains_key("whenToolAvailable") => {
+            match registration.method {
+                ApiMethod::RegisterTool => self.add_tool(&mut item),
+                ApiMethod::RegisterCommand => self.add_command(&mut item),
+                ApiMethod::RegisterMessageBuilder => {
+                    item.require_function("message builder", "build")
+                }
+                ApiMethod::RegisterMcpServer => self.add_server(&mut item),
+                ApiMethod::RegisterRule
+                    if registration.fields.contains_key("whenToolAvailable") =>
+                {
                     item.report(
                         Code::IgnoredField,
                         &["whenToolAvailable"],
@@ -199,7 +208,7 @@ impl Contributions {
         found
     }
 
-    fn add_tool(&mut self, item: &mut Item) {
+    fn add_tool(&mut self, item: &mut RegisteredItem) {
         let (name, schema) = (item.name, &item.registration.value["inputSchema"]);
         if !schema::is_name(name, "_-") {
             let message = format!(
@@ -213,7 +222,7 @@ impl Contributions {
                 "use 1 to 64 letters, digits, `_` and `-`",
             );
         }
-        let facts = ToolFacts {
+        let facts = RegisteredTool {
             schema: schema.clone(),
             location: item.place.location.clone(),
         };
@@ -258,7 +267,7 @@ impl Contributions {
             );
             return item
                 .found
-                .push(found.mild_if(!matches!(flaw, Flaw::Unrepresentable)));
+                .push(found.warning_if(!matches!(flaw, Flaw::Unrepresentable)));
         }
         for fault in schema::check(schema) {
             let place = item
@@ -277,7 +286,7 @@ impl Contributions {
         }
     }
 
-    fn add_command(&mut self, item: &mut Item) {
+    fn add_command(&mut self, item: &mut RegisteredItem) {
         let name = command_name(item.name);
         if name.is_empty() || name.contains(char::is_whitespace) {
             let message = format!(
@@ -285,7 +294,7 @@ impl Contributions {
                 item.registration.value["name"]
             );
             item.report(Code::InvalidCommandName, &[], &message, "make it one word");
-        } else if !self.names.insert(("command", name.clone())) {
+        } else if !self.command_names.insert(name.clone()) {
             item.report(
                 Code::DuplicateCommand,
                 &[],
@@ -296,8 +305,8 @@ impl Contributions {
         item.require_function("command", "handler");
     }
 
-    fn add_server(&mut self, item: &mut Item) {
-        let is_new = self.names.insert(("server", item.name.trim().to_owned()));
+    fn add_server(&mut self, item: &mut RegisteredItem) {
+        let is_new = self.server_names.insert(item.name.trim().to_owned());
         let repeated: declaration::Fault =
             (&[], "another has its name", "give each a name of its own");
         if let Some((keys, fault, help)) =
@@ -313,15 +322,15 @@ impl Contributions {
     }
 }
 
-/// One thing that was registered.
-struct Item<'a, 'f> {
+/// One thing that `setup` registered, with the list that its diagnostics go to.
+struct RegisteredItem<'a, 'f> {
     registration: &'a Registration,
     name: &'a str,
     place: Place<'a>,
     found: &'f mut Vec<Diagnostic>,
 }
 
-impl Item<'_, '_> {
+impl RegisteredItem<'_, '_> {
     fn report(&mut self, code: Code, keys: &[&str], message: &str, help: &str) {
         self.found.push(Diagnostic::new(
             code,

@@ -1,9 +1,8 @@
 //! One thing that is wrong with a plugin.
 
 use clinch_base::protocol::Location;
+pub use clinch_base::protocol::code::{Code, Severity};
 use clinch_base::protocol::facts::Finding;
-
-use super::{Code, Severity};
 
 #[derive(Clone)]
 pub struct Diagnostic {
@@ -12,7 +11,7 @@ pub struct Diagnostic {
     pub message: String,
     /// The remedy.
     pub help: String,
-    /// Absent only if the plugin could not be fetched.
+    /// The location is absent only if the plugin could not be fetched.
     pub location: Option<Location>,
     /// The JSON pointer into a tool's schema.
     pub pointer: Option<String>,
@@ -36,11 +35,11 @@ impl Diagnostic {
     }
 
     pub fn of(finding: Finding, location: Location) -> Self {
-        Self::new(finding.code, location, finding.message, finding.help).mild_if(finding.is_mild)
+        Self::new(finding.code, location, finding.message, finding.help).warning_if(finding.is_mild)
     }
 
-    /// Makes it a warning, where the plugin would load in spite of it.
-    pub fn mild_if(self, is_mild: bool) -> Self {
+    /// Lowers the severity to a warning, for cases in which the plugin loads anyway.
+    pub fn warning_if(self, is_mild: bool) -> Self {
         Self {
             severity: if is_mild {
                 Severity::Warning

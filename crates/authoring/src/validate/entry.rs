@@ -14,7 +14,7 @@ use clinch_host::{Host, HostConfig, WorkerProcess};
 use serde_json::Value;
 
 use super::contributions::Contributions;
-use super::failure::{Failure, LIMIT, slow};
+use super::load_failure::{LoadFailure, SETUP_LIMIT, too_slow};
 use super::packed_plugin::PackedPlugin;
 use super::{Code, Diagnostic, Validator, accesses, imports};
 
@@ -22,18 +22,18 @@ const SURVEY_LIMIT: Duration = Duration::from_secs(120);
 
 /// What has been learnt of a package's entries so far.
 #[derive(Default)]
-pub struct Examination {
+pub struct EntryResults {
     pub found: Vec<Diagnostic>,
     pub contributions: Contributions,
     /// The `@cline` packages that are imported.
     pub host_packages: BTreeSet<String>,
-    /// Some entry has not been set up, so not all of the tools are known.
+    /// Whether some entry has not been set up, so that not all of the tools are known.
     pub is_partial: bool,
     pub export: Option<Location>,
 }
 
-impl Examination {
-    /// Fails only if this machine is at fault.
+impl EntryResults {
+    /// Checks one more entry. Fails only if this machine is at fault.
     pub async fn add(
         &mut self,
         entry: &Path,
@@ -62,7 +62,7 @@ impl Examination {
         self.found.extend(accesses::check(&accesses, &survey));
         if let Err(error) = outcome {
             self.is_partial = true;
-            let failure = Failure {
+            let failure = LoadFailure {
                 error: &error,
                 accesses: &accesses,
                 survey: &survey,
@@ -134,12 +134,13 @@ impl Examination {
             .call(
                 Phase::Load,
                 Request::ExamineImport { entry, environment },
-                2 * LIMIT,
+                2 * SETUP_LIMIT,
             )
             .await?;
         let imported_after = start.elapsed();
-        self.found
-            .extend((imported_after > LIMIT).then(|| slow(&Phase::Load, survey).mild_if(true)));
+        self.found.extend(
+            (imported_after > SETUP_LIMIT).then(|| too_slow(&Phase::Load, survey).warning_if(true)),
+        );
         self.found.extend(findings.into_iter().map(place));
         let Some(plugin) = plugin else {
             self.is_partial = true;
@@ -149,7 +150,7 @@ impl Examination {
             .extend(self.contributions.add_plugin(entry, &plugin, survey));
 
         let request = Request::ExamineSetup {
-            limit_ms: LIMIT.as_millis() as u64,
+            limit_ms: SETUP_LIMIT.as_millis() as u64,
         };
         let SetUp {
             is_late,
@@ -158,13 +159,13 @@ impl Examination {
             .call(
                 Phase::Setup,
                 request,
-                (2 * LIMIT).saturating_sub(imported_after),
+                (2 * SETUP_LIMIT).saturating_sub(imported_after),
             )
             .await?;
         self.is_partial |= is_late;
-        let is_slow = is_late || start.elapsed() - imported_after > LIMIT;
+        let is_slow = is_late || start.elapsed() - imported_after > SETUP_LIMIT;
         self.found
-            .extend(is_slow.then(|| slow(&Phase::Setup, survey).mild_if(!is_late)));
+            .extend(is_slow.then(|| too_slow(&Phase::Setup, survey).warning_if(!is_late)));
         self.found.extend(
             self.contributions
                 .add_registrations(&plugin, &registrations, survey),

@@ -11,13 +11,14 @@ use super::packed_plugin::PackedPlugin;
 use super::{Code, Diagnostic};
 
 pub fn check(imports: &[Import], packed: &PackedPlugin) -> Vec<Diagnostic> {
-    let mut said = HashSet::new();
+    let mut reported = HashSet::new();
     let check = |import: &Import| match &import.target {
         Target::Host => None,
-        Target::Missing(cause) => Some(missing(import, cause, packed).mild_if(!import.is_certain)),
-        Target::File(file) => {
-            by_luck(import, file, packed).filter(|found| said.insert(found.message.clone()))
+        Target::Missing(cause) => {
+            Some(missing(import, cause, packed).warning_if(!import.is_certain))
         }
+        Target::File(file) => check_resolved(import, file, packed)
+            .filter(|found| reported.insert(found.message.clone())),
     };
     imports.iter().filter_map(check).collect()
 }
@@ -98,11 +99,11 @@ fn missing(import: &Import, cause: &str, packed: &PackedPlugin) -> Diagnostic {
     }
 }
 
-/// An import that resolves here, and that nothing makes sure of.
-fn by_luck(import: &Import, file: &Path, packed: &PackedPlugin) -> Option<Diagnostic> {
+/// Reports an import that resolves here, but might not where the plugin is installed.
+fn check_resolved(import: &Import, file: &Path, packed: &PackedPlugin) -> Option<Diagnostic> {
     let (specifier, location) = (&import.specifier, &import.location);
     let report = |code, message: String, help: &str| {
-        Some(Diagnostic::new(code, location.clone(), message, help).mild_if(true))
+        Some(Diagnostic::new(code, location.clone(), message, help).warning_if(true))
     };
     let name = package_name(specifier);
     let as_package = "make the plugin a package, with a package.json";
@@ -130,7 +131,7 @@ fn by_luck(import: &Import, file: &Path, packed: &PackedPlugin) -> Option<Diagno
             None
         }
         Some(_) => {
-            let bringer = if packed
+            let provider = if packed
                 .assembly
                 .as_ref()
                 .is_some_and(|assembly| assembly.supplied.contains(&name))
@@ -141,7 +142,7 @@ fn by_luck(import: &Import, file: &Path, packed: &PackedPlugin) -> Option<Diagno
             };
             report(
                 Code::UndeclaredDependency,
-                format!("{name:?} is there only because {bringer} happens to bring it"),
+                format!("{name:?} is there only because {provider} happens to bring it"),
                 "add it to `dependencies` in package.json",
             )
         }

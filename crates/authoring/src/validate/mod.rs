@@ -5,10 +5,11 @@ mod baseline;
 mod contributions;
 mod diagnostic;
 mod entry;
-mod failure;
 mod imports;
+mod load_failure;
 mod narrowing;
-mod package;
+mod package_json;
+mod package_rules;
 mod packed_plugin;
 mod packing;
 mod report;
@@ -16,37 +17,27 @@ mod schema;
 pub mod shard;
 mod skills;
 pub mod targets;
+mod validator;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clinch_base::Error;
-pub use clinch_base::protocol::code::{Code, Severity};
-use clinch_install::Installer;
 
-pub use self::diagnostic::Diagnostic;
+pub use self::diagnostic::{Code, Diagnostic, Severity};
 use self::report::Report;
 use self::targets::{Kind, Target};
-use crate::isolation::Isolation;
-
-pub struct Validator<'a> {
-    pub installer: &'a Installer,
-    pub isolation: &'a Isolation,
-    pub baselines: &'a [Target],
-    pub ignored: &'a [Code],
-    /// Whether a package may switch codes off for itself.
-    pub heeds_packages: bool,
-}
+pub use self::validator::Validator;
 
 /// What was found of one package or loose file.
 pub struct Outcome {
     pub plugin: String,
-    /// Its files are not the user's own, and go by their paths inside it.
+    /// Whether the plugin was fetched, in which case its files are named by their paths inside it.
     pub is_fetched: bool,
-    /// In the order of their files and lines.
+    /// The diagnostics are sorted by file and line.
     pub diagnostics: Vec<Diagnostic>,
-    /// `None` if that could not be told. Switching a code off does not change it.
+    /// This is `None` if the check could not tell. Switching a code off does not change it.
     pub loads_in_cline: Option<bool>,
     /// The codes that were switched off, and would have been reported.
     pub ignored: BTreeSet<Code>,
@@ -63,11 +54,11 @@ impl Outcome {
 }
 
 impl Validator<'_> {
-    /// Fails only if this machine is at fault.
+    /// Fails only if this machine is at fault. A plugin's faults are diagnostics.
     pub async fn validate(&self, target: &Target) -> Result<Outcome, Error> {
         let start = Instant::now();
         let mut report = Report::of(target, self).await?;
-        // In a collection, a plugin with no namesake is new.
+        // A member of a collection that has no namesake among the baselines is new.
         let name = |target: &Target| Path::new(&target.label).file_name().map(PathBuf::from);
         let is_counterpart = |old: &&Target| match (&old.member, &target.member) {
             (Some(_), None) | (None, Some(_)) => name(old) == name(target),
@@ -81,7 +72,7 @@ impl Validator<'_> {
         let Report {
             mut diagnostics,
             switched_off,
-            is_left_to_guessing,
+            cline_guesses_entries,
             ..
         } = report;
         let fails = diagnostics
@@ -89,7 +80,7 @@ impl Validator<'_> {
             .any(|found| found.is_error() && found.code.concerns_loading());
         let has = |code| diagnostics.iter().any(|found| found.code == code);
         let is_unknown =
-            is_left_to_guessing || has(Code::InstallFailed) || has(Code::NotChecked) && !fails;
+            cline_guesses_entries || has(Code::InstallFailed) || has(Code::NotChecked) && !fails;
         let is_off = |found: &mut Diagnostic| {
             self.ignored.contains(&found.code)
                 || self.heeds_packages && switched_off.contains(&found.code)

@@ -25,7 +25,7 @@ const UPPER_BOUNDS: [&str; 5] = [
     "maxItems",
     "maxProperties",
 ];
-/// Any new value of these may refuse more.
+/// These keywords cannot be compared, so any new value counts as narrower.
 const OPAQUE: [&str; 9] = [
     "pattern",
     "format",
@@ -38,10 +38,10 @@ const OPAQUE: [&str; 9] = [
     "propertyNames",
 ];
 
-/// Unions multiply the work, and a stranger writes them.
+/// This bounds the work, which unions multiply, since the schemas are untrusted.
 const MAX_STEPS: usize = 200_000;
 
-/// Each is a pointer into the new schema, and what has changed there.
+/// Lists the changes, each with its JSON pointer into the new schema.
 pub fn between(old: &Value, new: &Value) -> Vec<(String, String)> {
     let mut comparison = Comparison {
         roots: [old, new],
@@ -85,7 +85,7 @@ impl<'a> Comparison<'a> {
                 .iter()
                 .flat_map(|branch| self.compare(branch, new, pointer))
                 .collect(),
-            // It is enough that one branch takes all that was taken.
+            // It is enough that one new branch accepts all that the old schema did.
             (None, Some(after)) => {
                 let keyword = if new.get("anyOf").is_some() {
                     "anyOf"
@@ -192,7 +192,7 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Of a union that has no shape of its own.
+/// Gives the branches of a union that has no properties of its own.
 fn branches(schema: &Value) -> Option<&Vec<Value>> {
     schema["anyOf"]
         .as_array()

@@ -13,22 +13,22 @@ use clinch_store::inventory::Installed;
 use clinch_store::owner::Owner;
 use serde_json::json;
 
-use super::package::PackageJson;
+use super::package_json::PackageJson;
 use super::targets::Kind;
 use super::{Code, Diagnostic, packing};
 
-/// Its paths are real ones.
+/// A plugin that is ready to load. None of its paths goes through a symbolic link.
 pub struct PackedPlugin {
     /// The folder that is loaded.
     pub folder: PathBuf,
-    /// The user's own, of which that may be a copy. Absent for a source that was fetched.
+    /// The user's folder, of which `folder` may be a copy. A fetched source has none.
     pub original: Option<PathBuf>,
     pub owner: Owner,
     pub entries: Vec<PathBuf>,
     pub manifest: Option<PackageJson>,
-    /// Installing it copies its entry alone.
+    /// Whether the plugin is a single file, which an install would copy alone.
     pub is_loose: bool,
-    /// An installer has been through its `package.json`.
+    /// Whether the plugin is already installed, which has rewritten its `package.json`.
     pub is_installed: bool,
     /// The files that have been taken out of `folder`, and why.
     pub omitted: BTreeMap<PathBuf, String>,
@@ -73,7 +73,7 @@ impl PackedPlugin {
         let in_place = Self::in_place(&assembly.package, Owner::plain(&assembly.tree), entries);
         Self {
             original: original.map(Path::to_owned),
-            // The installer has read it already.
+            // The installer has already refused a `package.json` that cannot be read.
             manifest: PackageJson::read(&assembly.package).ok().flatten(),
             is_loose: assembly.loose_file.is_some(),
             assembly: Some(assembly),
@@ -112,7 +112,7 @@ impl PackedPlugin {
         Ok(Self::assembled(assembly, Some(folder)))
     }
 
-    /// It is loaded where it is, unless it needs a package that only Cline would have.
+    /// A file is loaded in place, unless it needs a package that only Cline would supply.
     async fn of_file(file: &Path, installer: &Installer) -> Outcome<Self> {
         let folder = file.parent().unwrap_or(file);
         let (owner, mut manifest) = (Owner::plain(file), json!({}));
@@ -266,7 +266,7 @@ impl PackedPlugin {
         Diagnostic::new(Code::MissingEntry, place, message, help)
     }
 
-    /// If the file has been left out. `place` is what needs it.
+    /// Reports the file if it has been left out. `place` is the line that needs it.
     pub fn unshipped(&self, file: &Path, place: Location) -> Option<Diagnostic> {
         let message = format!(
             "{} would not be shipped: {}",
@@ -277,7 +277,7 @@ impl PackedPlugin {
         Some(Diagnostic::new(Code::UnshippedFile, place, message, help))
     }
 
-    /// What an import of `path` would have found in the user's own folder, by its path in this one.
+    /// Finds what importing `path` would load in the user's folder, and gives its path in the copy.
     pub fn find_in_original(&self, path: &Path) -> Option<PathBuf> {
         let original = &self.original.as_ref()?.canonicalize().ok()?;
         let found = imports::find(&original.join(relative(&self.folder, path)))?;

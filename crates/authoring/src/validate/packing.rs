@@ -23,7 +23,7 @@ const NEVER_PACKED: [&str; 6] = [
     "._*",
 ];
 
-/// Each file of `copy` that would be left out, with the reason. `original` is the folder's real path.
+/// Lists the files of `copy` that would be left out, with reasons. `original` is the user's folder.
 pub fn omitted(original: &Path, copy: &Path, manifest: &Value) -> BTreeMap<PathBuf, String> {
     let is_for_npm = manifest.is_object()
         && manifest["private"] != true
@@ -120,9 +120,9 @@ struct Walk<'a> {
     original: &'a Path,
     copy: &'a Path,
     is_for_npm: bool,
-    /// The innermost are last.
+    /// The rules in force, with those of the innermost folder last.
     rules: Vec<Gitignore>,
-    /// By relative path, with the rule that ignores each.
+    /// Each file's relative path, with the reason if a rule ignores it.
     files: BTreeMap<PathBuf, Option<String>>,
 }
 
@@ -146,7 +146,7 @@ impl Walk<'_> {
             );
             let reason = ignored
                 .cloned()
-                .or_else(|| ignoring(&self.rules, self.original, &path, is_folder));
+                .or_else(|| ignore_reason(&self.rules, self.original, &path, is_folder));
             match is_folder {
                 true => self.folder(&path, true, reason.as_ref()),
                 false => drop(self.files.insert(path, reason)),
@@ -156,7 +156,12 @@ impl Walk<'_> {
     }
 }
 
-fn ignoring(rules: &[Gitignore], package: &Path, path: &Path, is_folder: bool) -> Option<String> {
+fn ignore_reason(
+    rules: &[Gitignore],
+    package: &Path,
+    path: &Path,
+    is_folder: bool,
+) -> Option<String> {
     let mut verdicts = rules
         .iter()
         .rev()
@@ -169,7 +174,7 @@ fn ignoring(rules: &[Gitignore], package: &Path, path: &Path, is_folder: bool) -
     Some(format!("{} ignores `{}`", by.display(), rule.original()))
 }
 
-/// Those of the repository around the package, unless they keep the package itself out of it.
+/// Reads the rules of the enclosing repository, unless they ignore the package itself.
 fn rules_above(package: &Path) -> Vec<Gitignore> {
     let Some(depth) = package
         .ancestors()
@@ -183,14 +188,14 @@ fn rules_above(package: &Path) -> Vec<Gitignore> {
         .collect();
     while let (Some(folder), Some(inner)) = (folders.pop(), folders.last()) {
         rules.extend(read_rules(folder, ".gitignore", false));
-        if ignoring(&rules, inner, Path::new(""), true).is_some() {
+        if ignore_reason(&rules, inner, Path::new(""), true).is_some() {
             return Vec::new();
         }
     }
     rules
 }
 
-/// Git ships a file that it tracks, whatever ignores it.
+/// Makes a test for the files that git tracks, which it ships even if a rule ignores them.
 fn tracked(package: &Path) -> impl Fn(&Path) -> bool {
     let repository = git2::Repository::discover(package).ok();
     let found = repository.and_then(|repository| {
@@ -225,7 +230,8 @@ fn matcher(
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
-/// An item of `files` includes from the top alone, and excludes at any depth.
+/// Rewrites an item of `files` as a gitignore pattern. It includes from the top, and excludes
+/// anywhere.
 fn anchored(pattern: &str) -> String {
     // What is not understood, such as `!(*.test).ts`, is taken to ship more rather than less.
     static EXTENDED: LazyLock<Regex> =

@@ -12,23 +12,23 @@ use clinch_sandbox::Grants;
 use clinch_store::digest;
 use clinch_store::discovery::is_entry_name;
 
-use super::contributions::ToolFacts;
-use super::entry::Examination;
+use super::contributions::RegisteredTool;
+use super::entry::EntryResults;
 use super::packed_plugin::PackedPlugin;
 use super::targets::{Kind, Target};
 use super::{Code, Diagnostic, Validator, skills};
 
-/// Its paths are the user's own, and no longer those of a temporary copy.
+/// The results for one target. Its paths are the user's, and not those of a temporary copy.
 #[derive(Default)]
 pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
-    /// By the package.
+    /// The codes that the package has switched off for itself.
     pub switched_off: BTreeSet<Code>,
-    pub tools: BTreeMap<String, ToolFacts>,
-    /// It did not load, so not all of its tools are known.
+    pub tools: BTreeMap<String, RegisteredTool>,
+    /// Whether some entry did not load, so that not all of the tools are known.
     pub is_partial: bool,
-    /// Where `package.json` fails it, Cline guesses at the entries, and may hit on a plugin.
-    pub is_left_to_guessing: bool,
+    /// When `package.json` names no usable entry, Cline guesses, and may still find a plugin.
+    pub cline_guesses_entries: bool,
     pub requested: Grants,
     pub request_place: Option<Location>,
     pub export: Option<Location>,
@@ -40,7 +40,7 @@ impl Report {
             Ok(packed) => packed,
             Err(failure) => {
                 let report = Self {
-                    is_left_to_guessing: failure.code == Code::InvalidPackage,
+                    cline_guesses_entries: failure.code == Code::InvalidPackage,
                     diagnostics: vec![*failure],
                     is_partial: true,
                     ..Default::default()
@@ -54,22 +54,22 @@ impl Report {
             None
         };
         let found = packed.pack(only);
-        let mut examination = Examination {
+        let mut results = EntryResults {
             is_partial: !found.is_empty(),
             found,
             ..Default::default()
         };
         for entry in &packed.entries {
-            examination.add(entry, &packed, validator).await?;
+            results.add(entry, &packed, validator).await?;
         }
 
-        let Examination {
+        let EntryResults {
             found,
             contributions,
             host_packages,
             is_partial,
             export,
-        } = examination;
+        } = results;
         let mut report = Self {
             diagnostics: found,
             tools: contributions.tools,
@@ -78,7 +78,7 @@ impl Report {
             ..Default::default()
         };
         let has_code = || digest::walk(&packed.folder).any(|(file, _)| is_entry_name(&file));
-        report.is_left_to_guessing = report
+        report.cline_guesses_entries = report
             .diagnostics
             .iter()
             .any(|found| found.code == Code::MissingEntry)

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Code;
 
-/// For one tool; a generated schema may have the same fault throughout.
+/// How many faults are reported for one tool. A generated schema may repeat a fault throughout.
 const MAX_FAULTS: usize = 10;
 
 const MAPS: [&str; 5] = [
@@ -191,12 +191,12 @@ pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     root.pointer(&pointer)
 }
 
-/// As a step of a JSON pointer.
+/// Escapes a key for use in a JSON pointer.
 pub fn escaped(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
-/// Whether it is 1 to 64 letters, digits and `marks`.
+/// Whether the name consists of 1 to 64 letters, digits and `marks`.
 pub fn is_name(name: &str, marks: &str) -> bool {
     (1..=64).contains(&name.len())
         && name

@@ -1,4 +1,4 @@
-//! One of several jobs' shares of the plugins.
+//! Divides the plugins among several jobs, for `--shard`.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Deals them out in the order of their names, which every job sees alike.
+    /// Picks this shard's targets. They are dealt out by name, so that every job agrees.
     pub fn select(self, mut targets: Vec<Target>) -> Vec<Target> {
         targets.sort_by(|a, b| a.label.cmp(&b.label));
         targets

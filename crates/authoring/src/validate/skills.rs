@@ -18,7 +18,7 @@ pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
             .manifest
             .as_ref()
             .map_or_else(|| line(file, 1), |manifest| manifest.at(&["files"]));
-        Some(packed.unshipped(file, place)?.mild_if(true))
+        Some(packed.unshipped(file, place)?.warning_if(true))
     });
     let mut found: Vec<_> = unshipped.collect();
     let mut report = |place, message: &str, help: &str| {

@@ -17,10 +17,10 @@ use clinch_store::owner::Owner;
 
 const INDEXES: [&str; 2] = ["index.ts", "index.js"];
 
-/// One result's worth: a package or a loose file.
+/// A package or a loose file, which gets one result.
 #[derive(Clone)]
 pub struct Target {
-    /// As the user would write it.
+    /// The target's name, as the user would write it.
     pub label: String,
     /// Its path inside the collection that was named, if one was.
     pub member: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Target {
 
 #[derive(Clone)]
 pub enum Kind {
-    /// With the entry, relative to it, if only one of them was named.
+    /// A package's folder, and the relative path of an entry if only that one was named.
     Package(PathBuf, Option<PathBuf>),
     File(PathBuf),
     Installed(Box<Installed>),
@@ -38,7 +38,7 @@ pub enum Kind {
 }
 
 impl Target {
-    /// Where it lies, unless it has to be fetched.
+    /// Gives the target's real path, unless it has to be fetched.
     pub fn place(&self) -> Option<RealPath> {
         match &self.kind {
             Kind::Package(path, _) | Kind::File(path) => Some(real_path(path)),
@@ -48,7 +48,7 @@ impl Target {
     }
 }
 
-/// The installs that go by that name, if any do.
+/// Finds the installed plugins of that name, if there are any.
 pub fn installs(name: &str, installed: &[Installed]) -> Option<Vec<Target>> {
     let target = |plugin: &Installed| Target {
         label: redact(name),
@@ -59,7 +59,8 @@ pub fn installs(name: &str, installed: &[Installed]) -> Option<Vec<Target>> {
     Some(found.into_iter().map(target).collect())
 }
 
-/// A path comes before an installed name, and that before a source to fetch.
+/// Reads the argument as a path, or else as an installed plugin's name, or else as a source to
+/// fetch.
 pub fn expand(
     argument: &str,
     installed: impl FnOnce() -> Vec<Installed>,
@@ -129,8 +130,8 @@ fn file(path: &Path) -> Kind {
     }
 }
 
-/// The packages and loose files in a folder, or else the folder itself. As in Cline's folders,
-/// every file counts while `is_bare`, which is until a `package.json` says that it is a project.
+/// Finds the packages and loose files in a folder. As in Cline's own folders, every script counts
+/// while `is_bare`, which holds until a `package.json` marks a project.
 fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<PathBuf> {
     let has_manifest = folder.join("package.json").exists();
     let is_bare = is_bare && !has_manifest;
@@ -181,7 +182,7 @@ fn search(folder: &Path, is_bare: bool, passed_over: &mut Vec<PathBuf>) -> Vec<P
     found
 }
 
-/// Its `package.json` has a `cline` key, or is too broken to tell.
+/// Whether the folder's `package.json` has a `cline` key, or is too broken to tell.
 fn is_declared(folder: &Path) -> bool {
     let manifest = json::read_file(&folder.join("package.json"));
     manifest.map_or(true, |manifest| {
@@ -189,7 +190,7 @@ fn is_declared(folder: &Path) -> bool {
     })
 }
 
-/// It takes little, since a plugin that is passed over is not checked at all.
+/// This errs towards yes, since a plugin that is passed over is not checked at all.
 fn looks_like_plugin(file: &Path) -> bool {
     let text = text(file);
     let has = |words: &[&str]| words.iter().any(|word| text.contains(word));

@@ -2,6 +2,7 @@
 //! `runtime-js/host/examine.ts` are the other side.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -121,13 +122,31 @@ pub struct SetUp {
 
 #[derive(Deserialize)]
 pub struct Registration {
-    /// Such as `registerTool`.
-    pub method: String,
+    pub method: ApiMethod,
     #[serde(default)]
     pub value: Value,
     pub fields: Kinds,
     pub location: Option<Location>,
     pub flaw: Option<Flaw>,
+}
+
+/// A method of the API that `setup` is given.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ApiMethod {
+    RegisterTool,
+    RegisterCommand,
+    RegisterRule,
+    RegisterMessageBuilder,
+    RegisterProvider,
+    RegisterAutomationEventType,
+    RegisterMcpServer,
+}
+
+impl fmt::Display for ApiMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Why Cline would get no JSON Schema out of a tool's `inputSchema`.

@@ -14,9 +14,9 @@ use super::imports::is_path;
 use super::packed_plugin::PackedPlugin;
 use super::{Code, Diagnostic, Severity, accesses};
 
-/// What Cline allows a `setup`. It allows the import and `setup` together twice that, so an import
-/// that stays within it is safe too.
-pub const LIMIT: Duration = Duration::from_secs(4);
+/// Cline's time limit for `setup`. It allows twice this for the import and `setup` together, so an
+/// import within this limit is safe too.
+pub const SETUP_LIMIT: Duration = Duration::from_secs(4);
 
 /// The codes that explain a load which fails on an import.
 const IMPORT_CODES: [Code; 6] = [
@@ -29,20 +29,21 @@ const IMPORT_CODES: [Code; 6] = [
 ];
 
 /// A load that has failed, and what was seen of it.
-pub struct Failure<'a> {
+pub struct LoadFailure<'a> {
     pub error: &'a Error,
     pub accesses: &'a [Access],
     pub survey: &'a Survey,
     pub packed: &'a PackedPlugin,
 }
 
-impl Failure<'_> {
-    /// `None` if something that has been `found` explains the failure; that is then an error.
+impl LoadFailure<'_> {
+    /// Gives `None` if one of the diagnostics `found` explains the failure, and makes that one an
+    /// error.
     pub fn explain(&self, found: &mut [Diagnostic]) -> Option<Diagnostic> {
         let details = self.error.details();
         let phase = self.error.phase().unwrap_or(&Phase::Load);
         if self.error.kind() == ErrorKind::TimedOut {
-            return Some(slow(phase, self.survey));
+            return Some(too_slow(phase, self.survey));
         }
         if let Some(other) = found.iter_mut().find(|other| self.is_due_to(other)) {
             other.severity = Severity::Error;
@@ -184,14 +185,14 @@ fn belongs_to(file: &Path, package: &Path) -> bool {
         .is_ok_and(|inner| !inner.iter().any(|name| name == "node_modules"))
 }
 
-pub fn slow(phase: &Phase, survey: &Survey) -> Diagnostic {
+pub fn too_slow(phase: &Phase, survey: &Survey) -> Diagnostic {
     let (code, what, place) = match phase {
         Phase::Setup => (Code::SlowSetup, "`setup`", survey.field("setup", None)),
         _ => (Code::SlowImport, "importing the plugin", survey.export()),
     };
     let message = format!(
         "{what} takes longer than Cline's limit of {} s",
-        LIMIT.as_secs()
+        SETUP_LIMIT.as_secs()
     );
     Diagnostic::new(
         code,

@@ -1,0 +1,16 @@
+//! The settings of one run of `plugin validate`.
+
+use clinch_install::Installer;
+
+use super::Code;
+use super::targets::Target;
+use crate::isolation::Isolation;
+
+pub struct Validator<'a> {
+    pub installer: &'a Installer,
+    pub isolation: &'a Isolation,
+    pub baselines: &'a [Target],
+    pub ignored: &'a [Code],
+    /// Whether a package may switch codes off for itself.
+    pub heeds_packages: bool,
+}
