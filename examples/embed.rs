@@ -10,7 +10,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use clinch::{Event, Session, SessionOptions};
+use clinch::{ErrorKind, Event, Session, SessionOptions};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -44,7 +44,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     }
     let outcome = session.call_tool(tool, input).await;
     session.close().await;
-    println!("{}", outcome.map_err(|error| error.message())?);
+    match outcome {
+        Ok(output) => println!("{output}"),
+        Err(error) if error.kind() == ErrorKind::TimedOut => return Err("try again later".into()),
+        Err(error) => return Err(error.message().into()),
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use clinch::{Event, Session};
+use clinch::{ErrorKind, Event, Session};
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, assert_contains, eventually, fixture, plugin};
@@ -278,4 +278,28 @@ fn a_session_can_be_used_from_any_task() {
         let _ = session.call_tool("", Value::Null).await;
         session.close().await;
     });
+}
+
+#[tokio::test]
+async fn an_embedder_can_tell_failures_apart_by_kind() {
+    let sandbox = Sandbox::new();
+    let source = r#"export default { name: "p", manifest: { capabilities: ["tools"] }, setup(api) {
+        const inputSchema = { type: "object", required: ["n"] };
+        api.registerTool({ name: "strict", inputSchema, execute: () => 1 });
+        api.registerTool({ name: "throws", execute() { throw new Error("timed out") } });
+        api.registerTool({ name: "hangs", timeoutMs: 1, execute: () => new Promise(() => {}) });
+        api.registerTool({ name: "exits", execute: () => process.exit(3) });
+    } };"#;
+    let entry = sandbox.write("p.ts", source);
+    let session = sandbox.session(&[entry.to_str().unwrap()]).await;
+    for (tool, kind) in [
+        ("absent", ErrorKind::NotFound),
+        ("strict", ErrorKind::InvalidInput),
+        ("throws", ErrorKind::Threw),
+        ("hangs", ErrorKind::TimedOut),
+        ("exits", ErrorKind::Crashed),
+    ] {
+        let error = session.call_tool(tool, json!({})).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+    }
 }
