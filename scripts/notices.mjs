@@ -36,7 +36,8 @@ function linkedCrates() {
       if (dep_kinds.some(({ kind }) => kind === null)) linked.add(pkg);
     }
   }
-  return packages.filter(({ id }) => linked.has(id) && id !== resolve.root);
+  // Our own crates have no source.
+  return packages.filter(({ id, source }) => linked.has(id) && source !== null);
 }
 
 /** At any depth, since a crate may bring a C library with a licence of its own. */
