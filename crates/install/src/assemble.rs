@@ -9,14 +9,14 @@ use tempfile::TempDir;
 
 use super::{Installer, Result, SkippedScript, Source};
 
-/// Its paths are real ones.
+/// An install that is deleted when this is dropped. Its paths have no links in them.
 pub struct Assembly {
     pub name: String,
-    /// The folder that holds it all.
+    /// The folder that holds the whole install.
     pub tree: PathBuf,
     /// The plugin's own folder, with its production dependencies in or above it.
     pub package: PathBuf,
-    /// The file, if the plugin is only that.
+    /// The plugin's file, if it is a single file and not a package.
     pub loose_file: Option<PathBuf>,
     pub supplied: Vec<&'static str>,
     pub skipped_scripts: Vec<SkippedScript>,

@@ -25,9 +25,9 @@ pub struct Build<'a> {
     /// The folder that holds the highest `node_modules`.
     pub top: PathBuf,
     pub plugin: Unpacked,
-    /// It came from git or a local folder, so it may not have been built yet.
+    /// Whether it came from git or a local folder, and so may not have been built yet.
     pub is_working_folder: bool,
-    /// Nothing in the graph may be left out.
+    /// Whether the graph comes from a lock file, so that even an optional package must be fetched.
     pub is_exact: bool,
     pub allow_scripts: bool,
 }
@@ -69,7 +69,7 @@ impl Build<'_> {
         })
     }
 
-    /// A build needs the development dependencies, which go again afterwards.
+    /// A build needs the development dependencies, which are removed again afterwards.
     async fn build_from_source(
         &self,
         events: &[&'static str],
@@ -92,7 +92,7 @@ impl Build<'_> {
     async fn install(&self, graph: &Graph, budget: &Budget, scripts: &mut Scripts) -> Result<()> {
         let placements = layout::plan(graph, &self.top, &self.plugin.path)?;
         let mut packages = populate(&self.fetcher, &placements, budget, self.is_exact).await?;
-        // An optional package goes if something that it needs has been left out.
+        // An optional package is removed if something that it needs has been left out.
         let missing = placements
             .iter()
             .filter(|placement| placement.is_optional && !placement.path.exists());
@@ -106,7 +106,8 @@ impl Build<'_> {
         for package in nested.into_iter().chain(&packages) {
             bins::link(&package.path, &package.manifest)?;
         }
-        // Those furthest from the plugin first, since the others may use them.
+        // The packages furthest from the plugin run their scripts first, since the others may use
+        // them.
         for package in packages.iter().rev() {
             match self.run_scripts(package, &INSTALL_EVENTS, scripts).await {
                 Err(error) if package.is_optional => {

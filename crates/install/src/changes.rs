@@ -1,4 +1,4 @@
-//! What differs between two versions of a plugin, in what they add.
+//! Lists what differs between two versions of a plugin, for `plugin update` to show.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub struct Change {
     pub kind: &'static str,
     pub name: String,
     pub change: &'static str,
-    /// For a changed one, each field that differs.
+    /// For an item that changed, this names each field that differs.
     pub details: Vec<String>,
 }
 
@@ -48,7 +48,8 @@ pub fn between(old: &[Value], new: &[Value]) -> Vec<Change> {
     changes
 }
 
-/// By kind and name, and without `path`, since each version has a folder of its own.
+/// Keys what the plugins add by kind and name. `path` is left out, since each version has a folder
+/// of its own.
 fn index(plugins: &[Value]) -> BTreeMap<(&'static str, &str), Value> {
     let mut index = BTreeMap::new();
     for (kind, name, item) in plugins.iter().flat_map(contributions) {
@@ -95,7 +96,7 @@ fn compare(path: &str, old: &Value, new: &Value, details: &mut Vec<String>) {
     }
 }
 
-/// Each package that was added or removed, at whatever depth.
+/// Lists each package that was added or removed, at whatever depth.
 pub fn in_dependencies(old: &Graph, new: &Graph) -> Vec<Change> {
     let only_in = |graph: &Graph, other: &Graph, change| -> Vec<_> {
         let differs = |(id, package): &(&String, &Dependency)| {
@@ -114,7 +115,7 @@ pub fn in_dependencies(old: &Graph, new: &Graph) -> Vec<Change> {
     changes
 }
 
-/// What a package has begun, or ceased, to ask for.
+/// Lists the permissions that a package has begun, or ceased, to ask for.
 pub fn in_requests(old: &Grants, new: &Grants) -> Vec<Change> {
     let (dropped, added) = (old.beyond(new), new.beyond(old));
     let note = "no longer asked for; a grant stays until `clinch plugin revoke`";

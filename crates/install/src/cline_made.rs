@@ -1,4 +1,5 @@
-//! Where an install came from. Cline keeps no record, so for its own this is read off the files.
+//! Finds out where an install came from. Cline keeps no record, so for an install that Cline made
+//! this is read off the files.
 
 use clinch_store::inventory::Installed;
 use clinch_store::package::manifest_in;
@@ -8,7 +9,8 @@ use super::Source;
 
 #[derive(Default)]
 pub struct Provenance {
-    /// As `plugin install` takes it. A local path or a file's URL cannot be recovered.
+    /// The source as `plugin install` takes it. It is unknown if Cline installed a local path or a
+    /// file by URL.
     pub source: Option<String>,
     pub pin: Pin,
 }
@@ -33,7 +35,7 @@ pub fn provenance(plugin: &Installed) -> Provenance {
         ..Default::default()
     };
 
-    // What the user may have typed, the safest guess first. The folder's hash tells which it was.
+    // Guess what the user typed, the safest guess first. The folder's hash tells which is right.
     let mut guesses = Vec::new();
     match kind {
         Some("npm") => {
@@ -69,7 +71,7 @@ pub fn provenance(plugin: &Installed) -> Provenance {
     }
 }
 
-/// The URL, the ref and the commit, from the `.git` that Cline leaves.
+/// Reads the URL, the ref and the commit from the `.git` folder that Cline leaves.
 fn from_clone(plugin: &Installed) -> Option<(String, String, String)> {
     let repository = git2::Repository::open(plugin.path.join("package")).ok()?;
     let head = repository.head().ok()?;

@@ -13,11 +13,11 @@ use clinch_store::trust::Candidate;
 
 use super::{Installer, Result, Staged, servers};
 
-/// What a plugin asks for.
+/// The permissions that a plugin asks for.
 #[derive(Default)]
 pub struct Request {
     pub grants: Grants,
-    /// For its MCP servers, by their names.
+    /// What each of its MCP servers needs, by the name of the server.
     pub servers: BTreeMap<String, Needs>,
 }
 
@@ -28,8 +28,8 @@ impl Request {
 }
 
 impl Installer {
-    /// Asks for what the package requests and its servers need, beyond what they have and what was
-    /// `declined` before.
+    /// Asks the user for what the package requests and its servers need, except what is granted
+    /// already or was `declined` before.
     pub(super) fn ask(&self, root: &Root, staged: &mut Staged, declined: &Request) -> Result<()> {
         let has =
             PermissionStore::read(&self.dirs.cline)?.get(&Owner::of_install(root, &staged.tree).id);
@@ -53,7 +53,7 @@ impl Installer {
         Ok(())
     }
 
-    /// A request, less what no package should be given for the asking.
+    /// Drops from a request, with a warning, whatever would expose Cline's settings or plugins.
     pub fn fair(&self, name: &str, mut request: Grants) -> Grants {
         let advisor = Advisor::new(&self.dirs, &self.worker_binary);
         request.retain(|permission| {
@@ -66,8 +66,9 @@ impl Installer {
         request
     }
 
-    /// After `installed` has taken the place of the `replaced`. Grants pass only between versions
-    /// of one source; an install by Cline is only ever exchanged with one of those.
+    /// Moves grants, trust and MCP servers to `installed`, once it has taken the place of the
+    /// `replaced`. Grants pass only between versions of one source. An install that Cline made has
+    /// no record, but only ever changes places with another version of itself.
     pub(super) fn settle(
         &self,
         installed: &Installed,
@@ -110,7 +111,8 @@ impl Installer {
     }
 }
 
-/// Before an uninstall, so that a kill in between leaves no grant for a later plugin to find.
+/// Deletes a plugin's grants and data. This comes before the files are removed, so that a kill in
+/// between leaves no grant for a later plugin to find.
 pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
     let key = Owner::of_install(&plugin.root, &plugin.path).id;
     PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;

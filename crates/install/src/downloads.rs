@@ -25,12 +25,12 @@ pub struct Downloads {
 impl Downloads {
     pub fn open(cline: &Path) -> Self {
         let cache = Cache::of(cline);
-        // It walks the whole cache, and one command may fetch for hundreds of plugins.
+        // Trimming walks the whole cache, and one command may fetch for hundreds of plugins.
         static TRIM: Once = Once::new();
         TRIM.call_once(|| cache.trim());
         let folder = cache.downloads();
         let partial = folder.join("partial");
-        // Private, since it may hold private packages.
+        // The folder is private, since it may hold private packages.
         let _ = create_private(&partial);
         for file in children(&partial) {
             let age = file
@@ -49,7 +49,7 @@ impl Downloads {
         checked_file::read(&path, 0).inspect(|_| cache::touch(&path))
     }
 
-    /// Best effort: a cache that cannot be written only costs time.
+    /// A failure is ignored, since a cache that cannot be written only costs time.
     pub fn put(&self, key: &str, data: &[u8]) {
         let _ = checked_file::write(&self.path(key), &self.partial, 0, data);
     }

@@ -1,4 +1,4 @@
-//! Which of a package's files are plugins.
+//! Finds a package's entry files: those that it declares, or else the best guess.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Result, failure};
 
-/// Tried after `index.ts`, `index.js` and what `package.json` gives as its main module.
+/// These are tried after `index.ts`, `index.js` and the main module that `package.json` names.
 const USUAL: [&str; 6] = [
     "plugin.ts",
     "plugin.js",
@@ -33,13 +33,13 @@ const NOT_SEARCHED: [&str; 10] = [
 ];
 
 pub struct Entries {
-    /// Relative to the package.
+    /// The entry files, relative to the package.
     pub paths: Vec<PathBuf>,
     pub are_guessed: bool,
 }
 
 pub enum Missing {
-    /// It is declared, or there is nothing to guess from. A build might make it.
+    /// A declared entry is not there, or no file looks like one. A build might make it.
     File(String),
     Invalid(clinch_base::Error),
 }
@@ -120,7 +120,8 @@ fn guess(package: &Path, manifest: &Value) -> Vec<PathBuf> {
 
     let mut modules = Vec::new();
     search(package, &mut modules);
-    // What another candidate imports supports it, unless both are plugins in their own right.
+    // A file that another candidate imports is a helper, unless both are plugins in their own
+    // right.
     let is_support = |module: &Module| {
         modules.iter().any(|other| {
             other.imports.contains(&module.real) && !(module.has_manifest && other.has_manifest)
@@ -152,7 +153,7 @@ pub fn is_passed_over(path: &Path) -> bool {
         || NOT_SEARCHED.contains(&name.as_str())
 }
 
-/// Going by its text, and that of the files that it imports.
+/// Whether the file exports a plugin, going by its text and that of the files that it imports.
 pub fn looks_like_plugin(file: &Path) -> bool {
     Module::read(file).is_some_and(|module| module.reaches_manifest())
 }

@@ -19,7 +19,7 @@ use super::source::{Repository, Source, file_name};
 use super::tree::Budget;
 use super::{Installer, Result, failure, integrity, tree};
 
-/// As in Cline.
+/// Cline has the same limit for a single file.
 const MAX_FILE_MIB: usize = 10;
 
 pub struct Fetcher<'a> {
@@ -27,7 +27,7 @@ pub struct Fetcher<'a> {
     pub registry: Registry,
     pub git: Git,
     npmrc: Npmrc,
-    /// What `file:` dependencies are relative to.
+    /// The folder that `file:` dependencies are relative to.
     pub base: PathBuf,
     /// Whether the plugin is the user's own folder, whose dependencies may lie anywhere.
     is_trusted: bool,
@@ -75,7 +75,8 @@ impl<'a> Fetcher<'a> {
         files::new_folder_in(&self.git.scratch)
     }
 
-    /// What `pin` gives is what is fetched, and checked; the rest of it is filled in.
+    /// Fetches the version that `pin` names and checks it against the hashes there. Returns the pin
+    /// with the rest filled in.
     pub async fn fetch(
         &self,
         source: &Source,
@@ -139,7 +140,7 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// As `fetch`, for a git, tarball or `file:` specifier in a `package.json`.
+    /// Like [`Self::fetch`], for a git, tarball or `file:` specifier in a `package.json`.
     pub async fn fetch_dependency(
         &self,
         specifier: &str,
@@ -154,7 +155,7 @@ impl<'a> Fetcher<'a> {
             )))
         })?;
         let is_inside = matches!(&source, Source::Local(path) | Source::TarballPath(path) if path.starts_with(&self.base));
-        // Or a stranger's package could have any of the user's files copied into its own folder.
+        // Otherwise a stranger's package could have any of the user's files copied into its folder.
         if source.is_on_this_machine() && !is_inside && !self.is_trusted {
             return Err(failure(format!(
                 "the dependency {specifier} lies outside the package, which only a local folder's may"
@@ -254,7 +255,7 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).at(path)
 }
 
-/// Without leading dots in its name, which would hide it from discovery.
+/// Leading dots are dropped from the name, since they would hide the file from discovery.
 fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let path = folder.join(name.trim_start_matches('.'));
     fs::create_dir_all(folder)

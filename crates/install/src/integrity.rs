@@ -10,7 +10,7 @@ use super::{Result, failure};
 
 type Hash = fn(&[u8]) -> Vec<u8>;
 
-/// The strongest first.
+/// The strongest algorithm comes first.
 const ALGORITHMS: [(&str, Hash); 4] = [
     ("sha512-", |bytes| Sha512::digest(bytes).to_vec()),
     ("sha384-", |bytes| Sha384::digest(bytes).to_vec()),
@@ -22,7 +22,7 @@ pub fn of_bytes(bytes: &[u8]) -> String {
     format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(bytes)))
 }
 
-/// From the hexadecimal `shasum` of old packages.
+/// Converts the hexadecimal `shasum` that old packages have.
 pub fn from_shasum(hex: &str) -> Option<String> {
     let byte = |index| u8::from_str_radix(hex.get(index..index + 2)?, 16).ok();
     let digest: Option<Vec<_>> = (0..hex.len()).step_by(2).map(byte).collect();

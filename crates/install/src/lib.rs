@@ -52,17 +52,17 @@ use self::stage::Staged;
 type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub enum Progress {
-    /// What is being done now.
+    /// A line that says what the installer is doing now.
     Status(String),
     Warning(Error),
 }
 
-/// Given a plugin's name and what it asks for, says whether to grant that. An error stops the install.
+/// Decides whether to grant what the named plugin asks for. An error stops the install.
 pub type OnRequest = Box<dyn Fn(&str, &Request) -> Result<bool>>;
 
 pub struct Installer {
     pub dirs: Dirs,
-    /// The project: `--cwd`, or else the current folder.
+    /// The project's folder, which is `--cwd` or else the current folder.
     pub workspace: PathBuf,
     /// Whether the user named the project, and so means its plugins rather than the global ones.
     pub prefers_project: bool,
@@ -70,21 +70,21 @@ pub struct Installer {
     pub allow_scripts: bool,
     pub check: bool,
     pub offline: bool,
-    /// For lifecycle scripts and the load check. They are not kept.
+    /// These apply to lifecycle scripts and the load check, and are not stored.
     pub grants: Grants,
     pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
     pub on_request: OnRequest,
 }
 
-/// A finished install.
+/// What a finished install did.
 pub struct Outcome {
     pub installed: Installed,
     pub guessed_entries: bool,
     pub skipped_scripts: Vec<SkippedScript>,
-    /// What each of its plugins adds, if they were loaded.
+    /// The load check's description of each plugin. It is empty if the check was skipped.
     pub plugins: Vec<Value>,
     pub requested: Grants,
-    /// By this install.
+    /// The requested permissions that the user granted during this install.
     pub granted: Grants,
     pub servers: Servers,
 }
@@ -137,7 +137,8 @@ impl Installer {
         })
     }
 
-    /// `None` in the home folder, where the project's plugins are the global ones.
+    /// There is no project root in the home folder, where the project's plugins are the global
+    /// ones.
     fn project_root(&self) -> Option<Root> {
         self.roots().into_iter().find(|root| root.project.is_some())
     }

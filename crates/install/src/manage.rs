@@ -12,7 +12,7 @@ use super::replace::{next_lock, source_of};
 use super::{Installer, Request, Result, consent, failure, redact, switches};
 
 impl Installer {
-    /// The one plugin that goes by `name`.
+    /// Finds the one plugin that goes by `name`.
     pub fn find(&self, name: &str) -> Result<Installed> {
         let all = self.list();
         let mut in_project = all.clone();
@@ -42,7 +42,7 @@ impl Installer {
         Ok(plugin)
     }
 
-    /// A plugin that the project's lock file has and its folder lacks, as in a fresh clone.
+    /// Finds a plugin that the project's lock file lists and its folder lacks, as in a fresh clone.
     fn only_locked(&self, name: &str) -> Option<Installed> {
         let root = self.project_root()?;
         let mut plugins = LockFile::read(&self.workspace).ok()??.plugins.into_iter();
@@ -98,7 +98,7 @@ impl Installer {
     }
 
     fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
-        // Damaged settings are found out before anything is removed.
+        // The settings are read first, so that damage there is found before anything is removed.
         let paths = switches::stored(plugin, &Settings::read(&self.dirs.global_settings)?);
         let lock = next_lock(&transaction.root, &[plugin], None)?;
         consent::forget(&self.dirs.cline, plugin)?;

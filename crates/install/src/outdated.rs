@@ -1,4 +1,5 @@
-//! Whether an install's source has anything newer. Nothing is changed, and no plugin code runs.
+//! `plugin outdated`: asks whether an install's source has anything newer. Nothing is changed, and
+//! no plugin code runs.
 
 use clinch_base::blocking::blocking;
 use clinch_base::files::temporary_folder;
@@ -25,7 +26,7 @@ pub struct Outdated {
 }
 
 impl Installer {
-    /// `None` if it is up to date, or if nothing says where it came from.
+    /// Returns `None` if the plugin is up to date, or if nothing says where it came from.
     pub async fn outdated(&self, plugin: &Installed) -> Result<Option<Outdated>> {
         let Provenance {
             source: Some(source),
@@ -52,7 +53,7 @@ impl Installer {
             current.clone_from(&tag);
             (tag, newest)
         } else {
-            // By content, since most commits to a collection leave any one plugin as it was.
+            // Compare contents, since most commits to a collection leave any one plugin as it was.
             let folder = fetcher.scratch()?;
             let mut now = fetcher
                 .fetch(&source, Pin::default(), &folder, &Default::default())
@@ -79,7 +80,7 @@ impl Installer {
     }
 }
 
-/// The version tag that the source names, and the newest, if that is another.
+/// Returns the version tag that the source names and the newest one, if they differ.
 async fn newer_tag(
     fetcher: &Fetcher<'_>,
     source: &Source,

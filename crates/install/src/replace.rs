@@ -22,7 +22,8 @@ pub fn identity_of(locked: &Locked, root: &Root) -> Option<String> {
     source_of(locked, root).ok()?.identity(Some(locked))
 }
 
-/// The installs that are some version of `source`. More can be told once it has been `fetched`.
+/// Finds the installs that are some version of `source`. A tarball or a tree URL can be matched
+/// only once it has been `fetched`.
 pub fn same_source<'a>(
     present: &'a [Installed],
     source: &Source,
@@ -45,7 +46,8 @@ pub fn same_source<'a>(
         .collect()
 }
 
-/// Those, and any that export a plugin of the same name: only one of the two could ever load.
+/// Like [`same_source`], but also finds installs that export a plugin of the same name, since only
+/// one of the two could ever load.
 pub fn same_plugin<'a>(present: &'a [Installed], staged: &Staged) -> Vec<&'a Installed> {
     let mut same = same_source(present, &staged.source, Some(&staged.record.plugin));
     for plugin in present {
@@ -62,7 +64,8 @@ pub fn same_plugin<'a>(present: &'a [Installed], staged: &Staged) -> Vec<&'a Ins
     same
 }
 
-/// The project's lock file with `removed` taken out and `added` put in. `None` outside a project.
+/// Prepares the project's lock file with `removed` taken out and `added` put in. Returns `None`
+/// outside a project.
 pub fn next_lock(
     root: &Root,
     removed: &[&Installed],
@@ -120,7 +123,7 @@ impl Installer {
         replaced: &[&Installed],
         lock: Option<Replacement>,
     ) -> Result<Installed> {
-        // Installing the same thing again does not cost the version before it.
+        // Installing the same version again keeps the one before it available for a rollback.
         let differs = |old: &&Installed| {
             old.record
                 .as_ref()
@@ -135,8 +138,8 @@ impl Installer {
         self.swap(transaction, swap, lock, &staged.granted)
     }
 
-    /// What was disabled stays so at every moment: the new paths are added before the swap, and
-    /// the old ones removed after it.
+    /// A disabled plugin stays disabled at every moment: its new paths are added to the settings
+    /// before the swap, and the old ones removed after it.
     pub(super) fn swap(
         &self,
         transaction: &Transaction,
@@ -147,10 +150,11 @@ impl Installer {
         let Swap {
             tree, to, replaced, ..
         } = swap;
-        // Damage there is found out before anything is changed.
+        // A damaged permissions file must be found before anything is changed.
         PermissionStore::read(&self.dirs.cline)?;
         if transaction.root.project.is_some() {
-            // So is a home in which the trust in it cannot be kept.
+            // So must a Cline folder that cannot be written, where the plugin's trust is to be
+            // kept.
             drop(state::lock(&self.dirs.cline)?);
         }
         let owners: Vec<_> = replaced

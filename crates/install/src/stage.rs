@@ -21,19 +21,20 @@ use super::source::name::is_package_name;
 use super::tree::Budget;
 use super::{Installer, Request, Result, SkippedScript, build, failure, redact, supplied};
 
-/// Fetched and resolved: enough to tell whether anything has changed.
+/// A plugin that is fetched and whose dependencies are chosen, which is enough to tell whether
+/// anything has changed.
 pub struct Prepared<'a> {
     pub locked: Locked,
     source: Source,
     pub(super) tree: PathBuf,
-    /// The file, if the plugin is only that.
+    /// The plugin's file, if it is a single file and not a package.
     pub(super) loose_file: Option<PathBuf>,
-    /// The packages that it gets without having asked.
+    /// The packages that were added because it imports them without declaring them.
     pub(super) supplied: Vec<&'static str>,
     pub(super) build: Build<'a>,
 }
 
-/// Ready to be put in place.
+/// An install that is built and checked, and ready to be put in place.
 pub struct Staged {
     pub source: Source,
     pub tree: PathBuf,
@@ -43,12 +44,13 @@ pub struct Staged {
     pub skipped_scripts: Vec<SkippedScript>,
     pub plugins: Vec<Value>,
     pub requested: Grants,
-    /// Of those, what the user has just agreed to.
+    /// The part of the request that the user has just agreed to.
     pub granted: Request,
 }
 
 impl Installer {
-    /// With `pinned`, nothing is resolved: that is what is fetched.
+    /// Fetches the source and chooses its dependencies. With `pinned`, it takes exactly the
+    /// versions there.
     pub(super) async fn prepare(
         &self,
         transaction: &Transaction,
@@ -190,7 +192,7 @@ impl Installer {
         let mut plugins = Vec::new();
         if self.check {
             self.status("Loading the plugin".to_owned());
-            // The record is part of the key of the caches that this fills.
+            // The record is part of the key of the caches that the check fills.
             record.write(&tree)?;
             let report = self
                 .load_check(transaction, &entries, &tree, &destination)
@@ -226,7 +228,7 @@ impl Installer {
     }
 }
 
-/// A signed URL has served its purpose once the files are there.
+/// Removes secrets from tarball URLs. A signed URL has served its purpose once the files are there.
 pub(super) fn redact_tarballs(locked: &mut Locked) {
     let packages = locked.graph.packages.values_mut();
     for pin in packages

@@ -1,5 +1,5 @@
-//! The packages that a plugin finds beside Cline without asking, unless its `package.json` has a
-//! `cline` key.
+//! Under Cline, a plugin can import a few packages that it does not declare, unless its
+//! `package.json` has a `cline` key. The installer adds those to its dependencies.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::entries;
 
-/// At the major versions that Cline has.
+/// The ranges are the major versions that Cline has.
 pub const PACKAGES: [(&str, &str); 3] = [("nanoid", "^5"), ("yaml", "^2"), ("zod", "^4")];
 
 /// Adds to `dependencies` those that the entries import, and returns their names.

@@ -1,4 +1,4 @@
-//! The paths by which `disabledPlugins` knows a plugin.
+//! The paths that stand for a plugin in the `disabledPlugins` list of Cline's settings.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,8 @@ use clinch_store::discovery;
 use clinch_store::inventory::Installed;
 use clinch_store::settings::Settings;
 
-/// Those that disable it as it is now. A damaged plugin has no entry, but must be possible to disable.
+/// The paths to list in order to disable the plugin. A damaged plugin has no entry, so the path
+/// that failed stands for it.
 pub fn current(plugin: &Installed) -> Vec<PathBuf> {
     let failures = discovery::within(&plugin.path).failures;
     let failed = failures
@@ -15,7 +16,7 @@ pub fn current(plugin: &Installed) -> Vec<PathBuf> {
     plugin.entries.iter().cloned().chain(failed).collect()
 }
 
-/// Those that are in the list, with any from before it was damaged or mended.
+/// The plugin's paths that are listed now, including any from before it was damaged or mended.
 pub fn stored(plugin: &Installed, settings: &Settings) -> Vec<PathBuf> {
     let current = current(plugin);
     let is_own = |path: &&PathBuf| path.starts_with(&plugin.path) || current.contains(path);

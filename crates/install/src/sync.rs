@@ -1,4 +1,4 @@
-//! Makes a project's installs what its lock file says.
+//! `plugin sync`: makes a project's installs what its lock file says.
 
 use clinch_base::Error;
 use clinch_store::digest;
@@ -63,7 +63,8 @@ impl Installer {
         let permissions = PermissionStore::read(&self.dirs.cline)?;
         let mut work = Vec::new();
         for (locked, same) in wanted {
-            // An install's record vouches for it only if the user has: it may have come with the project.
+            // An install's record may have come with the project, so it counts only if the user
+            // trusts it.
             let is_trusted =
                 |plugin| Candidate::of_install(plugin).trust(&permissions) == Trust::Trusted;
             let mut staged = match same.as_slice() {

@@ -1,4 +1,5 @@
-//! Writes a package's files from an archive or a folder: within limits, and never outside.
+//! Writes a package's files from an archive or a folder, within limits and never outside the
+//! destination.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -18,10 +19,11 @@ const MAX_GIB: u64 = 2;
 const MAX_FILES: u64 = 200_000;
 const MAX_DEPTH: usize = 100;
 
-/// Version control, dependencies that are about to be installed, and a project's own store.
+/// These hold version control, dependencies that are about to be installed, and a project's own
+/// plugins.
 const NOT_COPIED: [&str; 3] = [".git", "node_modules", ".cline"];
 
-/// What one install has written so far.
+/// Counts the files and bytes that one install writes, and refuses those past the limits.
 #[derive(Clone, Default)]
 pub struct Budget(Arc<(AtomicU64, AtomicU64)>);
 
@@ -57,7 +59,7 @@ pub fn unpack(archive: &[u8], into: &Path, budget: &Budget) -> Result<Vec<PathBu
         )),
         _ => Box::new(archive),
     };
-    // Headers count too, or one with an endless name would fill the memory.
+    // Headers count against the limit too, or one with an endless name would fill the memory.
     let mut archive = Archive::new(reader.take((MAX_GIB << 30) + MAX_FILES * 1024));
     let mut writer = Writer::new(into, budget)?;
     for entry in archive.entries().map_err(damaged)? {
@@ -133,7 +135,7 @@ fn inside_top_folder(path: &Path) -> Result<PathBuf> {
     Ok(names.skip(1).collect())
 }
 
-/// Makes links last, so that nothing is ever written through one.
+/// Writes the files of one package. It makes links last, so that nothing is written through one.
 struct Writer<'a> {
     root: &'a Path,
     budget: &'a Budget,

@@ -1,4 +1,5 @@
-//! Resolves an install's source again, and replaces it if that gives something else.
+//! `plugin update`: resolves an install's source again, and replaces the install if that gives
+//! something else.
 
 use clinch_store::inventory::Installed;
 use clinch_store::owner::Owner;
@@ -13,7 +14,7 @@ use super::{
 };
 
 pub enum Update {
-    /// Nothing says where it came from.
+    /// Nothing says where the plugin came from.
     Skipped,
     Unchanged,
     Changed {
@@ -24,7 +25,7 @@ pub enum Update {
     },
 }
 
-/// The shortest thing that tells one version from another.
+/// A short text that tells one version of a plugin from another.
 pub fn label(source: &Source, pin: &Pin) -> String {
     let short = |hash: &String| {
         hash.trim_start_matches("sha256-")
@@ -86,7 +87,7 @@ impl Installer {
             ..Request::default()
         };
         if self.check {
-            // One that no longer loads added nothing.
+            // If the old version no longer loads, it counts as having added nothing.
             let before = self
                 .load_check(&transaction, &plugin.entries, &plugin.path, &plugin.path)
                 .await?

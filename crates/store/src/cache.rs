@@ -1,4 +1,4 @@
-//! `<cline dir>/clinch/cache`: what is in it, and keeping it within its bound.
+//! Lists what is in `<cline dir>/clinch/cache`, and keeps it within its size limit.
 //!
 //! ```text
 //! v1/<plugin>/<contents>/<grants>/  compiled source and bytecode
@@ -23,7 +23,7 @@ const UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct Cache(PathBuf);
 
-/// All that is compiled of one plugin, or one download.
+/// One download, or everything that was compiled for one plugin.
 pub struct Item {
     path: PathBuf,
     pub bytes: u64,
@@ -51,7 +51,7 @@ impl Cache {
         self.0.join("downloads-v1")
     }
 
-    /// Least recently used first.
+    /// Lists the items, the least recently used first.
     pub fn items(&self) -> Vec<Item> {
         let downloads = children(&self.downloads()).into_iter();
         let paths = downloads.filter(|path| path.is_file());
@@ -61,7 +61,7 @@ impl Cache {
         items
     }
 
-    /// Drops the least recently used, until the rest is within the bound.
+    /// Removes the least recently used items until the rest is within the limit.
     pub fn trim(&self) {
         let (items, limit) = (self.items(), limit());
         let mut total = size(&items);
@@ -83,7 +83,8 @@ impl Item {
         })
     }
 
-    /// It has not been used for a month, or is for another build, or for a plugin that is gone.
+    /// Whether the item has gone unused for a month, or is for another build or a plugin that is
+    /// gone.
     pub fn is_stale(&self, build: &str) -> bool {
         let is_current = || {
             let origin = fs::read_to_string(origin_of(&self.path)).unwrap_or_default();
@@ -105,7 +106,7 @@ pub fn size<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {
     items.into_iter().map(|item| item.bytes).sum()
 }
 
-/// In bytes.
+/// The cache's size limit in bytes.
 pub fn limit() -> u64 {
     let stated = env::var(LIMIT_VARIABLE).ok();
     let mib = stated.and_then(|text| text.trim().parse::<u64>().ok());
@@ -117,7 +118,7 @@ pub fn touch(path: &Path) {
     let _ = File::open(path).and_then(|item| item.set_modified(SystemTime::now()));
 }
 
-/// `compiled` is a plugin's folder.
+/// Records which build and which entry a plugin's `compiled` folder is for.
 pub(super) fn note_origin(compiled: &Path, build: &str, entry: &Path) {
     let origin = origin_of(compiled);
     let _ = origin.parent().map(create_private);

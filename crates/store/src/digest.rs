@@ -1,4 +1,4 @@
-//! One hash for a whole tree of files.
+//! Hashes a whole tree of files.
 
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 
 use super::record::RECORD_FILE;
 
-/// All but the folders, in a fixed order, less what clinch and Cline write into an install.
-/// Links are not followed.
+/// Lists everything but folders, in a fixed order, except what clinch and Cline write into an
+/// install. Links are not followed.
 pub fn walk(root: &Path) -> impl Iterator<Item = (PathBuf, io::Result<Metadata>)> {
     let mut pending = if root.is_dir() {
         children(root)
@@ -34,7 +34,7 @@ pub fn walk(root: &Path) -> impl Iterator<Item = (PathBuf, io::Result<Metadata>)
     })
 }
 
-/// Of the names, contents, run bits and links under a folder, or of one file.
+/// Hashes one file, or the names, contents, execute bits and links under a folder.
 pub fn of_tree(root: &Path) -> Result<String, Error> {
     let mut hasher = Sha256::new();
     for (path, metadata) in walk(root) {

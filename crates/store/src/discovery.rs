@@ -13,11 +13,11 @@ use super::package::Package;
 #[derive(Default)]
 pub struct Found {
     pub entries: Vec<PathBuf>,
-    /// What looked like a plugin and cannot be loaded.
+    /// An error for each thing that looks like a plugin and cannot be loaded.
     pub failures: Vec<Error>,
 }
 
-/// Every plugin in the plugin folders.
+/// Finds every plugin in these plugin folders.
 pub fn all<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Found {
     let mut found = Found::default();
     for root in roots {
@@ -26,7 +26,7 @@ pub fn all<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Found {
     found.deduplicated()
 }
 
-/// What [`all`] finds of one file or folder inside a plugin folder.
+/// Finds what [`all`] would find in one file or folder inside a plugin folder.
 pub fn within(path: &Path) -> Found {
     let mut found = Found::default();
     if path.is_dir() {
@@ -37,13 +37,13 @@ pub fn within(path: &Path) -> Found {
     found
 }
 
-/// Not spelled as a path. It may have a scope.
+/// Whether the text is a name, perhaps with a scope, and not a path.
 pub fn is_bare_name(text: &str) -> bool {
     !text.starts_with('.') && (!text.contains('/') || text.starts_with('@'))
 }
 
-/// The plugins that the user named: installed plugins, files or package folders. A bare name is an
-/// installed plugin before it is a folder, or `docs` would run every script in `./docs`.
+/// Finds the plugins that the user named: installed plugins, files or package folders. A bare name
+/// means an installed plugin before a folder, or `docs` would run every script in `./docs`.
 pub fn named(names: &[PathBuf], installed: impl Fn(&str) -> Result<Found, Error>) -> Found {
     let mut found = Found::default();
     for name in names {
@@ -96,7 +96,7 @@ impl Found {
         Ok(())
     }
 
-    /// False if the folder declares no entries.
+    /// Returns false if the folder declares no entries.
     fn add_declared(&mut self, folder: &Path) -> Result<bool, Error> {
         let Some(package) = Package::read(folder)? else {
             return Ok(false);
@@ -119,7 +119,8 @@ impl Found {
         self.scan(root);
         let entries = &mut self.entries[start..];
         if entries.len() > 1 {
-            // JavaScript's `localeCompare`: the order decides which hook and which tool wins.
+            // Cline sorts with `localeCompare`, and the order decides which hook and which tool
+            // wins.
             let collator = Collator::try_new(Default::default(), Default::default());
             let collator = collator.expect("the root collation is compiled in");
             entries.sort_by(|a, b| collator.compare(&a.to_string_lossy(), &b.to_string_lossy()));

@@ -1,4 +1,5 @@
-//! The plugins that are there, as things to list and manage. No plugin code runs.
+//! Lists the plugins in the plugin folders, for commands that show or manage them. No plugin code
+//! runs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,12 +17,12 @@ use super::record::Record;
 #[derive(Clone, PartialEq)]
 pub struct Root {
     pub path: PathBuf,
-    /// The project that it belongs to; `None` for the user's own.
+    /// The project that it belongs to, or `None` for the user's global folders.
     pub project: Option<PathBuf>,
 }
 
 impl Root {
-    /// In load order. In the home folder, the project's is the global one.
+    /// Lists the plugin folders in load order. In the home folder, the project's is the global one.
     pub fn all(dirs: &Dirs, workspace: &Path) -> Vec<Self> {
         let global = dirs.global_plugins.iter().map(|path| Self {
             path: path.clone(),
@@ -41,12 +42,12 @@ impl Root {
         }
     }
 
-    /// Where installers put plugins.
+    /// The folder that clinch and Cline install plugins into.
     pub fn installs(&self) -> PathBuf {
         self.path.join("_installed")
     }
 
-    /// The installs, and then what was put there by hand.
+    /// Lists the installs, and then the plugins that were put there by hand.
     pub fn plugins(&self) -> Vec<Installed> {
         let folders = self.install_folders();
         let Found { entries, failures } = discovery::all([&self.path]);
@@ -91,7 +92,7 @@ pub struct Installed {
     pub is_hand_placed: bool,
     pub name: String,
     pub entries: Vec<PathBuf>,
-    /// Absent unless clinch made the install.
+    /// Only an install that clinch made has a record.
     pub record: Option<Record>,
     pub damage: Option<Error>,
 }
@@ -100,7 +101,7 @@ pub fn list(roots: &[Root]) -> Vec<Installed> {
     roots.iter().flat_map(Root::plugins).collect()
 }
 
-/// The package that a hand-placed entry is in, or else the entry.
+/// Returns the outermost package that a hand-placed entry is in, or else the entry.
 pub fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
     let folders = entry
         .ancestors()
@@ -109,7 +110,7 @@ pub fn owner<'a>(entry: &'a Path, root: &Path) -> &'a Path {
     folders.filter(is_package).last().unwrap_or(entry)
 }
 
-/// The plugins that go by `name`, or an error that suggests another.
+/// Finds the plugins that go by `name`. The error suggests a similar name.
 pub fn find<'a>(all: &'a [Installed], name: &str) -> Result<Vec<&'a Installed>, Error> {
     let path = absolute(Path::new(name));
     let tests: [&dyn Fn(&Installed) -> bool; 3] = [
@@ -131,7 +132,7 @@ pub fn find<'a>(all: &'a [Installed], name: &str) -> Result<Vec<&'a Installed>, 
     })
 }
 
-/// The entries of the installed plugins that go by `name`.
+/// Finds the entries of the installed plugins that go by `name`.
 pub fn entries_of(roots: &[Root], name: &str) -> Result<Found, Error> {
     let mut found = Found::default();
     for plugin in find(&list(roots), name)? {
@@ -185,7 +186,7 @@ impl Installed {
         }
     }
 
-    /// What Cline calls an entry: by the nearest package around it, or else by its file.
+    /// Names an entry as Cline does: by the nearest package around it, or else by its file.
     pub fn display_name(&self, entry: &Path) -> String {
         let mut folders = entry
             .ancestors()

@@ -1,4 +1,4 @@
-//! npm's settings: registries, credentials, proxies and certificates.
+//! Reads npm's settings: registries, credentials, proxies and certificates.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use deno_npmrc::{NpmRc, NpmRegistryUrl, RegistryConfig, ResolvedNpmRc};
 use sys_traits::impls::RealSys;
 use url::Url;
 
-/// The lines of every `.npmrc` that applies; a later one wins.
+/// The lines of every `.npmrc` that applies. A later line wins.
 #[derive(Clone)]
 pub struct Npmrc(String);
 
@@ -98,7 +98,7 @@ impl Npmrc {
         Ok(())
     }
 
-    /// One of the plain settings that `deno_npmrc` does not read.
+    /// Looks up one of the plain settings that `deno_npmrc` does not read.
     fn get(&self, key: &str) -> Option<String> {
         let in_file = || {
             let mut settings = self.0.lines().filter_map(|line| line.split_once('='));
@@ -123,7 +123,7 @@ fn variable(key: &str) -> Option<String> {
         .find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
-/// Replaces each `${NAME}`.
+/// Replaces each `${NAME}` with the variable's value.
 fn expand(value: &str) -> String {
     let mut parts = value.split("${");
     let mut expanded = parts.next().unwrap_or_default().to_owned();

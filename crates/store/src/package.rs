@@ -1,4 +1,4 @@
-//! What a `package.json` says about plugins.
+//! Reads what a `package.json` says about plugins.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// `None` if the folder has no `package.json`.
+    /// Returns `None` if the folder has no `package.json`.
     pub fn read(folder: &Path) -> Result<Option<Self>, Error> {
         let file = folder.join("package.json");
         let Some(json) = json::read_file(&file)? else {
@@ -32,7 +32,7 @@ impl Package {
     }
 }
 
-/// A folder's `package.json`, where a missing or damaged one is no fault: that is null.
+/// Reads a folder's `package.json`, and returns null if it is missing or damaged.
 pub fn manifest_in(folder: &Path) -> Value {
     let manifest = json::read_file(&folder.join("package.json"));
     manifest.ok().flatten().unwrap_or_default()
@@ -45,7 +45,7 @@ pub fn declared_paths(manifest: &Value) -> Result<Vec<&str>, &'static str> {
     )
 }
 
-/// An item is a path, or an object with `paths`. `None` if anything has another shape.
+/// Each item is a path, or an object with `paths`. Returns `None` if anything has another shape.
 fn paths_in(plugins: &Value) -> Option<Vec<&str>> {
     let mut paths = Vec::new();
     for item in items(plugins)? {

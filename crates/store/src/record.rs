@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 const FORMAT_VERSION: u64 = 1;
 pub const RECORD_FILE: &str = ".clinch.json";
 
-/// What a source resolved to.
+/// The exact version that a source resolved to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pin {
@@ -23,18 +23,19 @@ pub struct Pin {
     /// The part of a repository that is the package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subfolder: Option<String>,
-    /// Only where it is not at the registry's usual address, so that a mirror can serve the rest.
+    /// The tarball's URL. It is left out if it is the registry's usual one, so that a mirror can
+    /// serve it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tarball: Option<String>,
-    /// Of the download, as in npm.
+    /// The hash of the download, in the form that npm uses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub integrity: Option<String>,
-    /// Of the files as they were fetched. A dependency from a registry has none.
+    /// The hash of the files as they were fetched. A dependency from a registry has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_hash: Option<String>,
 }
 
-/// From the name that is imported to a key of [`Graph::packages`].
+/// A package's direct dependencies. Each maps the imported name to a key of [`Graph::packages`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Edges {
@@ -61,16 +62,17 @@ pub struct Dependency {
 pub struct Graph {
     #[serde(flatten)]
     pub edges: Edges,
-    /// By `name@version`, or by the git, tarball or `file:` specifier.
+    /// The key is `name@version`, or the git, tarball or `file:` specifier.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub packages: BTreeMap<String, Dependency>,
 }
 
-/// All that it takes to make an install again.
+/// Everything that it takes to make the same install again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Locked {
     pub name: String,
-    /// As `plugin install` takes it, without credentials. A path is relative to the project.
+    /// The source as `plugin install` takes it, without credentials. A path is relative to the
+    /// project.
     pub source: String,
     #[serde(flatten)]
     pub pin: Pin,
@@ -86,15 +88,17 @@ pub struct Locked {
 pub struct Record {
     version: u64,
     pub plugin: Locked,
-    /// Names its source without the version, for the grants that outlast an update.
+    /// The key of its grants. It names the source without the version, so that they outlast an
+    /// update.
     pub owner: Option<String>,
     /// The names that its modules gave themselves in the load check.
     #[serde(default)]
     pub exported_names: Vec<String>,
-    /// Whether any of them has the `mcp` capability, if they all loaded in it.
+    /// Whether any module has the `mcp` capability. It is unknown unless all of them passed the
+    /// load check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uses_mcp: Option<bool>,
-    /// Of the finished install, for `plugin sync`. Only a project's have one.
+    /// The hash of the finished install, for `plugin sync`. Only a project's installs have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree_hash: Option<String>,
 }
@@ -111,7 +115,7 @@ impl Record {
         }
     }
 
-    /// `None` for an install that Cline made.
+    /// Returns `None` for an install that Cline made.
     pub fn read(install: &Path) -> Result<Option<Self>, Error> {
         read_versioned(
             &install.join(RECORD_FILE),

@@ -16,13 +16,14 @@ type Fields = serde_json::Map<String, Value>;
 
 #[derive(Default)]
 pub struct Settings {
-    /// Entry files, and the folders of packages whose `package.json` could not be read.
+    /// This lists entry files, and the folders of packages whose `package.json` could not be read.
     pub disabled_plugins: Vec<PathBuf>,
     pub disabled_tools: Vec<String>,
 }
 
 impl Settings {
-    /// Cline takes a damaged file for an empty one, which would run what the user has turned off.
+    /// A damaged file is an error. Cline takes it for an empty one, which would run what the user
+    /// has turned off.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let text = read_text(path)?.unwrap_or_default();
         Self::of(path, &parse(path, &text)?)

@@ -1,4 +1,4 @@
-//! The skills in a plugin's package, in the workspace and in the user's folders.
+//! Finds the skills in a plugin's package, in the workspace and in the user's folders.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 use super::package::Package;
 
-/// The enabled skills of the package that declares `entry`, and those that cannot be read.
+/// Reads the enabled skills of the package that declares `entry`.
 pub fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
     let Some(folder) = skills_folder(entry) else {
         return Vec::new();
@@ -20,7 +20,8 @@ pub fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
     undisguised(in_folder(folder), &package)
 }
 
-/// A skill is read without asking, so its owner must not link it to just any file.
+/// Drops each skill whose `SKILL.md` is a link to some other kind of file outside `own`. A skill is
+/// read without asking, so such a link could expose any file.
 fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<Skill, Error>> {
     let is_disguised = |skill: &Skill| {
         let real = real_path(&skill.path);
@@ -30,7 +31,7 @@ fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<
     skills
 }
 
-/// The same for the workspace's own skill folders, and then the user's.
+/// Reads the enabled skills in the workspace's skill folders, and then those in the user's.
 pub fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>> {
     let folders = [".clinerules", ".cline", ".claude", ".agents"];
     let folders = folders.map(|folder| workspace.join(folder).join("skills"));
@@ -57,7 +58,8 @@ fn candidates(folder: PathBuf) -> Vec<PathBuf> {
     [folder].into_iter().chain(inner).collect()
 }
 
-/// Beside the nearest `package.json`, if that declares the entry or an install's wrapper does.
+/// Finds `skills` beside the nearest `package.json`, if that declares the entry, or else in the
+/// package of the install that does.
 fn skills_folder(entry: &Path) -> Option<PathBuf> {
     let declares = |folder: &Path| {
         let package = Package::read(folder).ok().flatten();
@@ -91,7 +93,7 @@ impl Malformed {
     }
 }
 
-/// `None` if the folder has no skill, or one that is disabled.
+/// Returns `None` if the folder has no skill, or one that is disabled.
 fn read(folder: &Path) -> Result<Option<Skill>, Error> {
     let path = folder.join("SKILL.md");
     let Some(text) = read_text(&path)? else {
@@ -157,11 +159,12 @@ fn parse(text: &str) -> Result<(HashMap<String, String>, String), Malformed> {
     }
 }
 
-/// The top-level keys with a non-blank scalar value. Read as events, so aliases are never expanded.
+/// Returns the top-level keys that have a non-blank scalar value. The YAML is read as events, so
+/// that aliases are never expanded.
 fn scalars(yaml: &str) -> Result<HashMap<String, String>, Malformed> {
     let mut parser = Parser::new_from_str(yaml);
     let (mut fields, mut depth) = (HashMap::new(), 0);
-    // The keys and values of the top mapping, in turn; `None` for one that is not a scalar.
+    // This holds the keys and values of the top mapping in turn, with `None` for a non-scalar.
     let mut nodes = Vec::new();
     loop {
         let (event, _) = parser.next_token().map_err(|error| {

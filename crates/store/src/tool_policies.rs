@@ -28,7 +28,7 @@ pub struct ToolPolicies {
     version: u64,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     tools: ByTool,
-    /// By real path. These come before the others.
+    /// The policies of single workspaces, by real path. They override those in `tools`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     workspaces: BTreeMap<String, ByTool>,
 }
@@ -44,7 +44,7 @@ impl ToolPolicies {
         }))
     }
 
-    /// What applies in a workspace, by tool.
+    /// Returns each tool's policy in this workspace.
     pub fn within(mut self, workspace: &Path) -> BTreeMap<String, ToolPolicy> {
         if !self.workspaces.is_empty() {
             self.tools
@@ -53,7 +53,7 @@ impl ToolPolicies {
         self.tools
     }
 
-    /// Sets or clears a tool's policy, for one workspace or for all. Returns what it was.
+    /// Sets or clears a tool's policy, for one workspace or for all. Returns the earlier policy.
     pub fn store(
         cline: &Path,
         workspace: Option<&Path>,

@@ -35,18 +35,18 @@ pub struct Transaction {
 
 /// Puts one version in place of others.
 pub struct Swap<'a> {
-    /// From [`Transaction::new_tree`] or [`Transaction::previous`].
+    /// The new version, from [`Transaction::new_tree`] or [`Transaction::previous`].
     pub tree: &'a Path,
     pub to: &'a Path,
     pub replaced: &'a [&'a Installed],
-    /// Whether there is to be a way back to what it replaces.
+    /// Whether to keep the replaced version for a rollback.
     pub remember: bool,
 }
 
 /// A [`Swap`] on disk. Its paths are relative to `_installed`.
 #[derive(Serialize, Deserialize)]
 struct Plan {
-    /// Tells the new tree from the old one, whichever name each has by now.
+    /// The new tree's inode, which tells it from the old one whichever name each has by now.
     inode: u64,
     to: PathBuf,
     /// The first is exchanged with the new tree; the rest are deleted.
@@ -66,7 +66,8 @@ impl Transaction {
     /// Takes the folder's lock, and clears up after any process that died with it.
     pub fn begin(root: &Root, on_wait: impl FnOnce()) -> Result<Self, Error> {
         let installed = root.installs();
-        // Beside `_installed`, because Cline's uninstall searches the dot-folders inside that.
+        // This lies beside `_installed`, because Cline's uninstall searches the dot-folders in
+        // there.
         let own = root.path.join(".clinch");
         let path = own.join("lock");
         refuse_links(root, &installed, &own)?;
@@ -112,14 +113,14 @@ impl Transaction {
         Ok(this)
     }
 
-    /// A new, empty folder on the store's file system, which lasts as long as the transaction.
+    /// Makes an empty folder on the store's file system, which lasts as long as the transaction.
     pub fn scratch(&self) -> Result<PathBuf, Error> {
         let staging = self.staging();
         fs::create_dir_all(&staging).at(&staging)?;
         new_folder_in(&staging)
     }
 
-    /// A folder in which to build an install.
+    /// Makes a folder in which to build an install.
     pub fn new_tree(&self) -> Result<PathBuf, Error> {
         let tree = self.scratch()?.join("tree");
         fs::create_dir(&tree).at(&tree)?;
@@ -278,7 +279,8 @@ fn refuse_links(root: &Root, installed: &Path, own: &Path) -> Result<(), Error> 
 fn exchange(new: &Path, old: &Path, aside: &Path) -> io::Result<()> {
     match renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE) {
         Err(Errno::NOENT) => fs::rename(new, old),
-        // NFS, for one, cannot. A kill between the renames leaves the next change to finish them.
+        // Some file systems, such as NFS, cannot exchange. If the process is killed between these
+        // renames, the next change finishes them.
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
             fs::rename(old, aside)?;
             fs::rename(new, old)?;

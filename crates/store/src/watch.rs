@@ -9,7 +9,7 @@ use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-/// An editor saves in several steps.
+/// A change is reported after this long without another, since an editor saves in several steps.
 const QUIET: Duration = Duration::from_millis(100);
 
 pub struct Watcher {
@@ -34,8 +34,8 @@ impl Watcher {
         })
     }
 
-    /// Adds a folder, and those that are now in it down to `depth`. One by one, or `node_modules`
-    /// would use up the system's watches.
+    /// Watches a folder and those now in it, down to `depth`. They are added one by one, or
+    /// `node_modules` would use up the system's watches.
     pub fn watch(&mut self, folder: &Path, depth: usize) -> Result<(), Error> {
         match self.watcher.watch(folder, RecursiveMode::NonRecursive) {
             Err(error) if folder.exists() => return Err(failure(error)),

@@ -62,7 +62,7 @@ pub fn archive(
                         builder.append_data(&mut header, path, blob.content())?;
                     }
                 }
-                // A submodule, which Cline does not fetch either.
+                // This is a submodule, which Cline does not fetch either.
                 _ => {}
             }
         }

@@ -22,12 +22,13 @@ pub struct Git {
     pub network: Network,
     pub downloads: Downloads,
     pub offline: bool,
-    /// Where repositories are fetched into.
+    /// The folder that repositories are fetched into.
     pub scratch: PathBuf,
 }
 
 impl Git {
-    /// Fills in the pin's commit and sub-folder, where it lacks them.
+    /// Returns the files at the pinned commit. If the pin lacks a commit or a sub-folder, they are
+    /// filled in.
     pub fn archive(&self, repository: &Repository, pin: &mut Pin) -> Result<Vec<u8>> {
         let url = redact(&repository.url);
         let resolved_key = format!("git-ref {url} {:?}", repository.reference);

@@ -1,4 +1,4 @@
-//! What a branch, tag, commit or version range means in a remote repository.
+//! Finds the commit that a branch, a tag or a version range means in a remote repository.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::source::Repository;
 use crate::{Result, failure, redact};
 
-/// From a ref's full name to its commit.
+/// Maps the full name of each ref to its commit.
 pub struct Refs(pub BTreeMap<String, String>);
 
 #[derive(Serialize, Deserialize)]
 pub struct Target {
-    /// May be abbreviated.
+    /// The commit's id, which may be abbreviated.
     pub commit: String,
-    /// A ref that pointed at it just now.
+    /// A ref that pointed at the commit when the refs were listed.
     pub name: Option<String>,
     pub subfolder: Option<String>,
 }
@@ -49,7 +49,8 @@ impl Refs {
             let none = || failure(format!("{url} has no tag that matches {range}"));
             return self.best_match(range).ok_or_else(none);
         }
-        // In a tree URL, the longest start that is a ref; the rest is the sub-folder.
+        // In a tree URL, the longest prefix that names a ref is the ref, and the rest is the
+        // sub-folder.
         let ends = reference
             .rmatch_indices('/')
             .map(|(index, _)| index)
@@ -77,7 +78,7 @@ impl Refs {
         ))
     }
 
-    /// The highest release among the tags that are spelled like `tag`, if that is a version.
+    /// Finds the highest release above `tag` among the tags with the same prefix.
     pub fn newest_tag(&self, tag: &str) -> Option<&str> {
         let (prefix, current) =
             split_version(tag).filter(|_| self.0.contains_key(&format!("refs/tags/{tag}")))?;
@@ -129,7 +130,7 @@ impl Refs {
     }
 }
 
-/// `v` and `1.2.3` of `v1.2.3`.
+/// Splits `v1.2.3` into `v` and `1.2.3`.
 fn split_version(tag: &str) -> Option<(&str, semver::Version)> {
     let mut starts = tag.match_indices(|c: char| c.is_ascii_digit());
     starts.find_map(|(start, _)| Some((&tag[..start], tag[start..].parse().ok()?)))

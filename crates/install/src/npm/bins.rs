@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::Result;
 
-/// Of two programs with one name, the first stays.
+/// If two packages have a program of the same name, the first to be linked keeps it.
 pub fn link(package: &Path, manifest: &Value) -> Result<()> {
     let Some(modules) = package
         .ancestors()

@@ -9,22 +9,23 @@ use deno_npm::{NpmResolutionPackageSystemInfo, NpmSystemInfo};
 use crate::source::name::is_package_name;
 use crate::{Result, failure};
 
-/// A graph can be made to need a copy of each package for every path to it.
+/// A hostile graph can need a copy of each package for every path that leads to it.
 const MAX_COPIES: usize = 20_000;
 
 pub struct Placement<'a> {
     pub path: PathBuf,
-    /// Its key in the graph.
+    /// The package's key in the graph.
     pub id: &'a str,
     pub package: &'a Dependency,
     /// Whether the plugin can do without it.
     pub is_optional: bool,
-    /// A folder around this one that holds the same package. Copies would nest for ever.
+    /// An enclosing folder that holds the same package. A link to it stands in for a copy, since
+    /// copies would nest for ever.
     pub link_to: Option<PathBuf>,
 }
 
-/// `top` is the folder whose `node_modules` is the highest, and `plugin` the plugin's own.
-/// A package comes before those that are nested in it.
+/// Plans a folder for each package, listing a package before those that are nested in it. `top`
+/// holds the highest `node_modules`, and `plugin` is the plugin's own folder.
 pub fn plan<'a>(graph: &'a Graph, top: &Path, plugin: &Path) -> Result<Vec<Placement<'a>>> {
     let required = required(graph);
     let unusable = with_dependents(
@@ -97,7 +98,7 @@ pub fn plan<'a>(graph: &'a Graph, top: &Path, plugin: &Path) -> Result<Vec<Place
     Ok(placements)
 }
 
-/// The packages that are reached with no optional step.
+/// Finds the packages that the plugin reaches without passing through an optional dependency.
 fn required(graph: &Graph) -> HashSet<&str> {
     let mut required = HashSet::new();
     let mut pending: Vec<&Edges> = vec![&graph.edges];
@@ -113,7 +114,7 @@ fn required(graph: &Graph) -> HashSet<&str> {
     required
 }
 
-/// These packages, and all that cannot do without one of them.
+/// Returns these packages and all that cannot do without one of them.
 pub fn with_dependents<'a>(
     graph: &'a Graph,
     ids: impl Iterator<Item = &'a str>,

@@ -1,4 +1,4 @@
-//! A plugin's npm dependencies, with no npm: resolved by Deno's resolver, and laid out as npm does.
+//! Installs a plugin's npm dependencies without npm, and lays them out as npm does.
 
 pub mod bins;
 pub mod layout;

@@ -1,4 +1,5 @@
-//! What the resolver is shown: the plugin, the registry's packages, and those from elsewhere.
+//! Answers the resolver's questions about packages: the plugin itself, those in a registry, and
+//! those from git, tarballs and folders.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -35,9 +36,9 @@ pub struct Packages<'a> {
     fetcher: &'a Fetcher<'a>,
     root: Arc<NpmPackageInfo>,
     loaded: RefCell<HashMap<String, Rc<OnceCell<Loaded>>>>,
-    /// What each git, tarball or `file:` dependency turned out to be.
+    /// The pin of each git, tarball or `file:` dependency that has been fetched.
     external: RefCell<HashMap<String, Pin>>,
-    /// These are hidden wherever they are optional.
+    /// The packages that cannot be fetched. They are hidden wherever they are optional.
     unavailable: RefCell<HashSet<String>>,
 }
 
@@ -68,7 +69,7 @@ impl<'a> Packages<'a> {
         }
     }
 
-    /// Loads what a version that has been chosen needs from the registry.
+    /// Loads the dependencies of a chosen version from the registry, before the resolver asks.
     pub async fn prefetch(&self, chosen: PackageNv) {
         let Ok(info) = self.load(&chosen.name).await else {
             return;
@@ -84,8 +85,8 @@ impl<'a> Packages<'a> {
         join_all(from_registry.map(|entry| self.load(&entry.name))).await;
     }
 
-    /// Marks a package as unavailable or, if it is already, those that cannot do without one that
-    /// is. Returns whether that is any news.
+    /// Marks a package as unavailable. If it is marked already, marks the packages that need an
+    /// unavailable one. Returns whether anything was newly marked.
     pub async fn give_up(&self, name: &str, chosen: &[PackageNv]) -> bool {
         if self.unavailable.borrow_mut().insert(name.to_owned()) {
             return true;

@@ -19,7 +19,7 @@ use crate::{Result, failure, integrity};
 
 const AT_ONCE: usize = 16;
 
-/// A package on disk.
+/// A package whose files are in place.
 pub struct Unpacked {
     pub id: String,
     pub path: PathBuf,
@@ -27,8 +27,8 @@ pub struct Unpacked {
     pub is_optional: bool,
 }
 
-/// Gives them in the order of `placements`. With `exact`, an optional dependency that cannot be
-/// fetched is an error too.
+/// Returns the packages in the order of `placements`. With `exact`, an optional dependency that
+/// cannot be fetched is an error too.
 pub async fn populate(
     fetcher: &Fetcher<'_>,
     placements: &[Placement<'_>],
@@ -65,8 +65,8 @@ pub async fn populate(
             outcome => outcome.inspect_err(|_| has_failed.set(true)),
         }
     };
-    // A level at a time, since a package's folder holds the next. Work that has begun is waited
-    // for even after a failure, so that nothing is still writing when staging is removed.
+    // Go one level at a time, since a package's folder holds the next level. Work that has begun is
+    // waited for even after a failure, so that nothing is still writing when staging is removed.
     let mut unpacked = BTreeMap::new();
     for level in by_depth.chunk_by(|a, b| depth(a) == depth(b)) {
         let outcomes = stream::iter(level)

@@ -1,4 +1,7 @@
 //! Chooses a version of every dependency, with `deno_npm`'s resolver.
+//!
+//! Deno's installer is not used, because it can neither limit what an archive unpacks to nor fetch
+//! git and tarball dependencies.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -22,7 +25,7 @@ use crate::registry::production;
 use crate::registry::production::{external_specifier, shown_name};
 use crate::{Result, failure, redact};
 
-/// The graph for a `package.json`.
+/// Resolves the dependencies of a `package.json`.
 pub async fn resolve(fetcher: &Fetcher<'_>, manifest: &Value) -> Result<Graph> {
     let root = production::read(manifest, Some(Path::new("")))?;
     if root.dependencies.is_empty() && root.optional_dependencies.is_empty() {
@@ -58,7 +61,7 @@ pub async fn resolve(fetcher: &Fetcher<'_>, manifest: &Value) -> Result<Graph> {
     }
 }
 
-/// Also gives the versions that were chosen, up to a failure.
+/// Runs the resolver once. Also returns the versions that it had chosen, even if it then failed.
 async fn solve(
     packages: &Packages<'_>,
     versions: &NpmVersionResolver,
@@ -106,7 +109,7 @@ impl Reporter for Chosen {
     }
 }
 
-/// The package that the resolver could not have, and why.
+/// Returns the package that the resolver failed on, if one is to blame, and the cause.
 fn blame(error: NpmResolutionError) -> (Option<String>, String) {
     use NpmPackageVersionResolutionError::{DistTagNotFound, VersionReqNotMatched};
     match error {

@@ -1,4 +1,4 @@
-//! An npm registry: what versions a package has, and their tarballs.
+//! Asks an npm registry for a package's versions and tarballs.
 
 pub mod production;
 
@@ -22,7 +22,7 @@ use crate::http::{Http, Request, Response};
 use crate::source::name::is_package_name;
 use crate::{Result, failure, integrity, redact};
 
-/// The abbreviated document, if the registry has one.
+/// This asks for the abbreviated document, if the registry has one.
 const DOCUMENT_TYPES: &str =
     "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
 
@@ -34,7 +34,8 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// The package's versions, narrowed. The cached copy is used if the registry says that it holds.
+    /// Returns the package's versions, with only the fields that an install needs. The cached copy
+    /// is used if the registry says that it is current.
     pub async fn package(&self, name: &str) -> Result<NpmPackageInfo> {
         let registry = self.npmrc.get_registry_url(name);
         let url = self.address(name, &name.replace('/', "%2f"))?;
@@ -83,7 +84,7 @@ impl Registry {
         }
     }
 
-    /// The version that npm would choose.
+    /// Picks the version that npm would choose.
     pub fn choose<'a>(info: &'a NpmPackageInfo, range: &str) -> Result<&'a NpmPackageVersionInfo> {
         let wanted = VersionReq::parse_from_npm(if range.is_empty() { "latest" } else { range });
         let wanted = wanted.map_err(|error| failure(error.to_string()))?;
@@ -106,7 +107,7 @@ impl Registry {
             })
     }
 
-    /// If the registry gives no hash, the tarball is fetched to take one.
+    /// Pins a version. If the registry gives no hash, the tarball is fetched to compute one.
     pub async fn pin(
         &self,
         name: &str,
@@ -154,8 +155,8 @@ impl Registry {
             .await
     }
 
-    /// Any download. With a hash it is checked, and comes from the cache if it can. Without one it
-    /// may have changed, so the cache serves it only when offline.
+    /// Downloads any URL. With an `expected` hash the result is checked, and comes from the cache
+    /// if it can. Without one it may have changed, so the cache serves it only when offline.
     pub async fn download(
         &self,
         request: &Request<'_>,

@@ -15,7 +15,7 @@ use crate::{Result, failure};
 
 const EXTERNAL: &str = "external:";
 
-/// As [`narrow`], for a `package.json`, which no registry has checked.
+/// Like [`narrow`], for a `package.json`, which no registry has checked.
 pub fn read(manifest: &Value, folder: Option<&Path>) -> Result<NpmPackageVersionInfo> {
     const MAPS: [&str; 2] = ["dependencies", "optionalDependencies"];
     const LISTS: [&str; 4] = ["bundleDependencies", "bundledDependencies", "os", "cpu"];
@@ -41,7 +41,8 @@ pub fn read(manifest: &Value, folder: Option<&Path>) -> Result<NpmPackageVersion
     Ok(narrow(manifest, folder))
 }
 
-/// `folder` is where the package lies, relative to the plugin, if it is one of the plugin's own.
+/// Keeps only the fields that an install needs. `folder` is where the package lies, relative to the
+/// plugin, if it is one of the plugin's own.
 pub fn narrow(mut manifest: NpmPackageVersionInfo, folder: Option<&Path>) -> NpmPackageVersionInfo {
     for dependencies in [
         &mut manifest.dependencies,
@@ -53,7 +54,7 @@ pub fn narrow(mut manifest: NpmPackageVersionInfo, folder: Option<&Path>) -> Npm
                     Some(specifier.to_string())
                 }
                 (Some(path), Some(folder)) => Some(format!("file:{}", tidy(&folder.join(path)))),
-                // It is in the package's own tarball, or nowhere.
+                // A registry package's `file:` dependency is in its own tarball, or nowhere.
                 (Some(_), None) => return false,
                 (None, _) => {
                     Source::of_dependency(specifier, Path::new("/")).map(|_| specifier.to_string())
@@ -83,7 +84,7 @@ pub fn narrow(mut manifest: NpmPackageVersionInfo, folder: Option<&Path>) -> Npm
     }
 }
 
-/// The specifier in a name that [`narrow`] made up.
+/// Recovers the specifier from a name that [`narrow`] made up.
 pub fn external_specifier(name: &str) -> Option<String> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(name.strip_prefix(EXTERNAL)?);
     String::from_utf8(bytes.ok()?).ok()
@@ -94,7 +95,7 @@ pub fn shown_name(name: &str) -> String {
     external_specifier(name).unwrap_or_else(|| name.to_owned())
 }
 
-/// One spelling for each folder, or a cycle of `file:` dependencies would never end.
+/// Gives each folder one spelling, or a cycle of `file:` dependencies would never end.
 fn tidy(path: &Path) -> String {
     let mut names: Vec<&str> = Vec::new();
     for name in path.to_str().unwrap_or_default().split('/') {

@@ -27,11 +27,11 @@ use super::{Installer, Result};
 const NOT_SYNCED: &str = "; so the plugin's MCP servers were not synced";
 const PRIVATE: &str = "is not written to the settings, because its URL or headers depend on what the plugin may read, and so may hold a secret; clinch connects to it all the same";
 
-/// The outcome of a sync.
+/// The result of writing a plugin's MCP servers to the settings.
 #[derive(Default)]
 pub struct Servers {
     pub all: Vec<Server>,
-    /// Why some are not in the settings.
+    /// The reasons why some servers are not in the settings.
     pub failures: Vec<Error>,
 }
 
@@ -73,7 +73,7 @@ impl Installer {
         });
     }
 
-    /// Gives the entries of the version that was at `old` to the one that has replaced it.
+    /// Points the entries of the version that was at `old` to the one that has replaced it.
     pub(super) fn hand_over_servers(&self, old: &Path, new: &Installed) {
         self.edit_own(old, |servers| {
             for entry in own(servers, old) {
@@ -90,7 +90,7 @@ impl Installer {
         });
     }
 
-    /// The plugin in the store that has these entry files.
+    /// Finds the plugin in the store that has these entry files.
     pub fn holding(&self, plugin: &Candidate) -> Option<Installed> {
         let entry = real_path(plugin.entries.first()?);
         let mut all = self.list().into_iter();
@@ -116,7 +116,8 @@ impl Installer {
         }
     }
 
-    /// The servers of entry files that are not among the `loaded` stay, as far as they are granted.
+    /// Writes the servers in `outcome`. Those of entry files that were not `loaded` stay in the
+    /// settings, as long as they still have their grants.
     fn write_servers(
         &self,
         plugin: &Installed,
@@ -130,7 +131,8 @@ impl Installer {
         );
         let exec = self.exec_transport(plugin);
         settings::edit(&self.dirs.mcp_settings, |servers| {
-            // Under the lock, so that a grant which is revoked meanwhile leaves no entry.
+            // Grants are read under the settings' lock, so that one revoked meanwhile leaves no
+            // entry.
             let stored = PermissionStore::read(&self.dirs.cline)?.get(&owner.id);
             let mut written = Vec::new();
             for server in &mut outcome.all {
@@ -165,7 +167,8 @@ impl Installer {
                 let file = entry_file(entry, plugin);
                 entries::set_paused(entry, !active.contains(&file));
                 let needs = entries::url(entry).map(needs_of_url);
-                // Cline writes the bare command, and the values of its variables.
+                // Cline writes the server's own command, with the values of its variables. Replace
+                // that with `clinch mcp exec`, which confines it.
                 if needs.is_none() {
                     entries::set_transport(entry, exec(name));
                 }
@@ -177,7 +180,8 @@ impl Installer {
         })
     }
 
-    /// Makes the `transport` of each of the plugin's stdio servers.
+    /// Returns a function that makes the `transport` of a stdio server, which runs `clinch mcp
+    /// exec`.
     fn exec_transport(&self, plugin: &Installed) -> impl Fn(&str) -> Value {
         let mut neighbours = self.list();
         neighbours.retain(|other| other.root.project == plugin.root.project);
@@ -211,7 +215,7 @@ impl Installer {
         }
     }
 
-    /// Those of its entry files that a session would load.
+    /// Returns the plugin's entry files that a session would load.
     fn active_entries(&self, plugin: &Installed) -> Result<Vec<PathBuf>> {
         let settings = Settings::read(&self.dirs.global_settings)?;
         let permissions = PermissionStore::read(&self.dirs.cline)?;
@@ -222,7 +226,8 @@ impl Installer {
         Ok(files.filter(|file| !settings.disables(file)).collect())
     }
 
-    /// It takes no lock, so that a plugin with no servers neither waits for one nor makes the file.
+    /// Whether the settings have any server of this plugin. It takes no lock, so that a plugin with
+    /// no servers neither waits for one nor makes the file.
     fn has_entries(&self, plugin: &Path) -> bool {
         let file = json::read_file(&self.dirs.mcp_settings).ok().flatten();
         let file = file.unwrap_or_default();
@@ -258,7 +263,7 @@ fn own<'a>(
         .filter(|entry| entries::belongs_to(entry, plugin))
 }
 
-/// The plugin's file that an entry is for, or that has taken the place of that.
+/// Finds the plugin's file that registered a server, or the file that has taken its place.
 fn entry_file(entry: &Value, plugin: &Installed) -> PathBuf {
     let path = entries::plugin_path(entry).unwrap_or_default();
     let files = || plugin.entries.iter();

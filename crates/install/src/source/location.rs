@@ -1,4 +1,5 @@
-//! Where in the store a source goes, by Cline's rules, and which sources are the same plugin.
+//! Decides where in the store a source goes, by Cline's rules, and which sources are the same
+//! plugin.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ impl Source {
         Path::new(&parent).join(format!("{}-{}", sanitize(&name), self.hash()))
     }
 
-    /// The end of the folder's name. It differs for each spelling, ref and version.
+    /// The hash that ends the folder's name. It differs for each spelling, ref and version.
     pub fn hash(&self) -> String {
         let key = match self {
             Self::File(url) => format!("remote:{url}"),
@@ -42,7 +43,7 @@ impl Source {
         format!("{:.12x}", Sha256::digest(key))
     }
 
-    /// What the wrapper calls it. `None` for a tarball, whose manifest says.
+    /// The install's name. It is `None` for a tarball, which is named by its `package.json`.
     pub fn name(&self, subfolder: Option<&str>) -> Option<String> {
         let last = |path: &str| sanitize(path.rsplit('/').next().unwrap_or_default());
         match self {
@@ -56,8 +57,8 @@ impl Source {
         }
     }
 
-    /// The same for every ref, version and spelling of one plugin. `None` where that depends on
-    /// what is fetched, and nothing has been.
+    /// A key that is the same for every ref, version and spelling of one plugin. It is `None` if it
+    /// depends on what is fetched, and nothing has been.
     pub fn identity(&self, locked: Option<&Locked>) -> Option<String> {
         let repository = |host: &str, path: &str, subfolder: &str| {
             format!(
@@ -94,7 +95,8 @@ impl Source {
         })
     }
 
-    /// What grants are kept under. A tarball names itself, so it does not get those of its namesake.
+    /// The key that grants are stored under. A tarball can claim any name, so it does not share a
+    /// key with the npm package of that name.
     pub fn owner(&self, locked: &Locked) -> Option<String> {
         let place = match self {
             Self::TarballUrl { url, .. } => url.host_str()?,
@@ -105,7 +107,7 @@ impl Source {
     }
 }
 
-/// Cline's rule for a folder's name, except that none starts with a dot, which would hide it.
+/// Applies Cline's rule for a folder's name, and also drops leading dots, which would hide it.
 fn sanitize(name: &str) -> String {
     let mut safe = String::new();
     for character in name.strip_prefix('@').unwrap_or(name).chars().take(256) {

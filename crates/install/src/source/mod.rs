@@ -22,9 +22,9 @@ pub enum Source {
     /// One `.ts` or `.js` file, over https.
     File(Url),
     Git(Repository),
-    /// A folder of Cline's own collection.
+    /// A plugin in Cline's official repository, by the name of its folder.
     Official(String),
-    /// `range` may also be a tag, or empty.
+    /// A package in a registry. `range` may also be a tag, or empty.
     Npm {
         name: String,
         range: String,
@@ -38,8 +38,8 @@ pub enum Source {
 }
 
 impl Source {
-    /// A spelling that parses back to this source, less its credentials. With `project`, a path is
-    /// relative to that, so that it holds in another checkout.
+    /// Returns a text that parses back to this source, without its credentials. With `project`, a
+    /// path is relative to that folder, so that it holds in another checkout.
     pub fn spelling(&self, project: Option<&Path>) -> String {
         let path = |path: &Path| match project.map(|project| relative(project, path)) {
             Some(path) if path.starts_with("..") || path == Path::new(".") => {

@@ -1,6 +1,6 @@
 //! The names of npm packages.
 
-/// By npm's rules, near enough, and never a path that climbs.
+/// Follows npm's rules closely enough, and never accepts a name that would leave `node_modules`.
 pub fn is_package_name(name: &str) -> bool {
     let is_part = |part: &str| {
         let is_safe = |c: char| c.is_ascii_alphanumeric() || "-._~!*'()".contains(c);

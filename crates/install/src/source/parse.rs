@@ -47,7 +47,8 @@ impl Source {
         }
     }
 
-    /// A dependency's specifier in `package.json`. `None` for one that the registry resolves.
+    /// Parses a dependency's specifier in `package.json`. Returns `None` if the registry resolves
+    /// it.
     pub fn of_dependency(specifier: &str, base: &Path) -> Option<Result<Self>> {
         let text = specifier.trim();
         if let Some(path) = local_dependency(text) {
@@ -84,7 +85,7 @@ impl Source {
     }
 }
 
-/// The path in a dependency's specifier, if it is one.
+/// Returns the path that a dependency's specifier names, if it names one.
 pub fn local_dependency(specifier: &str) -> Option<&str> {
     let path = specifier
         .strip_prefix("file:")
@@ -96,7 +97,8 @@ pub fn is_path(text: &str) -> bool {
     text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
 }
 
-/// One that could not be told from the words around it, and so would show in a message.
+/// Whether the text has a password that redaction could not tell from the words around it, and that
+/// would therefore show in a message.
 fn has_raw_password(text: &str) -> bool {
     let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
     let authority = rest.split('/').next().unwrap_or_default();
@@ -128,7 +130,7 @@ fn looks_like_a_host(text: &str) -> bool {
             .is_some_and(|first| first.contains('.'))
 }
 
-/// Does not quote the text: one that fails to parse cannot be redacted.
+/// The error does not quote the text, since a URL that fails to parse cannot be redacted.
 pub fn parse_url(text: &str) -> Result<Url> {
     Url::parse(text).map_err(|error| failure(format!("the source is not a valid URL: {error}")))
 }

@@ -12,10 +12,10 @@ use crate::{Result, failure};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {
-    /// As git takes it.
+    /// The URL as git takes it.
     pub url: String,
     pub host: String,
-    /// Without `.git`.
+    /// The path on the host, without `.git`.
     pub path: String,
     pub reference: Option<String>,
     /// Whether `reference` may go on into a sub-folder, as in GitHub's tree URLs. Only the list of
@@ -24,7 +24,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Cline's own, which holds the official plugins.
+    /// The repository of Cline's official plugins.
     pub fn collection() -> Self {
         Self {
             url: "https://github.com/cline/plugins.git".to_owned(),
@@ -89,14 +89,14 @@ pub fn is_git(text: &str) -> bool {
         || scp_parts(text).is_some()
 }
 
-/// `user@host` and the rest, of `user@host:path`.
+/// Splits `user@host:path` at the colon.
 fn scp_parts(text: &str) -> Option<(&str, &str)> {
     let (address, path) = text.split_once(':')?;
     (address.contains('@') && !address.contains('/') && !address.starts_with('-'))
         .then_some((address, path))
 }
 
-/// `scheme://authority/` or `user@host:`, and the path and ref that follow it.
+/// Splits the text into its origin (`scheme://authority/` or `user@host:`) and the path and ref.
 fn split_origin(text: &str, base: &Path) -> Result<(String, String)> {
     let text = text
         .strip_prefix("git:")
@@ -139,7 +139,7 @@ fn host_of(origin: &str) -> Result<String> {
     })
 }
 
-/// `owner/repository` and the rest, of `owner/repository/tree/rest`.
+/// Splits `owner/repository/tree/rest` into `owner/repository` and `rest`.
 fn split_tree(path: &str) -> Option<(&str, &str)> {
     let (repository, tree) = path.split(['?', '#']).next()?.split_once("/tree/")?;
     (repository.matches('/').count() == 1 && !repository.contains('@'))
