@@ -17,9 +17,9 @@ use clinch_base::{Error, files};
 
 use super::digest;
 
-pub const LIMIT_VARIABLE: &str = "CLINCH_CACHE_MIB";
+const LIMIT_VARIABLE: &str = "CLINCH_CACHE_MIB";
 const DEFAULT_LIMIT_MIB: u64 = 1024;
-const UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const MAX_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct Cache(PathBuf);
 
@@ -91,7 +91,7 @@ impl Item {
             let origin = origin.split_once('\n');
             origin.is_some_and(|(made_by, entry)| made_by == build && Path::new(entry).exists())
         };
-        self.last_used.elapsed().is_ok_and(|age| age > UNUSED)
+        self.last_used.elapsed().is_ok_and(|age| age > MAX_UNUSED)
             || self.path.is_dir() && !is_current()
     }
 

@@ -42,6 +42,11 @@ impl Root {
         }
     }
 
+    /// The folder that the paths in its records are relative to.
+    pub fn base(&self) -> &Path {
+        self.project.as_deref().unwrap_or(Path::new("/"))
+    }
+
     /// The folder that clinch and Cline install plugins into.
     pub fn installs(&self) -> PathBuf {
         self.path.join("_installed")

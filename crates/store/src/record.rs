@@ -164,7 +164,7 @@ impl LockFile {
     }
 }
 
-pub fn read_versioned<T: DeserializeOwned>(
+pub(crate) fn read_versioned<T: DeserializeOwned>(
     path: &Path,
     current: u64,
     remedy: &str,

@@ -17,17 +17,20 @@ pub fn of_plugin(entry: &Path) -> Vec<Result<Skill, Error>> {
         return Vec::new();
     };
     let package = real_path(folder.parent().unwrap_or(&folder));
-    undisguised(in_folder(folder), &package)
+    without_foreign_links(in_folder(folder), &package)
 }
 
 /// Drops each skill whose `SKILL.md` is a link to some other kind of file outside `own`. A skill is
 /// read without asking, so such a link could expose any file.
-fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<Skill, Error>> {
-    let is_disguised = |skill: &Skill| {
+fn without_foreign_links(
+    mut skills: Vec<Result<Skill, Error>>,
+    own: &Path,
+) -> Vec<Result<Skill, Error>> {
+    let is_foreign = |skill: &Skill| {
         let real = real_path(&skill.path);
         !real.starts_with(own) && !real.ends_with("SKILL.md")
     };
-    skills.retain(|skill| !skill.as_ref().is_ok_and(is_disguised));
+    skills.retain(|skill| !skill.as_ref().is_ok_and(is_foreign));
     skills
 }
 
@@ -35,7 +38,8 @@ fn undisguised(mut skills: Vec<Result<Skill, Error>>, own: &Path) -> Vec<Result<
 pub fn of_user(workspace: &Path, dirs: &Dirs) -> Vec<Result<Skill, Error>> {
     let folders = [".clinerules", ".cline", ".claude", ".agents"];
     let folders = folders.map(|folder| workspace.join(folder).join("skills"));
-    let mut skills = undisguised(folders.into_iter().flat_map(in_folder).collect(), workspace);
+    let mut skills =
+        without_foreign_links(folders.into_iter().flat_map(in_folder).collect(), workspace);
     skills.extend(dirs.global_skills.iter().cloned().flat_map(in_folder));
     skills
 }

@@ -29,7 +29,7 @@ use super::record::LockFile;
 pub struct Transaction {
     pub root: Root,
     installed: PathBuf,
-    own: PathBuf,
+    private: PathBuf,
     _lock: File,
 }
 
@@ -68,12 +68,12 @@ impl Transaction {
         let installed = root.installs();
         // This lies beside `_installed`, because Cline's uninstall searches the dot-folders in
         // there.
-        let own = root.path.join(".clinch");
-        let path = own.join("lock");
-        refuse_links(root, &installed, &own)?;
-        fs::create_dir_all(&own).at(&own)?;
-        if let Ok(mut ignore) = File::create_new(own.join(".gitignore")) {
-            ignore.write_all(b"*\n").at(&own)?;
+        let private = root.path.join(".clinch");
+        let path = private.join("lock");
+        refuse_links(root, &installed, &private)?;
+        fs::create_dir_all(&private).at(&private)?;
+        if let Ok(mut ignore) = File::create_new(private.join(".gitignore")) {
+            ignore.write_all(b"*\n").at(&private)?;
         }
         let lock = File::options()
             .create(true)
@@ -88,7 +88,7 @@ impl Transaction {
         let this = Self {
             root: root.clone(),
             installed,
-            own,
+            private,
             _lock: lock,
         };
         // If the folder has changed so that the plan no longer fits, what is in place stays.
@@ -100,8 +100,8 @@ impl Transaction {
             .iter()
             .map(|path| name_of(path))
             .collect();
-        let mut leftovers = children(&this.own.join("previous"));
-        leftovers.retain(|slot| !live.contains(&name_of(slot)));
+        let mut leftovers = children(&this.private.join("previous"));
+        leftovers.retain(|folder| !live.contains(&name_of(folder)));
         leftovers.extend(
             root.project
                 .iter()
@@ -154,23 +154,23 @@ impl Transaction {
         plan.replaced.sort_by_key(|path| *path != plan.to);
 
         // Whatever needs space on the disk comes before the point of no return.
-        let holder = tree.parent().unwrap_or(tree);
-        for folder in [to.parent().unwrap_or(to), &self.own.join("previous")] {
+        let swap_folder = tree.parent().unwrap_or(tree);
+        for folder in [to.parent().unwrap_or(to), &self.private.join("previous")] {
             fs::create_dir_all(folder).at(folder)?;
         }
-        let origin = Replacement::json(&holder.join("next-origin"), &plan.replaced.first())?;
+        let origin = Replacement::json(&swap_folder.join("next-origin"), &plan.replaced.first())?;
         origin.commit()?;
-        Replacement::json(&holder.join("plan.json"), &plan)?.commit()?;
-        fs::rename(holder, self.swap()).at(holder)?;
+        Replacement::json(&swap_folder.join("plan.json"), &plan)?.commit()?;
+        fs::rename(swap_folder, self.swap()).at(swap_folder)?;
         self.finish_swap().at(to)
     }
 
     pub fn previous(&self, install: &Path) -> Option<Previous> {
-        let slot = self.slot(install);
-        let origin = json::read_file(&slot.join("origin")).ok()??;
+        let folder = self.previous_folder(install);
+        let origin = json::read_file(&folder.join("origin")).ok()??;
         let origin = self.installed.join(contained(Path::new(origin.as_str()?))?);
         Some(Previous {
-            tree: slot.join("tree"),
+            tree: folder.join("tree"),
             origin,
         })
         .filter(|previous| previous.tree.is_dir())
@@ -178,7 +178,7 @@ impl Transaction {
 
     pub fn uninstall(&self, install: &Path) -> Result<(), Error> {
         self.discard(install).at(install)?;
-        self.discard(&self.slot(install)).at(install)?;
+        self.discard(&self.previous_folder(install)).at(install)?;
         let mut parents = install
             .ancestors()
             .skip(1)
@@ -221,11 +221,11 @@ impl Transaction {
 
         if plan.remember && tree.exists() {
             let _ = fs::rename(swap.join("next-origin"), swap.join("origin"));
-            self.discard(&self.slot(from))?;
-            self.discard(&self.slot(&to))?;
-            fs::rename(&swap, self.slot(&to))
+            self.discard(&self.previous_folder(from))?;
+            self.discard(&self.previous_folder(&to))?;
+            fs::rename(&swap, self.previous_folder(&to))
         } else {
-            let _ = fs::rename(self.slot(from), self.slot(&to));
+            let _ = fs::rename(self.previous_folder(from), self.previous_folder(&to));
             self.discard(&swap)
         }
     }
@@ -239,16 +239,16 @@ impl Transaction {
         fs::rename(path, self.staging().join(metadata.ino().to_string()))
     }
 
-    fn slot(&self, install: &Path) -> PathBuf {
-        self.own.join("previous").join(name_of(install))
+    fn previous_folder(&self, install: &Path) -> PathBuf {
+        self.private.join("previous").join(name_of(install))
     }
 
     fn staging(&self) -> PathBuf {
-        self.own.join("staging")
+        self.private.join("staging")
     }
 
     fn swap(&self) -> PathBuf {
-        self.own.join("swap")
+        self.private.join("swap")
     }
 }
 
@@ -259,12 +259,12 @@ impl Drop for Transaction {
 }
 
 /// A cloned project may bring links that would point a change, and its deletions, anywhere.
-fn refuse_links(root: &Root, installed: &Path, own: &Path) -> Result<(), Error> {
+fn refuse_links(root: &Root, installed: &Path, private: &Path) -> Result<(), Error> {
     let Some(project) = &root.project else {
         return Ok(());
     };
-    let fixed = [&project.join(".cline"), &root.path, installed, own].map(Path::to_owned);
-    let inside = [own, installed, &installed.join("git")].map(children);
+    let fixed = [&project.join(".cline"), &root.path, installed, private].map(Path::to_owned);
+    let inside = [private, installed, &installed.join("git")].map(children);
     let mut paths = fixed.into_iter().chain(inside.into_iter().flatten());
     match paths.find(|path| path.is_symlink()) {
         Some(link) => Err(Error::file(

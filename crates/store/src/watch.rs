@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 /// A change is reported after this long without another, since an editor saves in several steps.
-const QUIET: Duration = Duration::from_millis(100);
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
 pub struct Watcher {
     watcher: RecommendedWatcher,
@@ -49,7 +49,7 @@ impl Watcher {
 
     pub async fn changed(&mut self) {
         self.changes.recv().await;
-        while let Ok(Some(())) = timeout(QUIET, self.changes.recv()).await {}
+        while let Ok(Some(())) = timeout(DEBOUNCE, self.changes.recv()).await {}
     }
 }
 

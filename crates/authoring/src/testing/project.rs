@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clinch_base::files::{At, children, metadata, name_of, real_path, relative};
 use clinch_base::{Error, imports, json};
-use clinch_install::entries::Missing;
-use clinch_install::{Assembly, Installer, Source, entries, supplied};
+use clinch_install::entries::EntryError;
+use clinch_install::{Installer, Source, TemporaryInstall, entries, implicit_dependencies};
 use clinch_store::owner::Owner;
 use clinch_store::package::Package;
 
@@ -26,7 +26,7 @@ pub struct Project {
     /// The user's own folder, of which `folder` may be a copy.
     pub original: PathBuf,
     pub files: Vec<PathBuf>,
-    assembly: Option<Assembly>,
+    install: Option<TemporaryInstall>,
 }
 
 /// The test files among `paths` and in them, by the folder of their project.
@@ -93,7 +93,7 @@ impl Project {
         let mut manifest = json::read_file(&original.join("package.json"))?
             .filter(|json| json.is_object())
             .unwrap_or(serde_json::json!({}));
-        supplied::add_to_package(&mut manifest, &original);
+        implicit_dependencies::add_to_package(&mut manifest, &original);
         let is_there =
             |name: &String| name.starts_with("@cline/") || imports::is_installed(name, &original);
         if manifest["dependencies"]
@@ -104,27 +104,29 @@ impl Project {
                 folder: original.clone(),
                 original,
                 files,
-                assembly: None,
+                install: None,
             });
         }
-        let assembly = installer.assemble(&Source::Local(original.clone())).await?;
+        let install = installer
+            .install_temporarily(&Source::Local(original.clone()))
+            .await?;
         let files = files
             .iter()
-            .map(|file| assembly.package.join(relative(&original, file)))
+            .map(|file| install.package.join(relative(&original, file)))
             .collect();
         Ok(Self {
-            folder: assembly.package.clone(),
+            folder: install.package.clone(),
             original,
             files,
-            assembly: Some(assembly),
+            install: Some(install),
         })
     }
 
     pub fn owner(&self) -> Owner {
         Owner::plain(
-            self.assembly
+            self.install
                 .as_ref()
-                .map_or(&self.folder, |assembly| &assembly.tree),
+                .map_or(&self.folder, |install| &install.tree),
         )
     }
 
@@ -150,8 +152,8 @@ impl Project {
 fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let manifest = json::read_file(&folder.join("package.json"))?.unwrap_or_default();
     let found = entries::find(folder, &manifest).map_err(|missing| match missing {
-        Missing::File(cause) => Error::file(folder, cause),
-        Missing::Invalid(error) => error,
+        EntryError::Missing(cause) => Error::file(folder, cause),
+        EntryError::Invalid(error) => error,
     })?;
     // A link could lead to any file of the user's.
     let entries = found.paths.iter().map(|path| real_path(&folder.join(path)));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clinch_base::files::{absolute, relative};
 use clinch_base::protocol::facts::{Import, Target, package_name};
-use clinch_install::supplied;
+use clinch_install::implicit_dependencies;
 
 use super::packed_plugin::PackedPlugin;
 use super::{Code, Diagnostic};
@@ -112,7 +112,7 @@ fn check_resolved(import: &Import, file: &Path, packed: &PackedPlugin) -> Option
         let message = format!("installing a loose file copies it alone, without {specifier:?}");
         return report(Code::UnshippedFile, message, as_package).filter(|_| is_left_behind);
     }
-    let is_supplied = supplied::PACKAGES
+    let is_supplied = implicit_dependencies::PACKAGES
         .iter()
         .any(|(supplied, _)| *supplied == name);
     match &packed.manifest {
@@ -132,9 +132,9 @@ fn check_resolved(import: &Import, file: &Path, packed: &PackedPlugin) -> Option
         }
         Some(_) => {
             let provider = if packed
-                .assembly
+                .install
                 .as_ref()
-                .is_some_and(|assembly| assembly.supplied.contains(&name))
+                .is_some_and(|install| install.supplied.contains(&name))
             {
                 "Cline"
             } else {

@@ -7,8 +7,10 @@ use std::{env, fs};
 use clinch_base::files::{At, real_path, relative, temporary_folder};
 use clinch_base::protocol::Location;
 use clinch_base::{Error, imports, json};
-use clinch_install::entries::Missing;
-use clinch_install::{Assembly, Installer, SkippedScript, Source, entries, supplied};
+use clinch_install::entries::EntryError;
+use clinch_install::{
+    Installer, SkippedScript, Source, TemporaryInstall, entries, implicit_dependencies,
+};
 use clinch_store::inventory::Installed;
 use clinch_store::owner::Owner;
 use serde_json::json;
@@ -32,7 +34,7 @@ pub struct PackedPlugin {
     pub is_installed: bool,
     /// The files that have been taken out of `folder`, and why.
     pub omitted: BTreeMap<PathBuf, String>,
-    pub assembly: Option<Assembly>,
+    pub install: Option<TemporaryInstall>,
 }
 
 type Outcome<T> = Result<T, Box<Diagnostic>>;
@@ -44,11 +46,11 @@ impl PackedPlugin {
             Kind::File(file) => Self::of_file(&real_path(file), installer).await,
             Kind::Installed(plugin) => Self::of_installed(plugin),
             Kind::Source(source) => {
-                let assembly = installer
-                    .assemble(source)
+                let install = installer
+                    .install_temporarily(source)
                     .await
                     .map_err(|error| unavailable(&error, None))?;
-                Ok(Self::assembled(assembly, None))
+                Ok(Self::from_install(install, None))
             }
             Kind::Unusable(error) => Err(unavailable(error, None)),
         }
@@ -64,19 +66,19 @@ impl PackedPlugin {
             is_loose: false,
             is_installed: false,
             omitted: BTreeMap::new(),
-            assembly: None,
+            install: None,
         }
     }
 
-    fn assembled(assembly: Assembly, original: Option<&Path>) -> Self {
-        let entries = assembly.loose_file.iter().cloned().collect();
-        let in_place = Self::in_place(&assembly.package, Owner::plain(&assembly.tree), entries);
+    fn from_install(install: TemporaryInstall, original: Option<&Path>) -> Self {
+        let entries = install.loose_file.iter().cloned().collect();
+        let in_place = Self::in_place(&install.package, Owner::plain(&install.tree), entries);
         Self {
             original: original.map(Path::to_owned),
             // The installer has already refused a `package.json` that cannot be read.
-            manifest: PackageJson::read(&assembly.package).ok().flatten(),
-            is_loose: assembly.loose_file.is_some(),
-            assembly: Some(assembly),
+            manifest: PackageJson::read(&install.package).ok().flatten(),
+            is_loose: install.loose_file.is_some(),
+            install: Some(install),
             ..in_place
         }
     }
@@ -85,7 +87,7 @@ impl PackedPlugin {
         // The installer would refuse these too, but without a line.
         let manifest = PackageJson::read(folder)?;
         if let Some(manifest) = &manifest
-            && let Err(Missing::Invalid(error)) = entries::find(folder, &manifest.json)
+            && let Err(EntryError::Invalid(error)) = entries::find(folder, &manifest.json)
         {
             let help =
                 r#"list .ts or .js files of the package, as in [{ "paths": ["./index.ts"] }]"#;
@@ -105,18 +107,18 @@ impl PackedPlugin {
                     .map(|manifest| manifest.at(&["dependencies"])),
             )
         };
-        let assembly = installer
-            .assemble(&Source::Local(folder.to_owned()))
+        let install = installer
+            .install_temporarily(&Source::Local(folder.to_owned()))
             .await
             .map_err(failed)?;
-        Ok(Self::assembled(assembly, Some(folder)))
+        Ok(Self::from_install(install, Some(folder)))
     }
 
     /// A file is loaded in place, unless it needs a package that only Cline would supply.
     async fn of_file(file: &Path, installer: &Installer) -> Outcome<Self> {
         let folder = file.parent().unwrap_or(file);
         let (owner, mut manifest) = (Owner::plain(file), json!({}));
-        let supplied = supplied::add(&mut manifest, &[file.to_owned()]);
+        let supplied = implicit_dependencies::add(&mut manifest, &[file.to_owned()]);
         if supplied
             .iter()
             .all(|name| imports::is_installed(name, folder))
@@ -143,7 +145,7 @@ impl PackedPlugin {
         if nearest.is_some_and(|nearest| nearest["type"] == "module") {
             manifest["type"] = "module".into();
         }
-        let assemble = async {
+        let installing = async {
             let copy = temporary_folder()?;
             for file in &files {
                 let to = copy.path().join(relative(top, file));
@@ -153,18 +155,18 @@ impl PackedPlugin {
             }
             fs::write(copy.path().join("package.json"), manifest.to_string()).at(copy.path())?;
             installer
-                .assemble(&Source::Local(copy.path().to_owned()))
+                .install_temporarily(&Source::Local(copy.path().to_owned()))
                 .await
         };
-        let assembly = assemble
+        let install = installing
             .await
             .map_err(|error| unavailable(&error, Some(start_of(file))))?;
-        let entries = vec![assembly.package.join(relative(top, file))];
+        let entries = vec![install.package.join(relative(top, file))];
         Ok(Self {
             entries,
             manifest: None,
             is_loose: true,
-            ..Self::assembled(assembly, Some(top))
+            ..Self::from_install(install, Some(top))
         })
     }
 
@@ -243,10 +245,10 @@ impl PackedPlugin {
         found
     }
 
-    fn missing_entry(&self, missing: Missing) -> Diagnostic {
+    fn missing_entry(&self, missing: EntryError) -> Diagnostic {
         let message = match missing {
-            Missing::File(cause) => cause,
-            Missing::Invalid(error) => error.to_string(),
+            EntryError::Missing(cause) => cause,
+            EntryError::Invalid(error) => error.to_string(),
         };
         let help = match self.skipped_scripts() {
             [] => "add the file, build it first, or correct `cline.plugins`".to_owned(),
@@ -285,9 +287,9 @@ impl PackedPlugin {
     }
 
     pub fn skipped_scripts(&self) -> &[SkippedScript] {
-        self.assembly
+        self.install
             .as_ref()
-            .map_or(&[], |assembly| &assembly.skipped_scripts)
+            .map_or(&[], |install| &install.skipped_scripts)
     }
 
     /// The skipped scripts that belong to dependencies, and not to the plugin's own package.

@@ -122,7 +122,7 @@ impl Report {
             // An npm package's dependencies lie beside it.
             let beside = || {
                 Some(
-                    path.strip_prefix(packed?.assembly.as_ref()?.tree.join("package"))
+                    path.strip_prefix(packed?.install.as_ref()?.tree.join("package"))
                         .ok()?
                         .to_owned(),
                 )
@@ -132,7 +132,7 @@ impl Report {
         if let Some((from, to)) = &moved {
             // A plugin may look above itself, and so into the folders of its copy.
             let temporary = real_path(&env::temp_dir());
-            let is_copy = packed.is_some_and(|packed| packed.assembly.is_some());
+            let is_copy = packed.is_some_and(|packed| packed.install.is_some());
             let above = from
                 .ancestors()
                 .skip(1)

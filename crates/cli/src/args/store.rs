@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clinch_base::dirs::Dirs;
 use clinch_base::{Error, ErrorKind};
 use clinch_host::workspace;
-use clinch_install::{Installer, Progress, Request, SkippedScript};
+use clinch_install::{Installer, PermissionRequest, Progress, SkippedScript};
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::quoted;
 
@@ -104,7 +104,7 @@ impl FetchArgs {
 
 /// Shows what a plugin asks for, and returns whether that is granted. `answer` is the one that
 /// `--yes` or `--no-grant` gives.
-fn consent(name: &str, request: &Request, answer: Option<bool>) -> Result<bool, Error> {
+fn consent(name: &str, request: &PermissionRequest, answer: Option<bool>) -> Result<bool, Error> {
     // Each part says who asks, for what, and the flags with which `plugin allow` grants it.
     let own: Vec<_> = request.grants.iter().map(ToString::to_string).collect();
     let own = (!own.is_empty()).then(|| (format!("{name:?}"), own, "--requested".to_owned()));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clinch_base::files::{At, children, contained, name_of, relative};
 use serde_json::Value;
 
-use crate::Result;
+use crate::result::Result;
 
 /// If two packages have a program of the same name, the first to be linked keeps it.
 pub fn link(package: &Path, manifest: &Value) -> Result<()> {

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
+use clinch_base::redact::failure;
 use clinch_store::record::{Dependency, Edges, Graph};
 use deno_npm::{NpmResolutionPackageSystemInfo, NpmSystemInfo};
 
-use crate::source::name::is_package_name;
-use crate::{Result, failure};
+use crate::result::Result;
+use crate::source::package_name::is_package_name;
 
 /// A hostile graph can need a copy of each package for every path that leads to it.
 const MAX_COPIES: usize = 20_000;

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use clinch_base::redact::failure;
 use clinch_base::{Error, json};
 use clinch_store::record::Pin;
 use deno_npm::NpmResolutionPackage;
@@ -18,12 +19,12 @@ use deno_semver::package::PackageNv;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
-use crate::fetch::Fetcher;
-use crate::registry::production;
-use crate::registry::production::{external_specifier, shown_name};
-use crate::source::local_dependency;
-use crate::tree::Budget;
-use crate::{Result, failure};
+use crate::fetch::fetcher::Fetcher;
+use crate::fetch::manifest;
+use crate::fetch::manifest::{external_specifier, shown_name};
+use crate::fetch::unpack::SizeBudget;
+use crate::result::Result;
+use crate::source::parse::local_dependency;
 
 /// The name under which the resolver is shown the plugin itself. No real package can have it.
 pub const ROOT: &str = "the plugin";
@@ -87,7 +88,7 @@ impl<'a> Packages<'a> {
 
     /// Marks a package as unavailable. If it is marked already, marks the packages that need an
     /// unavailable one. Returns whether anything was newly marked.
-    pub async fn give_up(&self, name: &str, chosen: &[PackageNv]) -> bool {
+    pub async fn mark_unavailable(&self, name: &str, chosen: &[PackageNv]) -> bool {
         if self.unavailable.borrow_mut().insert(name.to_owned()) {
             return true;
         }
@@ -113,7 +114,7 @@ impl<'a> Packages<'a> {
 
     pub fn warn_of_unavailable(&self) {
         for name in self.unavailable.borrow().iter() {
-            self.fetcher.installer.caution(failure(format!(
+            self.fetcher.installer.warn_of(failure(format!(
                 "left out the optional dependency {}, which cannot be fetched",
                 shown_name(name)
             )));
@@ -162,14 +163,14 @@ impl<'a> Packages<'a> {
         let folder = self.fetcher.scratch()?;
         let pin = self
             .fetcher
-            .fetch_dependency(specifier, Pin::default(), &folder, &Budget::default())
+            .fetch_dependency(specifier, Pin::default(), &folder, &SizeBudget::default())
             .await?;
         self.external.borrow_mut().insert(name.to_owned(), pin);
         let manifest = json::read_file(&folder.join("package.json"))?.unwrap_or_default();
         let own_folder = local_dependency(specifier)
             .map(Path::new)
             .filter(|path| self.fetcher.base.join(path).is_dir());
-        Ok(lone_version(name, production::read(&manifest, own_folder)?))
+        Ok(lone_version(name, manifest::read(&manifest, own_folder)?))
     }
 
     fn without_unavailable(&self, info: Arc<NpmPackageInfo>) -> Arc<NpmPackageInfo> {
@@ -207,7 +208,7 @@ impl NpmRegistryApi for Packages<'_> {
     async fn package_info(
         &self,
         name: &str,
-    ) -> std::result::Result<Arc<NpmPackageInfo>, NpmRegistryPackageInfoLoadError> {
+    ) -> Result<Arc<NpmPackageInfo>, NpmRegistryPackageInfoLoadError> {
         match self.load(name).await {
             Ok(info) => Ok(self.without_unavailable(info)),
             Err(error) => {

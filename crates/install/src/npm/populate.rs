@@ -7,15 +7,17 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use clinch_base::files::{At, children, relative, remove};
+use clinch_base::redact::failure;
 use clinch_store::package::manifest_in;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::layout::Placement;
-use crate::fetch::Fetcher;
-use crate::source::name::split_name;
-use crate::tree::Budget;
-use crate::{Result, failure, integrity};
+use crate::fetch::fetcher::Fetcher;
+use crate::fetch::integrity;
+use crate::fetch::unpack::SizeBudget;
+use crate::npm::layout::Placement;
+use crate::result::Result;
+use crate::source::package_name::split_name;
 
 const AT_ONCE: usize = 16;
 
@@ -27,13 +29,13 @@ pub struct Unpacked {
     pub is_optional: bool,
 }
 
-/// Returns the packages in the order of `placements`. With `exact`, an optional dependency that
+/// Returns the packages in the order of `placements`. With `is_locked`, an optional dependency that
 /// cannot be fetched is an error too.
 pub async fn populate(
     fetcher: &Fetcher<'_>,
     placements: &[Placement<'_>],
-    budget: &Budget,
-    exact: bool,
+    budget: &SizeBudget,
+    is_locked: bool,
 ) -> Result<Vec<Unpacked>> {
     let depth = |&index: &usize| {
         let names = placements[index].path.iter();
@@ -55,7 +57,9 @@ pub async fn populate(
             placements.len()
         ));
         match outcome {
-            Err(error) if placement.is_optional && !exact && !integrity::is_mismatch(&error) => {
+            Err(error)
+                if placement.is_optional && !is_locked && !integrity::is_mismatch(&error) =>
+            {
                 fetcher.installer.warn(format!(
                     "left out the optional dependency {}: {error}",
                     placement.id
@@ -82,7 +86,7 @@ pub async fn populate(
 async fn place(
     fetcher: &Fetcher<'_>,
     placement: &Placement<'_>,
-    budget: &Budget,
+    budget: &SizeBudget,
 ) -> Result<Option<Unpacked>> {
     let Placement {
         path, id, package, ..

@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use clinch_base::redact::{failure, redact};
 use clinch_store::record::{Dependency, Edges, Graph};
 use deno_npm::registry::NpmRegistryPackageInfoLoadError::LoadError;
 use deno_npm::resolution::{
@@ -19,15 +20,16 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 use serde_json::Value;
 
-use super::packages::{LoadFailure, Packages, ROOT};
-use crate::fetch::Fetcher;
-use crate::registry::production;
-use crate::registry::production::{external_specifier, shown_name};
-use crate::{Result, failure, redact};
+use crate::fetch::fetcher::Fetcher;
+use crate::fetch::manifest;
+use crate::fetch::manifest::{external_specifier, shown_name};
+use crate::npm::packages::{LoadFailure, Packages, ROOT};
+use crate::result::Result;
 
 /// Resolves the dependencies of a `package.json`.
+#[tracing::instrument(level = "debug", skip_all)]
 pub async fn resolve(fetcher: &Fetcher<'_>, manifest: &Value) -> Result<Graph> {
-    let root = production::read(manifest, Some(Path::new("")))?;
+    let root = manifest::read(manifest, Some(Path::new("")))?;
     if root.dependencies.is_empty() && root.optional_dependencies.is_empty() {
         return Ok(Graph::default());
     }
@@ -52,10 +54,10 @@ pub async fn resolve(fetcher: &Fetcher<'_>, manifest: &Value) -> Result<Graph> {
         let (outcome, chosen) = solve(&packages, &versions).await;
         let (name, cause) = match outcome {
             Ok(snapshot) => return graph(&packages, &snapshot).await,
-            Err(error) => blame(error),
+            Err(error) => failed_package(error),
         };
         match name {
-            Some(name) if packages.give_up(&name, &chosen).await => {}
+            Some(name) if packages.mark_unavailable(&name, &chosen).await => {}
             _ => return Err(failure(cause)),
         }
     }
@@ -66,7 +68,7 @@ async fn solve(
     packages: &Packages<'_>,
     versions: &NpmVersionResolver,
 ) -> (
-    std::result::Result<NpmResolutionSnapshot, NpmResolutionError>,
+    Result<NpmResolutionSnapshot, NpmResolutionError>,
     Vec<PackageNv>,
 ) {
     let latest = VersionReq::parse_from_npm("latest").expect("a tag is a requirement");
@@ -110,7 +112,7 @@ impl Reporter for Chosen {
 }
 
 /// Returns the package that the resolver failed on, if one is to blame, and the cause.
-fn blame(error: NpmResolutionError) -> (Option<String>, String) {
+fn failed_package(error: NpmResolutionError) -> (Option<String>, String) {
     use NpmPackageVersionResolutionError::{DistTagNotFound, VersionReqNotMatched};
     match error {
         NpmResolutionError::Resolution(VersionReqNotMatched {

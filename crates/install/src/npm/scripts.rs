@@ -10,14 +10,17 @@ use std::time::Duration;
 use std::{env, fs};
 
 use clinch_base::files::{At, real_path};
+use clinch_base::redact::failure;
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{Host, HostConfig, Purpose};
 use clinch_sandbox::Gap;
 use clinch_store::digest;
 use futures::stream;
 
-use super::populate::Unpacked;
-use crate::{Installer, Progress, Result, failure};
+use crate::Progress;
+use crate::installer::Installer;
+use crate::npm::populate::Unpacked;
+use crate::result::Result;
 
 const LIMIT: Duration = Duration::from_secs(10 * 60);
 const TAIL_LINES: usize = 20;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clinch_base::files::temporary_folder;
-use clinch_base::imports;
+use clinch_base::{Error, imports};
 use clinch_host::{Check, Host, HostConfig, Purpose};
 use clinch_mcp::registered::declaration::Declaration;
 use clinch_mcp::registered::{Registered, Registrations};
@@ -14,8 +14,16 @@ use clinch_store::owner::Owner;
 use clinch_store::permissions::Needs;
 use serde_json::Value;
 
-use super::Servers;
-use crate::{Installer, Result};
+use crate::installer::Installer;
+use crate::result::Result;
+
+/// The result of writing a plugin's MCP servers to the settings.
+#[derive(Default)]
+pub struct ServerReport {
+    pub all: Vec<Server>,
+    /// The reasons why some servers are not in the settings.
+    pub failures: Vec<Error>,
+}
 
 pub struct Server {
     pub registered: Registered,
@@ -61,7 +69,7 @@ impl Installer {
     }
 
     /// The servers that an entry declares. The settings serve every project, so the plugin is shown none.
-    pub(super) async fn declared(&self, entry: &Path) -> Result<Servers> {
+    pub(crate) async fn declared(&self, entry: &Path) -> Result<ServerReport> {
         let empty = temporary_folder()?;
         let found = Registrations::load(&self.live_host(empty.path()).await?, entry).await?;
         let plain = match found.servers.first() {
@@ -78,7 +86,7 @@ impl Installer {
                 registered,
             }
         };
-        Ok(Servers {
+        Ok(ServerReport {
             all: found.servers.into_iter().map(judge).collect(),
             failures: found.faults,
         })

@@ -7,7 +7,9 @@ use clinch_base::files::name_of;
 use clinch_store::record::Locked;
 use sha2::{Digest, Sha256};
 
-use super::{Repository, Source, file_name};
+use crate::source::repository::Repository;
+use crate::source::text::file_name;
+use crate::source::types::Source;
 
 impl Source {
     /// The install's folder under `_installed`. `package` is the name in a tarball's manifest.
@@ -34,7 +36,7 @@ impl Source {
                 None => format!("git:{}", git.url),
             },
             Self::Official(slug) => {
-                format!("official:{}#plugins/{slug}", Repository::collection().url)
+                format!("official:{}#plugins/{slug}", Repository::official().url)
             }
             Self::Local(path) => format!("local:{}", path.display()),
             Self::TarballPath(path) => format!("npm:{}", path.display()),
@@ -86,7 +88,7 @@ impl Source {
             ),
             Self::Git(git) => repository(&git.host, &git.path, ""),
             Self::Official(slug) => {
-                let Repository { host, path, .. } = Repository::collection();
+                let Repository { host, path, .. } = Repository::official();
                 repository(&host, &path, &format!("plugins/{slug}"))
             }
             Self::Local(path) => format!("local {}", path.display()),
@@ -97,7 +99,7 @@ impl Source {
 
     /// The key that grants are stored under. A tarball can claim any name, so it does not share a
     /// key with the npm package of that name.
-    pub fn owner(&self, locked: &Locked) -> Option<String> {
+    pub fn grant_key(&self, locked: &Locked) -> Option<String> {
         let place = match self {
             Self::TarballUrl { url, .. } => url.host_str()?,
             Self::TarballPath(_) => "local",

@@ -3,24 +3,25 @@
 use std::path::Path;
 
 use clinch_base::files::{absolute, expand_home};
+use clinch_base::redact::failure;
 use deno_semver::VersionReq;
-use url::Url;
 
-use super::name::{is_package_name, split_name};
-use super::repository::is_git;
-use super::{Repository, Source, file_name};
-use crate::{Result, failure};
+use crate::result::Result;
+use crate::source::package_name::{is_package_name, split_name};
+use crate::source::repository::{Repository, is_git};
+use crate::source::text::{file_name, is_path, parse_url};
+use crate::source::types::Source;
 
 /// What `--npm` or `--git` says that a source is.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum SourceKind {
     Npm,
     Git,
 }
 
 impl Source {
     /// `base` is what a relative path starts from.
-    pub fn parse(text: &str, kind: Option<Kind>, base: &Path) -> Result<Self> {
+    pub fn parse(text: &str, kind: Option<SourceKind>, base: &Path) -> Result<Self> {
         let text = text.trim();
         let is_http = text.starts_with("https://") || text.starts_with("http://");
         match kind {
@@ -30,8 +31,8 @@ impl Source {
             _ if has_raw_password(text) => Err(failure(
                 "the source's password has a space or a quotation mark; write them as %20 and %22",
             )),
-            Some(Kind::Npm) => npm(text.strip_prefix("npm:").unwrap_or(text), base),
-            Some(Kind::Git) => git(text, base),
+            Some(SourceKind::Npm) => npm(text.strip_prefix("npm:").unwrap_or(text), base),
+            Some(SourceKind::Git) => git(text, base),
             None if text.starts_with("npm:") => npm(&text[4..], base),
             None if is_path(text) || text.starts_with("file:") => local(text, base),
             None if is_http => http(text, base),
@@ -93,10 +94,6 @@ pub fn local_dependency(specifier: &str) -> Option<&str> {
     path.or(is_path(specifier).then_some(specifier))
 }
 
-pub fn is_path(text: &str) -> bool {
-    text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
-}
-
 /// Whether the text has a password that redaction could not tell from the words around it, and that
 /// would therefore show in a message.
 fn has_raw_password(text: &str) -> bool {
@@ -128,11 +125,6 @@ fn looks_like_a_host(text: &str) -> bool {
             .split('/')
             .next()
             .is_some_and(|first| first.contains('.'))
-}
-
-/// The error does not quote the text, since a URL that fails to parse cannot be redacted.
-pub fn parse_url(text: &str) -> Result<Url> {
-    Url::parse(text).map_err(|error| failure(format!("the source is not a valid URL: {error}")))
 }
 
 fn local(text: &str, base: &Path) -> Result<Source> {

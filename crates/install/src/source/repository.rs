@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use clinch_base::files::absolute;
+use clinch_base::redact::failure;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::Source;
-use super::parse::{is_path, parse_url};
-use crate::{Result, failure};
+use crate::result::Result;
+use crate::source::text::{is_path, parse_url};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {
@@ -25,7 +25,7 @@ pub struct Repository {
 
 impl Repository {
     /// The repository of Cline's official plugins.
-    pub fn collection() -> Self {
+    pub fn official() -> Self {
         Self {
             url: "https://github.com/cline/plugins.git".to_owned(),
             host: "github.com".to_owned(),
@@ -69,14 +69,10 @@ impl Repository {
 
     pub(super) fn spelling(&self) -> String {
         let url = &self.url;
-        let text = match &self.reference {
+        match &self.reference {
             Some(tree) if self.is_tree => format!("{url}/tree/{tree}"),
             Some(reference) => format!("{url}@{reference}"),
             None => url.clone(),
-        };
-        match Source::parse(&text, None, Path::new("/")) {
-            Ok(Source::Git(_)) => text,
-            _ => format!("git:{text}"),
         }
     }
 }

@@ -1,5 +1,7 @@
+use std::path::Path;
+
 use super::*;
-use crate::Result;
+use crate::result::Result;
 
 fn describe(source: Result<Source>) -> String {
     match source {

@@ -59,7 +59,7 @@ pub fn run(args: Args) -> ExitCode {
             }
         }
         for plugin in &own {
-            installer.switch_servers(plugin);
+            installer.pause_or_resume_servers(plugin);
         }
 
         if plugins.is_empty() && file.is_none() && failure.is_none() && !args.store.json {

@@ -3,9 +3,7 @@
 use std::process::ExitCode;
 
 use clinch_base::Error;
-use clinch_install::changes::Change;
-use clinch_install::update::Update;
-use clinch_install::{Installer, provenance};
+use clinch_install::{Change, Installer, Update, provenance};
 use clinch_store::inventory::Installed;
 use serde::Serialize;
 

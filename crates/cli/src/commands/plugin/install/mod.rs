@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clinch_base::Error;
 use clinch_base::files::relative;
 use clinch_base::redact::redact;
-use clinch_install::{Kind, Outcome, Source, provenance};
+use clinch_install::{InstallReport, Source, SourceKind, provenance};
 use serde_json::{Value, json};
 
 use super::{inspect, list};
@@ -42,8 +42,8 @@ pub fn run(args: Args) -> ExitCode {
     args.fetch.run(async |installer| {
         let kind = args
             .npm
-            .then_some(Kind::Npm)
-            .or(args.git.then_some(Kind::Git));
+            .then_some(SourceKind::Npm)
+            .or(args.git.then_some(SourceKind::Git));
         let source = Source::parse(&args.source, kind, &installer.workspace)?;
         let mut outcome = installer.install(&source, args.force).await?;
         let (plugin, typed) = (&outcome.installed, redact(args.source.trim()));
@@ -80,7 +80,7 @@ pub fn run(args: Args) -> ExitCode {
     })
 }
 
-fn json(outcome: &Outcome, typed: &str) -> Value {
+fn json(outcome: &InstallReport, typed: &str) -> Value {
     let (plugin, servers) = (&outcome.installed, &outcome.servers);
     let pin = provenance(plugin).pin;
     without_nulls(json!({

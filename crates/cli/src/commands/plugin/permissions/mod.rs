@@ -116,7 +116,7 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
     target.change(async |installer, plugin, _| {
         warn_of_broad_grants(installer, &grants);
         if requested {
-            let request = installer.fair(
+            let request = installer.without_reckless(
                 &plugin.owner.argument(),
                 plugin.owner.request(&plugin.entries)?,
             );
@@ -127,7 +127,10 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
         })?;
         // With more grants, the plugin may register other servers. What Cline synced is left to
         // Cline.
-        if let Some(installed) = installer.holding(plugin).filter(|it| it.record.is_some()) {
+        if let Some(installed) = installer
+            .installed_for(plugin)
+            .filter(|it| it.record.is_some())
+        {
             installer.sync_servers(&installed).await;
         }
         Ok(entry)

@@ -65,7 +65,7 @@ impl Server<'_> {
                 grant.approved.extend(approved);
             }
         })?;
-        if let Some(installed) = installer.holding(plugin) {
+        if let Some(installed) = installer.installed_for(plugin) {
             installer.sync_servers(&installed).await;
         }
         Ok(self.print(&entry.server(name), needs.as_ref()))
@@ -116,7 +116,7 @@ impl Server<'_> {
         } = *self;
         let host = installer.live_host(&installer.workspace).await?;
         let is_projects = installer
-            .holding(plugin)
+            .installed_for(plugin)
             .is_some_and(|it| it.root.project.is_some());
         if is_projects && plugin.trust(&host.permissions) != Trust::Trusted {
             let cause = format!("the plugin is not trusted as it is now; {REMEDY}");
@@ -151,7 +151,7 @@ impl Server<'_> {
 
 /// Takes the plugin's servers out of Cline's settings after their grants were revoked.
 pub fn withdraw(installer: &Installer, plugin: &Candidate) -> Result<(), Error> {
-    let installed = installer.holding(plugin);
+    let installed = installer.installed_for(plugin);
     let outcome = installed.map_or(Ok(()), |plugin| installer.withdraw_servers(&plugin));
     outcome.map_err(|error| error.followed_by("; the grant is gone, but Cline may still connect"))
 }

@@ -1,0 +1,24 @@
+//! `plugin enable` and `plugin disable`.
+
+use clinch_store::inventory::Installed;
+use clinch_store::settings::{self, Settings};
+
+use crate::commit::disabled;
+use crate::installer::Installer;
+use crate::result::Result;
+
+impl Installer {
+    pub async fn set_enabled(&self, name: &str, is_enabled: bool) -> Result<Installed> {
+        let plugin = self.find(name)?;
+        let file = &self.dirs.global_settings;
+        if is_enabled {
+            let paths = disabled::listed_paths(&plugin, &Settings::read(file)?);
+            settings::set_disabled(file, &[], &paths)?;
+            self.sync_servers(&plugin).await;
+        } else {
+            settings::set_disabled(file, &disabled::paths_of(&plugin), &[])?;
+            self.pause_or_resume_servers(&plugin);
+        }
+        Ok(plugin)
+    }
+}

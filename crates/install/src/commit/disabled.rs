@@ -1,0 +1,25 @@
+//! The paths that stand for a plugin in the `disabledPlugins` list of Cline's settings.
+
+use std::path::PathBuf;
+
+use clinch_store::discovery;
+use clinch_store::inventory::Installed;
+use clinch_store::settings::Settings;
+
+/// The paths to list in order to disable the plugin. A damaged plugin has no entry, so the path
+/// that failed stands for it.
+pub fn paths_of(plugin: &Installed) -> Vec<PathBuf> {
+    let failures = discovery::within(&plugin.path).failures;
+    let failed = failures
+        .iter()
+        .filter_map(|it| it.plugin_path().map(PathBuf::from));
+    plugin.entries.iter().cloned().chain(failed).collect()
+}
+
+/// The plugin's paths that are listed now, including any from before it was damaged or mended.
+pub fn listed_paths(plugin: &Installed, settings: &Settings) -> Vec<PathBuf> {
+    let current = paths_of(plugin);
+    let is_own = |path: &&PathBuf| path.starts_with(&plugin.path) || current.contains(path);
+    let own = settings.disabled_plugins.iter().filter(is_own);
+    own.cloned().collect()
+}

@@ -1,0 +1,7 @@
+//! Puts a staged install into the store, and brings the user's other files in step with it.
+
+pub mod disabled;
+pub mod lock_file;
+pub mod matching;
+pub mod permissions;
+pub mod replace;

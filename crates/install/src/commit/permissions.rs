@@ -1,0 +1,114 @@
+//! Keeps the user's decisions about a plugin in step with its install: grants, limits and trust.
+
+use std::path::Path;
+
+use clinch_sandbox::Grants;
+use clinch_sandbox::advice::Advisor;
+use clinch_store::inventory::{Installed, Root};
+use clinch_store::owner::Owner;
+use clinch_store::permissions::{PermissionStore, PluginPermissions};
+use clinch_store::state;
+use clinch_store::trust::Candidate;
+
+use crate::installer::Installer;
+use crate::request::PermissionRequest;
+use crate::result::Result;
+use crate::servers;
+use crate::stage::prepare::Staged;
+
+impl Installer {
+    /// Asks the user for what the package requests and its servers need, except what is granted
+    /// already or was `declined` before.
+    pub(crate) fn ask_to_grant(
+        &self,
+        root: &Root,
+        staged: &mut Staged,
+        declined: &PermissionRequest,
+    ) -> Result<()> {
+        let has =
+            PermissionStore::read(&self.dirs.cline)?.get(&Owner::of_install(root, &staged.tree).id);
+        let name = &staged.record.plugin.name;
+        let grants = staged.requested.beyond(&has.grants);
+        let mut more = PermissionRequest {
+            grants: self.without_reckless(name, grants.beyond(&declined.grants)),
+            servers: servers::needs(&staged.plugins),
+        };
+        more.servers.retain(|server, needs| {
+            let mut settled = has.server(server);
+            if let Some(earlier) = declined.servers.get(server) {
+                settled.approved.extend(earlier);
+            }
+            *needs = settled.missing(needs, &Grants::default());
+            !needs.is_empty()
+        });
+        if !more.is_empty() && (self.on_request)(name, &more)? {
+            staged.granted = more;
+        }
+        Ok(())
+    }
+
+    /// Drops from a request, with a warning, whatever would expose Cline's settings or plugins.
+    pub fn without_reckless(&self, name: &str, mut request: Grants) -> Grants {
+        let advisor = Advisor::new(&self.dirs, &self.worker_binary);
+        request.retain(|permission| {
+            let is_reckless = advisor.is_reckless(permission);
+            if is_reckless {
+                self.warn(format!("{name:?} asks to {permission}, which would expose Cline's settings or plugins; that is not offered"));
+            }
+            !is_reckless
+        });
+        request
+    }
+
+    /// Moves grants, trust and MCP servers to `installed`, once it has taken the place of the
+    /// `replaced`. Grants pass only between versions of one source. An install that Cline made has
+    /// no record, but only ever changes places with another version of itself.
+    pub(crate) fn transfer_permissions(
+        &self,
+        installed: &Installed,
+        replaced: &[Owner],
+        granted: &PermissionRequest,
+    ) -> Result<()> {
+        let cline = &self.dirs.cline;
+        let owner = Owner::of_install(&installed.root, &installed.path);
+        let is_version =
+            |old: &Owner| old.id == owner.id || old.record.is_none() || owner.record.is_none();
+        let has_its_own = replaced.iter().any(|old| old.id == owner.id);
+        for old in replaced.iter().filter(|old| old.id != owner.id) {
+            let before = PermissionStore::read(cline)?.get(&old.id);
+            if is_version(old) && !has_its_own {
+                PermissionStore::edit(cline, &owner.id, |entry| *entry = before)?;
+            }
+            PermissionStore::edit(cline, &old.id, |entry| {
+                *entry = PluginPermissions::default()
+            })?;
+        }
+        if !granted.is_empty() {
+            PermissionStore::edit(cline, &owner.id, |entry| {
+                entry.grants.extend(granted.grants.iter().cloned());
+                for (name, needs) in &granted.servers {
+                    let grant = entry.servers.entry(name.clone()).or_default();
+                    grant.approved.extend(needs);
+                }
+            })?;
+        }
+        if installed.root.project.is_some() {
+            Candidate::of_install(installed).accept(cline)?;
+        }
+        for old in replaced {
+            match is_version(old) {
+                true => self.hand_over_servers(&old.path, installed),
+                false => self.remove_servers(&old.path),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Deletes a plugin's grants and data. This comes before the files are removed, so that a kill in
+/// between leaves no grant for a later plugin to find.
+pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
+    let key = Owner::of_install(&plugin.root, &plugin.path).id;
+    PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;
+    state::remove_data(cline, &key)
+}

@@ -1,0 +1,146 @@
+//! The installer's settings, and what all of its commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clinch_base::dirs::Dirs;
+use clinch_base::redact::{failure, redact};
+use clinch_base::{Error, ErrorKind};
+use clinch_sandbox::Grants;
+use clinch_sandbox::advice::quoted;
+use clinch_store::inventory;
+use clinch_store::inventory::{Installed, Root};
+use clinch_store::record::LockFile;
+use clinch_store::transaction::Transaction;
+
+use crate::request::PermissionRequest;
+use crate::result::Result;
+
+pub enum Progress {
+    /// A line that says what the installer is doing now.
+    Status(String),
+    Warning(Error),
+}
+
+/// Decides whether to grant what the named plugin asks for. An error stops the install.
+pub type OnRequest = Box<dyn Fn(&str, &PermissionRequest) -> Result<bool>>;
+
+pub struct Installer {
+    pub dirs: Dirs,
+    /// The project's folder, which is `--cwd` or else the current folder.
+    pub workspace: PathBuf,
+    /// Whether the user named the project, and so means its plugins rather than the global ones.
+    pub prefers_project: bool,
+    pub worker_binary: PathBuf,
+    pub allow_scripts: bool,
+    pub check: bool,
+    pub offline: bool,
+    /// These apply to lifecycle scripts and the load check, and are not stored.
+    pub grants: Grants,
+    pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    pub on_request: OnRequest,
+}
+
+impl Installer {
+    pub fn list(&self) -> Vec<Installed> {
+        inventory::list(&self.roots())
+    }
+
+    /// Finds the one plugin that goes by `name`.
+    pub fn find(&self, name: &str) -> Result<Installed> {
+        let all = self.list();
+        let mut in_project = all.clone();
+        in_project.retain(|plugin| self.prefers_project && plugin.root.project.is_some());
+        let found = inventory::find(&in_project, name).or_else(|_| inventory::find(&all, name));
+        let found = found.map_err(|error| Error::new(error.kind(), redact(&error.to_string())))?;
+        if let [plugin] = found.as_slice() {
+            return Ok((*plugin).clone());
+        }
+        let paths: Vec<_> = found
+            .iter()
+            .map(|plugin| plugin.path.display().to_string())
+            .collect();
+        Err(failure(format!(
+            "{name:?} names several plugins; pick the project's with --cwd, or give one of these paths:\n{}",
+            paths.join("\n")
+        )))
+    }
+
+    /// Finds an install and takes its folder's lock. It is found again under the lock, since
+    /// another process may have replaced it meanwhile.
+    pub(crate) fn lock_install(
+        &self,
+        name: &str,
+        if_hand_placed: &str,
+    ) -> Result<(Transaction, Installed)> {
+        let plugin = self.find(name)?;
+        if plugin.is_hand_placed {
+            return Err(failure(format!(
+                "{} was put there by hand, not installed; {if_hand_placed}",
+                plugin.path.display()
+            )));
+        }
+        let before = plugin.root.plugins();
+        let transaction = self.begin(&plugin.root)?;
+        // Taking the lock finishes a change that was cut short, which may move it to another folder.
+        let is_successor = |other: &Installed| {
+            other.name == plugin.name && before.iter().all(|earlier| earlier.path != other.path)
+        };
+        let found = self.find(name).or_else(|error| {
+            plugin
+                .root
+                .plugins()
+                .into_iter()
+                .find(is_successor)
+                .ok_or(error)
+        })?;
+        if found.root != plugin.root || found.is_hand_placed {
+            return Err(failure(format!(
+                "{name:?} was changed by another process; try again"
+            )));
+        }
+        Ok((transaction, found))
+    }
+
+    pub fn roots(&self) -> Vec<Root> {
+        Root::all(&self.dirs, &self.workspace)
+    }
+
+    /// As in Cline, a project's plugins are not looked for in the folders above the current one.
+    pub fn enclosing_project_advice(&self) -> Option<String> {
+        let mut folders = self.workspace.ancestors();
+        let project = folders.find(|folder| LockFile::path(folder).exists())?;
+        (project != self.workspace).then(|| {
+            let project = quoted(&project.to_string_lossy());
+            format!("for the plugins of the project above this folder, add --cwd {project}")
+        })
+    }
+
+    /// There is no project root in the home folder, where the project's plugins are the global
+    /// ones.
+    pub(crate) fn project_root(&self) -> Option<Root> {
+        self.roots().into_iter().find(|root| root.project.is_some())
+    }
+
+    pub(crate) fn begin(&self, root: &Root) -> Result<Transaction> {
+        let waiting = || {
+            self.warn(format!(
+                "waiting for another clinch to finish with {}",
+                root.path.display()
+            ))
+        };
+        Transaction::begin(root, waiting)
+    }
+
+    pub(crate) fn status(&self, text: String) {
+        (self.on_progress)(Progress::Status(text));
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        self.warn_of(Error::new(ErrorKind::Configuration, text));
+    }
+
+    pub(crate) fn warn_of(&self, warning: Error) {
+        (self.on_progress)(Progress::Warning(warning));
+    }
+}

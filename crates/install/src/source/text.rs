@@ -1,0 +1,21 @@
+//! Small questions about the text of a source.
+
+use clinch_base::redact::failure;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::result::Result;
+
+pub fn is_path(text: &str) -> bool {
+    text.starts_with(['.', '/']) || text.starts_with("~/") || text == "~"
+}
+
+/// The error does not quote the text, since a URL that fails to parse cannot be redacted.
+pub fn parse_url(text: &str) -> Result<Url> {
+    Url::parse(text).map_err(|error| failure(format!("the source is not a valid URL: {error}")))
+}
+
+pub fn file_name(url: &Url) -> String {
+    let last = url.path().rsplit('/').next().unwrap_or_default();
+    percent_decode_str(last).decode_utf8_lossy().into_owned()
+}
