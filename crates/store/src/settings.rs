@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{At, Replacement, read_text};
+use clinch_base::files::{At, Replacement};
 use clinch_base::{Error, json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,8 +25,7 @@ impl Settings {
     /// A damaged file is an error. Cline takes it for an empty one, which would run what the user
     /// has turned off.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = read_text(path)?.unwrap_or_default();
-        Self::of(path, &parse(path, &text)?)
+        Self::of(path, &read_fields(path)?)
     }
 
     /// A package that was disabled by its folder stays so once its entries can be found again.
@@ -45,13 +44,13 @@ impl Settings {
 }
 
 /// Takes `enabled` out of `disabledPlugins` and puts `disabled` in, as Cline keeps it: sorted, and
-/// absent when empty. Every other key stays, and so do comments.
+/// absent when empty. Every other key stays. Comments do not: Cline takes a file that has one for an
+/// empty file, and would go on running the plugin.
 pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> Result<(), Error> {
     let text = |entry: &PathBuf| entry.to_string_lossy().into_owned();
-    // This gives the file's new text, or `None` if nothing would change.
-    let edited = || -> Result<Option<String>, Error> {
-        let saved = read_text(path)?.unwrap_or_default();
-        let mut fields = parse(path, &saved)?;
+    // This gives the file's new fields, or `None` if nothing would change.
+    let edited = || -> Result<Option<Fields>, Error> {
+        let mut fields = read_fields(path)?;
         let before = Settings::of(path, &fields)?.disabled_plugins;
         let kept = before.iter().filter(|entry| !enabled.contains(entry));
         let after: BTreeSet<_> = kept.chain(disabled).map(text).collect();
@@ -62,7 +61,7 @@ pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> R
             true => fields.shift_remove(DISABLED_PLUGINS),
             false => fields.insert(DISABLED_PLUGINS.to_owned(), after.into_iter().collect()),
         };
-        Ok(Some(json::rewrite(&saved, &fields)))
+        Ok(Some(fields))
     };
     if edited()?.is_none() {
         return Ok(());
@@ -73,17 +72,11 @@ pub fn set_disabled(path: &Path, disabled: &[PathBuf], enabled: &[PathBuf]) -> R
         .and_then(|()| File::open(folder))
         .at(folder)?;
     lock.lock().at(folder)?;
-    edited()?.map_or(Ok(()), |text| Replacement::locked(path, &text)?.commit())
+    edited()?.map_or(Ok(()), |fields| Replacement::json(path, &fields)?.commit())
 }
 
-/// Returns a warning if the file has comments, since Cline then takes it for an empty one.
-pub fn cline_rejection(path: &Path) -> Option<Error> {
-    let cause = "Cline ignores this whole file, because it has comments; remove them, or Cline will run the plugins that it disables";
-    json::has_comments(&read_text(path).ok()??).then(|| Error::file(path, cause))
-}
-
-fn parse(path: &Path, text: &str) -> Result<Fields, Error> {
-    match json::parse_file(path, text)? {
+fn read_fields(path: &Path) -> Result<Fields, Error> {
+    match json::read_file(path)?.unwrap_or_default() {
         Value::Null => Ok(Fields::new()),
         Value::Object(fields) => Ok(fields),
         _ => Err(Error::file(

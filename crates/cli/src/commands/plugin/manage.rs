@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use clinch_install::provenance;
-use clinch_store::settings;
 use serde_json::json;
 
 use super::list;
@@ -40,9 +39,7 @@ pub fn uninstall(Args { name, store }: Args) -> ExitCode {
 pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
     store.run(async |installer| {
         let plugin = installer.set_enabled(&name, is_enabled).await?;
-        if let Some(rejection) = settings::cline_rejection(&installer.dirs.global_settings) {
-            report::warning(&rejection, false);
-        }
+        
         let verb = if is_enabled { "Enabled" } else { "Disabled" };
         list::print_one(
             installer,
