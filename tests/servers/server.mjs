@@ -115,11 +115,16 @@ certify(
   ...["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"],
   ...["-addext", `subjectAltName=IP:127.0.0.1,${hosts.map((host) => `DNS:${host}`)}`],
 );
-const identity = { key: fs.readFileSync("server.key"), cert: fs.readFileSync("server.pem") };
+certify("self-signed", "-addext", "subjectAltName=IP:127.0.0.1");
+const identity = (name) => ({
+  key: fs.readFileSync(`${name}.key`),
+  cert: fs.readFileSync(`${name}.pem`),
+});
 
 const ports = {
   http: await listen(http.createServer(handle)),
-  https: await listen(https.createServer(identity, handle)),
+  https: await listen(https.createServer(identity("server"), handle)),
+  selfSigned: await listen(https.createServer(identity("self-signed"), handle)),
   proxy: await listen(http.createServer(handle).on("connect", tunnel)),
   git: await listen(net.createServer(gitDaemon)),
 };

@@ -1,22 +1,22 @@
 //! What our HTTP clients have in common: certificates, the proxy and the rules for redirects.
 
 use std::error::Error as StdError;
-use std::path::{Path, PathBuf};
-use std::{env, fs, io, iter};
+use std::path::PathBuf;
+use std::{env, io, iter};
 
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
 use url::Url;
 
-use crate::Error;
-use crate::files::At;
 use crate::redact::failure;
+use crate::{Error, tls};
 
 pub const CERTIFICATE_ADVICE: &str = "to trust another authority, set NODE_EXTRA_CA_CERTS";
 
 /// The settings in `.npmrc` that concern connections.
 #[derive(Clone, Default)]
 pub struct Network {
-    pub ca_file: Option<PathBuf>,
+    /// Files of certificates to trust, besides the system's and `NODE_EXTRA_CA_CERTS`.
+    pub ca_files: Vec<PathBuf>,
     pub proxy: Option<String>,
     pub no_proxy: Option<String>,
     pub accept_any_certificate: bool,
@@ -27,22 +27,21 @@ pub struct Network {
 type UrlCheck = fn(&Url) -> Result<(), String>;
 
 impl Network {
-    fn ca_files(&self) -> impl Iterator<Item = PathBuf> {
-        let extra = env::var_os("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
-        self.ca_file
-            .clone()
-            .into_iter()
-            .chain(extra.map(PathBuf::from))
-    }
-
     /// Adds what every client has: our name and the certificates.
     pub fn prepare(&self, builder: ClientBuilder) -> Result<ClientBuilder, Error> {
         let mut builder = builder
             .user_agent(concat!("clinch/", env!("CARGO_PKG_VERSION")))
             .referer(false)
             .tls_danger_accept_invalid_certs(self.accept_any_certificate);
-        for file in self.ca_files() {
-            builder = builder.tls_certs_merge(certificates(&file)?);
+        let extra = env::var_os("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
+        let mut listed = Vec::new();
+        for file in self.ca_files.iter().chain(&extra.map(PathBuf::from)) {
+            listed.extend(tls::certificates(file)?);
+        }
+        if !listed.is_empty() && !self.accept_any_certificate {
+            let config = tls::trusting(listed)
+                .map_err(|error| failure(format!("cannot set up TLS: {error}")))?;
+            builder = builder.tls_backend_preconfigured(config);
         }
         Ok(builder)
     }
@@ -63,11 +62,6 @@ impl Network {
             .build()
             .map_err(|error| invalid("cannot set up TLS", error))
     }
-}
-
-pub fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
-    let certificates = Certificate::from_pem_bundle(&fs::read(file).at(file)?);
-    certificates.map_err(|error| invalid(&file.to_string_lossy(), error))
 }
 
 fn invalid(what: &str, error: reqwest::Error) -> Error {

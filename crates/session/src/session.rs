@@ -83,7 +83,11 @@ impl Session {
 
     /// Runs the plugins' cleanups, and ends their processes and whatever those started.
     pub async fn close(self) {
+        drop(self.plugin_tools);
         tokio::join!(self.plugins.close(), self.upstream.close());
+        // The host removes its folders and trims the cache as it goes.
+        let host = self.host;
+        blocking(move || drop(host)).await;
     }
 
     pub fn host(&self) -> &Host {

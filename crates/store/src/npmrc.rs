@@ -69,9 +69,10 @@ impl Npmrc {
     pub fn network(&self) -> Network {
         Network {
             check_redirect: None,
-            ca_file: self
-                .get("cafile")
-                .map(|path| expand_home(path.as_ref()).unwrap_or_else(|_| path.into())),
+            ca_files: Vec::from_iter(
+                self.get("cafile")
+                    .map(|path| expand_home(path.as_ref()).unwrap_or_else(|_| path.into())),
+            ),
             proxy: self.get("https-proxy").or_else(|| self.get("proxy")),
             no_proxy: self.get("noproxy"),
             accept_any_certificate: self.get("strict-ssl").is_some_and(|value| value == "false"),

@@ -232,6 +232,25 @@ fn gits_own_settings_name_a_proxy_and_a_certificate() {
 }
 
 #[test]
+fn a_self_signed_server_is_trusted_only_if_listed_and_only_by_its_name() {
+    let machine = Machine::new();
+    let server = &machine.server;
+    server.repository("o/r").commit(&plain("git@1.0.0"));
+    let url = format!("{}/git/o/r.git", server.self_signed);
+    let install = |url: &str, listed: &str| {
+        let args = format!("install {url} --no-check");
+        machine.plugin_with(&args, |it| it.env("GIT_SSL_CAINFO", server.path(listed)))
+    };
+    assert_contains(install(&url, "ca.pem").exits(1).stderr, "certificate");
+    let misnamed = url.replace("127.0.0.1", "localhost");
+    assert_contains(
+        install(&misnamed, "self-signed.pem").exits(1).stderr,
+        "not valid for name",
+    );
+    install(&url, "self-signed.pem").success();
+}
+
+#[test]
 fn a_page_that_is_not_a_git_servers_answer_is_not_retried() {
     let machine = Machine::new();
     machine

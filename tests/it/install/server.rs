@@ -38,6 +38,8 @@ pub struct Server {
     /// Origins, such as `http://127.0.0.1:1234`.
     pub http: String,
     pub https: String,
+    /// Its certificate is `self-signed.pem`, which is marked as an authority.
+    pub self_signed: String,
     pub proxy: String,
     pub daemon: String,
     child: Child,
@@ -64,6 +66,7 @@ impl Server {
         Self {
             http: origin("http", "http"),
             https: origin("https", "https"),
+            self_signed: origin("https", "selfSigned"),
             proxy: origin("http", "proxy"),
             daemon: origin("git", "git"),
             child,

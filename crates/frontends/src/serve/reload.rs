@@ -15,7 +15,7 @@ use clinch_session::Session;
 use clinch_store::watch::Watcher;
 
 use super::catalogue;
-use super::service::{Notice, Service};
+use super::service::{Notice, Service, with_tools_listed};
 
 /// The depth from a plugin folder down to where an install appears: `_installed/git/<host>`.
 const INSTALL_DEPTH: usize = 3;
@@ -57,7 +57,7 @@ impl Service {
     async fn reload(&self, loaded: impl Fn(&str)) {
         let old = self.session();
         let new = match old.renewed().await {
-            Ok(session) => Arc::new(session),
+            Ok(session) => with_tools_listed(session).await,
             Err(error) => return old.warn(error.followed_by("; nothing was reloaded")),
         };
         new.connect_servers().await;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use clinch_base::{Error, Event};
 use clinch_session::{Session, SessionConfig};
 use futures::future::join_all;
@@ -59,7 +60,7 @@ impl Service {
             listener(event);
         });
         Ok(Arc::new(Self {
-            session: RwLock::new(Arc::new(Session::start(config).await?)),
+            session: RwLock::new(with_tools_listed(Session::start(config).await?).await),
             retired: Mutex::default(),
             pending_calls: PendingCalls::default(),
             notices,
@@ -122,4 +123,14 @@ impl Service {
         // It fails only when no client is listening.
         let _ = self.notices.send(notice);
     }
+}
+
+/// The first listing of the built-in tools reads the skills from disk, so it is made off the thread
+/// that answers clients.
+pub(super) async fn with_tools_listed(session: Session) -> Arc<Session> {
+    blocking(move || {
+        session.all_tools();
+        Arc::new(session)
+    })
+    .await
 }

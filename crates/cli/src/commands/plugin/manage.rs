@@ -39,7 +39,7 @@ pub fn uninstall(Args { name, store }: Args) -> ExitCode {
 pub fn set_enabled(Args { name, store }: Args, is_enabled: bool) -> ExitCode {
     store.run(async |installer| {
         let plugin = installer.set_enabled(&name, is_enabled).await?;
-        
+
         let verb = if is_enabled { "Enabled" } else { "Disabled" };
         list::print_one(
             installer,

@@ -69,7 +69,9 @@ impl<'a> Remote<'a> {
             Some(object.peel_to_commit().ok()?.id())
         };
         let full_id = (target.commit.len() == 40).then_some(&target.commit);
-        if let Some(name) = target.name.as_ref().or(full_id) {
+        // libgit2 cannot make a shallow copy of a local repository.
+        let is_local = self.url.starts_with("file:");
+        if let Some(name) = target.name.as_ref().or(full_id).filter(|_| !is_local) {
             match self.download(&[name], 1) {
                 Ok(local) if let Some(commit) = find(&local) => return Ok((local, commit)),
                 Err(fault) if !matches!(fault, Fault::Lasting(_)) => {

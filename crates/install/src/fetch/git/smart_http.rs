@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::{env, mem};
 
 use bytes::{Buf, Bytes};
-use clinch_base::network::{Network, certificates};
+use clinch_base::network::Network;
 use clinch_base::redact::failure;
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -266,16 +266,14 @@ fn client(network: &Network, url: &Url) -> Result<Client> {
     let mut builder = client_builder()?;
     let ca_file = env::var_os("GIT_SSL_CAINFO").map(PathBuf::from);
     let ca_file = ca_file.or_else(|| config.get_path("http.sslCAInfo").ok());
-    if let Some(file) = ca_file.filter(|file| !file.as_os_str().is_empty()) {
-        builder = builder.tls_certs_merge(certificates(&file)?);
-    }
+    let ca_file = ca_file.filter(|file| !file.as_os_str().is_empty());
     let mut proxy = proxy(&config, url);
     // An empty setting turns off the proxy that the environment names.
     if proxy.take_if(|proxy| proxy.is_empty()).is_some() {
         builder = builder.no_proxy();
     }
     let network = Network {
-        ca_file: network.ca_file.clone(),
+        ca_files: network.ca_files.iter().cloned().chain(ca_file).collect(),
         proxy,
         ..Network::default()
     };
