@@ -216,7 +216,7 @@ impl Error {
         self
     }
 
-    /// Makes its paths relative to a folder that is about to go.
+    /// Makes the error's paths relative to `folder`, such as a temporary one that will be deleted.
     pub fn relative_to(mut self, folder: &Path) -> Self {
         let details = &mut *self.0;
         for folder in [folder.to_owned()].into_iter().chain(folder.canonicalize()) {

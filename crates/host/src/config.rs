@@ -110,8 +110,8 @@ pub struct Check {
     /// A throwaway folder to use in place of the user's store and settings. Without one, the
     /// plugin is taken to be installed, so its stored limits apply.
     pub store: Option<PathBuf>,
-    /// Where the owner's folder will be when the code that is compiled now is used. Without it,
-    /// nothing is cached.
+    /// Compiled code is cached under this path, where the plugin will be once it is installed. With
+    /// `None`, nothing is cached.
     pub cache_for: Option<RealPath>,
     /// Added to the plugin's `process.env`.
     pub variables: BTreeMap<String, String>,

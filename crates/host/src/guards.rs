@@ -27,7 +27,7 @@ fn refusal_without(host: &Host, failure: &Error, was_guard: bool) -> Option<Erro
     let entry = failure.plugin_path()?;
     let is_missing = !host.requires_trust() && !entry.exists();
     let identity = host.identify(entry);
-    // The text says nothing of a named plugin that is not there, or of one that is no longer trusted.
+    // Assume a guard if the plugin was one before, or if its source is missing or untrusted.
     let is_unknown = was_guard || is_missing || failure.kind() == ErrorKind::Untrusted;
     if identity.limits.fails_open() || !(is_unknown || reads_like_guard(entry, &identity.owner)) {
         return None;
@@ -53,13 +53,14 @@ pub fn refusal(identity: &Identity, error: Error) -> Error {
     ))
 }
 
-/// Whether the plugin's text names the hook, or else declares hooks and names none, as when a dependency has them.
+/// Returns whether the source mentions `beforeTool`, or declares `hooks` without naming any, as it
+/// does when a dependency supplies them.
 fn reads_like_guard(entry: &Path, owner: &Owner) -> bool {
     let texts: Vec<_> = match entry.is_file() {
         true => imports::reachable(entry)
             .map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned())
             .collect(),
-        // Its package is damaged, and any of what is left may tell.
+        // The entry file is missing, so the package's other files are searched.
         false => {
             let may_tell =
                 |file: &PathBuf| imports::is_code(file) || file.ends_with("package.json");

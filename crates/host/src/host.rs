@@ -95,7 +95,8 @@ impl Host {
         self.config.limits.or(none.unwrap_or_default())
     }
 
-    /// Decides whose an entry file is, and so which grants and limits it runs with.
+    /// Finds the install, package or loose file that owns an entry, and joins its stored grants and
+    /// limits with those of this run.
     pub fn identify(&self, entry: &Path) -> Identity {
         let owner = match &self.purpose {
             Purpose::Live => Owner::of(entry, &self.roots),

@@ -17,8 +17,8 @@ use crate::guards;
 use crate::host::Host;
 use crate::plugin::{Loaded, Plugin};
 
-/// Enough to hide plugins' waiting, and few enough that none runs out of time in the queue for
-/// the processor.
+/// This many plugins start at once. That overlaps their waits, without making any time out while it
+/// waits for a processor.
 const CONCURRENT_STARTS: usize = 16;
 
 /// End it with [`close`](Self::close): dropping it kills the processes without their cleanups.

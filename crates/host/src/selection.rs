@@ -17,7 +17,8 @@ pub struct Selection {
     pub entries: Vec<PathBuf>,
     /// The plugins that the user counts on, and that cannot be loaded.
     pub failures: Vec<Error>,
-    /// The project's plugins that the user has never trusted, so that none is a missing guard.
+    /// These project plugins were never trusted. Unlike `failures`, they never count as missing
+    /// guards.
     pub never_trusted: Vec<Error>,
 }
 

@@ -38,8 +38,8 @@ impl Advisor {
         }
     }
 
-    /// Whether a path is among some project's hooks or plugins. Cline's own folder has the same name
-    /// as a project's, and is not meant.
+    /// Returns whether a path is among a project's hooks or plugins. The user's Cline folder does
+    /// not count, although it is also named `.cline`.
     fn is_auto_run(&self, path: &Path) -> bool {
         !path.starts_with(&self.cline) && !path.ends_with(".git") && is_auto_run(path, true)
     }

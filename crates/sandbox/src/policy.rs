@@ -131,7 +131,7 @@ impl Policy {
                 .protected
                 .iter()
                 .filter(|protected| protected.starts_with(root) && ***protected != *root);
-            // A grant of a repository's own folder is not one of its hooks.
+            // A grant of a `.git` folder does not open the hooks and settings inside it.
             let project = root
                 .parent()
                 .filter(|_| root.ends_with(".git") && path != root)

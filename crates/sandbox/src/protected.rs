@@ -53,7 +53,8 @@ fn of_user(dirs: &Dirs, binary: &Path) -> Vec<(PathBuf, Content)> {
         .collect()
 }
 
-/// These name commands that run unconfined.
+/// Returns the user's MCP settings files, which are protected because their commands run
+/// unconfined.
 pub fn mcp_files(dirs: &Dirs) -> [PathBuf; 2] {
     [dirs.mcp_settings.clone(), dirs.user_mcp()]
 }
@@ -115,7 +116,7 @@ impl AutoRun {
                 let holds_it = inside.as_os_str().is_empty()
                     || is_whole
                         && (inside.starts_with("modules") || inside.starts_with("worktrees"));
-                // A branch may have any name.
+                // Names under `refs` and `logs` are skipped: a branch may be called `config`.
                 let mut names = inside
                     .iter()
                     .take_while(|it| *it != "refs" && *it != "logs");
@@ -143,7 +144,7 @@ pub fn in_project(folder: &Path) -> Vec<RealPath> {
         }
     }
     let real = paths.iter().map(|path| real_path(path));
-    // A policy is sent to the keeper as JSON.
+    // Paths that are not UTF-8 are dropped, since the policy is sent to the keeper as JSON.
     real.filter(|path| path.to_str().is_some()).collect()
 }
 

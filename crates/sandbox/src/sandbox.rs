@@ -216,7 +216,8 @@ impl Sandbox {
         policy.protected = paths;
     }
 
-    /// An unconfined process in the user's own home needs none.
+    /// Returns the shared scratch folder and git settings, making them at first use. An unconfined
+    /// process that uses the user's home gets `None`.
     fn scratch_for(&self, policy: &Policy) -> Option<&(TempDir, GitConfig)> {
         let make = || {
             let folder = tempfile::Builder::new()

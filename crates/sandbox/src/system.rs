@@ -27,7 +27,8 @@ const UNDER_USR: [&str; 8] = [
     "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share",
 ];
 
-/// How the readable names in `/etc` begin. The whole of it would give root `shadow` and the host's keys.
+/// A name in `/etc` is readable if it starts with one of these. Opening all of `/etc` would let a
+/// plugin that runs as root read `shadow` and the machine's keys.
 const UNDER_ETC: [&str; 32] = [
     "bash",
     "ca-certificates",
@@ -72,7 +73,8 @@ const CERTIFICATES: [&str; 6] = [
     "/etc/pki/tls/openssl.cnf",
 ];
 
-/// What is readable beside a `bin` folder on `PATH`. The rest may be `~/.cargo/credentials.toml`, or a project.
+/// These siblings of a `bin` folder on `PATH` are readable. Others stay closed, since they may hold
+/// a project or secrets such as `~/.cargo/credentials.toml`.
 const BESIDE_BIN: [&str; 11] = [
     "lib",
     "lib64",

@@ -41,7 +41,8 @@ impl Session {
         self.why_disabled_but_for(tool, None)
     }
 
-    /// How to enable the tool, if it is disabled. This passes over the policy that is stored under the name `ignored`.
+    /// If the tool is disabled, returns advice on how to enable it. The policy that is stored under
+    /// the name `ignored` is not considered.
     pub fn why_disabled_but_for(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
         let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
         if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
@@ -56,7 +57,8 @@ impl Session {
         Some(format!("`clinch tool reset {}` enables it", quoted(name)))
     }
 
-    /// A dependency's policy can only tighten the tool's.
+    /// Returns the tool's stored policy, or `Ask` if that is stored for any tool in its
+    /// `policyDependencies`.
     fn stored_policy(&self, tool: &Tool) -> Option<ToolPolicy> {
         let policies = self.policies.lock().unwrap();
         let mut bound = tool.binding_names().filter_map(|name| policies.get(name));

@@ -105,7 +105,8 @@ impl ToolCall<'_> {
         worker.call_with(self.phase(), request, options).await
     }
 
-    /// For a call from outside any agent, the worker makes all of it from the id.
+    /// Builds the context for a plugin's tool. Outside an agent's run, only the call's id is sent,
+    /// and the worker builds the rest.
     fn plugin_context(&self) -> Value {
         let Some(Turn { snapshot, .. }) = &self.caller.turn else {
             return self.id.as_str().into();
@@ -155,7 +156,7 @@ impl ToolCall<'_> {
 
     async fn run_built_in(&self, tool: BuiltIn, permit: Permit, on_update: OnUpdate) -> Outcome {
         let context = self.tool_context(Some(on_update));
-        // In an agent's turn, the calls before this one have run since it was prepared.
+        // In an agent's turn the work is prepared again, as earlier calls may have changed files.
         let work = match permit.prepared.filter(|_| self.caller.turn.is_none()) {
             Some(work) => work,
             None => tool.prepare(self.input().clone(), &context).await?,

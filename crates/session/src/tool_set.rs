@@ -10,7 +10,8 @@ use super::tool::Provider;
 use super::{Session, Tool};
 
 impl Session {
-    /// The tools that can be called. Of two with one name, the later is; disabled ones are not.
+    /// Returns the tools that can be called, leaving out disabled ones and those that another tool
+    /// of the same name hides.
     pub fn tools(&self) -> Vec<Tool> {
         let mut tools = self.all_tools();
         tools.retain(|tool| self.why_disabled(tool).is_none());

@@ -54,7 +54,7 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
     let mut result = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
     match outcome {
         Ok(output) => result["output"] = output,
-        // A guard that has broken down has not done what the test hopes to see.
+        // A guard that failed is reported as an error, so that a test cannot take it for a refusal.
         Err(error)
             if !has_run
                 && !matches!(error.kind(), ErrorKind::Refused | ErrorKind::NeedsApproval) =>

@@ -35,7 +35,8 @@ pub struct Harness<'a> {
     check: Check,
     config: HostConfig,
     slots: RefCell<Vec<Slot>>,
-    /// A session takes one before it starts, since many may be starting at once.
+    /// Enforces `MAX_SESSIONS`. A session takes a permit before it starts, since many may be
+    /// starting at once.
     seats: Arc<Semaphore>,
 }
 
@@ -54,7 +55,7 @@ struct Recorded {
     events: Vec<Value>,
     logs: Vec<Value>,
     updates: Vec<Value>,
-    /// What a session only warns of, and what should fail a test.
+    /// A session only warns of these errors, but the harness fails the test's call with the first.
     #[serde(skip)]
     faults: Vec<Error>,
 }

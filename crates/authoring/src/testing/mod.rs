@@ -34,7 +34,7 @@ pub struct Runner<'a> {
     pub isolation: &'a Isolation,
     /// A test runs if its full name has any of them in it.
     pub filters: &'a [String],
-    /// How long a file may go without a word.
+    /// A file is stopped if no test in it starts or finishes for this long.
     pub timeout: Duration,
     /// Applies to plugins, and not to test files.
     pub debugging: Option<Debugging>,
@@ -159,7 +159,7 @@ impl Runner<'_> {
             .await?;
         let (mut answering, mut since) = (FuturesUnordered::new(), Instant::now());
         loop {
-            // A question is no progress, or a test that polls could go on for ever.
+            // Harness requests do not restart the timeout, or a polling test could run for ever.
             let limit = self.timeout.saturating_sub(since.elapsed());
             if limit.is_zero() {
                 return Err(Error::new(ErrorKind::TimedOut, ""));

@@ -117,7 +117,7 @@ codes! {
 }
 
 impl Code {
-    /// Whether an error with this code says anything of Cline.
+    /// Returns whether an error with this code counts against the plugin loading in Cline.
     pub fn concerns_loading(self) -> bool {
         !matches!(
             self,

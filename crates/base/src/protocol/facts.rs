@@ -1,5 +1,5 @@
-//! What a worker reports of a plugin that is being validated. `src/worker/survey` and
-//! `runtime-js/host/examine.ts` are the other side.
+//! A worker reports these facts about a plugin that is being validated. They come from
+//! `crates/worker/src/survey` and `runtime-js/host/examine.ts`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -61,7 +61,7 @@ pub struct Finding {
     pub code: Code,
     pub message: String,
     pub help: String,
-    /// It need not stop the plugin from loading, whatever its code.
+    /// If set, the finding is a warning even if its code is an error, since the plugin may load.
     #[serde(default)]
     pub is_mild: bool,
     pub location: Option<Location>,
@@ -108,7 +108,7 @@ pub struct Exported {
     pub capabilities: Vec<String>,
     pub fields: Kinds,
     pub hooks: Kinds,
-    /// They are methods of a class, which Cline does not look for.
+    /// The hooks are inherited, as a class's methods are, so Cline would not find them.
     pub hooks_are_hidden: bool,
     pub is_disabled: bool,
 }
@@ -153,7 +153,7 @@ impl fmt::Display for ApiMethod {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Flaw {
-    /// It is of another library than classic zod 4.
+    /// The schema was made with a library other than classic zod 4.
     Library,
     /// It did not pass through `createTool`.
     Unwrapped,

@@ -52,8 +52,8 @@ pub enum Request<'a> {
         name: &'a str,
         payload: &'a Value,
     },
-    /// `onEvent`, with a payload whose snapshot lacks its messages. Without `history` it is answered
-    /// `false` by a worker that has not kept that `version` of them.
+    /// Runs `onEvent`. The run's messages are sent apart, in `history`, and the worker keeps them.
+    /// If `history` is absent and the worker lacks that `version`, it answers `false`.
     Event {
         payload: &'a Value,
         version: u64,

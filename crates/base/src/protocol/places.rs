@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::Location;
 use super::facts::{Mark, SourceFile, Survey};
 
-/// Some object in the source, as far as it has been found.
+/// Locates an object in the source. If the object was not found, `within` is `None` and `location`
+/// is the registering call or the export.
 #[derive(Clone)]
 pub struct Place<'a> {
     pub location: Location,
@@ -33,7 +34,7 @@ impl Survey {
     /// The object whose `key` is `name`, and which was registered by the call at `call`.
     pub fn object(&self, key: &str, name: &str, call: Option<&Location>) -> Place<'_> {
         let marks: Vec<_> = self.marks(key, Some(name)).collect();
-        // Of several, the one in the call comes first after its start.
+        // If several objects match, the first one at or after the call's line is chosen.
         let follows_call = |(file, mark): &&(&SourceFile, &Mark)| {
             call.is_some_and(|call| {
                 call.file == file.path && at(file, mark.span.start).line >= call.line

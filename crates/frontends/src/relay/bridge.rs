@@ -51,7 +51,7 @@ impl Bridge {
         let (send, report, denied) = (to_cline.clone(), to_user.clone(), denials.clone());
         let listener = move |event: Event| {
             match &event {
-                // Names like that are the protocol's own.
+                // A plugin may not emit `__cline*` events, which Cline's protocol reserves.
                 Event::Emitted { name, payload, .. } if !name.starts_with("__cline") => {
                     send(wire::event(name, payload.clone()));
                 }
@@ -197,7 +197,7 @@ impl Bridge {
             return Ok(Some(skip(&refusal)));
         }
         if !to.hook_name.is_empty() {
-            // Cline would only count it, and at five turn off the plugin with its guard.
+            // Only warn, since after five errors Cline disables the plugin and its guard.
             (self.to_user)(Event::Warning(error));
             return Ok(None);
         }
@@ -279,7 +279,8 @@ fn skip(refusal: &Error) -> Value {
     json!({ "skip": true, "reason": refusal.to_string() })
 }
 
-/// Its name is one that no other plugin will have, and so displace it by.
+/// Describes a placeholder for a guard that did not load. Its name is unique, so that no other
+/// plugin can replace it.
 fn stand_in(id: &str, entry: &Path) -> Value {
     json!({
         "pluginId": id,

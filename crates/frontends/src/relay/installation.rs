@@ -70,7 +70,8 @@ impl Installation {
         Self::write(&settings, folder.path().to_owned(), Some(folder))
     }
 
-    /// For other launchers. The same settings get the same folder.
+    /// Writes files that outlast this process, for `clinch cline --print-env`. The same settings
+    /// get the same folder.
     pub fn lasting(settings: &Settings) -> Result<Self, Error> {
         let hash = Sha256::digest(serde_json::to_vec(settings).unwrap_or_default());
         let folder = root(&settings.cline).join(format!("{hash:.16x}"));

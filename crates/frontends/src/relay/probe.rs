@@ -24,7 +24,8 @@ pub enum Support {
     Unknown,
 }
 
-/// A program that has passed is not tried again until its file changes.
+/// Tests whether this Cline loads plugins through the relay. A pass is remembered until the
+/// program's file changes.
 pub async fn support(program: &Path, cline: &Path) -> Support {
     let stamp = |path: &Path| {
         let it = path.metadata().ok()?;
@@ -44,7 +45,8 @@ pub async fn support(program: &Path, cline: &Path) -> Support {
     support
 }
 
-/// Has it list the tools of a home whose one plugin, like the relay, only leaves a mark.
+/// Runs `cline config tools` in a scratch home with a fake relay and a fake plugin. Each writes a
+/// marker file, which shows which of them Cline ran.
 async fn try_out(program: &Path) -> io::Result<Support> {
     let home = TempDir::with_prefix("clinch-")?;
     let at = |path: &str| home.path().join(path);

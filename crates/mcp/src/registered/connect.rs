@@ -1,5 +1,5 @@
-//! Makes servers for the client of what plugins register. The command in a plugin's settings entry
-//! is never run: Cline writes the bare one there.
+//! Turns the servers that plugins register into servers that the MCP client can connect to. The
+//! command in a plugin's settings entry is never run, since Cline writes it there unconfined.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -67,7 +67,7 @@ pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, E
         name: Some(plugin.plugin_name.clone()),
         phase: Phase::Setup,
     };
-    // Cline syncs what a session refuses to take.
+    // Cline may have written an entry with `${env:...}`, which a plugin's server may not use.
     if !server.transport.variables().is_empty() {
         return Err(error(
             &origin,
@@ -109,7 +109,8 @@ impl Registered {
                 // The client would expand a `${env:NAME}` that the plugin had put in it.
                 let launch = launch.replace('$', "\\u0024");
                 stdio.env.insert(LAUNCH_VARIABLE.to_owned(), launch);
-                // It would inherit these anyway. Named, their values are kept out of messages.
+                // The process inherits these variables anyway. Listing them here keeps their values
+                // out of messages.
                 for name in program.needs().variables {
                     let reference = format!("${{env:{name}}}");
                     let is_granted = !self.missing.variables.contains(&name) && !is_harmless(&name);

@@ -131,7 +131,8 @@ impl Program {
     }
 }
 
-/// The client would expand it, and send the plugin's server any variable that it liked.
+/// A plugin's remote server may not use `${env:...}`, because the MCP client would expand it and so
+/// send the server any of the user's variables.
 pub const HOLDS_VARIABLE: &str = "it holds `${env:...}`, which is only for your own servers";
 
 impl Endpoint {

@@ -10,9 +10,11 @@ use crate::settings::URL_KEYS;
 
 pub type Servers = Map<String, Value>;
 
-/// In `metadata`: `disabled` is the plugin's doing and not the user's, so it goes when that is enabled.
+/// This `metadata` key marks an entry that was disabled along with its plugin, so that enabling the
+/// plugin enables the entry again.
 const PAUSED: &str = "disabledWithPlugin";
-/// What is left of a flat entry would contradict its `transport`.
+/// A flat entry has these keys at its top level. They are removed when `transport` is set, since
+/// they would contradict it.
 const FLAT: [&str; 7] = [
     "args",
     "command",
@@ -31,7 +33,7 @@ pub fn plugin_path(entry: &Value) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-/// `plugin` is the folder or the file of one.
+/// Returns whether the entry was written for the plugin whose folder or file is `plugin`.
 pub fn belongs_to(entry: &Value, plugin: &Path) -> bool {
     plugin_path(entry)
         .is_some_and(|path| path.is_absolute() && real_path(&path).starts_with(real_path(plugin)))

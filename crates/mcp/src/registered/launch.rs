@@ -178,7 +178,7 @@ impl Launch {
     }
 }
 
-/// Whether a grant would make a difference now.
+/// Returns whether any variable that the server lacks a grant for is set and not empty.
 pub(super) fn is_withheld(missing: &Needs) -> bool {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     missing.variables.iter().any(is_set)

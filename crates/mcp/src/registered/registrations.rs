@@ -24,7 +24,7 @@ pub struct Registered {
     /// The plugin's entry file and exported name.
     pub origin: Origin,
     pub grant: ServerGrant,
-    /// What it is declared with, and has no grant for.
+    /// The declaration needs these URLs and variables, which have not been granted.
     pub missing: Needs,
 }
 

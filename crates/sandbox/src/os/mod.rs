@@ -1,4 +1,5 @@
-//! All that is particular to one operating system. Only the keeper uses it.
+//! This module holds all that is particular to one operating system. Only the keeper uses it, apart
+//! from `landlock_abi`, which `doctor` reports.
 
 #[cfg(target_os = "linux")]
 mod linux;

@@ -17,7 +17,7 @@ use crate::policy::is_within;
 enum Mount {
     ReadOnly,
     Writable,
-    /// A mount point cannot be renamed, which would take what is protected in it out of the way.
+    /// The folder is mounted on itself, so that it cannot be renamed to move a protected path.
     Pinned,
 }
 

@@ -16,7 +16,8 @@ use crate::Policy;
 /// The part of a socket's type that is not flags.
 const TYPE: SeccompCmpOp = MaskedEq(0xf);
 
-/// A call is refused if all of one of its rules' conditions hold: on an argument, by its index.
+/// A rule refuses a system call if all its conditions hold. Each condition is an argument's index,
+/// a comparison and a value.
 type Rule = Vec<(u8, SeccompCmpOp, c_int)>;
 
 pub fn restrict(policy: &Policy, abi: ABI) -> Result<(), Box<dyn Error>> {
@@ -85,10 +86,10 @@ fn refused(policy: &Policy, abi: ABI) -> Vec<(i64, Vec<Rule>)> {
 
     let mut pairs = vec![vec![(0, Ne, libc::AF_UNIX)]];
     if !has_unix_rules {
-        // One of a pair of these can still send to any path.
+        // A datagram socket from `socketpair` can still send to any Unix socket's path.
         pairs.extend([libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| vec![(1, TYPE, kind)]));
     }
-    // It connects without `connect`.
+    // TCP Fast Open connects without calling `connect`, and so gets around Landlock.
     let fast_open = |index| {
         vec![vec![(
             index,
@@ -123,7 +124,7 @@ fn refused(policy: &Policy, abi: ABI) -> Vec<(i64, Vec<Rule>)> {
         libc::SYS_semtimedop,
         libc::SYS_semctl,
     ];
-    // It takes a port without `bind`.
+    // `listen` on an unbound socket takes a port without calling `bind`.
     if !hosts.is_empty() && !policy.grants.hosts().any(|host| host.is_local()) {
         always.push(libc::SYS_listen);
     }
