@@ -166,7 +166,7 @@ fn the_scan_names_every_file_that_the_loader_runs() {
     let loaded: Vec<Vec<PathBuf>> = serde_json::from_str(&output).unwrap();
 
     for (entry, ran) in entries.iter().zip(&loaded) {
-        let scanned: BTreeSet<_> = imports::files(entry).into_iter().collect();
+        let scanned: BTreeSet<_> = imports::Scan::of(entry).files.into_iter().collect();
         let text = std::fs::read_to_string(entry).unwrap();
         for file in ran {
             assert!(

@@ -75,6 +75,9 @@ function streamable({ request, response, reply, body }, quirks) {
     known.receive(message);
     return reply(202);
   }
+  if (quirks.includes("pingless") && message.method === "ping") {
+    return reply(400, { error: "unknown method" });
+  }
   if (quirks.includes("objecting") && message.method === "tools/call") {
     // The call takes effect, and is then refused in words that could be about the MCP session.
     known.receive(message, () => {});

@@ -23,7 +23,9 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(plugin: Identity) -> Self {
-        let Scan { mut files, digest } = Scan::of(&plugin.entry);
+        let Scan {
+            mut files, digest, ..
+        } = Scan::of(&plugin.entry);
         if plugin.owner.path.is_dir() {
             let manifests = ["package.json", "package-lock.json", RECORD_FILE];
             files.extend(manifests.map(|name| plugin.owner.path.join(name)));

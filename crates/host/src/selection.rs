@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clinch_base::Error;
-use clinch_base::files::{RealPath, real_path};
+use clinch_base::files::real_path;
 use clinch_store::discovery::{self, Found};
 use clinch_store::inventory::{self, Root};
 use clinch_store::owner::Owner;
@@ -38,7 +38,8 @@ impl Host {
     /// The user's trust in each of these entry files, whoever found them. Whatever is not known to
     /// be the user's own needs trust.
     pub fn trust_in(&self, entries: &[PathBuf]) -> Vec<Trust> {
-        let global = || self.roots_by_scope().1.iter().map(|root| &root.path);
+        let (project, global) = self.roots_by_scope();
+        let global = || global.iter().map(|root| &root.path);
         // A link among the global plugins may lead out of their folders.
         let found = discovery::all(global()).entries;
         let own: HashSet<_> = global().chain(&found).map(|path| real_path(path)).collect();
@@ -49,15 +50,19 @@ impl Host {
                 by_entry.entry(real_path(entry)).or_insert(plugin);
             }
         }
-        let trust_in = |entry: RealPath| match by_entry.get(&entry) {
-            _ if entry.ancestors().any(|path| own.contains(path)) => Trust::Trusted,
-            Some(plugin) => plugin.trust(&self.permissions),
-            None => Trust::Unknown,
+        let trust_in = |entry: &PathBuf| {
+            let real = real_path(entry);
+            // A project cannot borrow the user's trust by linking to a plugin of theirs.
+            let is_in_project = project.iter().any(|root| entry.starts_with(&root.path));
+            match by_entry.get(&real) {
+                _ if !is_in_project && real.ancestors().any(|path| own.contains(path)) => {
+                    Trust::Trusted
+                }
+                Some(plugin) => plugin.trust(&self.permissions),
+                None => Trust::Unknown,
+            }
         };
-        entries
-            .iter()
-            .map(|entry| trust_in(real_path(entry)))
-            .collect()
+        entries.iter().map(trust_in).collect()
     }
 
     /// The folders that plugins are found in.

@@ -63,7 +63,7 @@ impl Host {
             );
             spec.grants = plugin.grants.clone();
             spec.memory_mib = Some(plugin.limits.memory_mib());
-            spec.code = plugin.owner.code(&entry, &scan.files, &host.sandbox.home);
+            spec.code = plugin.owner.code(&entry, &scan.nearby, &host.sandbox.home);
             spec.private.extend(cache);
             if matches!(host.purpose, Purpose::Live) {
                 spec.data = host.state.data_folder(&plugin.owner.id);
@@ -84,9 +84,10 @@ impl Host {
             spec.variables.push(("PWD".into(), pwd.into()));
             spec.grants = server.grants;
             spec.memory_mib = Some(plugin.limits.memory_mib());
-            spec.code = plugin
-                .owner
-                .code(&entry, &imports::files(&entry), &host.sandbox.home);
+            spec.code =
+                plugin
+                    .owner
+                    .code(&entry, &imports::nearby_files(&entry), &host.sandbox.home);
             spec.data = server.data;
             spec.withheld = server.withheld;
             spec

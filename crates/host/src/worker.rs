@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -136,10 +137,12 @@ impl Worker {
         phase: &Phase,
     ) -> Result<Option<(WorkerProcess, Contributions)>, Error> {
         // A new process reads the files again, and a `git pull` may have changed them.
-        let (host, entries) = (self.host.clone(), [self.entry().to_owned()]);
-        if host.requires_trust()
-            && blocking(move || host.trust_in(&entries)).await != [Trust::Trusted]
-        {
+        let (host, identity) = (self.host.clone(), self.identity.clone());
+        let is_trusted = move || {
+            let is_same_plugin = host.identify(&identity.entry).owner.id == identity.owner.id;
+            is_same_plugin && host.trust_in(slice::from_ref(&identity.entry)) == [Trust::Trusted]
+        };
+        if self.host.requires_trust() && !blocking(is_trusted).await {
             let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
             return Err(
                 Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load))

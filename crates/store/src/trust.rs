@@ -104,7 +104,7 @@ impl Candidate {
         let own = &self.owner.files;
         let is_package = own.join("package.json").is_file();
         let (mut imported, mut scans) = (BTreeSet::new(), BTreeSet::new());
-        for Scan { files, digest } in self.entries.iter().map(|entry| Scan::of(entry)) {
+        for Scan { files, digest, .. } in self.entries.iter().map(|entry| Scan::of(entry)) {
             let real = files.iter().filter_map(|file| file.canonicalize().ok());
             let outside: Vec<_> = real.filter(|file| !file.starts_with(own)).collect();
             // A package that stays within its folder has its links and manifests in there too.

@@ -36,8 +36,12 @@ export function extendRequire(Module: ModuleClass): void {
   Module._findPath = (request, folders, isMain, referrer) => {
     const isOwnPath =
       /^(\.\.?$|\.{0,2}\/)/.test(request) && referrer && op_clinch_is_lenient(referrer);
-    const found = isOwnPath && folders?.[0] && op_clinch_require_path(request, folders[0]);
-    return found || findPath(request, folders, isMain, referrer);
+    if (!isOwnPath) return findPath(request, folders, isMain, referrer);
+    for (const folder of folders?.length ? folders : ["/"]) {
+      const found = op_clinch_require_path(request, folder);
+      if (found) return found;
+    }
+    return false;
   };
 
   Module._resolveFilename = (request, parent, isMain, options) => {

@@ -131,7 +131,7 @@ impl PackedPlugin {
 
         let mut files = owner.imported(
             file,
-            &imports::files(file),
+            &imports::nearby_files(file),
             &env::home_dir().unwrap_or_default(),
         );
         files.push(real_path(file));

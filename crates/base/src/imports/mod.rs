@@ -32,6 +32,8 @@ const MAX_BYTES: u64 = 256 << 20;
 pub struct Scan {
     /// The entry as it was given, and then the real paths of the code and JSON that it reaches.
     pub files: Vec<PathBuf>,
+    /// The same without what it reaches only by an absolute path, as [`nearby_files`] gives.
+    pub nearby: Vec<PathBuf>,
     /// A hash of the code, of where each of its imports leads, and of which files are ES modules.
     /// It stays the same when the files are moved together.
     pub digest: String,
@@ -44,31 +46,43 @@ impl Scan {
             hasher.update(bytes.len().to_le_bytes());
             hasher.update(bytes);
         };
-        let scanner = Scanner::new();
-        for module in scanner.clone().walk(entry) {
+        let (scanner, mut has_absolute) = (Scanner::new(), false);
+        for module in scanner.clone().walk(entry, |_| true) {
             hash(&module.code);
             hash(&[scanner.is_esm(&module.real).into()]);
             for (specifier, target) in &module.imports {
+                has_absolute |= is_absolute(specifier);
                 hash(specifier.as_bytes());
                 hash(files::relative(&module.real, target).as_os_str().as_bytes());
             }
             files.push(module.path);
         }
         Self {
+            nearby: if has_absolute {
+                nearby_files(entry)
+            } else {
+                files.clone()
+            },
             files,
             digest: format!("{:x}", hasher.finalize()),
         }
     }
 }
 
-/// As [`Scan::files`], for a caller with no use for the digest.
-pub fn files(entry: &Path) -> Vec<PathBuf> {
-    reachable(entry).map(|(file, _)| file).collect()
+/// The entry, and the files that it reaches without an absolute path. Only these may become
+/// readable by being imported, or a plugin could name any source file on the machine.
+pub fn nearby_files(entry: &Path) -> Vec<PathBuf> {
+    let modules = Scanner::new().walk(entry, |specifier| !is_absolute(specifier));
+    modules.map(|module| module.path).collect()
+}
+
+fn is_absolute(specifier: &str) -> bool {
+    specifier.starts_with('/') || specifier.starts_with("file:")
 }
 
 /// As [`Scan::files`], with the contents of those that are not JSON.
 pub fn reachable(entry: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> + use<> {
-    let modules = Scanner::new().walk(entry);
+    let modules = Scanner::new().walk(entry, |_| true);
     modules.map(|module| (module.path, module.code))
 }
 
@@ -132,7 +146,7 @@ impl Scanner {
         }
     }
 
-    fn walk(self, entry: &Path) -> impl Iterator<Item = Module> + use<> {
+    fn walk(self, entry: &Path, follows: fn(&str) -> bool) -> impl Iterator<Item = Module> + use<> {
         let mut queue = vec![entry.to_owned()];
         let mut seen = BTreeSet::from([self.real(entry)]);
         let mut budget = MAX_BYTES;
@@ -141,7 +155,8 @@ impl Scanner {
             let real = self.real(&path);
             let code = read_code(&real, &mut budget).unwrap_or_default();
             let imports = self.imports(&real, &code);
-            let targets = imports.iter().map(|(_, target)| target.clone());
+            let followed = imports.iter().filter(|(specifier, _)| follows(specifier));
+            let targets = followed.map(|(_, target)| target.clone());
             queue.extend(targets.filter(|it| seen.len() < MAX_FILES && seen.insert(it.clone())));
             Some(Module {
                 path,
@@ -163,8 +178,8 @@ impl Scanner {
         });
         for (specifier, usage) in specifiers(code) {
             if is_path(specifier) {
-                // `require` runs a file whatever it is called, but a mere mention may be of data.
-                let counts = |it: &PathBuf| usage != Usage::Mention || is_code(it) || is_json(it);
+                let counts =
+                    |it: &PathBuf| usage != Usage::Mention || may_be_run(specifier, file, it);
                 let targets = self.targets(specifier, usage, &referrer).filter(counts);
                 imports.extend(targets.map(|target| (specifier.to_owned(), target)));
             } else if !is_built_in(specifier)
@@ -209,6 +224,18 @@ impl Scanner {
     }
 }
 
+/// Whether a path that is merely mentioned may be of code. A folder above the file, as in
+/// `new URL("../../", import.meta.url)`, does not stand for the `main` of the project there.
+fn may_be_run(specifier: &str, file: &Path, target: &Path) -> bool {
+    let is_above = specifier
+        .split('/')
+        .all(|name| matches!(name, "" | "." | ".."));
+    let is_index = || {
+        target.with_extension("") == files::absolute(&file.with_file_name(specifier)).join("index")
+    };
+    (is_code(target) || is_json(target)) && (!is_above || is_index())
+}
+
 fn is_built_in(specifier: &str) -> bool {
     specifier.starts_with("node:") || host_module(specifier).is_some()
 }
@@ -217,7 +244,8 @@ fn is_built_in(specifier: &str) -> bool {
 fn may_lead_into(package: &PackageJson, specifier: &str) -> bool {
     let subpath = (package.name.as_ref()).and_then(|name| specifier.strip_prefix(name));
     let is_own_name = subpath.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-    specifier.starts_with('#') || is_own_name && package.exports.is_some()
+    specifier.starts_with('#') && package.imports.is_some()
+        || is_own_name && package.exports.is_some()
 }
 
 fn read_code(file: &Path, budget: &mut u64) -> Option<Vec<u8>> {

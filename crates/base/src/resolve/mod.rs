@@ -26,7 +26,7 @@ use url::Url;
 
 pub use self::packages::{Packages, is_declared_esm, packages};
 pub use self::real_paths::RealPaths;
-use crate::files::{absolute, contained};
+use crate::files::absolute;
 
 // "Byonm" is Deno's "bring your own node_modules": Node's plain walk up the folders.
 pub type InNpm = ByonmInNpmPackageChecker;
@@ -148,7 +148,7 @@ impl Resolver {
         }
         let package = self.packages.load_package_json(&path.join("package.json"));
         let main = match package.ok().flatten().and_then(|it| it.main.clone()) {
-            Some(main) => absolute(&path.join(contained(Path::new(&main))?)),
+            Some(main) => absolute(&path.join(main)),
             None => return as_index(&path),
         };
         let by_main = (main != path).then(|| as_file(&main).or_else(|| as_index(&main)));

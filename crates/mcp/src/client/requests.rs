@@ -30,7 +30,7 @@ const MAX_TOOLS: usize = 10_000;
 const CONTINUATION_DELAY: Duration = Duration::from_millis(100);
 /// A session this young is taken to be alive until its first call, so one-off calls need no ping.
 const NEW_SESSION: Duration = Duration::from_secs(5);
-const PING_TIMEOUT: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A request that has been sent. Dropping it before the answer comes cancels the request.
 struct Pending<'a> {
@@ -47,7 +47,6 @@ impl Connection {
             if let Some(listing) = listing.as_ref().filter(|kept| kept.changes == changes) {
                 return Ok(listing.tools.clone());
             }
-            self.confirm_session().await?;
             let tools = self.usable(self.list().await?);
             Ok(listing.insert(ToolList { tools, changes }).tools.clone())
         })
@@ -141,23 +140,29 @@ impl Connection {
         .await
     }
 
-    /// Pings the server, to learn of an expired session before a request that cannot be repeated.
+    /// Learns of an expired session before a request that cannot be repeated.
     ///
     /// Many servers answer 400 for a session that they have forgotten. From a call that status
     /// would not prove that the tool did not run.
     async fn confirm_session(&self) -> Result<(), Fault> {
         let is_new = !self.was_called.load(Relaxed) && self.opened.elapsed() < NEW_SESSION;
-        if is_new || !self.shared.has_session_id.load(Relaxed) || self.ignores_pings.load(Relaxed) {
+        if is_new || !self.shared.has_session_id.load(Relaxed) {
             return Ok(());
         }
-        let ping = ClientRequest::PingRequest(PingRequest::default());
-        match timeout(PING_TIMEOUT, self.request(ping, None)).await {
-            Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
-            // Any other fault is left for the request itself to meet.
-            Ok(_) => {}
-            Err(_) => self.ignores_pings.store(true, Relaxed),
+        let probe = |request| timeout(PROBE_TIMEOUT, self.request(request, None));
+        if !self.fails_pings.load(Relaxed) {
+            match probe(ClientRequest::PingRequest(PingRequest::default())).await {
+                Ok(Ok(_)) => return Ok(()),
+                Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
+                _ => self.fails_pings.store(true, Relaxed),
+            }
         }
-        Ok(())
+        // A ping may fail only because the server lacks it, but every server lists its tools.
+        match probe(ListToolsRequest::with_param(PaginatedRequestParams::default()).into()).await {
+            Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => Err(fault),
+            // Any other fault is left for the request itself to meet.
+            _ => Ok(()),
+        }
     }
 
     fn answer(&self, request: &Value) -> Result<Value, Fault> {

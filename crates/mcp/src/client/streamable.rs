@@ -108,13 +108,13 @@ async fn rpc_error_or_status(response: Response) -> Fault {
 /// Whether a failed request shows that its session is gone. In the specification only 404 does.
 ///
 /// Servers that follow the official SDKs' examples answer 400 instead, but a call that has run can
-/// get a 400 too. So that status counts only for a ping, which has no arguments to be wrong.
+/// get a 400 too. So that status counts only for listing tools, which is safe to repeat.
 fn means_expiry(status: StatusCode, fault: &Fault, request: Option<&ClientRequest>) -> bool {
-    let is_ping = matches!(request, Some(ClientRequest::PingRequest(_)));
+    let is_listing = matches!(request, Some(ClientRequest::ListToolsRequest(_)));
     let is_unsupported =
         matches!(fault, Fault::Rpc(error) if error.code == ErrorCode::METHOD_NOT_FOUND);
     status == StatusCode::NOT_FOUND
-        || status == StatusCode::BAD_REQUEST && is_ping && !is_unsupported
+        || status == StatusCode::BAD_REQUEST && is_listing && !is_unsupported
 }
 
 impl StreamableHttpClient for Http {

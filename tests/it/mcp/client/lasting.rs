@@ -181,6 +181,21 @@ fn a_session_that_is_refused_with_400_is_renewed_and_deleted_at_the_end() {
 }
 
 #[test]
+fn a_server_that_refuses_pings_keeps_its_session_until_it_forgets_it() {
+    let sandbox = Sandbox::new();
+    let hosts = Hosts::mock(&sandbox);
+    configure(&sandbox, json!({ "s": hosts.http("pingless+400") }));
+    let mut served = Served::start(&sandbox);
+    for _ in 0..3 {
+        assert_eq!(served.call("s__echo"), "{}");
+    }
+    assert_eq!(logged(&sandbox, "initialize"), 1);
+    hosts.forget("sessions");
+    assert_eq!(served.call("s__echo"), "{}");
+    assert_eq!(logged(&sandbox, "initialize"), 2);
+}
+
+#[test]
 fn a_call_that_is_answered_with_400_is_never_sent_again() {
     for (transport, quirks) in [
         ("sse", "objecting"),

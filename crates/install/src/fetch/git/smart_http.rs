@@ -266,7 +266,7 @@ fn client(network: &Network, url: &Url) -> Result<Client> {
     let mut builder = client_builder()?;
     let ca_file = env::var_os("GIT_SSL_CAINFO").map(PathBuf::from);
     let ca_file = ca_file.or_else(|| config.get_path("http.sslCAInfo").ok());
-    let ca_file = ca_file.filter(|file| !file.as_os_str().is_empty());
+    let ca_file = ca_file.filter(|file| url.scheme() == "https" && !file.as_os_str().is_empty());
     let mut proxy = proxy(&config, url);
     // An empty setting turns off the proxy that the environment names.
     if proxy.take_if(|proxy| proxy.is_empty()).is_some() {
