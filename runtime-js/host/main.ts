@@ -5,7 +5,7 @@ import { internals } from "ext:core/mod.js";
 import { op_clinch_note_spawn } from "ext:core/ops";
 import { requireHostModule } from "./modules/builtins.ts";
 import { compileCommonJs, extendRequire } from "./modules/require.ts";
-import { evalScript, prepareNode } from "./node.ts";
+import { evalScript, prepareNode } from "./node-command.ts";
 import { serve } from "./serve.ts";
 
 /**

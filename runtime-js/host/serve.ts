@@ -5,7 +5,7 @@ import { HostedAgent } from "./agent/agent.ts";
 import { Examiner } from "./examine.ts";
 import { CallError, failureOf, messageOf } from "./failure.ts";
 import { mailbox } from "./mailbox.ts";
-import { hideBrowserGlobals } from "./node.ts";
+import { hideBrowserGlobals } from "./node-command.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
 import { type Call, type CallContext, notify, receive, send } from "./wire.ts";

@@ -18,7 +18,11 @@ use crate::identity::Identity;
 const MAX_FILES: usize = 1000;
 
 /// The refusal for every tool call, if the plugin that did not load may be a guard.
-pub async fn missing(host: &Arc<Host>, failure: &Error, was_guard: bool) -> Option<Error> {
+pub async fn refusal_if_missing(
+    host: &Arc<Host>,
+    failure: &Error,
+    was_guard: bool,
+) -> Option<Error> {
     let (host, failure) = (host.clone(), failure.clone());
     blocking(move || refusal_without(&host, &failure, was_guard)).await
 }
@@ -37,7 +41,7 @@ fn refusal_without(host: &Host, failure: &Error, was_guard: bool) -> Option<Erro
     let (setting, remedy) = match failure.kind() {
         ErrorKind::Untrusted => (String::new(), "trust"),
         _ if is_missing => (String::new(), "correct"),
-        _ => (format!("; {}", setting(&identity)), "correct"),
+        _ => (format!("; {}", fail_open_hint(&identity)), "correct"),
     };
     let help = format!(
         "{remedy} the plugin, or leave it out: disable it, or name the others with --plugin"
@@ -47,7 +51,7 @@ fn refusal_without(host: &Host, failure: &Error, was_guard: bool) -> Option<Erro
 
 /// The refusal for a call whose guard has failed with this error.
 pub fn refusal(identity: &Identity, error: Error) -> Error {
-    let setting = setting(identity);
+    let setting = fail_open_hint(identity);
     error.followed_by(&format!(
         "; a guard that fails refuses the call, and {setting}"
     ))
@@ -83,7 +87,7 @@ fn reads_like_guard(entry: &Path, owner: &Owner) -> bool {
             && !Hook::ALL.into_iter().any(|hook| has(hook.name()))
 }
 
-fn setting(identity: &Identity) -> String {
+fn fail_open_hint(identity: &Identity) -> String {
     format!(
         "`clinch plugin limit {} --guard open` lets calls through instead",
         identity.owner.argument()

@@ -167,7 +167,8 @@ impl PluginSet {
             let former = former.find(|entry| failure.plugin_path() == Some(entry));
             self.guards.extend(former.cloned());
             if self.missing_guard.is_none() {
-                self.missing_guard = guards::missing(host, failure, former.is_some()).await;
+                self.missing_guard =
+                    guards::refusal_if_missing(host, failure, former.is_some()).await;
             }
         }
     }

@@ -87,7 +87,7 @@ impl Access {
 
 impl Policy {
     /// The folders that it may write and that others use.
-    pub fn shared(&self) -> impl Iterator<Item = &Path> {
+    pub fn shared_writable(&self) -> impl Iterator<Item = &Path> {
         self.workspace
             .as_deref()
             .into_iter()
@@ -117,15 +117,15 @@ impl Policy {
         }
     }
 
-    /// With `is_whole`, the write affects all that is inside the path too, as a rename does.
-    pub fn writing(&self, path: &RealPath, is_whole: bool) -> Verdict {
+    /// With `affects_contents`, the write affects all that is inside the path too, as a rename does.
+    pub fn writing(&self, path: &RealPath, affects_contents: bool) -> Verdict {
         if self.is_private(path) {
             return Verdict::Allowed;
         }
         let path: &Path = path;
         let is_open = |root: &Path| {
             let is_hit = |protected: &RealPath| {
-                path.starts_with(protected) || is_whole && protected.starts_with(path)
+                path.starts_with(protected) || affects_contents && protected.starts_with(path)
             };
             let mut inside = self
                 .protected
@@ -139,14 +139,14 @@ impl Policy {
             path.starts_with(root)
                 && path
                     .strip_prefix(project)
-                    .is_ok_and(|rest| !is_auto_run(rest, is_whole))
+                    .is_ok_and(|rest| !is_auto_run(rest, affects_contents))
                 && !inside.any(is_hit)
         };
         if self.workspace.as_deref().is_some_and(is_open) {
             Verdict::Allowed
         } else if self.grants.is_all() || self.grants.writable().any(is_open) {
             Verdict::Granted
-        } else if is_within(path, self.shared()) {
+        } else if is_within(path, self.shared_writable()) {
             Verdict::Protected
         } else {
             Verdict::Denied

@@ -87,8 +87,8 @@ impl UserPaths {
 }
 
 /// Whether git or Cline would run what is written at a path, in a project at any depth. With
-/// `is_whole`, the write affects all that is inside the path too, as a rename does.
-pub fn is_auto_run(path: &Path, is_whole: bool) -> bool {
+/// `affects_contents`, the write affects all that is inside the path too, as a rename does.
+pub fn is_auto_run(path: &Path, affects_contents: bool) -> bool {
     // Some file systems ignore case.
     let path = PathBuf::from(path.to_string_lossy().to_lowercase());
     let mut names = path.iter();
@@ -97,7 +97,10 @@ pub fn is_auto_run(path: &Path, is_whole: bool) -> bool {
         if names.next().is_none() {
             return false;
         }
-        if IN_PROJECT.iter().any(|rule| rule.matches(rest, is_whole)) {
+        if IN_PROJECT
+            .iter()
+            .any(|rule| rule.matches(rest, affects_contents))
+        {
             return true;
         }
     }
@@ -105,16 +108,16 @@ pub fn is_auto_run(path: &Path, is_whole: bool) -> bool {
 
 impl AutoRun {
     /// `path` is relative to the top of a project.
-    fn matches(self, path: &Path, is_whole: bool) -> bool {
+    fn matches(self, path: &Path, affects_contents: bool) -> bool {
         match (self, path.strip_prefix(".git")) {
             (Self::Folder(folder), _) => {
-                path.starts_with(folder) || is_whole && Path::new(folder).starts_with(path)
+                path.starts_with(folder) || affects_contents && Path::new(folder).starts_with(path)
             }
             (_, Err(_)) => false,
             (Self::GitFolder(name) | Self::GitFile(name), Ok(inside)) => {
                 // `.git` itself may be a file that points git at another folder.
                 let holds_it = inside.as_os_str().is_empty()
-                    || is_whole
+                    || affects_contents
                         && (inside.starts_with("modules") || inside.starts_with("worktrees"));
                 // Names under `refs` and `logs` are skipped: a branch may be called `config`.
                 let mut names = inside

@@ -176,7 +176,7 @@ impl Sandbox {
     }
 
     fn add_system(&self, policy: &mut Policy) {
-        let shared: Vec<_> = policy.shared().collect();
+        let shared: Vec<_> = policy.shared_writable().collect();
         let mut system = system::readable(&self.home, &shared);
         let for_git = self
             .scratch_for(policy)
@@ -199,7 +199,7 @@ impl Sandbox {
         {
             self.placeholders.get_or_init(|| Placeholders::hold(folder));
         }
-        let shared: Vec<_> = policy.shared().collect();
+        let shared: Vec<_> = policy.shared_writable().collect();
         let mut paths: Vec<_> = shared
             .iter()
             .flat_map(|folder| protected::in_project(folder))

@@ -9,7 +9,7 @@ use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
 use clinch_tools::{BuiltIn, Prepared};
 use serde_json::Value;
 
-use super::tool::Provider;
+use super::tool::ToolSource;
 use super::{Session, Tool};
 use crate::user::{Approval, Decision, User};
 
@@ -30,20 +30,20 @@ impl Session {
         if self.why_disabled(tool).is_some() {
             return ToolPolicy::Disabled;
         }
-        self.stored_policy(tool).unwrap_or(match tool.provider() {
-            Provider::BuiltIn(tool) if !is_passive(*tool) => ToolPolicy::Ask,
-            Provider::Server(remote) if !remote.is_auto_approved() => ToolPolicy::Ask,
+        self.stored_policy(tool).unwrap_or(match tool.source() {
+            ToolSource::BuiltIn(tool) if !is_passive(*tool) => ToolPolicy::Ask,
+            ToolSource::Server(remote) if !remote.is_auto_approved() => ToolPolicy::Ask,
             _ => ToolPolicy::Auto,
         })
     }
 
     pub(super) fn why_disabled(&self, tool: &Tool) -> Option<String> {
-        self.why_disabled_but_for(tool, None)
+        self.why_disabled_ignoring(tool, None)
     }
 
     /// If the tool is disabled, returns advice on how to enable it. The policy that is stored under
     /// the name `ignored` is not considered.
-    pub fn why_disabled_but_for(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
+    pub fn why_disabled_ignoring(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
         let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
         if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
             return Some(format!(
@@ -112,17 +112,17 @@ impl Session {
         if call.hook_policy["autoApprove"] == false {
             return Some(("a hook's policy asks for it", false));
         }
-        let reason = match (self.stored_policy(call.tool), call.tool.provider()) {
+        let reason = match (self.stored_policy(call.tool), call.tool.source()) {
             (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
-            (_, Provider::BuiltIn(_)) if is_harmless => return None,
+            (_, ToolSource::BuiltIn(_)) if is_harmless => return None,
             // Otherwise any confined plugin with a hook could have its own command run unconfined.
-            (_, Provider::BuiltIn(_) | Provider::Server(_)) if call.is_rewritten => {
+            (_, ToolSource::BuiltIn(_) | ToolSource::Server(_)) if call.is_rewritten => {
                 return Some(("a plugin has changed its input", false));
             }
-            (Some(_), _) | (None, Provider::Plugin(_) | Provider::StandIn) => return None,
-            (None, Provider::Server(remote)) if remote.is_auto_approved() => return None,
-            (None, Provider::Server(_)) => "it is not in its server's `autoApprove`",
-            (None, Provider::BuiltIn(tool)) => match tool {
+            (Some(_), _) | (None, ToolSource::Plugin(_) | ToolSource::StandIn) => return None,
+            (None, ToolSource::Server(remote)) if remote.is_auto_approved() => return None,
+            (None, ToolSource::Server(_)) => "it is not in its server's `autoApprove`",
+            (None, ToolSource::BuiltIn(tool)) => match tool {
                 BuiltIn::RunCommands => "it runs commands",
                 BuiltIn::FetchWebContent => "it uses the network",
                 BuiltIn::Editor | BuiltIn::ApplyPatch => "it changes files",
@@ -138,8 +138,8 @@ impl Session {
     /// A workspace that plugins may not read by default is not the built-in tools' to read either.
     pub(super) fn is_harmless(&self, tool: &Tool, work: &Prepared) -> bool {
         let reads = matches!(
-            tool.provider(),
-            Provider::BuiltIn(BuiltIn::ReadFiles | BuiltIn::SearchCodebase)
+            tool.source(),
+            ToolSource::BuiltIn(BuiltIn::ReadFiles | BuiltIn::SearchCodebase)
         );
         work.is_harmless() && (!reads || self.host.opens_workspace())
     }

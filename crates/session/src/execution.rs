@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use super::input;
-use super::tool::Provider;
+use super::tool::ToolSource;
 use super::tool_call::{Outcome, Permit, ToolCall, Turn, now_ms};
 
 /// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
@@ -33,16 +33,16 @@ impl ToolCall<'_> {
         let running = async {
             let _open = backlog;
             // The rarer paths are boxed, here and in hooks, to keep the future of every call small.
-            match self.tool.provider() {
-                Provider::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
-                Provider::BuiltIn(tool) => {
+            match self.tool.source() {
+                ToolSource::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
+                ToolSource::BuiltIn(tool) => {
                     Box::pin(self.run_built_in(*tool, permit, on_update)).await
                 }
-                Provider::Server(remote) => {
+                ToolSource::Server(remote) => {
                     let call = remote.call(self.input().clone(), on_update);
                     Box::pin(self.within_limit(call)).await
                 }
-                Provider::StandIn => Ok(Value::Null),
+                ToolSource::StandIn => Ok(Value::Null),
             }
         };
         let raising = async {
@@ -145,7 +145,7 @@ impl ToolCall<'_> {
 
     /// What a built-in tool would do, for approval to go by.
     pub(super) async fn prepare(&self) -> Result<Option<Prepared>, Error> {
-        let Provider::BuiltIn(tool) = self.tool.provider() else {
+        let ToolSource::BuiltIn(tool) = self.tool.source() else {
             return Ok(None);
         };
         let context = self.tool_context(None);

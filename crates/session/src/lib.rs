@@ -20,6 +20,6 @@ mod user;
 pub use self::config::SessionConfig;
 pub use self::hooks::History;
 pub use self::session::Session;
-pub use self::tool::{Provider, Tool};
+pub use self::tool::{Tool, ToolSource};
 pub use self::tool_call::{Caller, ToolCall, Turn, as_result};
 pub use self::user::{Approval, Decision, User};

@@ -11,7 +11,7 @@ use clinch_store::permissions::PermissionStore;
 use futures::future::join_all;
 
 use crate::session::Session;
-use crate::tool::{Provider, Tool};
+use crate::tool::{Tool, ToolSource};
 use crate::upstream::{Connection, Upstream};
 
 impl Session {
@@ -51,8 +51,8 @@ impl Session {
         let mut failure = None;
         let connections = self.connections().await.into_iter().rev();
         for connection in connections.filter(|it| may_be_tool_of(&it.client.server().name, name)) {
-            let is_meant = |tool: &Tool| match tool.provider() {
-                Provider::Server(remote) => tool.name() == name || remote.spelling() == name,
+            let is_meant = |tool: &Tool| match tool.source() {
+                ToolSource::Server(remote) => tool.name() == name || remote.spelling() == name,
                 _ => false,
             };
             match Box::pin(connection.refresh()).await {

@@ -20,13 +20,13 @@ struct Details {
     definition: Arc<Value>,
     /// A plugin's own limit for it.
     timeout: Option<Duration>,
-    provider: Provider,
-    /// Whether its provider checks the input, so that the session need not.
+    source: ToolSource,
+    /// Whether its source checks the input, so that the session need not.
     parses_input: bool,
     validator: OnceLock<Option<Validator>>,
 }
 
-pub enum Provider {
+pub enum ToolSource {
     Plugin(Arc<Worker>),
     BuiltIn(BuiltIn),
     Server(Remote),
@@ -40,19 +40,19 @@ impl Tool {
             Self(Arc::new(Details {
                 definition: tool.definition.clone(),
                 timeout: tool.timeout(),
-                provider: Provider::Plugin(plugin.worker.clone()),
+                source: ToolSource::Plugin(plugin.worker.clone()),
                 parses_input: tool.parses_input,
                 validator: OnceLock::new(),
             }))
         })
     }
 
-    pub fn new(definition: Map<String, Value>, provider: Provider) -> Self {
+    pub fn new(definition: Map<String, Value>, source: ToolSource) -> Self {
         Self(Arc::new(Details {
             definition: Arc::new(definition.into()),
             timeout: None,
-            parses_input: !matches!(provider, Provider::StandIn),
-            provider,
+            parses_input: !matches!(source, ToolSource::StandIn),
+            source,
             validator: OnceLock::new(),
         }))
     }
@@ -79,14 +79,14 @@ impl Tool {
         &self.0.definition
     }
 
-    pub fn provider(&self) -> &Provider {
-        &self.0.provider
+    pub fn source(&self) -> &ToolSource {
+        &self.0.source
     }
 
     /// Whether that is its name, or an alias of it.
     pub(super) fn answers_to(&self, name: &str) -> bool {
-        match self.provider() {
-            Provider::BuiltIn(tool) => BuiltIn::named(name) == Some(*tool),
+        match self.source() {
+            ToolSource::BuiltIn(tool) => BuiltIn::named(name) == Some(*tool),
             _ => self.name() == name,
         }
     }
@@ -110,7 +110,7 @@ impl Tool {
         input::issues(self.validator(drop)?, input)
     }
 
-    /// `None` if its provider checks the input, or if the schema is faulty, which `warn` hears once.
+    /// `None` if its source checks the input, or if the schema is faulty, which `warn` hears once.
     pub(super) fn validator(&self, warn: impl FnOnce(String)) -> Option<&Validator> {
         let build = || input::validator(self.input_schema()).map_err(warn).ok();
         (!self.0.parses_input).then(|| self.0.validator.get_or_init(build).as_ref())?

@@ -15,7 +15,7 @@ use tracing::{Instrument, Span, info_span};
 
 use super::approval::PendingCall;
 use super::hooks::{ChainResult, is_truthy};
-use super::tool::Provider;
+use super::tool::ToolSource;
 use super::user::User;
 use super::{Session, Tool, input};
 
@@ -61,7 +61,7 @@ impl Session {
         self.begin_call_unchecked(tool, input, caller)
     }
 
-    /// Does not ask whether the tool is disabled, which a [`Provider::StandIn`] never is.
+    /// Does not ask whether the tool is disabled, which a [`ToolSource::StandIn`] never is.
     pub fn begin_call_unchecked(
         &self,
         tool: Tool,
@@ -165,8 +165,8 @@ impl<'a> ToolCall<'a> {
             return Err(stop);
         }
         let rewritten = chain.result.remove("input");
-        self.rewritten = rewritten.map(|input| match self.tool.provider() {
-            Provider::BuiltIn(_) => normalize(&self.tool, input),
+        self.rewritten = rewritten.map(|input| match self.tool.source() {
+            ToolSource::BuiltIn(_) => normalize(&self.tool, input),
             _ => input,
         });
         self.permit = if chain.ended_by.is_some() {
@@ -303,8 +303,8 @@ impl<'a> ToolCall<'a> {
 
     pub(super) fn error(&self, kind: ErrorKind, cause: String) -> Error {
         let error = Error::new(kind, cause);
-        match self.tool.provider() {
-            Provider::Plugin(worker) => error.with_origin(worker.origin(self.phase())),
+        match self.tool.source() {
+            ToolSource::Plugin(worker) => error.with_origin(worker.origin(self.phase())),
             _ => error,
         }
     }
@@ -313,8 +313,8 @@ impl<'a> ToolCall<'a> {
 /// A built-in tool takes several forms of input, and a guard should have to know only one.
 fn normalize(tool: &Tool, mut input: Value) -> Value {
     input::repair(&mut input, tool.input_schema());
-    match tool.provider() {
-        Provider::BuiltIn(tool) => tool.normalize(input),
+    match tool.source() {
+        ToolSource::BuiltIn(tool) => tool.normalize(input),
         _ => input,
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use clinch_base::Error;
 use clinch_tools::BuiltIn;
 
-use super::tool::Provider;
+use super::tool::ToolSource;
 use super::{Session, Tool};
 
 impl Session {
@@ -62,7 +62,8 @@ impl Session {
                 return Vec::new();
             }
             let skills = self.all_skills();
-            let tool = |tool: BuiltIn| Tool::new(tool.definition(skills), Provider::BuiltIn(tool));
+            let tool =
+                |tool: BuiltIn| Tool::new(tool.definition(skills), ToolSource::BuiltIn(tool));
             BuiltIn::ALL.map(tool).into()
         })
     }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use tokio::sync::OnceCell;
 
 use crate::remote_tool::Remote;
-use crate::tool::{Provider, Tool};
+use crate::tool::{Tool, ToolSource};
 
 #[derive(Default)]
 pub struct Upstream {
@@ -83,6 +83,6 @@ impl Connection {
             client: self.client.clone(),
             name: listed.name.clone(),
         };
-        Tool::new(definition, Provider::Server(remote))
+        Tool::new(definition, ToolSource::Server(remote))
     }
 }

@@ -19,7 +19,7 @@ pub struct PermissionChecker {
     pub policy: Policy,
     pub is_audited: bool,
     /// Whether the kernel confines the process too.
-    pub has_kernel: bool,
+    pub is_kernel_enforced: bool,
     reported: Mutex<BTreeSet<Access>>,
     pub refusals: Mutex<Refusals>,
 }
@@ -61,12 +61,12 @@ pub enum FileUse {
     ChangeName,
 }
 
-pub fn install(policy: Policy, is_audited: bool, has_kernel: bool) {
+pub fn install(policy: Policy, is_audited: bool, is_kernel_enforced: bool) {
     if is_audited || !policy.grants.is_all() {
         let _ = CHECKER.set(PermissionChecker {
             policy,
             is_audited,
-            has_kernel,
+            is_kernel_enforced,
             reported: Mutex::default(),
             refusals: Mutex::default(),
         });
@@ -118,7 +118,7 @@ pub fn note_lookup(path: &Path) -> io::Result<()> {
 pub fn check_module(path: &Path) -> io::Result<()> {
     // The loader's paths are nearly always real ones, and otherwise the kernel has the last word.
     let is_plainly_allowed = |checker: &&PermissionChecker| {
-        checker.has_kernel && checker.policy.is_readable_by_default(path)
+        checker.is_kernel_enforced && checker.policy.is_readable_by_default(path)
     };
     let Some(checker) = get().filter(|checker| !is_plainly_allowed(checker) && path.exists())
     else {
@@ -135,7 +135,7 @@ pub fn check_module(path: &Path) -> io::Result<()> {
 
 pub fn note_program(program: &str) {
     if let Some(checker) = get().filter(|checker| checker.may_run()) {
-        let verdict = if checker.has_kernel {
+        let verdict = if checker.is_kernel_enforced {
             Verdict::Allowed
         } else {
             Verdict::Granted
@@ -149,7 +149,7 @@ pub fn note_program(program: &str) {
 
 impl PermissionChecker {
     pub fn may_run(&self) -> bool {
-        self.has_kernel || self.policy.grants.covers(&Permission::Run)
+        self.is_kernel_enforced || self.policy.grants.covers(&Permission::Run)
     }
 
     /// Whether attempts are reported even when they find no file.

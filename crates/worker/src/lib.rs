@@ -50,7 +50,7 @@ impl keeper::Runtime for V8 {
 
     fn run(&self, worker: ConfinedWorker) -> io::Result<ExitCode> {
         channel::open(worker.socket.try_clone()?);
-        checker::install(worker.policy, worker.is_audited, worker.has_kernel);
+        checker::install(worker.policy, worker.is_audited, worker.is_kernel_enforced);
         create_and_run_current_thread(serve_host(worker.paths, worker.socket, worker.memory_mib))
     }
 }

@@ -36,8 +36,8 @@ pub fn container() -> PermissionsContainer {
         allow_env: open_if(true),
         allow_sys: open_if(true),
         // A few APIs, such as `node:sqlite`, open files behind the back of `CheckedFs`.
-        allow_read: open_if(checker.has_kernel),
-        allow_write: open_if(checker.has_kernel),
+        allow_read: open_if(checker.is_kernel_enforced),
+        allow_write: open_if(checker.is_kernel_enforced),
         allow_run: open_if(may_run),
         allow_ffi: open_if(may_run),
         prompt: true,
@@ -70,8 +70,10 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
         }
         // Deno does not ask the prompter again about what it has been refused once.
         _ if checker.refusals.lock().unwrap().count == 0 => None,
-        Some(Check::Read(path)) if !checker.has_kernel => Some(checker.judge(path, FileUse::Read)),
-        Some(Check::Write(path)) if !checker.has_kernel => {
+        Some(Check::Read(path)) if !checker.is_kernel_enforced => {
+            Some(checker.judge(path, FileUse::Read))
+        }
+        Some(Check::Write(path)) if !checker.is_kernel_enforced => {
             Some(checker.judge(path, FileUse::Write))
         }
         check => check.and_then(|check| judge_connection(checker, check)),

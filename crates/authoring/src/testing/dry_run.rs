@@ -1,7 +1,7 @@
 //! The harness's `passToolCall`: a call of one of Cline's tools goes through the hooks, and is not run.
 
 use clinch_base::{Error, ErrorKind};
-use clinch_session::{Caller, Provider, Session, Tool};
+use clinch_session::{Caller, Session, Tool, ToolSource};
 use clinch_tools::BuiltIn;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
     let definitions = BuiltIn::ALL.map(|tool| tool.definition(&[])).into_iter();
     let known: Vec<_> = definitions
         .chain([clinch_tools::submit_and_exit_definition()])
-        .map(|definition| Tool::new(definition, Provider::StandIn))
+        .map(|definition| Tool::new(definition, ToolSource::StandIn))
         .collect();
     let tool = known
         .iter()

@@ -37,13 +37,13 @@ pub struct Harness<'a> {
     slots: RefCell<Vec<Slot>>,
     /// Enforces `MAX_SESSIONS`. A session takes a permit before it starts, since many may be
     /// starting at once.
-    seats: Arc<Semaphore>,
+    session_permits: Arc<Semaphore>,
 }
 
 #[derive(Clone, Default)]
 struct Slot {
     session: Option<Rc<Session>>,
-    seat: Option<Rc<OwnedSemaphorePermit>>,
+    permit: Option<Rc<OwnedSemaphorePermit>>,
     heard: Arc<Mutex<Recorded>>,
     inbox: Arc<Inbox>,
     /// Lets one agent run at a time, since each is one more process.
@@ -68,7 +68,7 @@ impl<'a> Harness<'a> {
             check,
             config,
             slots: RefCell::default(),
-            seats: Arc::new(Semaphore::new(MAX_SESSIONS)),
+            session_permits: Arc::new(Semaphore::new(MAX_SESSIONS)),
         }
     }
 
@@ -185,7 +185,7 @@ impl<'a> Harness<'a> {
             Operation::Close => {
                 let session = {
                     let slot = &mut self.slots.borrow_mut()[id];
-                    slot.seat = None;
+                    slot.permit = None;
                     slot.session.take()
                 };
                 // One that a call still holds is killed when that ends.
@@ -212,11 +212,15 @@ impl<'a> Harness<'a> {
     }
 
     async fn start(&self, id: usize, mut host: HostConfig, check: Check) -> Result<Value, Error> {
-        let seat = self.seats.clone().try_acquire_owned().map_err(|_| {
-            misuse(format!(
-                "a test file can have {MAX_SESSIONS} sessions at a time; close some"
-            ))
-        })?;
+        let permit = self
+            .session_permits
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| {
+                misuse(format!(
+                    "a test file can have {MAX_SESSIONS} sessions at a time; close some"
+                ))
+            })?;
         let (Slot { heard, inbox, .. }, listener) = (self.slot(id)?, host.listener);
         host.workspace = self.workspace(id);
         host.listener = inbox.listening(Arc::new(move |event| {
@@ -244,7 +248,7 @@ impl<'a> Harness<'a> {
             .collect();
         let slot = &mut self.slots.borrow_mut()[id];
         slot.session = Some(Rc::new(session));
-        slot.seat = Some(Rc::new(seat));
+        slot.permit = Some(Rc::new(permit));
         Ok(tools)
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use clinch_base::Error;
 use clinch_base::error::Phase;
-use clinch_base::protocol::facts::{Finding, Imported, SetUp, Survey, Target, package_name};
+use clinch_base::protocol::facts::{Finding, Imported, SetupReport, Survey, Target, package_name};
 use clinch_base::protocol::{Location, Request};
 use clinch_host::{Host, HostConfig, WorkerProcess};
 use serde_json::Value;
@@ -152,7 +152,7 @@ impl EntryResults {
         let request = Request::ExamineSetup {
             limit_ms: SETUP_LIMIT.as_millis() as u64,
         };
-        let SetUp {
+        let SetupReport {
             is_late,
             registrations,
         } = worker

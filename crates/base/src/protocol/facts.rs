@@ -115,7 +115,7 @@ pub struct Exported {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SetUp {
+pub struct SetupReport {
     pub is_late: bool,
     pub registrations: Vec<Registration>,
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clinch_base::Error;
 use clinch_base::dirs::Dirs;
-use clinch_session::{Provider, Session, Tool};
+use clinch_session::{Session, Tool, ToolSource};
 use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
 use clinch_tools::BuiltIn;
 use serde_json::{Value, json};
@@ -91,10 +91,10 @@ fn list(args: &ListArgs) -> Result<ExitCode, Error> {
 }
 
 fn description(session: &Session, tool: &Tool) -> Value {
-    let (kind, source) = match tool.provider() {
-        Provider::Plugin(worker) => ("plugin", Some(worker.identity().label())),
-        Provider::Server(remote) => ("mcp", Some(remote.server().name.clone())),
-        Provider::BuiltIn(_) | Provider::StandIn => ("built-in", None),
+    let (kind, source) = match tool.source() {
+        ToolSource::Plugin(worker) => ("plugin", Some(worker.identity().label())),
+        ToolSource::Server(remote) => ("mcp", Some(remote.server().name.clone())),
+        ToolSource::BuiltIn(_) | ToolSource::StandIn => ("built-in", None),
     };
     json!({
         "name": tool.name(),
@@ -122,7 +122,7 @@ fn set(args: &Args, policy: ToolPolicy) -> Result<ExitCode, Error> {
             // This workspace's own policy is removed, or the command would seem to do nothing here.
             ToolPolicies::store(&cline, Some(workspace), tool.name(), None)?;
         }
-        let remedy = session.why_disabled_but_for(&tool, Some(tool.name()));
+        let remedy = session.why_disabled_ignoring(&tool, Some(tool.name()));
         let remedy = remedy.filter(|_| policy != ToolPolicy::Disabled);
         if let Some(remedy) = &remedy {
             report::note(&format!("it is still disabled; {remedy}"));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use clinch_base::{Error, ErrorKind};
-use clinch_session::{Caller, Provider, ToolCall, Turn, as_result};
+use clinch_session::{Caller, ToolCall, ToolSource, Turn, as_result};
 use serde_json::{Value, json};
 
 use super::Agent;
@@ -116,10 +116,10 @@ impl<'a> Calls<'a> {
     async fn outcome_of(&self, id: &str, call: &mut ToolCall<'_>) -> Result<Value, Error> {
         let was_admitted = call.refusal().is_none();
         let outcome = self.agent.unless_interrupted(call.execute()).await;
-        let (name, provider) = (call.tool.name(), call.tool.provider());
+        let (name, provider) = (call.tool.name(), call.tool.source());
         match (provider, self.agent.model.playback(), self.agent.recorder) {
-            (Provider::StandIn, Some(playback), _) => outcome.and_then(|_| playback.output(id)),
-            (Provider::BuiltIn(_) | Provider::Server(_), _, Some(recorder)) => {
+            (ToolSource::StandIn, Some(playback), _) => outcome.and_then(|_| playback.output(id)),
+            (ToolSource::BuiltIn(_) | ToolSource::Server(_), _, Some(recorder)) => {
                 // A hook's refusal is not recorded, since the hook runs again in a replay. A lack
                 // of approval is.
                 let is_hook = |error: &Error| !was_admitted && error.plugin_path().is_some();

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use clinch_base::{Error, ErrorKind};
-use clinch_session::{Provider, Session, Tool};
+use clinch_session::{Session, Tool, ToolSource};
 use clinch_tools::BuiltIn;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -102,7 +102,7 @@ impl Playback {
         let real = tools.len();
         for definition in definitions.chain(outputs.map(named)) {
             if !tools.iter().any(|tool| definition["name"] == tool.name()) {
-                tools.push(Tool::new(definition, Provider::StandIn));
+                tools.push(Tool::new(definition, ToolSource::StandIn));
             }
         }
         tools.split_off(real)

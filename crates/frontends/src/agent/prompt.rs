@@ -6,7 +6,7 @@ use clinch_base::Error;
 use clinch_base::files::real_path;
 use clinch_base::text::command_name;
 use clinch_session::commands::CommandReply;
-use clinch_session::{Provider, Session, Tool};
+use clinch_session::{Session, Tool, ToolSource};
 use clinch_tools::BuiltIn;
 use serde_json::json;
 
@@ -64,10 +64,10 @@ pub fn tools(session: &Session, model: &str) -> Vec<Tool> {
         false => (BuiltIn::Editor, BuiltIn::ApplyPatch),
     };
     let has_wanted = tools.iter().any(|tool| tool.name() == wanted.name());
-    tools.retain(|tool| match tool.provider() {
-        Provider::BuiltIn(BuiltIn::AskQuestion) => session.has_user(),
-        Provider::BuiltIn(BuiltIn::Skills) => !session.all_skills().is_empty(),
-        Provider::BuiltIn(tool) => !(has_wanted && *tool == other),
+    tools.retain(|tool| match tool.source() {
+        ToolSource::BuiltIn(BuiltIn::AskQuestion) => session.has_user(),
+        ToolSource::BuiltIn(BuiltIn::Skills) => !session.all_skills().is_empty(),
+        ToolSource::BuiltIn(tool) => !(has_wanted && *tool == other),
         _ => true,
     });
     tools

@@ -209,7 +209,7 @@ impl Bridge {
             message.extend(["\nclinch: ", &denial.to_string()]);
             message.extend(denial.help().into_iter().flat_map(|help| ["; ", help]));
         }
-        Err(wire::inert(&message))
+        Err(wire::mask_retry_words(&message))
     }
 
     async fn initialize(&self, args: &str) -> Result<Value, String> {

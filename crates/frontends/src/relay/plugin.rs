@@ -100,7 +100,7 @@ impl RelayedPlugin {
                     .unwrap_or_default();
                 options.timeout = Some(self.tool_limit(index));
                 if let Some(context) = args.get_mut("context") {
-                    complete(context);
+                    copy_session_id_to_metadata(context);
                 }
                 let request = Request::Tool {
                     name,
@@ -171,7 +171,7 @@ fn unknown(name: &str) -> Error {
 }
 
 /// Some plugins look for the session's id only in the metadata.
-fn complete(context: &mut Value) {
+fn copy_session_id_to_metadata(context: &mut Value) {
     if let Some(id) = context.get("sessionId").cloned()
         && let Some(Value::Object(metadata)) = context.get_mut("metadata")
     {

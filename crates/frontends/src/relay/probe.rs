@@ -18,9 +18,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Support {
-    Takes,
+    UsesRelay,
     /// It ran a plugin itself.
-    Ignores,
+    BypassesRelay,
     Unknown,
 }
 
@@ -36,10 +36,10 @@ pub async fn support(program: &Path, cline: &Path) -> Support {
     let hash = Sha256::digest(format!("{:?}", (stamp(program), wrapped)));
     let passed = root(cline).join(format!("passed-v1-{hash:.16x}"));
     if passed.exists() {
-        return Support::Takes;
+        return Support::UsesRelay;
     }
     let support = try_out(program).await.unwrap_or(Support::Unknown);
-    if support == Support::Takes {
+    if support == Support::UsesRelay {
         let _ = fs::write(passed, "");
     }
     support
@@ -81,8 +81,8 @@ async fn try_out(program: &Path) -> io::Result<Support> {
     let _ = tokio::time::timeout(TIME_LIMIT, command.kill_on_drop(true).status()).await;
     Ok(
         match ["imported", "relayed"].map(|mark| at(mark).exists()) {
-            [true, _] => Support::Ignores,
-            [_, true] => Support::Takes,
+            [true, _] => Support::BypassesRelay,
+            [_, true] => Support::UsesRelay,
             _ => Support::Unknown,
         },
     )

@@ -79,7 +79,7 @@ pub async fn start(
         Ok(Loaded::Skipped(manifest)) if is_enabled(&manifest) => Start::NotTargeted,
         Ok(Loaded::Skipped(manifest)) => Start::Disabled(manifest.name),
         Err(error) => {
-            let refusal = guards::missing(host, &error, false).await;
+            let refusal = guards::refusal_if_missing(host, &error, false).await;
             Start::Failed(error, refusal)
         }
     }

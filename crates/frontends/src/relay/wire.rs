@@ -92,18 +92,18 @@ pub fn event(name: &str, payload: Value) -> Value {
 
 /// Cline runs a handler a second time if its error has certain words in it. An invisible word
 /// joiner in each keeps it from seeing them.
-pub fn inert(message: &str) -> String {
-    static STEERING: LazyLock<Regex> = LazyLock::new(|| {
+pub fn mask_retry_words(message: &str) -> String {
+    static RETRY_WORDS: LazyLock<Regex> = LazyLock::new(|| {
         let words = format!("(?i)cyclic|circular|bigint|cloned|{UNKNOWN_PLUGIN}");
         Regex::new(&words).expect("the pattern is valid")
     });
-    let broken = STEERING.replace_all(message, |found: &regex::Captures| {
+    let broken = RETRY_WORDS.replace_all(message, |found: &regex::Captures| {
         let (first, rest) = found[0].split_at(1);
         format!("{first}\u{2060}{rest}")
     });
     // One word may begin with the last letter of another.
-    match STEERING.is_match(&broken) {
-        true => inert(&broken),
+    match RETRY_WORDS.is_match(&broken) {
+        true => mask_retry_words(&broken),
         false => broken.into_owned(),
     }
 }

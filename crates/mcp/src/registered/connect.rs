@@ -14,7 +14,7 @@ use clinch_store::inventory::Root;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::PermissionStore;
 
-use super::declaration::{Endpoint, HOLDS_VARIABLE, Kind, Program, Protocol, needs_of_url};
+use super::declaration::{ENV_REFERENCE_ERROR, Endpoint, Kind, Program, Protocol, needs_of_url};
 use super::errors::{error, refusal};
 use super::launch::{LAUNCH_VARIABLE, Launch, is_withheld};
 use super::registrations::{Registered, Registrations};
@@ -72,7 +72,7 @@ pub fn confined(server: &Server, dirs: &Dirs, binary: &Path) -> Result<Server, E
         return Err(error(
             &origin,
             &server.name,
-            &format!("is left out: {HOLDS_VARIABLE}"),
+            &format!("is left out: {ENV_REFERENCE_ERROR}"),
         ));
     }
     match missing.is_empty() {

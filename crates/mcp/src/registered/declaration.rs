@@ -133,7 +133,7 @@ impl Program {
 
 /// A plugin's remote server may not use `${env:...}`, because the MCP client would expand it and so
 /// send the server any of the user's variables.
-pub const HOLDS_VARIABLE: &str = "it holds `${env:...}`, which is only for your own servers";
+pub const ENV_REFERENCE_ERROR: &str = "it holds `${env:...}`, which is only for your own servers";
 
 impl Endpoint {
     fn parse(protocol: Protocol, transport: &Value) -> Result<Self, String> {
@@ -144,7 +144,7 @@ impl Endpoint {
             headers: fields(&transport["headers"]).filter_map(header).collect(),
         };
         match transport.to_string().contains("${env:") {
-            true => Err(HOLDS_VARIABLE.into()),
+            true => Err(ENV_REFERENCE_ERROR.into()),
             false => Ok(endpoint),
         }
     }

@@ -52,7 +52,7 @@ pub struct ConfinedWorker {
     /// Whether the accesses that are allowed are reported too.
     pub is_audited: bool,
     /// Whether the kernel enforces the policy. If not, only the runtime's checks do.
-    pub has_kernel: bool,
+    pub is_kernel_enforced: bool,
     pub memory_mib: Option<u32>,
     /// The connection to the host.
     pub socket: OwnedFd,
@@ -136,8 +136,8 @@ fn become_program(
         true => os::confine(&plan.policy)?,
         false => Vec::new(),
     };
-    let has_kernel = !gaps.contains(&Gap::Confinement);
-    gaps.extend((has_kernel && !is_mounted).then_some(Gap::ProtectedPaths));
+    let is_kernel_enforced = !gaps.contains(&Gap::Confinement);
+    gaps.extend((is_kernel_enforced && !is_mounted).then_some(Gap::ProtectedPaths));
     let mut socket = File::from(socket);
     for gap in gaps {
         let report = json!({ "type": "gap", "id": 0, "body": gap });
@@ -150,12 +150,12 @@ fn become_program(
             paths: paths.clone(),
             policy: plan.policy,
             is_audited: *is_audited,
-            has_kernel,
+            is_kernel_enforced,
             memory_mib: plan.memory_mib,
             socket: socket.into(),
         }),
         Program::Shell(command) => Err(Command::new("/bin/sh").args(["-c", command]).exec()),
-        Program::Server(command) => server::exec(command, &plan.policy, has_kernel),
+        Program::Server(command) => server::exec(command, &plan.policy, is_kernel_enforced),
     }
 }
 

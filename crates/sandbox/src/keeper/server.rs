@@ -14,9 +14,13 @@ use crate::{Permission, Policy};
 
 /// Returns only if it fails. The process has been confined, as far as the system can.
 #[expect(clippy::print_stderr, reason = "the client reports this output")]
-pub fn exec(server: &ServerCommand, policy: &Policy, has_kernel: bool) -> io::Result<ExitCode> {
+pub fn exec(
+    server: &ServerCommand,
+    policy: &Policy,
+    is_kernel_enforced: bool,
+) -> io::Result<ExitCode> {
     // The host has been told of the gap, and names the grant.
-    if !has_kernel && !policy.grants.covers(&Permission::Run) {
+    if !is_kernel_enforced && !policy.grants.covers(&Permission::Run) {
         return Ok(ExitCode::FAILURE);
     }
     let ServerCommand { program, cwd, .. } = server;

@@ -125,7 +125,7 @@ async fn run(
     Ok(worker.exit_code())
 }
 
-/// Calls a function in `runtime-js/host/node.ts`, and waits for it.
+/// Calls a function in `runtime-js/host/node-command.ts`, and waits for it.
 async fn call(worker: &mut MainWorker, function: &str, args: serde_json::Value) -> Result<()> {
     let script = format!("Deno[Deno.internal].clinch.{function}(...{args})");
     let value = worker.execute_script("clinch:node", script.into())?;

@@ -157,8 +157,8 @@ fn find_cline() -> Result<PathBuf, Error> {
 
 async fn check(program: &Path, cline: &Path) -> Result<(), Error> {
     match relay::support(program, cline).await {
-        Support::Takes => {}
-        Support::Ignores => {
+        Support::UsesRelay => {}
+        Support::BypassesRelay => {
             let cause = "it ignores CLINE_PLUGIN_BOOTSTRAP_PATH, so your plugins would run NOT CONFINED; it was not started";
             let help = "update it with `cline update`; 3.0.76 takes the relay";
             return Err(Error::file(program, cause).with_help(help.to_owned()));

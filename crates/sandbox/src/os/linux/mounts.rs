@@ -43,7 +43,7 @@ pub fn protect(policy: &Policy) -> io::Result<()> {
 /// The map's order puts each folder before what is in it, which is the order to mount them in.
 fn mounts_for(policy: &Policy) -> BTreeMap<&Path, Mount> {
     let mut mounts = BTreeMap::new();
-    for root in policy.shared() {
+    for root in policy.shared_writable() {
         let inside = policy
             .protected
             .iter()
