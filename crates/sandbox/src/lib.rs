@@ -29,3 +29,4 @@ pub use self::os::landlock_abi;
 pub use self::policy::{Access, Policy, Verdict};
 pub use self::sandbox::{ProcessSpec, Sandbox};
 pub use self::surroundings::node_modules_above;
+pub use self::system::is_for_programs_only;

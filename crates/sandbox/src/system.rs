@@ -90,6 +90,12 @@ const BESIDE_BIN: [&str; 11] = [
     "ssl/cert.pem",
 ];
 
+/// Whether a path is one of the kernel's own. The policy opens parts of those for child programs,
+/// which the kernel confines, and the built-in tools must not read them on a plugin's behalf.
+pub fn is_for_programs_only(path: &Path) -> bool {
+    is_within(path, ["/proc", "/sys", "/dev"])
+}
+
 /// Lists the system's paths. Nothing is taken from a `writable` folder, where a plugin may have
 /// put a link.
 pub fn readable(home: &RealPath, writable: &[&Path]) -> Vec<PathBuf> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clinch_base::files::real_path;
-use clinch_sandbox::{Access, Permission, Verdict};
+use clinch_sandbox::{Access, Permission, Verdict, is_for_programs_only};
 use clinch_tools::confinement::Operation;
 use clinch_tools::{BuiltIn, Context, Shell, confinement, submit_and_exit_definition};
 use deno_error::JsErrorBox;
@@ -19,9 +19,6 @@ use super::checker::FileUse;
 use super::deno_check::Check;
 use super::ops::{ToolCall, Tools};
 use super::{checker, permissions};
-
-/// The tools may not read these, although the policy opens parts of them for child programs.
-const CLOSED: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 pub struct CheckedTools(());
 
@@ -88,9 +85,9 @@ fn judge(step: Operation) -> io::Result<()> {
     let Some(checker) = checker::get() else {
         return Ok(());
     };
-    let is_closed = |path: &Path| CLOSED.iter().any(|root| path.starts_with(root));
+
     match step {
-        Operation::Read(path) if is_closed(path) && !checker.policy.grants.is_all() => {
+        Operation::Read(path) if is_for_programs_only(path) && !checker.policy.grants.is_all() => {
             Err(io::ErrorKind::PermissionDenied.into())
         }
         Operation::Read(path) => checker::check_file(path, FileUse::Read),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::list;
 use crate::args::store::StoreArgs;
-use crate::output::{report, terminal};
+use crate::output::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
