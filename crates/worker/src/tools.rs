@@ -2,7 +2,6 @@
 //! and the checker judges each step, since none of them goes through Deno's checks.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 

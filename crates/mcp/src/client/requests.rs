@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest,
+    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest,
     PaginatedRequestParams, PingRequest,
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
@@ -153,11 +153,14 @@ impl Connection {
         if !self.fails_pings.load(Relaxed) {
             match probe(ClientRequest::PingRequest(PingRequest::default())).await {
                 Ok(Ok(_)) => return Ok(()),
+                Ok(Err(Fault::Rpc(error))) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+                    return Ok(());
+                }
                 Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
                 _ => self.fails_pings.store(true, Relaxed),
             }
         }
-        // A ping may fail only because the server lacks it, but every server lists its tools.
+        // That failure may mean only that the server lacks pings, but every server lists its tools.
         match probe(ListToolsRequest::with_param(PaginatedRequestParams::default()).into()).await {
             Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => Err(fault),
             // Any other fault is left for the request itself to meet.
