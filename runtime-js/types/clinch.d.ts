@@ -35,13 +35,13 @@ declare module "clinch:test" {
       name: Name,
       input: BuiltInTools[Name],
       options?: PassOptions,
-    ): Promise<Passage<BuiltInTools[Name]>>;
+    ): Promise<ToolCallOutcome<BuiltInTools[Name]>>;
     /** With one of the looser forms of input that Cline also takes from a model. */
     passToolCall(
       name: keyof BuiltInTools,
       input: unknown,
       options: PassOptions & { validate: false },
-    ): Promise<Passage<unknown>>;
+    ): Promise<ToolCallOutcome<unknown>>;
     /** Runs one hook, and gives its result. A `snapshot` is supplied if the payload has none. */
     runHook(name: HookName, payload?: object): Promise<Record<string, unknown>>;
     /** Passes messages through the message builders. */
@@ -105,7 +105,7 @@ declare module "clinch:test" {
     error?: string;
   }
 
-  export interface Passage<Input> {
+  export interface ToolCallOutcome<Input> {
     /** Whether the hooks let the tool run. */
     allowed: boolean;
     /** A hook wants the user to approve it, so it has not run. */

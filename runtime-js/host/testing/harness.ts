@@ -62,7 +62,7 @@ class Session implements Api.PluginSession {
     name: string,
     input: Input,
     { output, error, validate = true }: Api.PassOptions & { validate?: boolean } = {},
-  ): Promise<Api.Passage<Input>> {
+  ): Promise<Api.ToolCallOutcome<Input>> {
     const result = output === undefined ? emptySuccess(name, input) : output;
     return this.#ask("passToolCall", { name, input, output: result, error, validate });
   }

@@ -177,7 +177,7 @@ fn a_granted_folder_that_became_a_link_is_not_followed() {
 }
 
 #[test]
-fn a_damaged_or_later_ledger_stops_the_run_and_is_kept() {
+fn a_damaged_or_later_permissions_file_stops_the_run_and_is_kept() {
     let sandbox = reader();
     let file = "home/.cline/clinch/permissions.json";
     for text in [

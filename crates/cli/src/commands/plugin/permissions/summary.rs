@@ -66,6 +66,6 @@ pub fn print(
         "is refused"
     };
     terminal::print(&format!(
-        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool.\nIf a beforeTool hook of its fails, the call {outcome} (--guard {guard})."
+        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool.\nIf its beforeTool hook fails, the call {outcome} (--guard {guard})."
     ))
 }
