@@ -38,8 +38,8 @@ pub struct Connection {
     pub cancelling: Arc<RwLock<()>>,
     pub opened: Instant,
     pub was_called: AtomicBool,
-    /// Whether a ping has failed, after which no more are sent.
-    pub fails_pings: AtomicBool,
+    /// Whether a ping has gone unanswered, after which none is sent until a call fails.
+    pub ignores_pings: AtomicBool,
     service: Mutex<Option<Service>>,
     process: Option<Process>,
 }
@@ -140,7 +140,7 @@ impl Connection {
             cancelling: Arc::default(),
             opened: Instant::now(),
             was_called: AtomicBool::default(),
-            fails_pings: AtomicBool::default(),
+            ignores_pings: AtomicBool::default(),
             service: Mutex::new(Some(service)),
             process,
         };

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use http::StatusCode;
 use rmcp::RoleClient;
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest,
+    CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest,
     PaginatedRequestParams, PingRequest,
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
@@ -124,7 +125,9 @@ impl Connection {
         self.in_time(async {
             loop {
                 let request = CallToolRequest::new(params.clone()).into();
-                let result = self.request(request, on_progress.clone()).await?;
+                let result = self.request(request, on_progress.clone()).await;
+                // The session may have expired unnoticed, so the next call pings again.
+                let result = result.inspect_err(|_| self.ignores_pings.store(false, Relaxed))?;
                 if !self.is_stateless() || result["resultType"] != "input_required" {
                     return Ok(result);
                 }
@@ -146,26 +149,23 @@ impl Connection {
     /// would not prove that the tool did not run.
     async fn confirm_session(&self) -> Result<(), Fault> {
         let is_new = !self.was_called.load(Relaxed) && self.opened.elapsed() < NEW_SESSION;
-        if is_new || !self.shared.has_session_id.load(Relaxed) {
+        if is_new || !self.shared.has_session_id.load(Relaxed) || self.ignores_pings.load(Relaxed) {
             return Ok(());
         }
         let probe = |request| timeout(PROBE_TIMEOUT, self.request(request, None));
-        if !self.fails_pings.load(Relaxed) {
-            match probe(ClientRequest::PingRequest(PingRequest::default())).await {
-                Ok(Ok(_)) => return Ok(()),
-                Ok(Err(Fault::Rpc(error))) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                    return Ok(());
-                }
-                Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
-                _ => self.fails_pings.store(true, Relaxed),
-            }
+        let mut outcome = probe(ClientRequest::PingRequest(PingRequest::default())).await;
+        // A ping may be refused only because the server lacks it, but every server lists its tools.
+        if matches!(outcome, Ok(Err(Fault::Status(StatusCode::BAD_REQUEST, _)))) {
+            outcome =
+                probe(ListToolsRequest::with_param(PaginatedRequestParams::default()).into()).await;
         }
-        // That failure may mean only that the server lacks pings, but every server lists its tools.
-        match probe(ListToolsRequest::with_param(PaginatedRequestParams::default()).into()).await {
-            Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => Err(fault),
+        match outcome {
+            Ok(Err(fault @ (Fault::Expired | Fault::Login(_)))) => return Err(fault),
             // Any other fault is left for the request itself to meet.
-            _ => Ok(()),
+            Ok(_) => {}
+            Err(_) => self.ignores_pings.store(true, Relaxed),
         }
+        Ok(())
     }
 
     fn answer(&self, request: &Value) -> Result<Value, Fault> {

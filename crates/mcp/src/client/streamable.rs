@@ -69,7 +69,11 @@ impl Http {
         };
         let status = response.status();
         if !status.is_success() {
-            let fault = rpc_error_or_status(response).await;
+            let fault = match request {
+                // Only the status of a ping matters.
+                Some(ClientRequest::PingRequest(_)) => failure(response).await,
+                _ => rpc_error_or_status(response).await,
+            };
             let has_expired = session.is_some() && means_expiry(status, &fault, request.as_ref());
             return Err(if has_expired { Fault::Expired } else { fault });
         }
