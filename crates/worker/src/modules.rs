@@ -71,7 +71,7 @@ impl LenientModules {
         let text = &error.exception_message;
         Err(SyntaxError {
             description: text.trim_start_matches("Uncaught SyntaxError: ").to_owned(),
-            url: url.clone(),
+            url: url.clone().into(),
             position: Some((line as usize, column as usize)),
         }
         .into())

@@ -26,7 +26,7 @@ pub struct Dispatcher {
 }
 
 /// An error that the plugin left uncaught, and the last request that it had read.
-pub type Uncaught = (Failure, u64);
+pub type Uncaught = (Box<Failure>, u64);
 
 impl Dispatcher {
     pub fn new(host: Arc<Host>, identity: Arc<Identity>, calls: Arc<Calls>) -> Self {
@@ -51,7 +51,7 @@ impl Dispatcher {
         match kind {
             ReplyKind::Result => self.calls.answer(id, Ok(body.to_owned())),
             ReplyKind::Failure => self.calls.answer(id, Err(failure()?.into())),
-            ReplyKind::Crash => return Ok(Some((failure()?, id))),
+            ReplyKind::Crash => return Ok(Some((failure()?.into(), id))),
             ReplyKind::Gap => self.note_gap(serde_json::from_str(body.get())?),
             _ if !self.admits(body.get()) => {}
             ReplyKind::Inspector => {

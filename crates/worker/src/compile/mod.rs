@@ -193,7 +193,7 @@ fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, Syn
         Err(FoldProgramError::ParseDiagnostics(errors)) => Err(SyntaxError::from(&errors.0[0])),
         Err(error) => Err(SyntaxError {
             description: error.to_string(),
-            url: parsed.specifier().clone(),
+            url: parsed.specifier().clone().into(),
             position: None,
         }),
     }

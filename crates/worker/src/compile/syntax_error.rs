@@ -12,7 +12,7 @@ use url::Url;
 #[derive(Debug)]
 pub struct SyntaxError {
     pub description: String,
-    pub url: Url,
+    pub url: Box<Url>,
     /// The line and the column, counted from 1.
     pub position: Option<(usize, usize)>,
 }
@@ -22,7 +22,7 @@ impl From<&ParseDiagnostic> for SyntaxError {
         let place = diagnostic.display_position();
         Self {
             description: diagnostic.kind().msg().into_owned(),
-            url: diagnostic.specifier().clone(),
+            url: diagnostic.specifier().clone().into(),
             position: Some((place.line_number, place.column_number)),
         }
     }
