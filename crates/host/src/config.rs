@@ -45,7 +45,7 @@ pub struct HostConfig {
     /// Whether plugins' files are fingerprinted, so that a reload can keep those that are unchanged.
     pub tracks_changes: bool,
     pub debugging: Option<Debugging>,
-    /// It is called on the runtime's thread, so it must not block.
+    /// Hears every event. It must not block.
     pub listener: Listener,
     /// Hears what plugins are refused and, in an audit, all else that they touch.
     pub observer: Option<Observer>,

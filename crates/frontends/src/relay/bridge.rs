@@ -98,7 +98,7 @@ impl Bridge {
         drop(answering);
         let plugins = self.plugins.get().into_iter().flat_map(HashMap::values);
         let disposals = plugins.filter_map(|plugin| match plugin {
-            Slot::Running(plugin) => Some(plugin.0.worker.dispose()),
+            Slot::Running(plugin) => Some(plugin.worker.dispose()),
             Slot::MissingGuard(_) => None,
         });
         join_all(disposals).await;
@@ -135,8 +135,8 @@ impl Bridge {
             let cause = format!("no answer in {seconds} s, and Cline waits no longer");
             let error = Error::new(ErrorKind::TimedOut, cause);
             Err(match Hook::named(&to.hook_name) {
-                Some(hook) => error.with_origin(plugin.0.worker.origin(Phase::Hook(hook.name()))),
-                None => error.about(&plugin.0.manifest.name),
+                Some(hook) => error.with_origin(plugin.worker.origin(Phase::Hook(hook.name()))),
+                None => error.about(&plugin.manifest.name),
             })
         });
         reply(match outcome {
@@ -190,7 +190,7 @@ impl Bridge {
         error: Error,
         earlier_denials: usize,
     ) -> Result<Option<Value>, String> {
-        let identity = plugin.0.worker.identity();
+        let identity = plugin.worker.identity();
         if to.hook_name == Hook::BeforeTool.name() && !identity.limits.fails_open() {
             let refusal = guards::refusal(identity, error);
             (self.to_user)(Event::Warning(refusal.clone()));

@@ -1,5 +1,6 @@
 //! One running plugin, as Cline knows and calls it.
 
+use std::ops::Deref;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
@@ -20,6 +21,14 @@ const MARGIN: Duration = Duration::from_secs(5);
 
 pub struct RelayedPlugin(pub Box<Plugin>);
 
+impl Deref for RelayedPlugin {
+    type Target = Plugin;
+
+    fn deref(&self) -> &Plugin {
+        &self.0
+    }
+}
+
 impl RelayedPlugin {
     /// A contribution's id ends in its place in its list, so it is the same after a restart.
     pub fn descriptor(&self, id: &str) -> Value {
@@ -32,7 +41,7 @@ impl RelayedPlugin {
             });
             numbered.collect()
         };
-        let offered = &self.0.contributions;
+        let offered = &self.contributions;
         let tools = offered.tools.iter().enumerate().map(|(index, tool)| {
             let definition = &tool.definition;
             json!({
@@ -50,9 +59,9 @@ impl RelayedPlugin {
         });
         json!({
             "pluginId": id,
-            "pluginPath": self.0.worker.entry().to_string_lossy(),
-            "name": self.0.manifest.name,
-            "manifest": { "capabilities": self.0.manifest.capabilities },
+            "pluginPath": self.worker.entry().to_string_lossy(),
+            "name": self.manifest.name,
+            "manifest": { "capabilities": self.manifest.capabilities },
             "hooks": offered.hooks,
             // MCP servers are left out: Cline would start them unconfined.
             "contributions": {
@@ -67,14 +76,14 @@ impl RelayedPlugin {
     }
 
     fn tool_limit(&self, index: usize) -> Duration {
-        let asked = self.0.contributions.tools[index].timeout();
-        let limits = &self.0.worker.identity().limits;
+        let asked = self.contributions.tools[index].timeout();
+        let limits = &self.worker.identity().limits;
         limits.time(&Phase::Tool(String::new()), asked)
     }
 
     /// When Cline has to have an answer, whether or not the plugin has given one.
     pub fn deadline(&self, method: &Method, to: &Address) -> Duration {
-        match (method, index(to, &self.0.contributions.tools)) {
+        match (method, index(to, &self.contributions.tools)) {
             (Method::InvokeHook, _) => HOOK_DEADLINE,
             (Method::ExecuteTool, Ok(index)) => self.tool_limit(index) + MARGIN / 2,
             _ => DEADLINE,
@@ -91,7 +100,7 @@ impl RelayedPlugin {
             let cause = format!("Cline's call cannot be read: {error}");
             Error::new(ErrorKind::Unsendable, cause)
         })?;
-        let offered = &self.0.contributions;
+        let offered = &self.contributions;
         let (phase, request) = match &call.method {
             Method::ExecuteTool => {
                 let index = index(to, &offered.tools)?;
@@ -144,7 +153,6 @@ impl RelayedPlugin {
             _ => Span::none(),
         };
         let result = self
-            .0
             .worker
             .call_with(phase, request, options)
             .instrument(span)
