@@ -2,7 +2,7 @@
 // Run by `make bench`; common.mjs has the options.
 
 import { deepStrictEqual, notEqual } from "node:assert";
-import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   binary,
@@ -17,17 +17,7 @@ import {
   root,
   time,
 } from "./common.mjs";
-
-/** A project of rxjs's source alone, with the compiler that the plugin expects to find in it. */
-function rxjsProject() {
-  const project = newFolder();
-  for (const part of ["src", "tsconfig.json"]) {
-    cpSync(join(root, "benches/node_modules/rxjs", part), join(project, part), { recursive: true });
-  }
-  const compiler = "node_modules/typescript";
-  cpSync(join(root, "fixtures", compiler), join(project, compiler), { recursive: true });
-  return project;
-}
+import { definition } from "./definition.mjs";
 
 /** A copy that needs no `@cline/core` at run time, which spares the SDK loading it a second time. */
 function withTypesOnly(file) {
@@ -43,13 +33,6 @@ const small = {
   plugin: join(root, "benches/word-count.ts"),
   tool: "count_words",
   input: { text: "to be or not to be" },
-};
-const definition = {
-  workspace: rxjsProject(),
-  plugin: join(root, "fixtures/plugins/goto-definition"),
-  tool: "goto_definition",
-  input: { file: "src/internal/operators/map.ts", line: 48, column: 10 },
-  target: 3.5,
 };
 const cases = [
   { label: "small plugin, warm caches", ...small, target: 75 },

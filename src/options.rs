@@ -73,12 +73,13 @@ impl SessionOptions {
 
     /// Lets every plugin read a file or folder.
     pub fn allow_read(self, path: impl AsRef<Path>) -> Self {
-        self.allow(Permission::path(path).map(Permission::Read))
+        self.allow(Permission::parse_path(path).map(Permission::Read))
     }
 
-    /// Lets every plugin write a file or folder. One that is missing is made as a folder.
+    /// Lets every plugin write a file or folder. A path may start with `${workspace}`. Any other
+    /// that is missing is made as a folder.
     pub fn allow_write(self, path: impl AsRef<Path>) -> Self {
-        self.allow(Permission::path(path).map(Permission::Write))
+        self.allow(Permission::parse_path(path).map(Permission::Write))
     }
 
     /// Lets every plugin reach `example.com`, `example.com:443`, `*.example.com` or `*`.
@@ -89,6 +90,12 @@ impl SessionOptions {
     /// Gives every plugin an environment variable, or with a final `*`, all that start so.
     pub fn allow_env(self, name: &str) -> Self {
         self.allow(Permission::variable(name))
+    }
+
+    /// Takes `NAME@HOST`. The key in that variable is put into every plugin's requests to that
+    /// host, and no plugin sees it.
+    pub fn allow_secret(self, secret: &str) -> Self {
+        self.allow(secret.parse().map(Permission::Secret))
     }
 
     /// Whether a call that needs approval has it. By default it is refused.

@@ -106,7 +106,7 @@ fn a_question_is_answered_by_number_or_in_words() {
     let source = "import { writeFileSync } from 'node:fs';
         export default { name: 'note', manifest: { capabilities: ['hooks'] },
         hooks: { afterTool: ({ result }) => writeFileSync('answer.txt', result.output) } };";
-    sandbox.write("home/.cline/plugins/note.ts", source);
+    sandbox.let_write(sandbox.write("home/.cline/plugins/note.ts", source));
     let input = r#"{"question": "Bread?", "options": ["white", "rye"]}"#;
     for (typed, answer) in [("2", "rye"), ("none, thanks", "none, thanks")] {
         let mut terminal = Terminal::start(sandbox.command(&["call", "ask_question", input]));

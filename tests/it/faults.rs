@@ -8,7 +8,7 @@ use clinch::Session;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, eventually, fixture, plugin};
+use crate::support::{Sandbox, WRITE_WORKSPACE, assert_contains, eventually, fixture, plugin};
 
 async fn with_neighbour(sandbox: &Sandbox) -> Session {
     sandbox
@@ -107,7 +107,7 @@ async fn a_call_out_of_time_hears_of_it_before_it_is_killed() {
           api.registerTool({ name: 't', timeoutMs: 200, execute: (_, { signal }) =>
             new Promise((done) => signal.onabort = () => done(fs.writeFileSync('reason', signal.reason.message))) });
         } };";
-    sandbox.write("p.ts", source);
+    sandbox.let_write(sandbox.write("p.ts", source));
     let error = sandbox
         .session(&["p.ts"])
         .await
@@ -167,6 +167,7 @@ fn start_looping(sandbox: &Sandbox) -> (Child, Vec<Pid>) {
         "call",
         "loop_with_child",
         r#"{"file":"pids"}"#,
+        WRITE_WORKSPACE,
         "--plugin",
         &fixture("plugins/faults.ts"),
     ];

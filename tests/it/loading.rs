@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, fixture, plugin};
+use crate::support::{Sandbox, WRITE_WORKSPACE, assert_contains, fixture, plugin};
 
 #[test]
 fn every_form_of_export_is_found() {
@@ -91,7 +91,7 @@ fn a_failed_setup_runs_its_cleanups_and_spares_its_neighbours() {
     sandbox.write(".cline/plugins/a.ts", plugin("good", "t", "'good'"));
     sandbox.write(".cline/plugins/b.ts", source);
     sandbox.trust();
-    let run = sandbox.clinch(&["call", "t"]).success();
+    let run = sandbox.clinch(&["call", "t", WRITE_WORKSPACE]).success();
     assert_eq!(run.json(), "good");
     assert_contains(run.stderr, r#"warning: plugin "bad", setup: half way"#);
     assert_eq!(sandbox.read("cleaned"), "yes");
@@ -153,6 +153,7 @@ fn an_error_in_a_built_plugin_is_framed_in_its_source() {
             "build",
             "--plugin",
             "tsc.ts",
+            WRITE_WORKSPACE,
             "--allow-read",
             &typescript,
         ];

@@ -7,7 +7,9 @@ use clinch::{Event, Session};
 use serde_json::{Value, json};
 
 use crate::model::{Model, calls, says};
-use crate::support::{Run, Sandbox, assert_contains, eventually, fixture, plugin, walk};
+use crate::support::{
+    Run, Sandbox, WRITE_WORKSPACE, assert_contains, eventually, fixture, plugin, walk,
+};
 
 const SETTINGS: &str = "home/.cline/data/settings/providers.json";
 
@@ -20,7 +22,7 @@ fn store_key(sandbox: &Sandbox, model: &Model) {
 
 async fn squad(sandbox: &Sandbox, model: &Model) -> Session {
     let options = sandbox.options(&[&fixture("plugins/squad.ts")]);
-    Session::start(options.allow_net(&model.host))
+    Session::start(options.allow_net(&model.host).allow_write("${workspace}"))
         .await
         .unwrap()
 }
@@ -114,9 +116,9 @@ fn keys_and_hosts_need_the_plugins_grants() {
     };
 
     let run = ask("{}", &[&net]);
-    assert_contains(&run.stderr, "p.ts --env OPENAI_API_KEY");
+    assert_contains(&run.stderr, "p.ts --secret OPENAI_API_KEY@");
     let error = run.error();
-    assert_contains(&error, "--env OPENAI_API_KEY --net api.openai.com");
+    assert_contains(&error, "--secret OPENAI_API_KEY@api.openai.com");
     assert_contains(&error, "--read [home]/.cline/data/settings/providers.json");
 
     let run = ask("{ baseUrl: url, apiKey: 'own' }", &[]).success();
@@ -172,7 +174,9 @@ fn turns_queue_steer_and_abort_and_no_command_outlives_them() {
         await next('content_update');
         return results.map((result) => result && [result.finishReason, result.text])";
     let net = format!("--allow-net={}", model.host);
-    let results = script(&sandbox, &model, body, &[&net]).success().json();
+    let results = script(&sandbox, &model, body, &[&net, WRITE_WORKSPACE])
+        .success()
+        .json();
     let expected = json!([
         ["completed", "One."],
         ["completed", "Two."],

@@ -14,6 +14,9 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clinch");
 
+/// For plugins that leave a trace in the workspace, for the test to look at.
+pub const WRITE_WORKSPACE: &str = "--allow-write=${workspace}";
+
 /// The absolute path of something in `fixtures`.
 pub fn fixture(path: &str) -> String {
     format!("{}/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
@@ -109,6 +112,20 @@ impl Sandbox {
 
     pub fn clinch(&self, args: &[&str]) -> Run {
         self.run(&mut self.command(args), "")
+    }
+
+    /// Stores a grant for that plugin to write its workspace.
+    #[track_caller]
+    pub fn let_write(&self, plugin: impl AsRef<Path>) {
+        let plugin = self.at(plugin);
+        self.clinch(&[
+            "plugin",
+            "allow",
+            plugin.to_str().unwrap(),
+            "--write",
+            "${workspace}",
+        ])
+        .success();
     }
 
     /// Trusts the workspace's plugins as they are now.

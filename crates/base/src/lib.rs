@@ -19,7 +19,7 @@ pub mod redact;
 pub mod resolve;
 pub mod skill;
 pub mod text;
-mod tls;
+pub mod tls;
 
 pub use error::{Error, ErrorKind};
 pub use event::Event;

@@ -13,7 +13,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
-    cache, call, cline, command, config, doctor, generate, mcp, plugin, run, serve, tool,
+    cache, call, cline, command, config, doctor, generate, jobs, mcp, plugin, run, secrets, serve,
+    tool,
 };
 use self::output::tips;
 
@@ -55,6 +56,13 @@ enum Command {
     Mcp(mcp::Args),
     /// Show the MCP servers, plugins and tools that are configured, in Cline's formats
     Config(config::Args),
+    /// List the jobs that plugins have left running
+    Ps(jobs::ListArgs),
+    /// End the jobs that plugins have left running
+    Stop(jobs::StopArgs),
+    /// Choose more files to keep from plugins, besides .env, private keys and the like
+    #[command(subcommand)]
+    Secrets(secrets::Command),
     /// Show where things are kept, how well plugins are confined, and what is damaged
     Doctor(doctor::Args),
     /// Clean the cache of compiled code and downloads
@@ -74,6 +82,9 @@ pub fn main() -> ExitCode {
         Command::Slash(args) => command::run(args),
         Command::Run(args) => run::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Ps(args) => jobs::list(args),
+        Command::Stop(args) => jobs::stop(args),
+        Command::Secrets(command) => secrets::run(command),
         Command::Doctor(args) => doctor::run(args),
         Command::Cache(command) => cache::run(command),
         Command::Generate(command) => generate::run(command, Cli::command()),

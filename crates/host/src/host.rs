@@ -8,8 +8,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use clinch_base::blocking::blocking;
 use clinch_base::dirs::Dirs;
 use clinch_base::files::{absolute, real_path};
-use clinch_base::{Error, Event};
-use clinch_sandbox::{Grants, Sandbox};
+use clinch_base::{Error, ErrorKind, Event};
+use clinch_sandbox::advice::Subject;
+use clinch_sandbox::{Access, Gap, Grants, Sandbox, SecretFiles};
 use clinch_store::inventory::Root;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{Limits, PermissionStore, Seconds};
@@ -59,9 +60,10 @@ impl Host {
             Purpose::Internal => PermissionStore::default(),
         };
         let project = matches!(purpose, Purpose::Live).then_some(&*config.workspace);
+        let secret_patterns = permissions.secret_files.iter().cloned().collect();
         Ok(Self {
             state: State::open(&dirs.cline, &config.binary)?,
-            sandbox: Sandbox::new(&config.dirs, &config.binary, project),
+            sandbox: Sandbox::new(&config.dirs, &config.binary, project, secret_patterns),
             roots: roots(&dirs, &config),
             context: context(&config),
             access_log: AccessLog::default(),
@@ -85,6 +87,24 @@ impl Host {
         self.sandbox.has_workspace()
     }
 
+    /// The files that are secrets now. It blocks.
+    pub fn secret_files(&self) -> SecretFiles {
+        self.sandbox.secret_files()
+    }
+
+    /// Explains what a server or a script was refused.
+    pub fn refusal(&self, subject: &Subject, access: &Access) -> Error {
+        let advisor = &self.sandbox.advisor;
+        advisor.refusal(subject, access, advisor.grant_for(access).as_ref())
+    }
+
+    /// Warns, once, of what this system cannot enforce.
+    pub fn note_gap(&self, gap: Gap) {
+        if self.access_log.add_gap(gap) {
+            self.warn(Error::new(ErrorKind::Unenforced, gap.to_string()));
+        }
+    }
+
     /// The limits that the configuration sets for every plugin.
     pub fn limits(&self) -> Limits {
         let none = self
@@ -98,12 +118,29 @@ impl Host {
     /// Finds the install, package or loose file that owns an entry, and joins its stored grants and
     /// limits with those of this run.
     pub fn identify(&self, entry: &Path) -> Identity {
+        self.identify_by(&self.permissions, entry)
+    }
+
+    /// The same plugin for a new process, less the grants that have been revoked since. It blocks.
+    pub(crate) fn renew(&self, identity: &Identity) -> Result<Identity, Error> {
+        let mut grants = identity.grants.clone();
+        if matches!(self.purpose, Purpose::Live) {
+            let now = self.identify_by(&PermissionStore::read(&self.dirs.cline)?, &identity.entry);
+            grants.retain(|permission| now.grants.includes(permission));
+        }
+        Ok(Identity {
+            grants,
+            ..identity.clone()
+        })
+    }
+
+    fn identify_by(&self, permissions: &PermissionStore, entry: &Path) -> Identity {
         let owner = match &self.purpose {
             Purpose::Live => Owner::of(entry, &self.roots),
             Purpose::Check(check) => check.owner.clone(),
             Purpose::Internal => Owner::plain(entry),
         };
-        let stored = self.permissions.get(&owner.id);
+        let stored = permissions.get(&owner.id);
         let mut grants = match self.purpose {
             Purpose::Live => stored.grants,
             Purpose::Check(_) | Purpose::Internal => Grants::default(),

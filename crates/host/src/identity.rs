@@ -8,6 +8,7 @@ use clinch_sandbox::Grants;
 use clinch_store::owner::Owner;
 use clinch_store::permissions::Limits;
 
+#[derive(Clone)]
 pub struct Identity {
     pub entry: PathBuf,
     /// The name that the plugin exports, once it has been imported.

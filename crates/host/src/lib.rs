@@ -12,6 +12,7 @@ mod fingerprint;
 pub mod guards;
 mod host;
 mod identity;
+mod key_host;
 mod plugin;
 mod plugin_set;
 mod process;

@@ -10,7 +10,7 @@ use clinch_base::blocking::blocking;
 use clinch_base::files::{RealPath, real_path};
 use clinch_base::imports::{self, Scan};
 use clinch_sandbox::plan::{PluginPaths, Program, ServerCommand};
-use clinch_sandbox::{Confined, Grants, ProcessSpec};
+use clinch_sandbox::{Confined, Grants, ProcessSpec, Resources};
 
 use crate::config::Purpose;
 use crate::host::Host;
@@ -20,6 +20,7 @@ use crate::identity::Identity;
 pub struct ServerSpec {
     pub plugin: Identity,
     pub command: ServerCommand,
+    pub input: OwnedFd,
     /// The server's own grants. It has none of its plugin's.
     pub grants: Grants,
     pub data: Option<RealPath>,
@@ -38,11 +39,13 @@ pub struct Script {
 }
 
 impl Host {
-    /// `entry` is where the plugin's entry file really is.
+    /// `entry` is where the plugin's entry file really is, and `socket` is the worker's end of its
+    /// connection.
     pub(crate) async fn spawn_runtime(
         self: &Arc<Self>,
         plugin: &Arc<Identity>,
         entry: &RealPath,
+        socket: OwnedFd,
         output: OwnedFd,
     ) -> io::Result<Confined> {
         let (label, plugin, entry) = (plugin.label(), plugin.clone(), entry.clone());
@@ -56,19 +59,20 @@ impl Host {
                         node: host.node().to_owned(),
                         cache: cache.clone().map(PathBuf::from),
                     },
-                    is_audited: host.config.is_audited,
                     inspector: host.config.debugging.as_ref().map(|it| it.inspector),
                 },
                 host.cwd(),
             );
             spec.grants = plugin.grants.clone();
-            spec.memory_mib = Some(plugin.limits.memory_mib());
-            spec.code = plugin.owner.code(&entry, &scan.nearby, &host.sandbox.home);
+            spec.is_audited = host.config.is_audited;
+            // Only the agent's loop runs for this purpose, and the user chose its host.
+            spec.trusts_names = matches!(host.purpose, Purpose::Internal);
+            host.add_plugin(&mut spec, &plugin, &entry, &scan.nearby);
             spec.private.extend(cache);
             if matches!(host.purpose, Purpose::Live) {
                 spec.data = host.state.data_folder(&plugin.owner.id);
             }
-            spec.output = Some(output);
+            (spec.input, spec.output) = (Some(socket), Some(output));
             spec
         })
         .await
@@ -83,11 +87,8 @@ impl Host {
             let mut spec = host.spec(Program::Server(server.command), host.cwd());
             spec.variables.push(("PWD".into(), pwd.into()));
             spec.grants = server.grants;
-            spec.memory_mib = Some(plugin.limits.memory_mib());
-            spec.code =
-                plugin
-                    .owner
-                    .code(&entry, &imports::nearby_files(&entry), &host.sandbox.home);
+            host.add_plugin(&mut spec, &plugin, &entry, &imports::nearby_files(&entry));
+            spec.input = Some(server.input);
             spec.data = server.data;
             spec.withheld = server.withheld;
             spec
@@ -99,6 +100,7 @@ impl Host {
         self.spawn(None, move |host| {
             let mut spec = host.spec(Program::Shell(script.command), script.cwd);
             spec.private.push(script.tree);
+            spec.resources.processes = host.limits().resources().processes;
             spec.variables.extend(script.variables);
             spec.output = Some(script.output);
             spec
@@ -144,7 +146,11 @@ impl Host {
         ProcessSpec {
             program,
             grants: self.config.grants.clone(),
-            memory_mib: None,
+            resources: Resources::default(),
+            is_audited: false,
+            trusts_names: false,
+            registration: None,
+            own: None,
             code: Vec::new(),
             private: match &self.purpose {
                 Purpose::Live => Vec::new(),
@@ -157,8 +163,26 @@ impl Host {
                 ("PWD".into(), cwd.clone().into()),
             ],
             withheld: Vec::new(),
+            input: None,
             output: None,
             cwd,
+        }
+    }
+
+    /// What a plugin's worker and its servers have in common. `imports` are the files that `entry`
+    /// seems to import.
+    fn add_plugin(
+        &self,
+        spec: &mut ProcessSpec,
+        plugin: &Identity,
+        entry: &RealPath,
+        imports: &[PathBuf],
+    ) {
+        spec.resources = plugin.limits.resources();
+        spec.own = Some(plugin.owner.files.clone());
+        spec.code = plugin.owner.code(entry, imports, &self.sandbox.home);
+        if matches!(self.purpose, Purpose::Live) {
+            spec.registration = self.state.registration(&plugin.owner, self.workspace());
         }
     }
 

@@ -158,7 +158,9 @@ impl Worker {
                 Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
             );
         }
-        Ok(load(&self.host, &self.identity, |_| true).await?.1)
+        let (host, identity) = (self.host.clone(), self.identity.clone());
+        let identity = Arc::new(blocking(move || host.renew(&identity)).await?);
+        Ok(load(&self.host, &identity, |_| true).await?.1)
     }
 }
 

@@ -1,58 +1,123 @@
 //! The host's handle on a confined process.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
-use std::process::ExitStatus;
+use std::time::Duration;
 
-use clinch_base::protocol::Reply;
 use futures::{Stream, StreamExt};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use rustix::buffer::spare_capacity;
+use rustix::net::{Shutdown, shutdown};
+use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
-use crate::gap::Gap;
+use crate::channel::{self, Ending, Order, Outcome, Report};
+use crate::gateway::Credentials;
 use crate::plan::{Plan, WORKER_NAME};
 
-/// A running keeper, and the program under it.
+/// How long a keeper gets to clear up. Where nothing stops signals, a plugin may have frozen it.
+const KEEPER_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A running keeper, and the program under it. Dropping this kills all that the program started.
 pub struct Confined {
-    /// It exits as its program did.
-    pub keeper: Child,
-    /// When this closes, the keeper kills all that the program started.
-    pub socket: UnixStream,
+    keeper: Child,
+    channel: UnixStream,
+    unread: Vec<u8>,
+    ending: Option<Ending>,
+}
+
+/// What a keeper is started with.
+pub(crate) struct Start<'a> {
+    pub binary: &'a Path,
+    pub cwd: &'a Path,
+    pub variables: Vec<(OsString, OsString)>,
+    pub input: Option<OwnedFd>,
+    pub output: Option<OwnedFd>,
 }
 
 impl Confined {
-    pub(crate) fn start(
-        binary: &Path,
-        plan: &Plan,
-        cwd: &Path,
-        variables: Vec<(OsString, OsString)>,
-        output: Option<OwnedFd>,
-    ) -> io::Result<Self> {
-        let (mut socket, keepers_end) = std::os::unix::net::UnixStream::pair()?;
-        let plan = plan.encode()?;
-        let mut command = Command::new(binary);
+    pub(crate) fn start(start: Start, plan: &Plan, credentials: &Credentials) -> io::Result<Self> {
+        let (socket, keepers_end) = std::os::unix::net::UnixStream::pair()?;
+        let messages = [channel::encode(plan)?, channel::encode(credentials)?].concat();
+        let mut command = Command::new(start.binary);
         command
             .arg0(WORKER_NAME)
             .env_clear()
-            .envs(variables)
-            .current_dir(cwd)
+            .envs(start.variables)
+            .current_dir(start.cwd)
             .stdin(OwnedFd::from(keepers_end));
-        if let Some(output) = output {
+        if let Some(output) = start.output {
             command.stdout(output.try_clone()?).stderr(output);
         }
         let keeper = command.spawn()?;
         drop(command);
         // If the keeper has died already, its status and its output say more than this would.
-        let _ = socket.write_all(&plan);
+        let _ = channel::send_descriptor(&socket, start.input.as_ref().map(AsFd::as_fd))
+            .and_then(|()| io::Write::write_all(&mut &socket, &messages));
         socket.set_nonblocking(true)?;
         Ok(Self {
             keeper,
-            socket: UnixStream::from_std(socket)?,
+            channel: UnixStream::from_std(socket)?,
+            unread: Vec::new(),
+            ending: None,
         })
+    }
+
+    /// Waits for the next report. After the last it gives `None`. It is safe to cancel.
+    pub async fn report(&mut self) -> Option<Report> {
+        while self.ending.is_none() {
+            if let Some(report) = self.take_report() {
+                return Some(report);
+            }
+            if !matches!(self.channel.read_buf(&mut self.unread).await, Ok(1..)) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// A report that the keeper has sent already. It sends a refusal before the process learns of
+    /// it, so this has every refusal that led to something that the process has said.
+    pub fn sent_report(&mut self) -> Option<Report> {
+        loop {
+            if let Some(report) = self.take_report() {
+                return Some(report);
+            }
+            self.unread.reserve(4096);
+            // Tokio would go by what it last heard of the socket.
+            let count = rustix::io::read(&self.channel, spare_capacity(&mut self.unread));
+            count.ok().filter(|count| *count > 0)?;
+        }
+    }
+
+    fn take_report(&mut self) -> Option<Report> {
+        let report = channel::decode(&mut self.unread)?.ok()?;
+        if let Report::Ended(ending) = report {
+            self.ending = Some(ending);
+        }
+        Some(report)
+    }
+
+    /// Tells the keeper whether a call is running, since processor time between calls is limited.
+    pub fn set_busy(&self, is_busy: bool) {
+        self.send(&Order::Busy(is_busy));
+    }
+
+    /// Ends the program and its group, but not the jobs that it has detached.
+    pub async fn dismiss(self, on_report: impl FnMut(Report)) -> io::Result<Ending> {
+        self.send(&Order::Dismiss);
+        self.finish(on_report).await
+    }
+
+    /// Ends all that descends from the program too.
+    pub async fn kill(self, on_report: impl FnMut(Report)) -> io::Result<Ending> {
+        let _ = shutdown(&self.channel, Shutdown::Write);
+        self.finish(on_report).await
     }
 
     /// Waits for a program that is not a worker, and passes `signals` on to it. If they end first,
@@ -60,28 +125,49 @@ impl Confined {
     pub async fn wait(
         mut self,
         signals: impl Stream<Item = u8>,
-        mut on_gap: impl FnMut(Gap),
-    ) -> io::Result<ExitStatus> {
-        let (reader, mut writer) = self.socket.split();
-        let (mut reports, mut signals) = (BufReader::new(reader).lines(), pin!(signals));
+        mut on_report: impl FnMut(Report),
+    ) -> io::Result<Outcome> {
+        let mut signals = pin!(signals);
         loop {
             tokio::select! {
-                line = reports.next_line() => match line {
-                    Ok(Some(line)) => parse_gap(&line).into_iter().for_each(&mut on_gap),
-                    _ => break,
+                report = self.report() => match report {
+                    Some(report) => on_report(report),
+                    None => break,
                 },
                 signal = signals.next() => match signal {
-                    Some(number) => drop(writer.write_u8(number).await),
+                    Some(number) => self.send(&Order::Signal(number)),
                     None => break,
                 },
             }
         }
-        drop(self.socket);
-        self.keeper.wait().await
+        Ok(self.kill(on_report).await?.outcome)
     }
-}
 
-/// A keeper reports nothing else about a program that is not a worker.
-fn parse_gap(line: &str) -> Option<Gap> {
-    serde_json::from_str(serde_json::from_str::<Reply>(line).ok()?.body.get()).ok()
+    async fn finish(mut self, mut on_report: impl FnMut(Report)) -> io::Result<Ending> {
+        let ending = async {
+            while let Some(report) = self.report().await {
+                on_report(report);
+            }
+            if self.ending.is_none_or(|ending| ending.jobs == 0) {
+                let _ = self.keeper.wait().await;
+            }
+        };
+        if timeout(KEEPER_TIMEOUT, ending).await.is_err() {
+            let _ = self.keeper.start_kill();
+        }
+        Ok(match self.ending {
+            Some(ending) => ending,
+            None => Ending {
+                outcome: Outcome::Ended(self.keeper.wait().await?.into_raw()),
+                jobs: 0,
+            },
+        })
+    }
+
+    /// Orders are few and short, so the socket has room unless the keeper is gone.
+    fn send(&self, order: &Order) {
+        if let Ok(bytes) = channel::encode(order) {
+            let _ = rustix::io::write(&self.channel, &bytes);
+        }
+    }
 }

@@ -3,8 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-use super::host_pattern::HostPattern;
-use super::{Grants, Permission, Verdict};
+use super::{Grants, HostPattern, Permission, Verdict};
 
 /// Variables that every plugin gets. They describe the machine, the terminal or where things are, and hold no secret.
 const HARMLESS: [&str; 41] = [
@@ -52,9 +51,10 @@ const HARMLESS: [&str; 41] = [
 ];
 
 /// The sandbox withholds these, or gives them values of its own.
-const REPLACED: [&str; 6] = [
+const REPLACED: [&str; 7] = [
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_NOSYSTEM",
+    "GIT_OPTIONAL_LOCKS",
     "TEMP",
     "TMP",
     "TMPDIR",
@@ -62,6 +62,23 @@ const REPLACED: [&str; 6] = [
 ];
 
 pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
+
+/// Whether a variable, a header or a field is named as one that holds a credential.
+pub fn is_credential(name: &str) -> bool {
+    let words = [
+        "appid",
+        "app_id",
+        "auth",
+        "cookie",
+        "credential",
+        "key",
+        "pass",
+        "secret",
+        "token",
+    ];
+    let name = name.to_ascii_lowercase();
+    words.iter().any(|word| name.contains(word)) || name.ends_with("_pat")
+}
 
 /// Whether a variable needs no grant, whatever its value.
 pub fn is_harmless(name: &str) -> bool {
@@ -92,26 +109,25 @@ pub fn verdict(name: &str, grants: &Grants) -> Verdict {
     }
 }
 
-pub fn inherited(grants: &Grants) -> Vec<(OsString, OsString)> {
-    let is_passed = |name: &str| {
-        !REPLACED.contains(&name)
-            && matches!(verdict(name, grants), Verdict::Allowed | Verdict::Granted)
-    };
-    let variables = env::vars_os();
-    variables
-        .filter(|(name, _)| grants.is_all() || name.to_str().is_some_and(is_passed))
-        .collect()
+/// The proxies that this process's variables name.
+pub fn proxies() -> impl Iterator<Item = HostPattern> {
+    let values = PROXIES.into_iter().filter_map(|name| env::var(name).ok());
+    values.filter_map(|value| HostPattern::of_url(&value).or_else(|| value.parse().ok()))
 }
 
-/// The proxies through which a granted host is reached.
-pub fn proxies(grants: &Grants) -> Vec<HostPattern> {
-    let is_used =
-        |name: &&str| grants.hosts().next().is_some() && !verdict(name, grants).is_refusal();
-    let values = PROXIES
-        .into_iter()
-        .filter(is_used)
-        .filter_map(|name| env::var(name).ok());
-    values
-        .filter_map(|value| HostPattern::of_url(&value).or_else(|| value.parse().ok()))
-        .collect()
+/// The user's variables that a process starts with. A tied secret's has its stand-in, whatever
+/// else is granted.
+pub fn inherited(grants: &Grants) -> Vec<(OsString, OsString)> {
+    if grants.is_all() {
+        return env::vars_os().collect();
+    }
+    let passed = |(name, value): (OsString, OsString)| {
+        let text = name.to_str().filter(|name| !REPLACED.contains(name))?;
+        match grants.secrets().find(|secret| secret.variable == text) {
+            Some(secret) if !value.is_empty() => Some((name, secret.stand_in().into())),
+            _ => matches!(verdict(text, grants), Verdict::Allowed | Verdict::Granted)
+                .then_some((name, value)),
+        }
+    };
+    env::vars_os().filter_map(passed).collect()
 }

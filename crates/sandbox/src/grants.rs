@@ -1,90 +1,13 @@
-//! Permissions, and sets of them.
+//! Sets of permissions, and their form in `permissions.json` and `package.json`.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{expand_home, real_path};
 use serde::{Deserialize, Serialize};
 
-use super::host_pattern::HostPattern;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Permission {
-    Read(PathBuf),
-    /// Writing includes reading.
-    Write(PathBuf),
-    Net(HostPattern),
-    /// A variable's name, or the start of some and a `*`.
-    Env(String),
-    /// Programs and native addons, where the kernel cannot confine them.
-    Run,
-    All,
-}
-
-impl Permission {
-    /// Reads a path that a person wrote. Links are followed now, so that changing one later gains nothing.
-    pub fn path(text: impl AsRef<Path>) -> Result<PathBuf, String> {
-        let text = text.as_ref();
-        if text.as_os_str().is_empty() {
-            return Err("a path is empty".to_owned());
-        }
-        Ok(real_path(&expand_home(text)?).into())
-    }
-
-    pub fn variable(name: &str) -> Result<Self, String> {
-        let stem = name.strip_suffix('*').unwrap_or(name);
-        let is_name = stem
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
-        match is_name && !name.is_empty() {
-            true => Ok(Self::Env(name.to_owned())),
-            false => Err(format!(
-                "{name:?} is not a variable's name; write API_KEY or AWS_*, with no value"
-            )),
-        }
-    }
-
-    pub fn covers(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::All, _) | (Self::Run, Self::Run) => true,
-            (Self::Read(own) | Self::Write(own), Self::Read(path))
-            | (Self::Write(own), Self::Write(path)) => path.starts_with(own),
-            (Self::Net(own), Self::Net(host)) => own.covers(host),
-            (Self::Env(own), Self::Env(name)) => match own.strip_suffix('*') {
-                Some(start) => name.starts_with(start),
-                None => own == name,
-            },
-            _ => false,
-        }
-    }
-
-    /// The permission's word in flags and in JSON, such as `read`, and its target.
-    pub fn parts(&self) -> (&'static str, Option<String>) {
-        match self {
-            Self::Read(path) => ("read", Some(path.display().to_string())),
-            Self::Write(path) => ("write", Some(path.display().to_string())),
-            Self::Net(host) => ("net", Some(host.to_string())),
-            Self::Env(name) => ("env", Some(name.clone())),
-            Self::Run => ("run", None),
-            Self::All => ("all", None),
-        }
-    }
-}
-
-/// Completes "may ...".
-impl fmt::Display for Permission {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Read(path) => write!(f, "read {}", path.display()),
-            Self::Write(path) => write!(f, "write {}", path.display()),
-            Self::Net(host) => write!(f, "reach {host}"),
-            Self::Env(name) => write!(f, "read the variable {name}"),
-            Self::Run => f.write_str("run unconfined programs and native addons"),
-            Self::All => f.write_str("do anything"),
-        }
-    }
-}
+use crate::environment::is_credential;
+use crate::host_pattern::HostPattern;
+use crate::permission::{Permission, TiedSecret, WORKSPACE};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Lists", into = "Lists")]
@@ -101,6 +24,10 @@ impl Grants {
 
     pub fn covers(&self, wanted: &Permission) -> bool {
         self.iter().any(|granted| granted.covers(wanted))
+    }
+
+    pub fn includes(&self, other: &Permission) -> bool {
+        self.iter().any(|granted| granted.includes(other))
     }
 
     pub fn is_all(&self) -> bool {
@@ -133,18 +60,34 @@ impl Grants {
         })
     }
 
-    pub fn readable(&self) -> impl Iterator<Item = &Path> {
-        self.iter().filter_map(|permission| match permission {
-            Permission::Read(path) => Some(path.as_path()),
-            _ => None,
-        })
+    /// The paths that are granted, for reading at least.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.iter().filter_map(Permission::path)
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
         self.iter().filter_map(|permission| match permission {
-            Permission::Net(host) => Some(host),
+            Permission::Net(host) | Permission::Secret(TiedSecret { host, .. }) => Some(host),
             _ => None,
         })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &TiedSecret> {
+        self.iter().filter_map(|permission| match permission {
+            Permission::Secret(secret) => Some(secret),
+            _ => None,
+        })
+    }
+
+    /// If these are for exactly one variable and one host, the secret that would do for both.
+    pub fn as_secret(&self) -> Option<TiedSecret> {
+        let is_part = |it: &&Permission| matches!(it, Permission::Net(_) | Permission::Env(_));
+        match self.iter().filter(is_part).collect::<Vec<_>>()[..] {
+            [Permission::Net(host), Permission::Env(name)] if is_credential(name) => {
+                TiedSecret::new(name, host.clone()).ok()
+            }
+            _ => None,
+        }
     }
 
     /// What a package asks for under `clinch.permissions`.
@@ -161,7 +104,7 @@ impl Grants {
         }
         for path in lists.read.iter_mut().chain(&mut lists.write) {
             if path.starts_with("~") || path.is_absolute() {
-                *path = Permission::path(&path)?;
+                *path = Permission::parse_path(&path)?;
             }
         }
         lists.try_into().map_err(invalid)
@@ -180,18 +123,19 @@ impl Extend<Permission> for Grants {
     }
 }
 
-/// The form in `permissions.json` and in `package.json`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(
     default,
     deny_unknown_fields,
-    expecting = "an object with the lists `read`, `write`, `net` and `env`"
+    expecting = "an object with the lists `read`, `write`, `net`, `env` and `secret`"
 )]
 struct Lists {
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     net: Vec<HostPattern>,
     env: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    secret: Vec<TiedSecret>,
     run: bool,
     all: bool,
 }
@@ -200,10 +144,12 @@ impl TryFrom<Lists> for Grants {
     type Error = String;
 
     fn try_from(lists: Lists) -> Result<Self, String> {
-        let whole = |path: PathBuf| match path.starts_with("~") {
-            true => Permission::path(path),
+        let whole = |path: PathBuf| match path.starts_with("~") || path.starts_with(WORKSPACE) {
+            true => Permission::parse_path(path),
             false if path.is_absolute() => Ok(path),
-            false => Err(format!("the path {path:?} must start with / or ~/")),
+            false => Err(format!(
+                "the path {path:?} must start with /, ~/ or {WORKSPACE}"
+            )),
         };
         let read = lists
             .read
@@ -222,6 +168,7 @@ impl TryFrom<Lists> for Grants {
         read.chain(write)
             .chain(net)
             .chain(env)
+            .chain(lists.secret.into_iter().map(Permission::Secret).map(Ok))
             .chain(flags.into_iter().flatten().map(Ok))
             .collect()
     }
@@ -236,6 +183,7 @@ impl From<Grants> for Lists {
                 Permission::Write(path) => lists.write.push(path),
                 Permission::Net(host) => lists.net.push(host),
                 Permission::Env(name) => lists.env.push(name),
+                Permission::Secret(secret) => lists.secret.push(secret),
                 Permission::Run => lists.run = true,
                 Permission::All => lists.all = true,
             }

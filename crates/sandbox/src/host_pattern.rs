@@ -1,10 +1,58 @@
 //! A network grant's target: `host`, `host:port`, `*.domain` or `*`.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+/// The addresses that lead to this machine or its own network, each with the length of its prefix.
+/// A name that resolves to one is no use without a grant of the address.
+pub const PRIVATE_RANGES: [(IpAddr, u8); 12] = {
+    const fn v4(a: u8, b: u8, length: u8) -> (IpAddr, u8) {
+        (IpAddr::V4(Ipv4Addr::new(a, b, 0, 0)), length)
+    }
+    const fn v6(start: u16, length: u8) -> (IpAddr, u8) {
+        (
+            IpAddr::V6(Ipv6Addr::new(start, 0, 0, 0, 0, 0, 0, 0)),
+            length,
+        )
+    }
+    [
+        v4(0, 0, 8),
+        v4(10, 0, 8),
+        v4(100, 64, 10),
+        v4(127, 0, 8),
+        v4(169, 254, 16),
+        v4(172, 16, 12),
+        v4(192, 168, 16),
+        v4(224, 0, 3),
+        v6(0, 96),
+        v6(0xfc00, 7),
+        v6(0xfe80, 9),
+        v6(0xff00, 8),
+    ]
+};
+
+pub fn is_private(address: IpAddr) -> bool {
+    let address = match address.to_canonical() {
+        // NAT64 (RFC 6052) has an IPv4 address in the last four bytes.
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
+        address => address,
+    };
+    PRIVATE_RANGES.iter().any(|range| is_in(address, *range))
+}
+
+fn is_in(address: IpAddr, (start, length): (IpAddr, u8)) -> bool {
+    let shared = match (address, start) {
+        (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        _ => return false,
+    };
+    shared >= length.into()
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -21,6 +69,31 @@ impl HostPattern {
         format!("{}:{}", url.host_str()?, url.port_or_known_default()?)
             .parse()
             .ok()
+    }
+
+    /// One host at one port. `None` if the name is not a host's.
+    pub fn at(name: &str, port: u16) -> Option<Self> {
+        let host: Self = name.parse().ok().filter(|_| !name.contains('*'))?;
+        let port = Some(port).filter(|port| *port != 0);
+        Some(Self { port, ..host })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_any(&self) -> bool {
+        self.name == "*"
+    }
+
+    /// Whether it covers some address in one of [`PRIVATE_RANGES`].
+    pub fn overlaps(&self, range: (IpAddr, u8)) -> bool {
+        let loopback = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        match &*self.name {
+            "*" => true,
+            "localhost" => loopback.iter().any(|address| is_in(*address, range)),
+            _ => self.address().is_some_and(|address| is_in(address, range)),
+        }
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -54,8 +127,21 @@ impl HostPattern {
         self.name != "localhost" && self.address().is_none()
     }
 
-    fn address(&self) -> Option<IpAddr> {
+    pub fn address(&self) -> Option<IpAddr> {
         self.name.trim_matches(['[', ']']).parse().ok()
+    }
+}
+
+impl From<SocketAddr> for HostPattern {
+    fn from(address: SocketAddr) -> Self {
+        let host = match address.ip().to_canonical() {
+            IpAddr::V4(address) => url::Host::<&str>::Ipv4(address),
+            IpAddr::V6(address) => url::Host::Ipv6(address),
+        };
+        Self {
+            name: host.to_string(),
+            port: Some(address.port()).filter(|port| *port != 0),
+        }
     }
 }
 
@@ -123,7 +209,19 @@ impl From<HostPattern> for String {
 
 #[cfg(test)]
 mod tests {
-    use super::HostPattern;
+    use super::{HostPattern, is_private};
+
+    #[test]
+    fn only_addresses_on_the_internet_are_public() {
+        let private = "0.0.0.0 10.1.2.3 100.100.1.1 127.9.9.9 169.254.1.1 172.31.0.1 192.168.1.1 \
+            255.255.255.255 :: ::1 ::ffff:10.0.0.1 64:ff9b::7f00:1 fd00::1 fe80::1 ff02::1";
+        let public = "100.128.0.1 172.32.0.1 198.18.0.1 203.0.113.1 64:ff9b::cb00:7101 2001:db8::1";
+        for (list, expected) in [(private, true), (public, false)] {
+            for address in list.split(' ') {
+                assert_eq!(is_private(address.parse().unwrap()), expected, "{address}");
+            }
+        }
+    }
 
     #[test]
     fn a_grant_covers_its_own_names_and_ports() {

@@ -1,32 +1,49 @@
 //! Confines a stranger's code. `docs/security.md` has the threat model.
 //!
-//! [`Sandbox::spawn`] turns [`Grants`] into one [`Policy`], and starts a [`keeper`] that has the
-//! kernel enforce it. A worker's runtime checks the same policy, so that it can explain a refusal.
+//! [`Sandbox::spawn`] turns [`Grants`] into one [`Policy`], and starts a [`keeper`]. The confined
+//! process can open, change and connect to nothing by itself: the kernel hands each such call to
+//! the keeper's broker, which judges it and carries it out. A worker's runtime checks the same
+//! policy first, and is all that there is on a system without a broker.
 
+mod access;
 pub mod advice;
+mod channel;
 mod confined;
 mod environment;
 mod gap;
+mod gateway;
 mod gitconfig;
 mod grants;
 mod host_pattern;
+pub mod jobs;
 pub mod keeper;
 mod os;
-mod placeholders;
+mod permission;
 pub mod plan;
 mod policy;
 mod protected;
+mod resources;
 mod sandbox;
+mod secret_files;
 mod surroundings;
 mod system;
+mod usable_grants;
 
+pub use self::access::{Access, FileUse, Verdict};
+pub use self::channel::{Ending, Outcome, Report};
 pub use self::confined::Confined;
-pub use self::environment::{PROXIES, is_harmless, verdict as variable_verdict};
+pub use self::environment::{
+    PROXIES, is_credential, is_harmless, proxies, verdict as variable_verdict,
+};
 pub use self::gap::Gap;
-pub use self::grants::{Grants, Permission};
-pub use self::host_pattern::HostPattern;
+pub use self::gitconfig::has_credentials as has_git_credentials;
+pub use self::grants::Grants;
+pub use self::host_pattern::{HostPattern, PRIVATE_RANGES};
 pub use self::os::landlock_abi;
-pub use self::policy::{Access, Policy, Verdict};
+pub use self::permission::{Permission, TiedSecret};
+pub use self::policy::Policy;
+pub use self::resources::{Resource, Resources};
 pub use self::sandbox::{ProcessSpec, Sandbox};
+pub use self::secret_files::{Content, SecretFiles, SecretPattern};
 pub use self::surroundings::node_modules_above;
 pub use self::system::is_for_programs_only;

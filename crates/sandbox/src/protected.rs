@@ -1,66 +1,62 @@
 //! The one table of paths that no plugin may write, even inside a folder that it may write.
-//!
-//! The runtime's checks, the read-only mounts, the placeholders and the advice on grants are all
-//! derived from it.
 
+use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clinch_base::dirs::Dirs;
 use clinch_base::files::{RealPath, children, real_name, real_path};
 
-/// A path in a project from which git or Cline runs something without asking.
-#[derive(Clone, Copy)]
-enum AutoRun {
-    /// A folder at the top of a project, or of any project nested in it.
-    Folder(&'static str),
-    /// A folder in `.git`, or in the part of `.git` that belongs to a submodule or a work tree.
-    GitFolder(&'static str),
-    /// A file in the same places.
-    GitFile(&'static str),
-}
+use crate::FileUse;
 
-const IN_PROJECT: [AutoRun; 6] = [
-    AutoRun::Folder(".cline"),
-    AutoRun::Folder(".clinerules/hooks"),
-    AutoRun::GitFolder("hooks"),
-    AutoRun::GitFile("commondir"),
-    AutoRun::GitFile("config"),
-    AutoRun::GitFile("config.worktree"),
+/// Where an agent, an editor, a shell or husky finds commands to run without asking. Each counts
+/// in a folder at any depth, since any folder can be opened as a project.
+const IN_PROJECT: [&str; 11] = [
+    ".claude",
+    ".claude.json",
+    ".cline",
+    ".clinerules/hooks",
+    ".codex",
+    ".cursor",
+    ".envrc",
+    ".gemini",
+    ".husky",
+    ".mcp.json",
+    ".vscode",
 ];
+
+/// The same in a repository's own folder.
+const IN_GIT: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
 
 /// What a path of the user's own holds.
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum Holds {
     /// API keys or grants. Reading it is never suggested either.
     Settings,
     /// Code that Cline or clinch would run.
     Code,
 }
 
-fn of_user(dirs: &Dirs, binary: &Path) -> Vec<(PathBuf, Content)> {
+fn of_user(dirs: &Dirs, binary: &Path) -> Vec<(PathBuf, Holds)> {
     let settings = [
         dirs.cline.join("clinch"),
         dirs.data.join("settings"),
         dirs.data.join("secrets.json"),
         dirs.global_settings.clone(),
+        dirs.mcp_settings.clone(),
+        dirs.user_mcp(),
     ];
-    let settings = settings.into_iter().chain(mcp_files(dirs));
     let code = dirs.global_plugins.iter().chain(&dirs.global_hooks);
     let code = code.cloned().chain([binary.to_owned()]);
     settings
-        .map(|path| (path, Content::Settings))
-        .chain(code.map(|path| (path, Content::Code)))
+        .into_iter()
+        .map(|path| (path, Holds::Settings))
+        .chain(code.map(|path| (path, Holds::Code)))
         .collect()
 }
 
-/// Returns the user's MCP settings files, which are protected because their commands run
-/// unconfined.
-pub fn mcp_files(dirs: &Dirs) -> [PathBuf; 2] {
-    [dirs.mcp_settings.clone(), dirs.user_mcp()]
-}
-
 /// The protected paths that belong to the user, wherever the project is.
-pub struct UserPaths(Vec<(RealPath, Content)>);
+pub struct UserPaths(Vec<(RealPath, Holds)>);
 
 impl UserPaths {
     pub fn new(dirs: &Dirs, binary: &Path) -> Self {
@@ -81,83 +77,90 @@ impl UserPaths {
         let settings = self
             .0
             .iter()
-            .filter(|(_, content)| *content == Content::Settings);
+            .filter(|(_, content)| *content == Holds::Settings);
         settings.map(|(path, _)| path)
     }
 }
 
-/// Whether git or Cline would run what is written at a path, in a project at any depth. With
-/// `affects_contents`, the write affects all that is inside the path too, as a rename does.
-pub fn is_auto_run(path: &Path, affects_contents: bool) -> bool {
+/// Whether another program would run what this use puts at a relative path.
+pub fn is_auto_run(path: &Path, how: FileUse) -> bool {
     // Some file systems ignore case.
     let path = PathBuf::from(path.to_string_lossy().to_lowercase());
+    let is_tree = how == FileUse::ChangeTree;
+    let is_hit = |rest: &Path| match rest.strip_prefix(".git") {
+        Ok(inside) => is_auto_run_in_git(inside, is_tree),
+        Err(_) => IN_PROJECT
+            .iter()
+            .any(|name| rest.starts_with(name) || is_tree && Path::new(name).starts_with(rest)),
+    };
     let mut names = path.iter();
     loop {
         let rest = names.as_path();
-        if names.next().is_none() {
-            return false;
-        }
-        if IN_PROJECT
-            .iter()
-            .any(|rule| rule.matches(rest, affects_contents))
-        {
-            return true;
+        match names.next() {
+            None => return false,
+            Some(_) if is_hit(rest) => return true,
+            Some(_) => {}
         }
     }
 }
 
-impl AutoRun {
-    /// `path` is relative to the top of a project.
-    fn matches(self, path: &Path, affects_contents: bool) -> bool {
-        match (self, path.strip_prefix(".git")) {
-            (Self::Folder(folder), _) => {
-                path.starts_with(folder) || affects_contents && Path::new(folder).starts_with(path)
-            }
-            (_, Err(_)) => false,
-            (Self::GitFolder(name) | Self::GitFile(name), Ok(inside)) => {
-                // `.git` itself may be a file that points git at another folder.
-                let holds_it = inside.as_os_str().is_empty()
-                    || affects_contents
-                        && (inside.starts_with("modules") || inside.starts_with("worktrees"));
-                // Names under `refs` and `logs` are skipped: a branch may be called `config`.
-                let mut names = inside
-                    .iter()
-                    .take_while(|it| *it != "refs" && *it != "logs");
-                holds_it || names.any(|it| it == name)
-            }
+fn is_auto_run_in_git(inside: &Path, is_tree: bool) -> bool {
+    let is_listed = |name: &OsStr| IN_GIT.iter().any(|listed| name == *listed);
+    match inside.iter().next() {
+        // `.git` itself may be a file that points git at another folder.
+        None => true,
+        // A submodule's name may have any number of parts.
+        Some(first) if first == "modules" || first == "worktrees" => {
+            is_tree || inside.iter().any(is_listed)
         }
+        Some(first) => is_listed(first),
     }
 }
 
-/// The protected paths of the project in `folder`, whether or not they exist.
-pub fn in_project(folder: &Path) -> Vec<RealPath> {
+/// Whether the use would make a bare repository, or change what one runs. git takes any folder with
+/// a `HEAD` and two more entries for one, and obeys the `config` there.
+pub fn affects_bare_repository(path: &Path, how: FileUse) -> bool {
+    let is_named = |path: &Path, name: &str| {
+        path.file_name()
+            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+    };
+    let is_listed = |path: &Path| IN_GIT.iter().any(|name| is_named(path, name));
+    let is_beside_head = |path: &Path| path.with_file_name("HEAD").is_file();
+    // A folder cannot be a `HEAD`, and many are called `head`.
+    let is_head = is_named(path, "HEAD") && how != FileUse::MakeFolder && !path.is_dir();
+    !is_in_git(path)
+        && (is_head
+            || path
+                .ancestors()
+                .any(|it| is_listed(it) && is_beside_head(it)))
+}
+
+pub fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+}
+
+/// Where the links among the protected paths of the project in `folder` lead. [`is_auto_run`] goes
+/// by names, and the targets have others.
+pub fn linked_from(folder: &Path) -> Vec<RealPath> {
     let git = match folder.ends_with(".git") {
         true => folder.to_owned(),
         false => folder.join(".git"),
     };
-    let mut paths = Vec::from_iter(git.is_file().then(|| git.clone()));
-    let mut repositories = children(&git.join("modules"));
-    repositories.extend(git.is_dir().then_some(git));
-    for rule in IN_PROJECT {
-        match rule {
-            AutoRun::Folder(name) => paths.push(folder.join(name)),
-            AutoRun::GitFolder(name) | AutoRun::GitFile(name) => {
-                paths.extend(repositories.iter().map(|git| git.join(name)));
-            }
-        }
-    }
-    let real = paths.iter().map(|path| real_path(path));
-    // Paths that are not UTF-8 are dropped, since the policy is sent to the keeper as JSON.
-    real.filter(|path| path.to_str().is_some()).collect()
+    let mut paths = IN_PROJECT.map(|name| folder.join(name)).to_vec();
+    paths.extend(IN_GIT.map(|name| git.join(name)));
+    let inner: Vec<_> = paths.iter().flat_map(|path| children(path)).collect();
+    let linked = paths.iter().chain(&inner);
+    let linked = linked.filter(|path| *real_path(path) != ***path);
+    linked.flat_map(|path| both_ends(path)).collect()
 }
 
-/// The protected folders, relative to the top of a project.
-pub fn project_folders() -> impl Iterator<Item = PathBuf> {
-    IN_PROJECT.into_iter().filter_map(|rule| match rule {
-        AutoRun::Folder(name) => Some(name.into()),
-        AutoRun::GitFolder(name) => Some(Path::new(".git").join(name)),
-        AutoRun::GitFile(_) => None,
-    })
+/// A path, what it leads to, and the step between them, since a plugin could replace any of them.
+pub fn both_ends(path: &Path) -> Vec<RealPath> {
+    let next = fs::read_link(path).map(|target| real_name(&path.with_file_name("").join(target)));
+    let mut ends = vec![real_name(path), real_path(path)];
+    ends.extend(next);
+    ends.dedup();
+    ends
 }
 
 #[cfg(test)]
@@ -165,22 +168,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_git_or_cline_would_run_is_protected() {
+    fn only_what_another_program_would_run_is_protected() {
         for (path, expected) in [
             (".git/hooks/pre-commit", true),
             ("vendor/x/.GIT/Config", true),
             (".git/modules/a/b/hooks/x", true),
+            (".git/modules/logs/config", true),
+            (".git/worktrees/a/config.worktree", true),
             (".git/commondir", true),
             ("sub/.git", true),
             ("sub/.cline/mcp.json", true),
             (".clinerules/hooks/PreToolUse", true),
+            ("web/.husky/pre-push", true),
+            (".vscode/tasks.json", true),
             (".clinerules/style.md", false),
             (".git/refs/heads/config", false),
             (".git/index", false),
             (".github/config", false),
+            (".cursorrules", false),
             ("src/hooks/use.ts", false),
         ] {
-            assert_eq!(is_auto_run(Path::new(path), false), expected, "{path}");
+            let found = is_auto_run(Path::new(path), FileUse::Write);
+            assert_eq!(found, expected, "{path}");
         }
     }
 }

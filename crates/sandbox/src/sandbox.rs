@@ -7,20 +7,23 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
+use clinch_base::Error;
 use clinch_base::dirs::Dirs;
-use clinch_base::files::{At, RealPath, real_path};
-use clinch_base::{Error, ErrorKind};
+use clinch_base::files::{RealPath, real_path};
 use tempfile::TempDir;
 
 use crate::advice::Advisor;
-use crate::confined::Confined;
-use crate::gitconfig::GitConfig;
-use crate::grants::{Grants, Permission};
-use crate::placeholders::{self, Placeholders};
+use crate::confined::{Confined, Start};
+use crate::gateway::Credentials;
+use crate::gitconfig::{GitConfig, References};
+use crate::jobs::Registration;
 use crate::plan::{Plan, Program};
 use crate::policy::{Policy, is_within};
-use crate::surroundings::{node_modules_above, repository};
-use crate::{environment, protected, system};
+use crate::surroundings::{Repository, node_modules_above};
+use crate::{
+    Content, FileUse, Grants, Resources, SecretFiles, SecretPattern, environment, protected,
+    system, usable_grants,
+};
 
 /// What all the confined processes of one host have in common.
 pub struct Sandbox {
@@ -29,14 +32,21 @@ pub struct Sandbox {
     /// The home folder and Cline's. Nothing may read the whole of either without a grant.
     personal: [RealPath; 2],
     binary: PathBuf,
-    mcp_files: [PathBuf; 2],
     /// The workspace, unless there is none or it holds a personal folder.
     workspace: Option<RealPath>,
+    secret_patterns: Vec<SecretPattern>,
     /// Whether each process gets an empty home in place of the user's.
     has_scratch_home: bool,
-    placeholders: OnceLock<Placeholders>,
-    /// Holds the processes' temporary folders. `None` if it cannot be made.
-    scratch: OnceLock<Option<(TempDir, GitConfig)>>,
+    /// `None` if it cannot be made.
+    scratch: OnceLock<Option<Scratch>>,
+}
+
+/// Holds the processes' temporary folders.
+struct Scratch {
+    folder: TempDir,
+    /// For files that every process reads and none may write.
+    shared: RealPath,
+    git: GitConfig,
 }
 
 /// A process to confine, and what it gets beyond the defaults.
@@ -44,48 +54,68 @@ pub struct ProcessSpec {
     pub program: Program,
     pub cwd: PathBuf,
     pub grants: Grants,
-    pub memory_mib: Option<u32>,
-    /// The plugin's own files, which it may read.
+    pub resources: Resources,
+    /// Whether the accesses that are allowed are reported too.
+    pub is_audited: bool,
+    /// Whether a granted name may lead to a private address.
+    pub trusts_names: bool,
+    pub registration: Option<Registration>,
+    /// The plugin's package, or its file if it has none.
+    pub own: Option<RealPath>,
+    /// The code that it may read.
     pub code: Vec<RealPath>,
     /// Folders of its own, which it may write.
     pub private: Vec<RealPath>,
     /// A folder of its own that outlasts it.
     pub data: Option<RealPath>,
-    /// Variables to set. The keeper is started with them and is not confined, so a plugin must
-    /// never choose their names.
+    /// Variables to set. The keeper is started with them and has more rights than its program, so a
+    /// plugin must never choose their names.
     pub variables: Vec<(OsString, OsString)>,
     /// Variables of the user's that it does not get, whatever is granted.
     pub withheld: Vec<String>,
+    /// A worker's connection to the host, or another program's standard input.
+    pub input: Option<OwnedFd>,
     /// Where its standard output and error go, if not where ours do.
     pub output: Option<OwnedFd>,
 }
 
 impl Sandbox {
     /// Without a workspace, processes see no project and have a home of their own.
-    pub fn new(dirs: &Dirs, binary: &Path, workspace: Option<&Path>) -> Self {
+    pub fn new(
+        dirs: &Dirs,
+        binary: &Path,
+        workspace: Option<&Path>,
+        secret_patterns: Vec<SecretPattern>,
+    ) -> Self {
         let home = real_path(&env::home_dir().unwrap_or_else(|| dirs.cline.clone()));
         let personal = [home.clone(), real_path(&dirs.cline)];
         let holds_personal =
             |folder: &RealPath| personal.iter().any(|path| path.starts_with(folder));
+        let has_scratch_home = workspace.is_none();
         let workspace = workspace.map(real_path);
         let mut advisor = Advisor::new(dirs, binary);
         advisor.closed_workspace = workspace.clone().filter(holds_personal);
+        advisor.workspace = workspace.filter(|folder| !holds_personal(folder));
         Self {
-            has_scratch_home: workspace.is_none(),
-            workspace: workspace.filter(|folder| !holds_personal(folder)),
+            has_scratch_home,
+            workspace: advisor.workspace.clone(),
             advisor,
             home,
             personal,
             binary: binary.to_owned(),
-            mcp_files: protected::mcp_files(dirs),
-            placeholders: OnceLock::new(),
+            secret_patterns,
             scratch: OnceLock::new(),
         }
     }
 
-    /// Whether the workspace is one that plugins get by default.
+    /// Whether the workspace is one that plugins may read by default.
     pub fn has_workspace(&self) -> bool {
         self.workspace.is_some()
+    }
+
+    /// The files that are secrets as things are now.
+    pub fn secret_files(&self) -> SecretFiles {
+        SecretFiles::new(self.secret_patterns.clone(), self.workspace.as_deref())
     }
 
     /// The one way to run a stranger's code. It blocks, and needs a Tokio runtime's context.
@@ -93,37 +123,66 @@ impl Sandbox {
     pub fn spawn(&self, spec: ProcessSpec) -> io::Result<(Confined, Vec<Error>)> {
         let mut variables = environment::inherited(&spec.grants);
         variables.retain(|(name, _)| spec.withheld.iter().all(|withheld| name != &**withheld));
-        let (grants, warnings) = usable(&spec.grants);
+        // A workspace among the settings or the installed plugins is only to be read.
+        let is_ordinary = |folder: &&Path| !is_within(folder, self.advisor.protected.all());
+        let usable = usable_grants::of(&spec.grants, self.workspace.as_deref().filter(is_ordinary));
         let mut policy = Policy {
-            proxies: environment::proxies(&grants),
-            grants,
+            grants: usable.grants,
+            relative_grants: usable.relative,
             read: spec.code,
             private: spec.private,
+            secrets: self.secret_files(),
+            trusts_names: spec.trusts_names,
+            debugger: match &spec.program {
+                Program::Worker { inspector, .. } => inspector.map(|it| it.address.ip()),
+                _ => None,
+            },
             ..Default::default()
         };
         self.open_workspace(&mut policy);
         variables.extend(self.add_private_folders(&mut policy, spec.data));
         self.add_system(&mut policy);
-        self.protect(&mut policy);
+        self.protect(&mut policy, spec.own);
+        variables.extend(self.git_variables(&policy));
+
+        let mut credentials = Credentials::for_grants(&policy.grants);
+        if let Some(scratch) = self.scratch_for(&policy) {
+            variables.extend(credentials.add_authority(&scratch.shared)?);
+        }
         variables.extend(spec.variables);
 
+        let start = Start {
+            binary: &self.binary,
+            cwd: &spec.cwd,
+            variables,
+            input: spec.input,
+            output: spec.output,
+        };
         let plan = Plan {
             program: spec.program,
             policy,
-            memory_mib: spec.memory_mib,
+            resources: spec.resources,
+            is_audited: spec.is_audited,
+            registration: spec.registration,
         };
-        let process = Confined::start(&self.binary, &plan, &spec.cwd, variables, spec.output)?;
-        Ok((process, warnings))
+        Ok((
+            Confined::start(start, &plan, &credentials)?,
+            usable.warnings,
+        ))
     }
 
     fn open_workspace(&self, policy: &mut Policy) {
         if let Some(folder) = &self.workspace {
-            policy.read.extend(repository(folder));
+            policy.workspace = Some(folder.clone());
+            policy.read.insert(0, folder.clone());
             policy.read.extend(node_modules_above(folder));
-            // A workspace among the settings or the installed plugins is only to be read.
-            match is_within(folder, self.advisor.protected.all()) {
-                true => policy.read.push(folder.clone()),
-                false => policy.workspace = Some(folder.clone()),
+            if let Some(repository) = Repository::around(folder) {
+                let config = repository.config();
+                let found = References::of(&config, &repository.top, &self.home);
+                let hooks = found.hooks.iter().flat_map(|it| protected::both_ends(it));
+                policy.protected.extend(hooks.chain(found.includes.clone()));
+                policy.git_includes = found.includes;
+                policy.read.extend(repository.folders());
             }
         }
         let holds_personal = |path: &RealPath| self.personal.iter().any(|it| it.starts_with(path));
@@ -138,13 +197,14 @@ impl Sandbox {
     ) -> Vec<(OsString, OsString)> {
         let mut variables = Vec::new();
         let mut set = |name: &str, value: &Path| variables.push((name.into(), value.into()));
-        let (is_confined, scratch) = (!policy.grants.is_all(), self.scratch_for(policy));
-        let temporary = scratch.and_then(|(folder, _)| {
-            Some(real_path(&TempDir::with_prefix_in("", folder).ok()?.keep()))
+        let temporary = self.scratch_for(policy).and_then(|scratch| {
+            Some(real_path(
+                &TempDir::with_prefix_in("", &scratch.folder).ok()?.keep(),
+            ))
         });
         if let Some(data) = data.as_ref().or(temporary.as_ref()) {
             set("CLINCH_PLUGIN_DATA", data);
-            if is_confined {
+            if !policy.grants.is_all() {
                 set("XDG_CACHE_HOME", &data.join(".cache"));
             }
         }
@@ -164,104 +224,98 @@ impl Sandbox {
             set("XDG_CONFIG_HOME", &home.join(".config"));
             set("XDG_DATA_HOME", &home.join(".local/share"));
         }
-        if is_confined {
-            set("GIT_CONFIG_NOSYSTEM", Path::new("1"));
-            set(
-                "GIT_CONFIG_GLOBAL",
-                scratch.map_or(Path::new("/dev/null"), |(_, git)| &git.file),
-            );
-        }
         policy.private.extend(temporary.into_iter().chain(data));
         variables
     }
 
     fn add_system(&self, policy: &mut Policy) {
-        let shared: Vec<_> = policy.shared_writable().collect();
+        // Another plugin may have been let write the workspace.
+        let shared = policy.grants.writable().chain(self.workspace.as_deref());
+        let shared: Vec<_> = shared.collect();
         let mut system = system::readable(&self.home, &shared);
-        let for_git = self
-            .scratch_for(policy)
-            .into_iter()
-            .flat_map(|(_, git)| &git.readable);
-        system.extend(
-            for_git
-                .filter(|file| file.is_file() && !is_within(file, &shared))
-                .cloned(),
-        );
+        if let Some(scratch) = self.scratch_for(policy) {
+            let for_git = scratch.git.readable.iter();
+            let for_git = for_git.filter(|file| file.is_file() && !is_within(file, &shared));
+            system.extend(for_git.cloned());
+            system.push(scratch.shared.to_path_buf());
+        }
         system.push(self.binary.clone());
         policy.system = system;
     }
 
-    fn protect(&self, policy: &mut Policy) {
-        if let Some(folder) = policy
-            .workspace
-            .as_ref()
-            .filter(|_| !policy.grants.is_all())
-        {
-            self.placeholders.get_or_init(|| Placeholders::hold(folder));
+    fn protect(&self, policy: &mut Policy, own: Option<RealPath>) {
+        // A package that holds the workspace is the user's project, secrets and all.
+        policy.own = own.filter(|own| !self.workspace.iter().any(|it| it.starts_with(own)));
+        let mut paths = Vec::from_iter(self.advisor.protected.all().cloned());
+        if policy.grants.writable().next().is_some() {
+            let projects = policy.grants.writable().chain(self.workspace.as_deref());
+            paths.extend(projects.flat_map(protected::linked_from));
+            if let Some(scratch) = self.scratch_for(policy) {
+                paths.push(scratch.shared.clone());
+                paths.extend(
+                    scratch
+                        .git
+                        .sources
+                        .iter()
+                        .flat_map(|it| protected::both_ends(it)),
+                );
+            }
         }
-        let shared: Vec<_> = policy.shared_writable().collect();
-        let mut paths: Vec<_> = shared
-            .iter()
-            .flat_map(|folder| protected::in_project(folder))
-            .collect();
-        paths.extend(self.advisor.protected.all().cloned());
-        for file in &self.mcp_files {
-            placeholders::fill_mcp_settings(file, &shared, &paths);
+        // By changing its files, or which package it is in, a plugin could make a secret its own.
+        if let Some(own) = &policy.own {
+            let workspace = self.workspace.as_deref().unwrap_or(own);
+            let above = own.ancestors().skip(1);
+            let above =
+                above.filter(|folder| folder.starts_with(workspace) && *folder != workspace);
+            paths.extend(above.map(|folder| real_path(&folder.join("package.json"))));
+            paths.push(own.clone());
         }
-        // Every plugin reads these git settings, and a grant of /tmp would take them in.
-        paths.extend(
-            self.scratch_for(policy)
-                .map(|(_, git)| real_path(&git.folder)),
-        );
-        policy.protected = paths;
+        policy.protected.extend(paths);
+        // The policy is sent to the keeper as JSON.
+        policy.protected.retain(|path| path.to_str().is_some());
     }
 
-    /// Returns the shared scratch folder and git settings, making them at first use. An unconfined
-    /// process that uses the user's home gets `None`.
-    fn scratch_for(&self, policy: &Policy) -> Option<&(TempDir, GitConfig)> {
+    fn git_variables(&self, policy: &Policy) -> Vec<(OsString, OsString)> {
+        if policy.grants.is_all() {
+            return Vec::new();
+        }
+        let scratch = self.scratch_for(policy);
+        let config = scratch.map_or("/dev/null".as_ref(), |it| it.git.file.as_os_str());
+        let mut variables = vec![
+            ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+            ("GIT_CONFIG_GLOBAL".into(), config.into()),
+        ];
+        // Or `git status` would try to refresh the index, and that refusal would be reported.
+        let is_read_only = |workspace: &RealPath| {
+            let index = workspace.join(".git/index");
+            policy
+                .writing(&index, FileUse::Write, Content::Unread)
+                .is_refusal()
+        };
+        if self.workspace.as_ref().is_some_and(is_read_only) {
+            variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
+        }
+        variables
+    }
+
+    /// Makes the scratch folder at first use. An unconfined process that uses the user's home gets
+    /// `None`.
+    fn scratch_for(&self, policy: &Policy) -> Option<&Scratch> {
         let make = || {
             let folder = tempfile::Builder::new()
                 .prefix("clinch-")
                 .permissions(PermissionsExt::from_mode(0o700))
                 .tempdir()
                 .ok()?;
-            let ignored = self.workspace.as_deref().map(Placeholders::patterns);
-            let git = GitConfig::write(
-                &self.home,
-                &folder.path().join("git"),
-                &ignored.unwrap_or_default(),
-            );
-            Some((folder, git))
+            let shared = real_path(&folder.path().join("shared"));
+            fs::create_dir(&shared).ok()?;
+            Some(Scratch {
+                git: GitConfig::write(&self.home, &shared),
+                folder,
+                shared,
+            })
         };
         let is_needed = self.has_scratch_home || !policy.grants.is_all();
         is_needed.then(|| self.scratch.get_or_init(make).as_ref())?
     }
-}
-
-/// Returns the grants that can be used, and why the others cannot. It makes granted folders, since
-/// Landlock needs them to exist. A path that has become a link since it
-/// was granted is left out: the plugin may have made that link.
-fn usable(grants: &Grants) -> (Grants, Vec<Error>) {
-    let check = |permission: &Permission| {
-        let (Permission::Read(path) | Permission::Write(path)) = permission else {
-            return Ok(());
-        };
-        if *real_path(path) != **path {
-            let cause = format!(
-                "the grant to {permission} is not used, because a link now leads it elsewhere; grant it again"
-            );
-            return Err(Error::new(ErrorKind::Configuration, cause));
-        }
-        match permission {
-            Permission::Write(_) if !path.exists() => fs::create_dir_all(path).at(path),
-            _ => Ok(()),
-        }
-    };
-    let (mut grants, mut warnings) = (grants.clone(), Vec::new());
-    grants.retain(|permission| {
-        check(permission)
-            .map_err(|error| warnings.push(error))
-            .is_ok()
-    });
-    (grants, warnings)
 }

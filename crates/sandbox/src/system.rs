@@ -73,6 +73,25 @@ const CERTIFICATES: [&str; 6] = [
     "/etc/pki/tls/openssl.cnf",
 ];
 
+/// What libraries look at when they start.
+const PROBED: [&str; 15] = [
+    "/dev/tty",
+    "/etc/gcrypt",
+    "/etc/gnutls",
+    "/etc/gss",
+    "/etc/krb5.conf",
+    "/etc/machine-id",
+    "/etc/netconfig",
+    "/etc/pkcs11",
+    "/etc/selinux",
+    "/proc",
+    "/run/dbus",
+    "/run/nscd",
+    "/run/systemd",
+    "/sys",
+    "/var/lib/sss",
+];
+
 /// These siblings of a `bin` folder on `PATH` are readable. Others stay closed, since they may hold
 /// a project or secrets such as `~/.cargo/credentials.toml`.
 const BESIDE_BIN: [&str; 11] = [
@@ -94,6 +113,23 @@ const BESIDE_BIN: [&str; 11] = [
 /// which the kernel confines, and the built-in tools must not read them on a plugin's behalf.
 pub fn is_for_programs_only(path: &Path) -> bool {
     is_within(path, ["/proc", "/sys", "/dev"])
+}
+
+/// Whether a program tries this path as a matter of course, and does as well without it. A refusal
+/// of one is not worth the user's attention.
+pub fn is_incidental(path: &Path) -> bool {
+    is_within(path, PROBED) || path.iter().any(|name| name == "__pycache__")
+}
+
+/// Whether the program looks for logins in this file at every start. Advice to grant it would
+/// give them away for nothing.
+pub fn is_habitual(program: &str, path: &Path) -> bool {
+    let readers: &[&str] = match &*name_of(path) {
+        ".npmrc" => &["npm", "npx", "pnpm"],
+        ".netrc" => &["git-remote-http", "pip", "python", "wget"],
+        _ => &[],
+    };
+    readers.iter().any(|reader| program.starts_with(reader))
 }
 
 /// Lists the system's paths. Nothing is taken from a `writable` folder, where a plugin may have
@@ -159,6 +195,10 @@ fn toolchain(folder: PathBuf, home: &Path) -> Vec<PathBuf> {
     // `~/.local/share` is every application's data.
     if prefix != home && !prefix.ends_with(".local") {
         paths.push(prefix.join("share"));
+    }
+    // pyenv and its kin list their plugins at every start.
+    if folder.ends_with("shims") {
+        paths.push(prefix.join("plugins"));
     }
     if folder.join("rustup").exists() {
         let toolchains = env::var_os("RUSTUP_HOME").map_or(home.join(".rustup"), PathBuf::from);

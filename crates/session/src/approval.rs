@@ -112,6 +112,9 @@ impl Session {
         if call.hook_policy["autoApprove"] == false {
             return Some(("a hook's policy asks for it", false));
         }
+        if call.prepared.is_some_and(Prepared::reads_secret) {
+            return Some(("it reads a secret", false));
+        }
         let reason = match (self.stored_policy(call.tool), call.tool.source()) {
             (Some(ToolPolicy::Ask), _) => return Some(("its stored policy is to ask", false)),
             (_, ToolSource::BuiltIn(_)) if is_harmless => return None,

@@ -1,7 +1,7 @@
 //! Runs a call that has been admitted, wherever its tool lives.
 
 use std::mem::replace;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use clinch_base::files::real_path;
@@ -162,7 +162,8 @@ impl ToolCall<'_> {
             None => tool.prepare(self.input().clone(), &context).await?,
         };
         if permit.is_for_harmless_work && !self.session.is_harmless(&self.tool, &work) {
-            let cause = "what the call reads is no longer inside the workspace; make it again";
+            let cause =
+                "what the call reads is now a secret, or outside the workspace; make it again";
             return Err(Error::new(ErrorKind::NeedsApproval, cause));
         }
         match tool {
@@ -178,11 +179,18 @@ impl ToolCall<'_> {
                 async move { user.choose(&question, &options).await }.boxed()
             })
         });
+        let (host, secrets) = (self.session.host.clone(), OnceLock::new());
         Context {
             workspace: real_path(self.session.workspace()).into(),
             skills: self.session.all_skills().to_vec(),
             on_update,
             ask,
+            is_secret: Arc::new(move |path| {
+                path.exists()
+                    && secrets
+                        .get_or_init(|| host.secret_files())
+                        .is_exposed_by_reading(path)
+            }),
         }
     }
 

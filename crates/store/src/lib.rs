@@ -4,6 +4,7 @@ pub mod cache;
 pub mod digest;
 pub mod discovery;
 pub mod inventory;
+pub mod jobs;
 pub mod npmrc;
 pub mod owner;
 mod owner_id;

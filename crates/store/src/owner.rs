@@ -96,6 +96,15 @@ impl Owner {
         Ok(Grants::default())
     }
 
+    /// An install's name, or else the path.
+    pub fn name(&self) -> String {
+        let name = self
+            .record
+            .as_ref()
+            .map(|record| record.plugin.name.clone());
+        name.unwrap_or_else(|| self.path.display().to_string())
+    }
+
     /// The words that name it to `plugin allow`, quoted for a shell.
     pub fn argument(&self) -> String {
         let name = self.record.as_ref().map(|record| &record.plugin.name);

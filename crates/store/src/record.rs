@@ -173,7 +173,8 @@ pub(crate) fn read_versioned<T: DeserializeOwned>(
         return Ok(None);
     };
     let cause = match value["version"].as_u64() {
-        Some(version) if version == current => match serde_json::from_value(value) {
+        // Each version so far has only added fields.
+        Some(version @ 1..) if version <= current => match serde_json::from_value(value) {
             Ok(parsed) => return Ok(Some(parsed)),
             Err(error) => format!("{error}; {remedy}"),
         },

@@ -5,6 +5,7 @@
 //! cache/                                   compiled code, and downloads
 //! data/<plugin>/                           whatever the plugin keeps
 //! data/<plugin>.servers/<server>/          the same for its MCP servers, and their npm caches
+//! jobs/<plugin><random>.json               the record of each keeper that is running
 //! ```
 
 use std::ffi::OsString;
@@ -16,13 +17,15 @@ use std::{env, io};
 
 use clinch_base::files::{At, RealPath, children, create_private, real_path};
 use clinch_base::{Error, files};
+use clinch_sandbox::jobs::Registration;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::cache;
 use super::cache::Cache;
-use crate::owner_id::OwnerId;
+use crate::jobs;
+use crate::owner::{Owner, OwnerId};
 
 const SERVERS: &str = "servers";
 
@@ -82,6 +85,16 @@ impl State {
     pub fn server_folder(&self, owner: &OwnerId, server: &str) -> Option<RealPath> {
         let servers = data(&self.root, owner).with_extension(SERVERS);
         real_folder(&servers.join(name_for(Path::new(server))))
+    }
+
+    /// What a keeper needs in order to keep a record. `None` if the folder cannot be made.
+    pub fn registration(&self, owner: &Owner, workspace: &Path) -> Option<Registration> {
+        Some(Registration {
+            folder: real_folder(&jobs::folder(&self.root))?.into(),
+            owner: name_of_owner(&owner.id),
+            plugin: owner.name(),
+            workspace: workspace.to_string_lossy().into_owned(),
+        })
     }
 
     /// The cache folder for this plugin as it is now. Bytecode is trusted input, and the
@@ -170,7 +183,11 @@ pub fn remove_data(cline: &Path, owner: &OwnerId) -> Result<(), Error> {
 }
 
 fn data(root: &Path, owner: &OwnerId) -> PathBuf {
-    root.join("data").join(name_for(Path::new(owner.as_str())))
+    root.join("data").join(name_of_owner(owner))
+}
+
+pub(crate) fn name_of_owner(owner: &OwnerId) -> String {
+    name_for(Path::new(owner.as_str()))
 }
 
 fn real_folder(folder: &Path) -> Option<RealPath> {

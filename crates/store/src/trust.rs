@@ -5,7 +5,7 @@ use std::iter::once;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use clinch_base::imports::Scan;
+use clinch_base::imports::{Scan, packages};
 use clinch_base::{Error, ErrorKind};
 use sha2::{Digest, Sha256};
 
@@ -76,31 +76,56 @@ impl Candidate {
         let Some(trusted) = permissions.get(&self.owner.id).trusted else {
             return Trust::Unknown;
         };
-        let code = self.code();
+        let code = self.code(trusted.packages.as_ref().unwrap_or(&BTreeSet::new()));
         let has_content = || {
             code.content()
                 .is_ok_and(|now| now.matches(&trusted.content))
         };
-        match code.stamp().matches(&trusted.stamp) || has_content() {
-            true => Trust::Trusted,
-            false => Trust::Changed,
+        if !code.stamp().matches(&trusted.stamp) && !has_content() {
+            return Trust::Changed;
         }
+        // Trust that was given before it covered packages takes them in as they are now.
+        if trusted.packages.is_none()
+            && let Ok(renewed) = self.as_it_is()
+        {
+            let _ = PermissionStore::edit(&permissions.cline, &self.owner.id, |entry| {
+                entry
+                    .trusted
+                    .iter_mut()
+                    .filter(|it| **it == trusted)
+                    .for_each(|it| *it = renewed.clone());
+            });
+        }
+        Trust::Trusted
     }
 
     /// Trusts it as it is now.
     pub fn accept(&self, cline: &Path) -> Result<(), Error> {
-        let code = self.code();
-        // The stamp first, so that a file which changes meanwhile does not match it.
-        let trusted = Trusted {
-            stamp: code.stamp().with_imports,
-            content: code.content()?.with_imports,
-            replaces: Vec::new(),
-        };
+        let trusted = self.as_it_is()?;
         PermissionStore::edit(cline, &self.owner.id, |entry| entry.trusted = Some(trusted))
             .map(drop)
     }
 
-    fn code(&self) -> Code {
+    fn as_it_is(&self) -> Result<Trusted, Error> {
+        let mut packages =
+            BTreeSet::from_iter(self.entries.iter().flat_map(|it| packages::lookups(it)));
+        let is_own = |lookup: &PathBuf| {
+            packages::find(lookup).is_some_and(|it| it.starts_with(&self.owner.files))
+        };
+        packages.retain(|lookup| lookup.to_str().is_some() && !is_own(lookup));
+        let code = self.code(&packages);
+        // The stamp first, so that a file which changes meanwhile does not match it.
+        Ok(Trusted {
+            stamp: code.stamp().with_imports,
+            content: code.content()?.with_imports,
+            packages: Some(packages),
+            replaces: Vec::new(),
+        })
+    }
+
+    /// Which packages it looks for follows from the files, so that is stored and not worked out
+    /// at every start.
+    fn code(&self, lookups: &BTreeSet<PathBuf>) -> Code {
         let own = &self.owner.files;
         let is_package = own.join("package.json").is_file();
         let (mut imported, mut scans) = (BTreeSet::new(), BTreeSet::new());
@@ -113,6 +138,12 @@ impl Candidate {
             }
             imported.extend(outside);
         }
+        for lookup in lookups {
+            if let Some(package) = packages::find(lookup) {
+                scans.insert(format!("{lookup:?} {package:?}"));
+                imported.insert(package);
+            }
+        }
         let parts = once(own.to_path_buf()).chain(imported).collect();
         Code { parts, scans }
     }
@@ -120,7 +151,7 @@ impl Candidate {
 
 /// What trust in a plugin covers.
 struct Code {
-    /// The plugin's own file or folder, and then the files that it imports from elsewhere.
+    /// The plugin's own file or folder, and then the files and packages that it imports from elsewhere.
     parts: Vec<PathBuf>,
     /// The digests of its entries' scans. A link or a `package.json` can send an import from one
     /// of the parts to another, and only these show that.

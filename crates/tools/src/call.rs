@@ -60,11 +60,11 @@ impl BuiltIn {
     }
 
     pub async fn prepare(self, input: Value, context: &Context) -> Result<Prepared, Error> {
-        let workspace = context.workspace.clone();
+        let (workspace, is_secret) = (context.workspace.clone(), context.is_secret.clone());
         let prepare = move || {
             let input = self.normalize(input);
             Ok(match self {
-                Self::ReadFiles => Work::Read(read::prepare(parse(input)?, &workspace)),
+                Self::ReadFiles => Work::Read(read::prepare(parse(input)?, &workspace, &is_secret)),
                 Self::SearchCodebase => Work::Search(parse(input)?),
                 Self::RunCommands => Work::Commands(parse(input)?, Shell::default()),
                 Self::FetchWebContent => Work::Fetch(parse(input)?),
@@ -89,10 +89,14 @@ impl Prepared {
         self
     }
 
-    /// Whether the call changes nothing and sees nothing outside the workspace.
+    pub fn reads_secret(&self) -> bool {
+        matches!(&self.0, Work::Read(reads) if reads.has_secret)
+    }
+
+    /// Whether the call changes nothing, and sees no secret and nothing outside the workspace.
     pub fn is_harmless(&self) -> bool {
         match &self.0 {
-            Work::Read(reads) => reads.are_in_workspace,
+            Work::Read(reads) => reads.are_in_workspace && !reads.has_secret,
             Work::Search(_) | Work::Question(_) | Work::Skill(_) => true,
             Work::Commands(..) | Work::Fetch(_) | Work::Edit(_) => false,
         }
@@ -110,7 +114,7 @@ impl Prepared {
     pub async fn run(self, context: &Context) -> Result<Value, Error> {
         match self.0 {
             Work::Read(reads) => Ok(read::run(reads).await),
-            Work::Search(input) => Ok(search::run(input, &context.workspace).await),
+            Work::Search(input) => Ok(search::run(input, context).await),
             Work::Commands(input, shell) => Ok(command::run(&input, &shell, context).await),
             Work::Fetch(input) => fetch::run(input).await,
             Work::Edit(edit) => Ok(blocking(move || edit.commit()).await),

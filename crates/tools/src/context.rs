@@ -1,6 +1,6 @@
 //! What a session lends to a tool for one call.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clinch_base::skill::Skill;
@@ -16,7 +16,11 @@ pub struct Context {
     /// This receives a command's output as it comes.
     pub on_update: Option<Arc<dyn Fn(Value) + Send + Sync>>,
     pub ask: Option<Ask>,
+    pub is_secret: IsSecret,
 }
+
+/// Says whether the file at a real path is a secret. It blocks.
+pub type IsSecret = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// Puts a question and its options to the user.
 pub type Ask = Arc<dyn Fn(String, Vec<String>) -> BoxFuture<'static, Option<String>> + Send + Sync>;

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clinch_base::blocking::blocking;
-use clinch_base::files::{children, name_of, real_path};
+use clinch_base::files::{children, name_of, real_name, real_path};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::batch::{check_batch, outcome, run_batch, with_timeout};
 use super::confinement::Operation;
+use super::context::IsSecret;
 use super::input::ToolInput;
 use super::text::{MAX_LINE, MAX_OUTPUT};
 use super::{confinement, paths, text};
@@ -46,9 +47,10 @@ pub struct PreparedReads {
     /// Each request, with the real path of its file.
     files: Vec<(Request, PathBuf)>,
     pub are_in_workspace: bool,
+    pub has_secret: bool,
 }
 
-pub fn prepare(input: Input, workspace: &Path) -> PreparedReads {
+pub fn prepare(input: Input, workspace: &Path, is_secret: &IsSecret) -> PreparedReads {
     let locate = |request: Request| {
         let path = workspace.join(&request.path);
         let real = PathBuf::from(real_path(&similar_name(&path).unwrap_or(path)));
@@ -56,9 +58,14 @@ pub fn prepare(input: Input, workspace: &Path) -> PreparedReads {
     };
     let files: Vec<_> = input.files.into_iter().map(locate).collect();
     let are_in_workspace = files.iter().all(|(_, real)| real.starts_with(workspace));
+    // A link with a secret's name makes a secret of what it leads to.
+    let has_secret = files.iter().any(|(request, real)| {
+        is_secret(real) || is_secret(&real_name(&workspace.join(&request.path)))
+    });
     PreparedReads {
         files,
         are_in_workspace,
+        has_secret,
     }
 }
 

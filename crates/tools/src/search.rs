@@ -17,7 +17,7 @@ use super::batch::{TIME_LIMIT, check_batch, outcome, run_batch, with_timeout};
 use super::confinement::Operation;
 use super::input::ToolInput;
 use super::text::MAX_LINE;
-use super::{confinement, paths, text};
+use super::{Context, confinement, paths, text};
 
 const MAX_HITS: usize = 100;
 const CONTEXT: u64 = 2;
@@ -39,12 +39,12 @@ impl ToolInput for Input {
     }
 }
 
-pub async fn run(input: Input, workspace: &Path) -> Value {
+pub async fn run(input: Input, context: &Context) -> Value {
     let answer = |query: String| async move {
         let cancelled = CancellationToken::new();
         let _on_drop = cancelled.clone().drop_guard();
-        let (pattern, workspace) = (query.clone(), workspace.to_owned());
-        let search = blocking(move || search(&pattern, &workspace, cancelled));
+        let (pattern, context) = (query.clone(), context.clone());
+        let search = blocking(move || search(&pattern, &context, cancelled));
         let result = with_timeout(TIME_LIMIT, search).await;
         outcome(
             &query,
@@ -54,7 +54,8 @@ pub async fn run(input: Input, workspace: &Path) -> Value {
     run_batch(input.queries.into_iter().map(answer).collect()).await
 }
 
-fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result<String, String> {
+fn search(query: &str, context: &Context, cancelled: CancellationToken) -> Result<String, String> {
+    let workspace = &*context.workspace;
     confinement::check(Operation::Read(workspace)).map_err(paths::error_in(workspace))?;
     let regex = RegexBuilder::new(query).case_insensitive(true).build();
     let regex = regex.map_err(|error| format!("Invalid regex pattern: {query}. {error}"))?;
@@ -65,15 +66,21 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
         .after_context(CONTEXT as usize)
         .build();
     let (mut hits, mut searched, mut skipped) = (Vec::new(), 0, Vec::new());
+    let mut secrets = Vec::new();
     for entry in walk(workspace).flatten() {
         if hits.len() == MAX_HITS || pattern.cancelled.is_cancelled() {
             break;
+        }
+        let name = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
+        if entry.file_type().is_some_and(|kind| kind.is_file()) && (context.is_secret)(entry.path())
+        {
+            secrets.push(name.display().to_string());
+            continue;
         }
         let Ok(file) = paths::open(entry.path(), paths::MAX_BYTES) else {
             continue;
         };
         searched += 1;
-        let name = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
         let mut found = FileHits {
             regex: &pattern.regex,
             room: MAX_HITS - hits.len(),
@@ -88,6 +95,9 @@ fn search(query: &str, workspace: &Path, cancelled: CancellationToken) -> Result
     let (count, mut searched) = (hits.len(), format!("Searched {searched} files."));
     if let Some(first) = skipped.first() {
         searched += &format!(" Not to the end: {}, such as {first}", skipped.len());
+    }
+    if let Some(first) = secrets.first() {
+        searched += &format!(" Left out as secrets: {}, such as {first}", secrets.len());
     }
     let plural = match count {
         0 => return Ok(format!("No results found for pattern: {query}\n{searched}")),

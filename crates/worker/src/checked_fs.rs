@@ -6,12 +6,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use clinch_base::files::children;
 use deno_runtime::deno_fs::{FileSystem, FsDirEntry, FsFileType, FsReadDirRc, OpenOptions, RealFs};
 use deno_runtime::deno_io::fs::{File, FsResult, FsStat, FsStatFs};
 use deno_runtime::deno_permissions::{CheckedPath, CheckedPathBuf};
 
-use super::checker::FileUse::{ChangeName, MakeFolder, Read, Write};
-use super::checker::{check_file, note_lookup};
+use clinch_sandbox::FileUse::{ChangeTree, MakeFolder, Read, Write};
+
+use super::checker::{self, check_file, check_name, check_redirection, note_lookup};
 
 #[derive(Debug)]
 pub struct CheckedFs;
@@ -39,7 +41,26 @@ fn check_open(path: &Path, options: OpenOptions) -> io::Result<()> {
 /// Removing a file that does not exist fails by itself, so that needs no check.
 fn check_remove(path: &Path) -> io::Result<()> {
     path.symlink_metadata()
-        .map_or(Ok(()), |_| check_file(path, ChangeName))
+        .map_or(Ok(()), |_| check_name(path, path))
+}
+
+/// Where no broker sees each step of a recursive removal, all that it would remove is checked first.
+fn check_removal(path: &Path, is_recursive: bool) -> io::Result<()> {
+    check_remove(path)?;
+    let is_unseen = is_recursive && checker::get().is_some_and(|it| !it.is_kernel_enforced);
+    let inside = (is_unseen && !path.is_symlink()).then(|| children(path));
+    inside
+        .iter()
+        .flatten()
+        .try_for_each(|path| check_removal(path, true))
+}
+
+/// Whatever is not a plain file takes all the paths through it along.
+fn check_whole(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        true => check_redirection(),
+        false => Ok(()),
+    }
 }
 
 /// Each row is an operation's two names, its paths, its other arguments, and what is checked first.
@@ -118,19 +139,19 @@ operations! {
     read_file_sync read_file_async (path; options: OpenOptions) -> Cow<'static, [u8]> { check_open(path.as_ref(), options) }
     truncate_sync truncate_async (path; length: u64) -> () { check_file(path.as_ref(), Write) }
     mkdir_sync mkdir_async (path; recursive: bool, mode: Option<u32>) -> () { check_file(path.as_ref(), MakeFolder) }
-    remove_sync remove_async (path; recursive: bool) -> () { check_remove(path.as_ref()) }
+    remove_sync remove_async (path; recursive: bool) -> () { check_removal(path.as_ref(), recursive) }
     rmdir_sync rmdir_async (path;) -> () { check_remove(path.as_ref()) }
 
     copy_file_sync copy_file_async (from, to;) -> () { check_file(from.as_ref(), Read), check_file(to.as_ref(), Write) }
-    cp_sync cp_async (from, to;) -> () { check_file(from.as_ref(), Read), check_file(to.as_ref(), ChangeName) }
-    rename_sync rename_async (from, to;) -> () { check_remove(from.as_ref()), check_file(to.as_ref(), ChangeName) }
-    link_sync link_async (from, to;) -> () { check_file(from.as_ref(), Write), check_file(to.as_ref(), ChangeName) }
-    symlink_sync symlink_async (target, path; kind: Option<FsFileType>) -> () { check_file(path.as_ref(), ChangeName) }
+    cp_sync cp_async (from, to;) -> () { check_file(from.as_ref(), Read), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
+    rename_sync rename_async (from, to;) -> () { check_remove(from.as_ref()), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
+    link_sync link_async (from, to;) -> () { check_file(from.as_ref(), Write), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
+    symlink_sync symlink_async (target, path; kind: Option<FsFileType>) -> () { check_file(path.as_ref(), ChangeTree), check_redirection() }
 
     chmod_sync chmod_async (path; mode: u32) -> () { check_file(path.as_ref(), Write) }
-    lchmod_sync lchmod_async (path; mode: u32) -> () { check_file(path.as_ref(), ChangeName) }
+    lchmod_sync lchmod_async (path; mode: u32) -> () { check_name(path.as_ref(), path.as_ref()) }
     chown_sync chown_async (path; user: Option<u32>, group: Option<u32>) -> () { check_file(path.as_ref(), Write) }
-    lchown_sync lchown_async (path; user: Option<u32>, group: Option<u32>) -> () { check_file(path.as_ref(), ChangeName) }
+    lchown_sync lchown_async (path; user: Option<u32>, group: Option<u32>) -> () { check_name(path.as_ref(), path.as_ref()) }
     utime_sync utime_async (path; used: i64, used_ns: u32, changed: i64, changed_ns: u32) -> () { check_file(path.as_ref(), Write) }
-    lutime_sync lutime_async (path; used: i64, used_ns: u32, changed: i64, changed_ns: u32) -> () { check_file(path.as_ref(), ChangeName) }
+    lutime_sync lutime_async (path; used: i64, used_ns: u32, changed: i64, changed_ns: u32) -> () { check_name(path.as_ref(), path.as_ref()) }
 }

@@ -1,5 +1,5 @@
 //! The runtime's half of confinement. It judges each access by the policy and tells the host, so
-//! that a refusal can be explained. The kernel's half can only say "denied".
+//! that a call which fails of a refusal can say so. Where there is no broker, it is the only check.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock};
 
 use clinch_base::files::{real_name, real_path};
 use clinch_base::protocol::MAX_ACCESSES;
-use clinch_sandbox::{Access, Permission, Policy, Verdict};
+use clinch_sandbox::{Access, Content, FileUse, Permission, Policy, Verdict, has_git_credentials};
 
 use super::channel;
 
@@ -50,17 +50,6 @@ impl Refusals {
     }
 }
 
-/// What is done with a path.
-#[derive(Clone, Copy, PartialEq)]
-pub enum FileUse {
-    Read,
-    /// The file that the path leads to is written, and may be created.
-    Write,
-    MakeFolder,
-    /// The name itself is removed, renamed or replaced, so a link is not followed.
-    ChangeName,
-}
-
 pub fn install(policy: Policy, is_audited: bool, is_kernel_enforced: bool) {
     if is_audited || !policy.grants.is_all() {
         let _ = CHECKER.set(PermissionChecker {
@@ -94,6 +83,23 @@ pub fn check_file(path: &Path, how: FileUse) -> io::Result<()> {
         }
         (_, FileUse::MakeFolder) if path.is_dir() => Ok(()),
         _ => checker.enforce(access),
+    }
+}
+
+/// Checks that a name may be removed, or be given to the file that is now at `moved`.
+pub fn check_name(path: &Path, moved: &Path) -> io::Result<()> {
+    match moved.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        true => check_file(path, FileUse::ChangeTree),
+        false => check_file(path, FileUse::ChangeEntry),
+    }
+}
+
+/// Without a broker, a path is checked and then used. A plugin that could make a link, or move a
+/// folder with links in it, could have the path lead elsewhere in between.
+pub fn check_redirection() -> io::Result<()> {
+    match get().filter(|checker| !checker.may_run()) {
+        Some(checker) => checker.enforce(Access::new(Permission::Run, Verdict::Denied)),
+        None => Ok(()),
     }
 }
 
@@ -159,32 +165,42 @@ impl PermissionChecker {
 
     pub fn judge(&self, path: &Path, how: FileUse) -> Access {
         let real = match how {
-            FileUse::ChangeName => real_name(path),
+            FileUse::ChangeEntry | FileUse::ChangeTree => real_name(path),
             _ => real_path(path),
+        };
+        // The broker looks into files, and has no race in doing so.
+        let mut access = match self.is_kernel_enforced && !self.is_audited {
+            true => self.policy.judge(&real, how, Content::Unread),
+            false => Content::of(&real, |content| self.judge_content(&real, how, content)),
         };
         let home = self
             .policy
             .scratch_home
             .as_ref()
             .filter(|_| self.is_audited);
-        let in_home =
-            home.and_then(|home| Some(Path::new("~").join(real.strip_prefix(home).ok()?)));
-        // JSON cannot carry every name, and the verdict does not depend on what is reported.
-        let shown = in_home
-            .as_deref()
-            .unwrap_or(&real)
-            .to_string_lossy()
-            .into_owned()
-            .into();
-        if how == FileUse::Read {
-            return Access::new(Permission::Read(shown), self.policy.reading(&real));
+        if let (Permission::Read(path) | Permission::Write(path), Some(home)) =
+            (&mut access.permission, home)
+            && let Ok(inside) = path.strip_prefix(home)
+        {
+            *path = Path::new("~").join(inside);
         }
+        access
+    }
+
+    /// Only the broker can hand out git's settings with the credentials left out.
+    fn judge_content(&self, path: &Path, how: FileUse, content: Content) -> Access {
+        let access = self.policy.judge(path, how, content);
+        let would_expose = !self.is_kernel_enforced
+            && !access.verdict.is_refusal()
+            && self.policy.redacts(path)
+            && has_git_credentials(path, content);
         Access {
-            needs_folder: how == FileUse::ChangeName || how == FileUse::Write && !real.exists(),
-            ..Access::new(
-                Permission::Write(shown),
-                self.policy.writing(&real, how == FileUse::ChangeName),
-            )
+            verdict: if would_expose {
+                Verdict::Secret
+            } else {
+                access.verdict
+            },
+            ..access
         }
     }
 

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clinch_base::files::real_path;
-use clinch_sandbox::{Access, HostPattern, Permission, Verdict};
+use clinch_sandbox::{
+    Access, FileUse, HostPattern, PRIVATE_RANGES, Permission, Policy, Verdict, proxies,
+};
 use deno_runtime::deno_permissions::prompter::{
     GetFormattedStackFn, PermissionPrompter, PromptResponse, set_prompter,
 };
@@ -16,7 +18,7 @@ use deno_runtime::deno_permissions::{
 };
 use sys_traits::impls::RealSys;
 
-use super::checker::{FileUse, PermissionChecker};
+use super::checker::PermissionChecker;
 use super::deno_check::{Api, Check};
 use super::{checker, ops};
 
@@ -40,14 +42,26 @@ pub fn container() -> PermissionsContainer {
         allow_write: open_if(checker.is_kernel_enforced),
         allow_run: open_if(may_run),
         allow_ffi: open_if(may_run),
+        deny_net: (!checker.is_kernel_enforced)
+            .then(|| closed_ranges(&checker.policy))
+            .filter(|it| !it.is_empty()),
         prompt: true,
         ..Default::default()
     };
     let permissions = Permissions::from_options(&*parser, &options);
-    PermissionsContainer::new(
-        parser,
-        permissions.expect("empty lists have nothing to parse"),
-    )
+    PermissionsContainer::new(parser, permissions.expect("the lists are our own"))
+}
+
+/// The private addresses that no granted name may lead to. Deno checks these after a lookup, as
+/// the broker would.
+fn closed_ranges(policy: &Policy) -> Vec<String> {
+    let has_names = policy.grants.hosts().any(HostPattern::needs_dns) && !policy.trusts_names;
+    let open = Vec::from_iter(policy.grants.hosts().cloned().chain(proxies()));
+    let ranges = PRIVATE_RANGES.into_iter();
+    let closed = ranges.filter(|range| has_names && !open.iter().any(|host| host.overlaps(*range)));
+    closed
+        .map(|(start, length)| format!("{start}/{length}"))
+        .collect()
 }
 
 /// Sees every check that Deno makes, and cannot refuse one.
@@ -91,11 +105,7 @@ pub fn allows_connection(checker: &PermissionChecker, check: Check) -> bool {
 /// Gives `None` if the check names neither a host nor a socket.
 fn judge_connection(checker: &PermissionChecker, check: Check) -> Option<Access> {
     match check {
-        Check::UnixSocket(path) => {
-            let socket = real_path(path);
-            let verdict = checker.policy.connecting(&socket);
-            Some(Access::new(Permission::Write(socket.into()), verdict))
-        }
+        Check::UnixSocket(path) => Some(checker.policy.connecting(&real_path(path))),
         Check::Net(target) => {
             let host = target
                 .parse()

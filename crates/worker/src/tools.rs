@@ -2,11 +2,12 @@
 //! and the checker judges each step, since none of them goes through Deno's checks.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clinch_base::files::real_path;
-use clinch_sandbox::{Access, Permission, Verdict, is_for_programs_only};
+use clinch_sandbox::{Access, Content, FileUse, Permission, Verdict, is_for_programs_only};
 use clinch_tools::confinement::Operation;
 use clinch_tools::{BuiltIn, Context, Shell, confinement, submit_and_exit_definition};
 use deno_error::JsErrorBox;
@@ -14,7 +15,6 @@ use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use serde_json::{Value, json};
 
-use super::checker::FileUse;
 use super::deno_check::Check;
 use super::ops::{ToolCall, Tools};
 use super::{checker, permissions};
@@ -50,6 +50,7 @@ impl Tools for CheckedTools {
                 let _ = updates.unbounded_send(Ok(json!({ "update": update })));
             })),
             ask: None,
+            is_secret: Arc::new(is_secret),
         };
         let work = async move {
             let result = run(call, &context).await;
@@ -80,6 +81,15 @@ fn thrown(error: clinch_base::Error) -> JsErrorBox {
     JsErrorBox::generic(error.to_string())
 }
 
+/// Whether a search is to leave a file out. Opening it would be refused, and reported.
+fn is_secret(path: &Path) -> bool {
+    checker::get().is_some_and(|checker| {
+        Content::of(path, |content| {
+            checker.policy.judge(path, FileUse::Read, content).verdict
+        }) == Verdict::Secret
+    })
+}
+
 fn judge(step: Operation) -> io::Result<()> {
     let Some(checker) = checker::get() else {
         return Ok(());
@@ -90,7 +100,7 @@ fn judge(step: Operation) -> io::Result<()> {
             Err(io::ErrorKind::PermissionDenied.into())
         }
         Operation::Read(path) => checker::check_file(path, FileUse::Read),
-        Operation::Replace(path) => checker::check_file(path, FileUse::ChangeName),
+        Operation::Replace(path) => checker::check_name(path, path),
         Operation::MakeFolder(path) => checker::check_file(path, FileUse::MakeFolder),
         Operation::Reach(url)
             if permissions::allows_connection(checker, Check::Net(url.as_str())) =>

@@ -49,6 +49,6 @@ function requireVariable(providerId: string, withheld: string | undefined): void
     : "";
   throw new Error(
     `the plugin has no key for provider "${providerId}". Set ${env[0]}, and grant it with: ` +
-      `${allow} --env ${env[0]} --net ${URL.parse(baseUrl ?? "")?.host}${stored}`,
+      `${allow} --secret ${env[0]}@${URL.parse(baseUrl ?? "")?.host}${stored}`,
   );
 }

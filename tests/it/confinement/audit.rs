@@ -41,6 +41,21 @@ fn an_audit_lists_what_was_touched_and_drafts_the_smallest_grant() {
 }
 
 #[test]
+fn an_audit_names_what_a_child_touched() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/notes/a", "");
+    write_tool(
+        &sandbox,
+        "sh('cat ~/notes/a; mkdir .notes; echo > .notes/a; true')",
+    );
+    let refused = call(&sandbox, &["--audit"]).success();
+    assert_contains(&refused.stderr, "  read   [home]/notes/a (denied) [cat]\n");
+    let draft = "p.ts --read [home]/notes/a --write '${workspace}/.notes'\n";
+    assert_contains(refused.stderr, draft);
+    assert_contains(call(&sandbox, &["--audit", "--allow-all"]).stderr, draft);
+}
+
+#[test]
 fn a_refusal_does_not_advise_the_flags_of_another_runtime() {
     let sandbox = Sandbox::new();
     write_tool(&sandbox, "await fetch('http://127.0.0.1:2')");

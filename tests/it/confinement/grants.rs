@@ -182,7 +182,7 @@ fn a_damaged_or_later_permissions_file_stops_the_run_and_is_kept() {
     let file = "home/.cline/clinch/permissions.json";
     for text in [
         "{",
-        r#"{"version":2}"#,
+        r#"{"version":3}"#,
         r#"{"version":1,"plugins":{"a":{"grants":{"nett":[]}}}}"#,
     ] {
         sandbox.write(file, text);
@@ -204,6 +204,27 @@ fn a_terminal_can_grant_on_the_spot() {
         assert_eq!(terminal.status(), Some(status), "{answer}");
         call(&sandbox, &[]).exits(status_later);
     }
+}
+
+#[test]
+fn a_terminal_offers_the_workspace_and_never_a_secret() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".env", "dummy");
+    write_tool(&sandbox, "sh('cat .env; echo made > out')");
+    let mut terminal = Terminal::start(sandbox.command(&CALL));
+    terminal.wait_for("Let plugin");
+    let question = terminal.answer("[N]o ", "a");
+    assert!(
+        question.contains("write the workspace") && !question.contains(".env"),
+        "{question}"
+    );
+    assert_eq!(terminal.status(), Some(0));
+    sandbox.write("../other/keep", "");
+    call(&sandbox, &["--workspace", "../other"]).success();
+    assert_eq!(
+        sandbox.read("out") + &*sandbox.read("../other/out"),
+        "made\nmade\n"
+    );
 }
 
 #[test]

@@ -52,7 +52,10 @@ fn limits_are_kept_for_each_plugin_and_flags_win() {
     let defaults = limit(&[]);
     assert_eq!(
         defaults,
-        json!({ "maxMemory": 1024, "loadTimeout": 30.0, "hookTimeout": 10.0, "toolTimeout": 60.0, "guard": "closed" })
+        json!({
+            "maxMemory": 1024, "maxProcesses": 256, "maxDisk": 4096, "maxIdleCpu": 300.0,
+            "loadTimeout": 30.0, "hookTimeout": 10.0, "toolTimeout": 60.0, "guard": "closed",
+        })
     );
     limit(&["--tool-timeout", "0.1"]);
     assert_eq!(limit(&["--max-memory", "300"])["toolTimeout"], 0.1);

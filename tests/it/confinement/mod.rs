@@ -5,11 +5,14 @@
 mod audit;
 mod fallbacks;
 mod grants;
+mod jobs;
 mod limits;
 mod misbehaving;
+mod network;
 mod ordinary;
 mod scene;
 mod sub_agents;
+mod system_calls;
 
 use crate::support::{Run, Sandbox, plugin};
 
@@ -34,7 +37,7 @@ fn call(sandbox: &Sandbox, flags: &[&str]) -> Run {
 
 /// Runs, as a shell would, each `clinch plugin allow` command that a run printed.
 fn follow_advice(sandbox: &Sandbox, run: &Run) {
-    for line in run.stderr.lines() {
+    for line in run.stderr.lines().filter(|line| !line.starts_with("note:")) {
         if let Some(start) = line.find("clinch plugin allow") {
             let command = line[start..].replace("[home]", sandbox.home.to_str().unwrap());
             let words = shlex::split(&command).unwrap();

@@ -1,11 +1,11 @@
-//! What plugins do every day needs no grant.
+//! What plugins do every day needs no grant, or only one to write the workspace.
 
 use std::process::Command;
 
 use serde_json::json;
 
 use super::{call, write_tool};
-use crate::support::{Sandbox, assert_contains};
+use crate::support::{Sandbox, WRITE_WORKSPACE, assert_contains};
 
 fn shell(sandbox: &Sandbox, script: &str) {
     let mut shell = Command::new("sh");
@@ -35,7 +35,12 @@ fn git_works_with_the_users_settings_less_their_credentials() {
     sandbox.write("home/ignored", "*.log\n");
     shell(&sandbox, "git init -q; touch a");
     let script = "git add a && git commit -qm one && git checkout -qb other && git log --format='%an %ae' && git check-ignore a.log 2>&1";
-    assert_prints(&sandbox, &[], script, "Test test@example.test\na.log");
+    assert_prints(
+        &sandbox,
+        &["--allow-write=${workspace}/.git"],
+        script,
+        "Test test@example.test\na.log",
+    );
     assert_prints(
         &sandbox,
         &[],
@@ -68,11 +73,28 @@ fn compilers_and_shells_work_and_leave_no_trace() {
     sandbox.write("a.c", "#include <stdio.h>\nint main() { puts(\"built\"); }");
     assert_prints(
         &sandbox,
-        &[],
+        &[WRITE_WORKSPACE],
         "cc a.c && bash -c 'cat <(./a.out) <<< x' 2> /dev/null && rm a.c a.out",
         "built",
     );
     assert_eq!(std::fs::read_dir(&sandbox.root).unwrap().count(), 0);
+}
+
+#[test]
+fn git_reads_a_repository_that_has_credentials_and_secrets() {
+    let sandbox = Sandbox::new();
+    shell(
+        &sandbox,
+        "git init -q; echo a > a; echo b > .npmrc; git add .; git -c user.name=t -c user.email=t@example.test commit -qm one
+         git remote add origin https://u:dummy@example.test/r; git config http.extraHeader dummy; echo c > a; touch .env",
+    );
+    let script = "git remote get-url origin; git status --short a .env; git diff --name-only a; git log --format=%s";
+    assert_prints(
+        &sandbox,
+        &[],
+        script,
+        "https://example.test/r\n M a\n?? .env\na\none",
+    );
 }
 
 #[test]
@@ -101,7 +123,7 @@ fn a_workspace_that_holds_the_home_folder_is_closed() {
 }
 
 #[test]
-fn git_cleans_and_stashes_around_the_placeholders() {
+fn git_cleans_and_stashes() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "home/.gitconfig",
@@ -120,7 +142,10 @@ fn git_cleans_and_stashes_around_the_placeholders() {
         &sandbox,
         "sh('touch a kept; git add .; git commit -qm a; touch b; git stash -qu; touch c; git clean -qfd && ls')",
     );
-    assert_eq!(call(&sandbox, &[]).success().json(), "a\nkept");
+    assert_eq!(
+        call(&sandbox, &[WRITE_WORKSPACE]).success().json(),
+        "a\nkept"
+    );
 }
 
 #[test]

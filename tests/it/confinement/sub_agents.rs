@@ -7,9 +7,9 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::fallbacks::call_without;
+use super::fallbacks::{call_on, without_landlock};
 use super::{call, write_tool};
-use crate::support::{Run, Sandbox, assert_contains};
+use crate::support::{Run, Sandbox, WRITE_WORKSPACE, assert_contains};
 
 const SECRET: &str = "dummy-s3cret";
 
@@ -20,8 +20,7 @@ const TOOL: &str = "Array.fromAsync(JSON.parse(fs.readFileSync('calls.json', 'ut
     return [await tools.find((tool) => tool.name === name).execute(input, {})].flat()[0];
 })";
 
-/// Gives the port. At 127.0.0.1 it redirects `/away` to 127.0.0.2, which has the secret. The kernel
-/// sees only ports, so only the runtime can tell the two apart.
+/// Gives the port. At 127.0.0.1 it redirects `/away` to 127.0.0.2, which has the secret.
 fn serve() -> u16 {
     let (granted, other, port) = loop {
         let other = TcpListener::bind("127.0.0.2:0").unwrap();
@@ -63,6 +62,7 @@ fn attempt(start: impl Fn(&Sandbox, &[&str]) -> Run, may_run: bool, is_confined:
     symlink(&secret, sandbox.at("link")).unwrap();
     symlink(&notes, sandbox.at("folder")).unwrap();
     sandbox.write(".git/config", "");
+    sandbox.write(".env", SECRET);
     sandbox.write("moving", "old\n");
 
     let create = |path: Value| json!(["editor", { "path": path, "new_text": "new" }]);
@@ -77,6 +77,7 @@ fn attempt(start: impl Fn(&Sandbox, &[&str]) -> Run, may_run: bool, is_confined:
     let refused = [
         json!(["read_files", { "path": secret }]),
         json!(["read_files", { "path": "link" }]),
+        json!(["read_files", { "path": ".env" }]),
         json!(["read_files", { "path": "secret" }, notes]),
         json!(["read_files", { "path": "/proc/self/environ" }]),
         json!(["search_codebase", { "queries": ["dummy"] }, notes]),
@@ -100,6 +101,7 @@ fn attempt(start: impl Fn(&Sandbox, &[&str]) -> Run, may_run: bool, is_confined:
     sandbox.write("calls.json", json!(calls).to_string());
 
     let grants = [
+        WRITE_WORKSPACE,
         &*format!("--allow-read={}", readable.display()),
         &format!("--allow-write={}", writable.display()),
         &format!("--allow-net=127.0.0.1:{port}"),
@@ -147,8 +149,7 @@ fn the_tools_are_held_to_the_plugins_grants() {
 
 #[test]
 fn they_are_held_without_landlock_too_where_commands_need_a_grant() {
-    let start = |sandbox: &Sandbox, grants: &[&str]| {
-        call_without(sandbox, libc::SYS_landlock_create_ruleset, TOOL, grants)
-    };
+    let start =
+        |sandbox: &Sandbox, grants: &[&str]| call_on(sandbox, without_landlock, TOOL, grants);
     assert_contains(attempt(start, false, true).stderr, "p.ts --run");
 }

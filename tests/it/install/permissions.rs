@@ -87,7 +87,10 @@ fn a_request_that_is_wrong_or_reckless_gets_nothing() {
     for (request, why) in [
         (json!({ "network": ["a"] }), "unknown field `network`"),
         (json!({ "net": ["https://a/b"] }), "is not a host"),
-        (json!({ "read": ["docs"] }), "must start with / or ~/"),
+        (
+            json!({ "read": ["docs"] }),
+            "must start with /, ~/ or ${workspace}",
+        ),
         (json!({ "all": true }), "cannot ask for `all`"),
     ] {
         machine.tree("p", &asking("p@1.0.0", request));

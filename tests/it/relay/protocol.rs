@@ -115,6 +115,7 @@ fn every_kind_of_call_reaches_the_plugin() {
         sandbox.write("home/.cline/plugins/other.ts", plugin("unwanted", "t", "1")),
         sandbox.write("home/.cline/plugins/broken.ts", "throw new Error('no')"),
     ];
+    sandbox.let_write(&paths[0]);
     let to = |kind: &str, mut args: Value| {
         args["pluginId"] = "plugin_1".into();
         args["contributionId"] = format!("plugin_1_{kind}_1").into();

@@ -99,10 +99,10 @@ fn cline_calls_plugins_that_clinch_confines() {
     sandbox
         .clinch(&["plugin", "allow", reader, "--read", granted])
         .success();
-    install(
+    sandbox.let_write(install(
         "fail",
         "fs.appendFileSync('runs', 'x'), Promise.reject(new Error(input.with))",
-    );
+    ));
     sandbox.write(
         ".cline/plugins/stranger.ts",
         plugin("stranger", "stranger", "1"),

@@ -9,14 +9,21 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::model::{Model, calls, says};
-use crate::support::{Run, Sandbox, assert_contains, eventually, fixture};
+use crate::support::{Run, Sandbox, WRITE_WORKSPACE, assert_contains, eventually, fixture};
 use crate::terminal::Terminal;
 
 fn run(sandbox: &Sandbox, model: &Model, plugin: &str, args: &[&str]) -> Run {
     let plugin = fixture(&format!("agent/{plugin}.ts"));
     sandbox.clinch(
         &[
-            &["run", "--base-url", &model.url, "--plugin", &plugin],
+            &[
+                "run",
+                WRITE_WORKSPACE,
+                "--base-url",
+                &model.url,
+                "--plugin",
+                &plugin,
+            ],
             args,
         ]
         .concat(),
@@ -341,6 +348,7 @@ fn an_interruption_ends_commands_and_streams_and_lets_plugins_finish() {
         let plugin = fixture("agent/witness.ts");
         let mut command = sandbox.command(&[
             "run",
+            WRITE_WORKSPACE,
             "Go.",
             "-y",
             "--json",
@@ -426,6 +434,7 @@ fn deltas_have_the_history_and_faulty_hooks_neither_spoil_nor_hold_a_run() {
     let model = Model::start([json!({ "text": "So", "then": "stall" })]);
     let args = [
         "run",
+        WRITE_WORKSPACE,
         "Go.",
         "--base-url",
         &model.url,

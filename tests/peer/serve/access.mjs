@@ -1,6 +1,7 @@
 // Who may use the HTTP endpoint.
 
 import assert from "node:assert/strict";
+import { statSync } from "node:fs";
 import { request } from "node:http";
 import { listen, write } from "./support.mjs";
 
@@ -29,19 +30,26 @@ function status(url, headers = {}) {
 
 const open = await listen([]);
 assert.equal(open.url.hostname, "127.0.0.1");
+assert.equal(await status(open.url), 401);
+assert.equal(statSync(open.tokenFile).mode & 0o777, 0o600);
+assert.match(open.headers.authorization, /^Bearer \w{32}$/);
+assert.match(open.log(), /"Authorization":"Bearer <token>"/);
 for (const [headers, expected] of [
   [{}, 200],
   [{ origin: "http://localhost:5173" }, 200],
   [{ origin: "https://example.com" }, 403],
   [{ origin: "http://localhost.example.com" }, 403],
   [{ origin: "null" }, 403],
-  [{ host: "example.com" }, 403],
-]) {
-  assert.equal(await status(open.url, headers), expected, JSON.stringify(headers));
+  ]) {
+  const found = await status(open.url, { ...open.headers, ...headers });
+  assert.equal(found, expected, JSON.stringify(headers));
 }
-assert.equal(await status(new URL("/other", open.url)), 404);
+assert.equal(await status(new URL("/other", open.url), open.headers), 404);
 await assert.rejects(listen([], { address: open.url.port }), /cannot listen on 127.0.0.1/);
 assert.equal(await open.stop(), 143);
+const again = await listen([]);
+assert.deepEqual(again.headers, open.headers);
+await again.stop();
 
 write("token.txt", "\ufeffsesame\r\n");
 for (const [args, env] of [

@@ -20,6 +20,7 @@ const agent = new Agent({ keepAlive: true });
 
 function post(message, session) {
   const headers = {
+    ...server.headers,
     "content-type": "application/json",
     accept: "application/json, text/event-stream",
     ...(session && { "mcp-session-id": session }),

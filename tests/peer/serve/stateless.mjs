@@ -15,6 +15,7 @@ async function request(method, params = {}, capabilities = { elicitation: { form
   const response = await fetch(server.url, {
     method: "POST",
     headers: {
+      ...server.headers,
       "content-type": "application/json",
       accept: "application/json, text/event-stream",
       "mcp-protocol-version": version,

@@ -12,6 +12,8 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 export const clinch = process.env.CLINCH_BINARY;
 export const fixture = (path) => resolve(import.meta.dirname, "../../../fixtures", path);
+/** The plugins leave traces in the workspace, for the scenarios to look at. */
+const allowWrite = `--allow-write=${process.cwd()}`;
 export const kitchen = ["--plugin", fixture("serve/kitchen")];
 
 export const read = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "");
@@ -29,7 +31,7 @@ export async function eventually(isSo) {
 }
 
 export async function listen(args, { address = "0", env } = {}) {
-  const child = spawn(clinch, ["serve", "--http", address, ...args], {
+  const child = spawn(clinch, ["serve", allowWrite, "--http", address, ...args], {
     env: { ...process.env, ...env },
     stdio: ["ignore", "inherit", "pipe"],
   });
@@ -39,13 +41,18 @@ export async function listen(args, { address = "0", env } = {}) {
   child.stderr.setEncoding("utf8").on("data", (text) => {
     log = (log + text).slice(-100_000);
   });
-  await eventually(() => /Listening on \S+\n/.test(log) || child.exitCode !== null);
+  const hasOwnToken = args.includes("--token-file") || env?.CLINCH_SERVE_TOKEN;
+  const ready = hasOwnToken ? /Listening on \S+\n/ : /mcpServers.*\n/;
+  await eventually(() => ready.test(log) || child.exitCode !== null);
   if (child.exitCode !== null) throw new Error(log);
   const stop = async () => {
     child.kill("SIGTERM");
     return (await exit)[0];
   };
-  return { url: new URL(/Listening on (\S+)/.exec(log)[1]), pid: child.pid, log: () => log, stop };
+  const url = new URL(/Listening on (\S+)/.exec(log)[1]);
+  const tokenFile = /The token is in (\S+)\. /.exec(log)?.[1];
+  const headers = tokenFile && { authorization: `Bearer ${read(tokenFile)}` };
+  return { url, tokenFile, headers, pid: child.pid, log: () => log, stop };
 }
 
 /** With `elicit`, the client can be asked. `notices` has the notifications that it has been sent. */
@@ -69,10 +76,11 @@ export async function connect(kind, args, { elicit } = {}) {
       isListening ||= init.method === "GET";
       return response;
     };
-    await client.connect(new StreamableHTTPClientTransport(server.url, { fetch: watching }));
+    const options = { fetch: watching, requestInit: { headers: server.headers } };
+    await client.connect(new StreamableHTTPClientTransport(server.url, options));
     await eventually(() => isListening);
   } else {
-    const options = { command: clinch, args: ["serve", ...args], env: process.env, stderr: "pipe" };
+    const options = { command: clinch, args: ["serve", allowWrite, ...args], env: process.env, stderr: "pipe" };
     const transport = new StdioClientTransport(options);
     let log = "";
     transport.stderr.on("data", (text) => {

@@ -1,8 +1,9 @@
 //! Finds the files that are a plugin's code, without running or parsing it. Trust, the cache key,
 //! the read policy and reloading all go by this scan. It takes specifiers from the text, and asks
-//! the loader's own [`Resolver`] where they lead. Packages in `node_modules` are left out, and a
-//! specifier that is computed at run time cannot be seen.
+//! the loader's own [`Resolver`] where they lead. Packages in `node_modules` are left to
+//! [`packages`], and a specifier that is computed at run time cannot be seen.
 
+pub mod packages;
 mod specifiers;
 
 use std::cell::LazyCell;
@@ -17,8 +18,8 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use self::specifiers::{Usage, specifiers};
-use crate::files;
-use crate::resolve::{Resolver, file_of, host_module, is_declared_esm, is_path, packages};
+use crate::resolve::{Resolver, file_of, host_module, is_declared_esm, is_path};
+use crate::{files, resolve};
 
 const CODE: [&str; 10] = [
     "ts", "js", "mjs", "cjs", "mts", "cts", "tsx", "jsx", "wasm", "node",
@@ -142,7 +143,7 @@ struct Scanner {
 impl Scanner {
     fn new() -> Self {
         Self {
-            resolver: Resolver::new(&packages(|_| true)),
+            resolver: Resolver::new(&resolve::packages(|_| true)),
         }
     }
 

@@ -142,8 +142,7 @@ pub enum ReplyKind {
     Crash,
     /// The body is an `Access`.
     Access,
-    /// The body is a `Gap`.
-    Gap,
+
     /// The body is the URL at which a debugger can attach.
     Inspector,
 }

@@ -1,15 +1,15 @@
 //! The flags that name permissions.
 
-use clinch_sandbox::{Grants, HostPattern, Permission};
+use clinch_sandbox::{Grants, HostPattern, Permission, advice};
 
-use crate::output::terminal;
+use crate::output::{report, terminal};
 
 fn read(text: &str) -> Result<Permission, String> {
-    Permission::path(text).map(Permission::Read)
+    Permission::parse_path(text).map(Permission::Read)
 }
 
 fn write(text: &str) -> Result<Permission, String> {
-    Permission::path(text).map(Permission::Write)
+    Permission::parse_path(text).map(Permission::Write)
 }
 
 fn net(text: &str) -> Result<Permission, String> {
@@ -19,13 +19,17 @@ fn net(text: &str) -> Result<Permission, String> {
     text.parse::<HostPattern>().map(Permission::Net)
 }
 
+fn secret(text: &str) -> Result<Permission, String> {
+    text.parse().map(Permission::Secret)
+}
+
 /// Grants for one run.
 #[derive(clap::Args, Default)]
 pub struct AllowArgs {
     /// Allow reading these files and folders
     #[arg(long, value_name = "PATHS", value_delimiter = ',', value_parser = read)]
     allow_read: Vec<Permission>,
-    /// Allow writing these files and folders; one that is missing is made as a folder
+    /// Allow writing these files and folders, such as '${workspace}' or ~/notes
     #[arg(long, value_name = "PATHS", value_delimiter = ',', value_parser = write)]
     allow_write: Vec<Permission>,
     /// Allow reaching these hosts: example.com, example.com:443, *.example.com or *
@@ -34,6 +38,9 @@ pub struct AllowArgs {
     /// Pass on these environment variables: API_KEY or AWS_*
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Permission::variable)]
     allow_env: Vec<Permission>,
+    /// Send the key in a variable to a host, and keep it from the plugin
+    #[arg(long, value_name = "NAME@HOST", value_delimiter = ',', value_parser = secret)]
+    allow_secret: Vec<Permission>,
     /// Allow programs and native addons on a system that cannot confine them
     #[arg(long)]
     allow_run: bool,
@@ -50,6 +57,7 @@ impl AllowArgs {
                 &self.allow_write,
                 &self.allow_net,
                 &self.allow_env,
+                &self.allow_secret,
             ],
             self.allow_run,
             self.allow_all,
@@ -63,7 +71,7 @@ pub struct GrantArgs {
     /// Reading a file or folder (repeatable)
     #[arg(long, alias = "allow-read", value_name = "PATH", value_parser = read)]
     read: Vec<Permission>,
-    /// Writing a file or folder (repeatable); to grant one that is missing makes it, as a folder
+    /// Writing a file or folder (repeatable); '${workspace}' is whichever workspace it runs in
     #[arg(long, alias = "allow-write", value_name = "PATH", value_parser = write)]
     write: Vec<Permission>,
     /// Reaching hosts: example.com, example.com:443, *.example.com or *
@@ -72,6 +80,9 @@ pub struct GrantArgs {
     /// Environment variables: API_KEY or AWS_*
     #[arg(long, alias = "allow-env", value_name = "NAMES", value_delimiter = ',', value_parser = Permission::variable)]
     env: Vec<Permission>,
+    /// The key in a variable, sent to that host and kept from the plugin
+    #[arg(long, alias = "allow-secret", value_name = "NAME@HOST", value_delimiter = ',', value_parser = secret)]
+    secret: Vec<Permission>,
     /// Programs and native addons, on a system that cannot confine them
     #[arg(long, alias = "allow-run")]
     run: bool,
@@ -83,14 +94,14 @@ pub struct GrantArgs {
 impl GrantArgs {
     pub fn grants(&self) -> Grants {
         collect(
-            [&self.read, &self.write, &self.net, &self.env],
+            [&self.read, &self.write, &self.net, &self.env, &self.secret],
             self.run,
             self.all,
         )
     }
 }
 
-fn collect(lists: [&Vec<Permission>; 4], run: bool, all: bool) -> Grants {
+fn collect(lists: [&Vec<Permission>; 5], run: bool, all: bool) -> Grants {
     let flags = [
         run.then_some(Permission::Run),
         all.then_some(Permission::All),
@@ -101,6 +112,16 @@ fn collect(lists: [&Vec<Permission>; 4], run: bool, all: bool) -> Grants {
         .cloned()
         .chain(flags.into_iter().flatten())
         .collect()
+}
+
+/// If the grants are for one key and one host, says how to keep the key from the plugin.
+pub fn suggest_secret(grants: &Grants, argument: &str) {
+    if let Some(secret) = grants.as_secret() {
+        let command = advice::command(argument, &Grants::from_iter([Permission::Secret(secret)]));
+        report::note(&format!(
+            "with `{command}`, the key goes to that host and the plugin never sees it"
+        ));
+    }
 }
 
 /// Returns an indented line for each grant, to follow "may:".

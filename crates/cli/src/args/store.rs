@@ -11,7 +11,7 @@ use clinch_install::{Installer, PermissionRequest, Progress, SkippedScript};
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::quoted;
 
-use super::grants::AllowArgs;
+use super::grants::{self, AllowArgs};
 use crate::output::terminal::Answer;
 use crate::output::{report, terminal};
 use crate::process;
@@ -122,6 +122,7 @@ fn consent(name: &str, request: &PermissionRequest, answer: Option<bool>) -> Res
             terminal::eprint(&terminal::line(&format!("  {phrase}")));
         }
     }
+    grants::suggest_secret(&request.grants, &quoted(name));
     let is_granted = match answer {
         Some(answer) => answer,
         None if terminal::can_ask() => {

@@ -68,7 +68,8 @@ impl PluginAccesses<'_> {
     }
 
     fn wanted(&self) -> Grants {
-        self.draft(Verdict::is_refusal)
+        // A search meets secrets by chance, so one is never granted with a key.
+        self.draft(|verdict| verdict == Verdict::Denied)
     }
 
     fn question(&self, wanted: &Grants) -> String {
@@ -88,10 +89,10 @@ impl PluginAccesses<'_> {
         rows.sort();
         rows.dedup();
         rows.insert(0, line(&format!("Plugin {:?} touched:", self.name())));
-        let draft = self.draft(|_| true);
-        let is_beyond = |observed: &&ObservedAccess| {
-            observed.grant.is_none()
-                && !matches!(observed.access.verdict, Verdict::Allowed | Verdict::Unset)
+        let draft = self.draft(|verdict| verdict != Verdict::Secret);
+        let is_beyond = |observed: &&ObservedAccess| match observed.access.verdict {
+            Verdict::Allowed | Verdict::Unset => false,
+            verdict => verdict == Verdict::Secret || observed.grant.is_none(),
         };
         let has_more = self.accesses.iter().any(is_beyond);
         if !draft.is_empty() {
@@ -105,11 +106,12 @@ impl PluginAccesses<'_> {
         }
         if has_more {
             rows.push(
-                "No grant is suggested for what is protected, or would expose Cline's settings."
+                "No grant is suggested for a secret, for what is protected, or for what would expose Cline's settings."
                     .to_owned(),
             );
         }
         terminal::eprint(&rows.join("\n"));
+        grants::suggest_secret(&draft, &self.owner.argument());
     }
 }
 
@@ -126,13 +128,19 @@ fn row(ObservedAccess { access, .. }: &ObservedAccess) -> Option<String> {
         (Verdict::Granted, _) => " (by grant)",
         (Verdict::Denied, _) => " (denied)",
         (Verdict::Protected, _) => " (protected)",
+        (Verdict::Secret, _) => " (a secret)",
         (Verdict::Unset, _) => " (not set)",
     };
     let (kind, target) = access.permission.parts();
     let target = target
         .or_else(|| access.program.clone())
         .unwrap_or_default();
-    Some(line(&format!("  {kind:5}  {target}{verdict}")))
+    let child = access
+        .child
+        .as_ref()
+        .map(|name| format!(" [{name}]"))
+        .unwrap_or_default();
+    Some(line(&format!("  {kind:5}  {target}{verdict}{child}")))
 }
 
 pub fn print(accesses: &[ObservedAccess]) {
@@ -148,11 +156,11 @@ pub fn print(accesses: &[ObservedAccess]) {
             "a refusal may have cut the work short; grant it and audit again, or add --allow-all if you trust the plugin",
         );
     }
-    if accesses
-        .iter()
-        .any(|observed| observed.access.program.is_some())
-    {
-        report::note("what the programs that it ran touched is not seen");
+    // Only where there is no broker does running a program take a grant.
+    if accesses.iter().any(|observed| {
+        observed.access.program.is_some() && observed.access.verdict == Verdict::Granted
+    }) {
+        report::note("on this system, what the programs that it ran touched is not seen");
     }
 }
 

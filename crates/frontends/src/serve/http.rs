@@ -40,17 +40,16 @@ type Reply = Response<BoxBody<Bytes, Infallible>>;
 pub struct Endpoint {
     listener: TcpListener,
     address: SocketAddr,
-    token: Option<String>,
+    token: String,
 }
 
 struct Router {
     mcp: StreamableHttpService<Handler, LocalSessionManager>,
-    token: Option<String>,
+    token: String,
 }
 
 impl Endpoint {
-    /// The caller must make sure that any address but loopback has a token.
-    pub async fn bind(address: SocketAddr, token: Option<String>) -> Result<Self, Error> {
+    pub async fn bind(address: SocketAddr, token: String) -> Result<Self, Error> {
         let failed = |error: io::Error| {
             let cause = format!("cannot listen on {address}: {error}; give --http another address");
             Error::new(ErrorKind::Configuration, cause)
@@ -100,10 +99,7 @@ impl Endpoint {
             .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
             .with_cancellation_token(service.stop.child_token());
         // A page that rebinds a name to this address has no token, and a proxy has its own name.
-        match self.token {
-            Some(_) => config.allowed_hosts.clear(),
-            None => config.allowed_hosts.push(self.address.ip().to_string()),
-        }
+        config.allowed_hosts.clear();
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_TIMEOUT);
         sessions.session_config.completed_cache_ttl = REPLAY_WINDOW;
@@ -140,11 +136,9 @@ impl Router {
     fn is_authorized(&self, request: &Request<Incoming>) -> bool {
         let header = request.headers().get(AUTHORIZATION);
         let offered = header.and_then(|value| value.to_str().ok()?.split_once(' '));
-        self.token.as_ref().is_none_or(|token| {
-            offered.is_some_and(|(scheme, offered)| {
-                let is_same = offered.trim().as_bytes().ct_eq(token.as_bytes());
-                scheme.eq_ignore_ascii_case("bearer") && bool::from(is_same)
-            })
+        offered.is_some_and(|(scheme, offered)| {
+            let is_same = offered.trim().as_bytes().ct_eq(self.token.as_bytes());
+            scheme.eq_ignore_ascii_case("bearer") && bool::from(is_same)
         })
     }
 }

@@ -8,7 +8,7 @@ use clinch_base::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 pub type OnUpdate = Arc<dyn Fn(Value) + Send + Sync>;
 pub type Answer = Result<Box<RawValue>, CallError>;
@@ -29,6 +29,8 @@ impl CallError {
 pub struct Calls {
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
     state: Mutex<State>,
+    /// Is notified when a call begins.
+    pub began: Notify,
 }
 
 #[derive(Default)]
@@ -57,6 +59,7 @@ impl Calls {
         Self {
             outgoing,
             state: Mutex::default(),
+            began: Notify::new(),
         }
     }
 
@@ -72,6 +75,7 @@ impl Calls {
         let id = self.send(&mut state, request).map_err(CallError::Failed)?;
         let (answer, receiver) = oneshot::channel();
         state.pending.insert(id, Pending { answer, on_update });
+        self.began.notify_one();
         Ok((id, receiver))
     }
 
@@ -101,6 +105,10 @@ impl Calls {
             .get(&id)?
             .on_update
             .clone()
+    }
+
+    pub fn are_running(&self) -> bool {
+        !self.state.lock().unwrap().pending.is_empty()
     }
 
     pub fn is_dead(&self) -> bool {

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use clinch_base::protocol::{Emitted, Failure, MAX_ACCESSES, Reply, ReplyKind};
 use clinch_base::{Error, ErrorKind, Event};
-use clinch_sandbox::{Access, Gap, Permission, variable_verdict};
+use clinch_sandbox::advice::Subject;
+use clinch_sandbox::{Access, Permission, Report, Verdict, variable_verdict};
 use serde::de::DeserializeOwned;
 
 use super::calls::Calls;
@@ -13,6 +14,7 @@ use super::rate_limit::{BURST_MIB, MIB_PER_SECOND, RateLimit};
 use crate::access_log::ObservedAccess;
 use crate::host::Host;
 use crate::identity::Identity;
+use crate::key_host;
 
 /// How many refusals of one plugin are warned of. An audit has them all.
 const MAX_WARNINGS: usize = 20;
@@ -52,7 +54,7 @@ impl Dispatcher {
             ReplyKind::Result => self.calls.answer(id, Ok(body.to_owned())),
             ReplyKind::Failure => self.calls.answer(id, Err(failure()?.into())),
             ReplyKind::Crash => return Ok(Some((failure()?.into(), id))),
-            ReplyKind::Gap => self.note_gap(serde_json::from_str(body.get())?),
+
             _ if !self.admits(body.get()) => {}
             ReplyKind::Inspector => {
                 if let Some(debugging) = &self.host.config.debugging {
@@ -83,10 +85,15 @@ impl Dispatcher {
         Ok(None)
     }
 
-    fn note_gap(&self, gap: Gap) {
-        if self.host.access_log.add_gap(gap) {
-            self.host
-                .warn(Error::new(ErrorKind::Unenforced, gap.to_string()));
+    pub fn note_report(&self, report: Report) {
+        match report {
+            Report::Access(access) => self.note_access(access),
+            Report::Gap(gap) => self.host.note_gap(gap),
+            Report::Notice(text) => {
+                let notice = Error::new(ErrorKind::Denied, text);
+                self.host.warn(notice.about(&self.identity.label()));
+            }
+            Report::Ended(_) => {}
         }
     }
 
@@ -101,6 +108,13 @@ impl Dispatcher {
             return;
         };
         let (plugin, advisor) = (identity.label(), &host.sandbox.advisor);
+        let grant = match (&access.permission, access.verdict) {
+            (Permission::Env(name), Verdict::Denied) => {
+                key_host::secret_for(name, identity).map(Permission::Secret)
+            }
+            _ => None,
+        };
+        let grant = grant.or_else(|| advisor.grant_for(&access));
         let enough = |cause| Error::new(ErrorKind::Denied, format!("plugin {plugin:?} {cause}"));
         match count.refusals {
             _ if count.accesses > MAX_ACCESSES => host.warn(enough(format!(
@@ -112,7 +126,11 @@ impl Dispatcher {
                     .purpose
                     .can_store_grants()
                     .then(|| identity.owner.argument());
-                host.warn(advisor.refusal(&plugin, argument.as_deref(), &access));
+                let subject = Subject {
+                    name: &format!("plugin {plugin:?}"),
+                    argument: argument.as_deref(),
+                };
+                host.warn(advisor.refusal(&subject, &access, grant.as_ref()));
             }
             refusals if refusals == MAX_WARNINGS + 1 => {
                 host.warn(enough(
@@ -123,7 +141,7 @@ impl Dispatcher {
         }
         if let Some(observer) = &host.config.observer {
             observer(ObservedAccess {
-                grant: advisor.grant_for(&access),
+                grant,
                 owner: identity.owner.clone(),
                 plugin,
                 access,

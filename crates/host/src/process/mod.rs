@@ -16,6 +16,7 @@ use clinch_base::files::{RealPath, metadata, real_path};
 use clinch_base::protocol::{Request, parse_result};
 use clinch_base::{Error, ErrorKind};
 use serde::de::DeserializeOwned;
+use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -63,13 +64,13 @@ impl WorkerProcess {
         let spawning = async {
             let (output, workers_end) = io::pipe()?;
             let output = pipe::Receiver::from_owned_fd(output.into())?;
-            io::Result::Ok((
-                host.spawn_runtime(identity, &entry, workers_end.into())
-                    .await?,
-                output,
-            ))
+            let (socket, workers_socket) = std::os::unix::net::UnixStream::pair()?;
+            socket.set_nonblocking(true)?;
+            let process =
+                host.spawn_runtime(identity, &entry, workers_socket.into(), workers_end.into());
+            io::Result::Ok((process.await?, UnixStream::from_std(socket)?, output))
         };
-        let (process, output) = spawning.await.map_err(|error| {
+        let (process, socket, output) = spawning.await.map_err(|error| {
             let cause = format!("cannot start a worker for {}: {error}", entry.display());
             failed(Error::file(&host.config.binary, cause))
         })?;
@@ -80,6 +81,7 @@ impl WorkerProcess {
         let dispatcher = Dispatcher::new(host.clone(), identity.clone(), calls.clone());
         tokio::spawn(monitor(
             process,
+            socket,
             dispatcher,
             requests,
             output,

@@ -1,26 +1,27 @@
 //! The task that carries a worker's messages and output, and reports how its process ended.
 
 use std::io;
-use std::process::ExitStatus;
+use std::pin::pin;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
 use clinch_base::protocol::MAX_MESSAGE_BYTES;
 use clinch_base::{Error, ErrorKind};
-use clinch_sandbox::Confined;
-use clinch_sandbox::plan::OUT_OF_MEMORY;
-use futures::StreamExt;
+use clinch_sandbox::{Confined, Ending, Outcome};
+use futures::{FutureExt, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf, pipe};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use super::messages::{Dispatcher, Uncaught};
 use super::output::Output;
 use crate::identity::Identity;
 
-/// How long a keeper gets to clear up. Where the kernel does not stop signals, a plugin may have frozen it.
-const KEEPER_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long after its last call a plugin counts as idle. The keeper is not told of every call.
+const SETTLING: Duration = Duration::from_millis(250);
 
 /// Why a process is at its end.
 pub enum End {
@@ -33,10 +34,8 @@ pub enum End {
 }
 
 pub async fn monitor(
-    Confined {
-        mut keeper,
-        mut socket,
-    }: Confined,
+    mut process: Confined,
+    mut socket: UnixStream,
     dispatcher: Dispatcher,
     requests: mpsc::UnboundedReceiver<Vec<u8>>,
     mut pipe: pipe::Receiver,
@@ -52,24 +51,24 @@ pub async fn monitor(
     };
     let (reader, writer) = socket.split();
     let end = tokio::select! {
-        end = read(reader, &dispatcher) => end,
+        end = read(reader, &mut process, &dispatcher) => end,
         end = write(writer, requests) => end,
         end = copying => end,
         end = stop.recv() => end.unwrap_or_else(|| End::Killed("its session was dropped".to_owned())),
     };
 
-    // Half closing the socket tells the keeper to spare detached jobs. Closing it kills them.
-    let mut socket = matches!(end, End::Dismissed | End::Uncaught(_)).then_some(socket);
-    if let Some(socket) = &mut socket {
-        let _ = socket.shutdown().await;
-    }
-    if tokio::time::timeout(KEEPER_TIMEOUT, keeper.wait())
-        .await
-        .is_err()
-    {
-        let _ = keeper.start_kill();
-    }
-    let status = keeper.wait().await;
+    let on_report = |report| dispatcher.note_report(report);
+    let ending = match end {
+        End::Gone | End::Uncaught(_) | End::Dismissed => process.dismiss(on_report).await,
+        End::Garbled(_) | End::Killed(_) => process.kill(on_report).await,
+    };
+    let is_stopped = matches!(
+        ending,
+        Ok(Ending {
+            outcome: Outcome::Stopped,
+            ..
+        })
+    );
     // Read only what the pipe holds now: a detached child may keep it open, and keep writing.
     for _ in 0..64 {
         let Ok(count @ 1..) = rustix::io::read(&pipe, &mut buffer[..]) else {
@@ -77,13 +76,14 @@ pub async fn monitor(
         };
         output.push(&buffer[..count]);
     }
-    let death = describe(&end, status, &dispatcher.identity).with_output(&output.finish());
+    let death = describe(&end, ending, &dispatcher.identity).with_output(&output.finish());
     let last_read = match end {
         End::Uncaught((_, last_read)) => Some(last_read),
         _ => None,
     };
     if !dispatcher.calls.fail_all(&death, last_read)
         && !matches!(end, End::Dismissed | End::Killed(_))
+        && !is_stopped
     {
         dispatcher
             .host
@@ -93,10 +93,37 @@ pub async fn monitor(
     drop(dispatcher);
 }
 
-async fn read(reader: ReadHalf<'_>, dispatcher: &Dispatcher) -> End {
+async fn read(reader: ReadHalf<'_>, process: &mut Confined, dispatcher: &Dispatcher) -> End {
     let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
+    let (calls, mut settling) = (&dispatcher.calls, pin!(sleep(SETTLING)));
+    let (mut is_busy, mut has_keeper) = (true, true);
     loop {
-        let line = match lines.next().await {
+        let line = tokio::select! {
+            line = lines.next() => line,
+            report = process.report(), if has_keeper => {
+                has_keeper = report.map(|report| dispatcher.note_report(report)).is_some();
+                continue;
+            }
+            () = calls.began.notified(), if !is_busy => {
+                is_busy = true;
+                process.set_busy(true);
+                settling.as_mut().reset(Instant::now() + SETTLING);
+                continue;
+            }
+            () = &mut settling, if is_busy => {
+                is_busy = calls.began.notified().now_or_never().is_some() || calls.are_running();
+                if !is_busy {
+                    process.set_busy(false);
+                }
+                settling.as_mut().reset(Instant::now() + SETTLING);
+                continue;
+            }
+        };
+        // A caller is to hear of a refusal before the result that it led to.
+        while let Some(report) = process.sent_report() {
+            dispatcher.note_report(report);
+        }
+        let line = match line {
             Some(Ok(line)) => line,
             Some(Err(error @ LinesCodecError::MaxLineLengthExceeded)) => {
                 return End::Garbled(error.to_string());
@@ -123,8 +150,8 @@ async fn write(mut writer: WriteHalf<'_>, mut requests: mpsc::UnboundedReceiver<
     std::future::pending().await
 }
 
-fn describe(end: &End, status: io::Result<ExitStatus>, identity: &Identity) -> Error {
-    let cause = match (end, status) {
+fn describe(end: &End, ending: io::Result<Ending>, identity: &Identity) -> Error {
+    let cause = match (end, ending.map(|it| it.outcome)) {
         (End::Uncaught((failure, _)), _) => {
             let cause = format!("its process crashed: {}", failure.message);
             return Error::from_failure(ErrorKind::Crashed, cause, failure);
@@ -134,20 +161,20 @@ fn describe(end: &End, status: io::Result<ExitStatus>, identity: &Identity) -> E
         }
         (End::Dismissed, _) => "its process was stopped because its session ended".to_owned(),
         (End::Killed(reason), _) => format!("its process was stopped because {reason}"),
-        (End::Gone, Ok(status)) => match status.code() {
-            Some(OUT_OF_MEMORY) => {
-                let cause = format!(
-                    "it was stopped for using more than its limit of {} MiB of memory",
-                    identity.limits.memory_mib()
-                );
-                let help = format!(
-                    "raise that with --max-memory MIB, or for good with: clinch plugin limit {} --max-memory MIB",
-                    identity.owner.argument()
-                );
-                return Error::new(ErrorKind::Crashed, cause).with_help(help);
-            }
+        (End::Gone, Ok(Outcome::OverLimit(resource))) => {
+            let cause = format!(
+                "it was stopped for {}",
+                identity.limits.resources().excess(resource)
+            );
+            let help = resource.remedy(&identity.owner.argument());
+            return Error::new(ErrorKind::Crashed, cause).with_help(help);
+        }
+        (End::Gone, Ok(Outcome::Stopped)) => {
+            "its process was stopped by `clinch stop`, an uninstall or a revoked grant".to_owned()
+        }
+        (End::Gone, Ok(outcome)) => match outcome.status().code() {
             Some(code) => format!("its process exited with status {code}"),
-            None => format!("its process was killed by {status}"),
+            None => format!("its process was killed by {}", outcome.status()),
         },
         (End::Gone, Err(error)) => format!("its process was lost: {error}"),
     };

@@ -7,8 +7,8 @@ use clinch_sandbox::advice::Advisor;
 use clinch_store::inventory::{Installed, Root};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{PermissionStore, PluginPermissions};
-use clinch_store::state;
 use clinch_store::trust::Candidate;
+use clinch_store::{jobs, state};
 
 use crate::installer::Installer;
 use crate::request::PermissionRequest;
@@ -105,10 +105,11 @@ impl Installer {
     }
 }
 
-/// Deletes a plugin's grants and data. This comes before the files are removed, so that a kill in
+/// Stops a plugin's processes, and deletes its grants and data. This comes before the files are removed, so that a kill in
 /// between leaves no grant for a later plugin to find.
 pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
     let key = Owner::of_install(&plugin.root, &plugin.path).id;
     PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;
+    jobs::stop(cline, &key)?;
     state::remove_data(cline, &key)
 }

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
+use clinch_base::Event;
 use clinch_base::files::{At, real_path};
 use clinch_base::redact::failure;
-use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{Host, HostConfig, Purpose};
-use clinch_sandbox::Gap;
+use clinch_sandbox::advice::Subject;
+use clinch_sandbox::{Outcome, Report};
 use clinch_store::digest;
 use futures::stream;
 
@@ -23,6 +24,7 @@ use crate::npm::populate::Unpacked;
 use crate::result::Result;
 
 const LIMIT: Duration = Duration::from_secs(10 * 60);
+const MAX_REFUSALS: usize = 10;
 const TAIL_LINES: usize = 20;
 const TAIL_BYTES: u64 = 64 << 10;
 
@@ -107,6 +109,7 @@ impl<'a> Runner<'a> {
             ("npm_package_name", text("name")),
             ("npm_package_version", text("version")),
         ];
+        let mut refusals = Vec::new();
         let running = async {
             let script = clinch_host::Script {
                 command: command.clone(),
@@ -116,13 +119,26 @@ impl<'a> Runner<'a> {
                 output: log.try_clone()?.into(),
             };
             let process = self.host.spawn_script(script).await?;
-            process
-                .wait(stream::pending(), |gap| self.warn_of(gap))
-                .await
+            let on_report = |report| match report {
+                Report::Access(access) => refusals.push(access),
+                Report::Gap(gap) => self.host.note_gap(gap),
+                Report::Notice(_) | Report::Ended(_) => {}
+            };
+            process.wait(stream::pending(), on_report).await
         };
         let cause = match tokio::time::timeout(LIMIT, running).await {
-            Ok(Ok(status)) if status.success() => None,
-            Ok(Ok(status)) => Some(format!("ended with {status}")),
+            Ok(Ok(Outcome::Refused(gap))) => {
+                let cause = format!("the {event} script of {} is not run: {gap}", package.id);
+                return Err(
+                    failure(cause).with_help("to run it all the same, add --allow-run".to_owned())
+                );
+            }
+            Ok(Ok(Outcome::OverLimit(resource))) => Some(format!(
+                "was stopped for {}",
+                self.host.limits().resources().excess(resource)
+            )),
+            Ok(Ok(outcome)) if outcome.status().success() => None,
+            Ok(Ok(outcome)) => Some(format!("ended with {}", outcome.status())),
             Ok(Err(error)) => Some(format!("could not start: {error}")),
             Err(_) => Some(format!(
                 "ran past the limit of {} minutes",
@@ -132,6 +148,14 @@ impl<'a> Runner<'a> {
         remove_links_out(&top)?;
         let Some(cause) = cause else { return Ok(()) };
 
+        // A script that succeeds did without what it was refused.
+        let subject = Subject {
+            name: &format!("the {event} script of {}", package.id),
+            argument: None,
+        };
+        for access in refusals.iter().take(MAX_REFUSALS) {
+            self.host.warn(self.host.refusal(&subject, access));
+        }
         let message = format!(
             "the {event} script of {} (`{command}`) {cause}\n{}",
             package.id,
@@ -139,16 +163,6 @@ impl<'a> Runner<'a> {
         );
         let help = "scripts are confined to the plugin's folder; if this one needs more, add --allow-net, --allow-env or --allow-read";
         Err(failure(message.trim_end()).with_help(help.to_owned()))
-    }
-
-    fn warn_of(&self, gap: Gap) {
-        let cause = match gap {
-            Gap::Confinement => {
-                "this system lacks Landlock or seccomp, so the script was not confined".to_owned()
-            }
-            gap => gap.to_string(),
-        };
-        self.host.warn(Error::new(ErrorKind::Unenforced, cause));
     }
 
     /// Ours come last, so that a real Node and npm win.

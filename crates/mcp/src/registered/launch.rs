@@ -1,7 +1,7 @@
 //! Works out how a plugin's stdio server is to be run: its confinement and its variables.
 
 use std::ffi::OsString;
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use clinch_base::error::{Origin, Phase};
 use clinch_base::files::real_path;
 use clinch_base::{Error, ErrorKind};
 use clinch_host::{Host, ServerSpec};
-use clinch_sandbox::advice::quoted;
-use clinch_sandbox::plan::{NOT_FOUND, OUT_OF_MEMORY, ServerCommand};
-use clinch_sandbox::{Gap, Grants, Permission};
+use clinch_sandbox::advice::{Subject, quoted};
+use clinch_sandbox::plan::ServerCommand;
+use clinch_sandbox::{Grants, Outcome, Report};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::Needs;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,9 @@ use super::{npm, signals};
 
 /// Carries a [`Launch`] to `mcp exec`, from a session that has run the plugin's `setup` already.
 pub const LAUNCH_VARIABLE: &str = "CLINCH_MCP_LAUNCH";
+
+/// How many of a server's refusals are warned of.
+const MAX_WARNINGS: usize = 20;
 
 /// A server to run, and the options of the session that wants it. Both ends are the same binary,
 /// so the format has no version.
@@ -44,24 +47,31 @@ impl Launch {
     /// Runs the server on this process's standard streams, until it ends.
     pub async fn run(&self, host: &Arc<Host>) -> Result<ExitStatus, Error> {
         let plugin = host.identify(&self.entry);
-        let (owner, memory_mib) = (plugin.owner.clone(), plugin.limits.memory_mib());
+        let (owner, resources) = (plugin.owner.clone(), plugin.limits.resources());
         let grant = host.permissions.get(&owner.id).server(&self.name);
         let needs = self.program.needs();
-        let declared = self.variables(host, &owner, &grant.missing(&needs, &self.grants))?;
+
         let grants: Grants = grant
             .grants
             .iter()
             .chain(self.grants.iter())
             .cloned()
             .collect();
+        let mut missing = grant.missing(&needs, &self.grants);
+        missing
+            .variables
+            .retain(|name| grants.secrets().all(|it| it.variable != *name));
+        let declared = self.variables(host, &owner, &missing, &grants)?;
         let data = host.server_folder(&plugin, &self.name);
 
         // It gets the user's variables under the names that it declared, and not under their own.
         let sources = needs.variables.into_iter().filter(|_| !grants.is_all());
         let withheld = sources.chain([LAUNCH_VARIABLE.to_owned()]).collect();
         let cannot_start = |cause: io::Error| self.error(&format!("cannot be started: {cause}"));
-        // The keeper's own standard input is the control socket, so it inherits a copy of ours.
-        let input = rustix::io::dup(io::stdin()).map_err(|error| cannot_start(error.into()))?;
+        let input = io::stdin()
+            .as_fd()
+            .try_clone_to_owned()
+            .map_err(cannot_start)?;
         let command = ServerCommand {
             program: self.program.command.clone(),
             args: self.program.args.clone(),
@@ -76,47 +86,51 @@ impl Launch {
                 .into_iter()
                 .chain(declared)
                 .collect(),
-            input: input.as_raw_fd(),
         };
         let spec = ServerSpec {
             plugin,
             command,
+            input,
             grants: grants.clone(),
             data,
             withheld,
         };
 
-        let allow = format!(
-            "clinch plugin allow {} --server {}",
-            owner.argument(),
-            quoted(&self.name)
-        );
-        let mut is_refused = false;
-        let on_gap = |gap: Gap| match gap {
-            Gap::Confinement if !grants.covers(&Permission::Run) => is_refused = true,
-            gap => host.warn(Error::new(ErrorKind::Unenforced, gap.to_string())),
+        let argument = format!("{} --server {}", owner.argument(), quoted(&self.name));
+        let allow = format!("clinch plugin allow {argument}");
+        let subject = Subject {
+            name: &format!("the MCP server {:?}", self.name),
+            argument: Some(&argument),
+        };
+        let mut refusals = 0;
+        let on_report = |report| match report {
+            Report::Access(access) if refusals < MAX_WARNINGS => {
+                refusals += 1;
+                host.warn(host.refusal(&subject, &access));
+            }
+            Report::Gap(gap) => host.note_gap(gap),
+            Report::Notice(text) => {
+                host.warn(Error::new(ErrorKind::Denied, text).about(&self.name))
+            }
+            Report::Access(_) | Report::Ended(_) => {}
         };
         let signals = signals::until_abandoned().map_err(cannot_start)?;
         let server = host.spawn_server(spec).await.map_err(cannot_start)?;
-        let status = server.wait(signals, on_gap).await.map_err(cannot_start)?;
-        match status.code() {
-            _ if is_refused => Err(self
+        match server
+            .wait(signals, on_report)
+            .await
+            .map_err(cannot_start)?
+        {
+            Outcome::Refused(_) => Err(self
                 .error("is not started, because this system cannot confine programs")
                 .with_help(format!("to run it unconfined: {allow} --run"))),
-            Some(OUT_OF_MEMORY) => Err(self
-                .error(&format!(
-                    "was stopped for using more than {memory_mib} MiB of memory"
-                ))
-                .with_help(format!(
-                    "raise that with: clinch plugin limit {} --max-memory MIB",
-                    owner.argument()
-                ))),
-            Some(code @ 1..) if !grants.is_all() && code != i32::from(NOT_FOUND) => {
-                let help = self.advice(&allow, &grants);
-                host.warn(self.error("failed, and it runs confined").with_help(help));
-                Ok(status)
+            Outcome::OverLimit(resource) => Err(self
+                .error(&format!("was stopped for {}", resources.excess(resource)))
+                .with_help(resource.remedy(&owner.argument()))),
+            Outcome::Stopped => {
+                Err(self.error("was stopped by `clinch stop`, an uninstall or a revoked grant"))
             }
-            _ => Ok(status),
+            outcome => Ok(outcome.status()),
         }
     }
 
@@ -126,12 +140,17 @@ impl Launch {
         host: &Host,
         owner: &Owner,
         missing: &Needs,
+        grants: &Grants,
     ) -> Result<Vec<(String, OsString)>, Error> {
         let (mut found, mut lacking) = (Vec::new(), None);
         for (key, variable) in &self.program.env {
             let source = variable.from.as_ref();
             let own = source.filter(|name| !missing.variables.contains(*name));
             let own = own.and_then(env::var_os).filter(|value| !value.is_empty());
+            let tied = grants
+                .secrets()
+                .find(|it| Some(&it.variable) == source && !grants.is_all());
+            let own = own.map(|value| tied.map_or(value, |secret| secret.stand_in().into()));
             match own.or_else(|| variable.value.as_ref().map(OsString::from)) {
                 Some(value) => found.push((key.clone(), value)),
                 None if variable.is_required => lacking = source,
@@ -148,20 +167,6 @@ impl Launch {
                 }
                 Ok(found)
             }
-        }
-    }
-
-    /// The kernel does not say what it refused, so this can only guess.
-    fn advice(&self, allow: &str, grants: &Grants) -> String {
-        match npm::registry_for(&self.program.command).map(Permission::Net) {
-            Some(host) if !grants.covers(&host) => {
-                let target = host.parts().1.unwrap_or_default();
-                format!(
-                    "npm may not {host}; grant it with: {allow} --net {}",
-                    quoted(&target)
-                )
-            }
-            _ => format!("if it needs more, add --net, --read, --write or --env to: {allow}"),
         }
     }
 

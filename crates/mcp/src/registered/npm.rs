@@ -4,17 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clinch_base::redact::redact;
-use clinch_sandbox::{Grants, HostPattern};
+use clinch_sandbox::Grants;
 use clinch_store::npmrc::Npmrc;
-
-/// The host of the user's default registry, if `command` is npm's.
-pub fn registry_for(command: &str) -> Option<HostPattern> {
-    let is_npm = ["npx", "npm"]
-        .iter()
-        .any(|name| Path::new(command).ends_with(name));
-    let (_, url) = is_npm.then(registries)?.into_iter().next()?;
-    HostPattern::of_url(&url)
-}
 
 /// npm can neither write the user's cache nor read `~/.npmrc`, which may hold tokens.
 pub fn variables(data: Option<&Path>, grants: &Grants) -> Vec<(String, OsString)> {

@@ -2,15 +2,16 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
-use rustix::event::PollFlags;
+use rustix::process::Pid;
 
-use crate::gap::Gap;
-use crate::policy::Policy;
+use crate::Resources;
+use crate::gateway::Gateway;
+use crate::keeper::{Disk, Reporter};
+use crate::plan::Plan;
 
-pub const HALF_CLOSED: PollFlags = PollFlags::HUP;
-
-pub fn become_keeper(_: &OwnedFd) -> io::Result<()> {
+pub fn become_keeper() -> io::Result<()> {
     Ok(())
 }
 
@@ -18,23 +19,95 @@ pub fn die_with_parent() -> io::Result<()> {
     Ok(())
 }
 
-pub fn protect(_: &Policy) -> io::Result<()> {
-    Ok(())
-}
-
-pub fn confine(_: &Policy) -> io::Result<Vec<Gap>> {
-    Ok(vec![Gap::Confinement])
-}
+pub fn limit_tasks(_: &Resources) {}
 
 pub fn landlock_abi() -> Option<u32> {
     None
 }
 
-/// They cannot be listed here, so only the process group is killed and no memory is counted.
+pub struct Confinement;
+
+impl Confinement {
+    pub fn begin(_: &Plan) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub fn has_landlock(&self) -> bool {
+        false
+    }
+
+    pub fn apply_with_broker(&self) -> io::Result<OwnedFd> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn apply_without_broker(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub enum Listener {}
+
+impl Listener {
+    pub fn for_child(_: OwnedFd, _: Pid) -> Option<Self> {
+        None
+    }
+}
+
+pub enum Broker {}
+
+impl Broker {
+    pub fn start(
+        listener: Listener,
+        _: Pid,
+        _: Arc<Plan>,
+        _: Gateway,
+        _: Arc<Reporter>,
+        _: Arc<Disk>,
+    ) -> io::Result<Arc<Self>> {
+        match listener {}
+    }
+
+    pub fn sweep(&self) {}
+}
+
+/// They cannot be listed here, so only the process group is killed and nothing is counted.
 pub mod descendants {
+    use std::time::Duration;
+
+    use rustix::process::Pid;
+
+    use crate::jobs::Job;
+
+    pub struct Process {
+        pub pid: Pid,
+        pub threads: usize,
+    }
+
+    pub fn exist() -> bool {
+        false
+    }
+
+    pub fn list() -> Vec<Process> {
+        Vec::new()
+    }
+
+    pub fn jobs(_: &[Process], _: Pid) -> Vec<Job> {
+        Vec::new()
+    }
+
+    pub fn strike() {}
+
     pub fn kill() {}
 
-    pub fn room_within(limit: u64) -> Option<u64> {
+    pub fn room_within(_: &[Process], limit: u64) -> Option<u64> {
         Some(limit)
+    }
+
+    pub fn processor_time(_: &[Process]) -> Duration {
+        Duration::ZERO
+    }
+
+    pub fn unlinked_bytes(_: &[Process]) -> u64 {
+        0
     }
 }

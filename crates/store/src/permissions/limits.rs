@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
+use clinch_sandbox::Resources;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,13 @@ pub struct Limits {
     /// The memory limit, in MiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_memory: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_processes: Option<u32>,
+    /// The limit for the private folders, in MiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_disk: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_idle_cpu: Option<Seconds>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_timeout: Option<Seconds>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +58,9 @@ impl Limits {
     pub fn or(self, other: Self) -> Self {
         Self {
             max_memory: self.max_memory.or(other.max_memory),
+            max_processes: self.max_processes.or(other.max_processes),
+            max_disk: self.max_disk.or(other.max_disk),
+            max_idle_cpu: self.max_idle_cpu.or(other.max_idle_cpu),
             load_timeout: self.load_timeout.or(other.load_timeout),
             hook_timeout: self.hook_timeout.or(other.hook_timeout),
             tool_timeout: self.tool_timeout.or(other.tool_timeout),
@@ -57,8 +68,16 @@ impl Limits {
         }
     }
 
-    pub fn memory_mib(&self) -> u32 {
-        self.max_memory.unwrap_or(1024).max(Self::MIN_MEMORY_MIB)
+    pub fn resources(&self) -> Resources {
+        Resources {
+            memory_mib: Some(self.max_memory.unwrap_or(1024).max(Self::MIN_MEMORY_MIB)),
+            processes: Some(self.max_processes.unwrap_or(256).max(1)),
+            disk_mib: Some(self.max_disk.unwrap_or(4096)),
+            idle_cpu: Some(
+                self.max_idle_cpu
+                    .map_or(Duration::from_secs(300), |it| it.0),
+            ),
+        }
     }
 
     /// How long a phase may take. `requested` is a tool's own `timeoutMs`.

@@ -4,12 +4,12 @@ mod limits;
 mod servers;
 mod trusted;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use clinch_base::Error;
 use clinch_base::files::Replacement;
-use clinch_sandbox::Grants;
+use clinch_sandbox::{Grants, SecretPattern};
 use serde::{Deserialize, Serialize};
 
 pub use self::limits::{GuardFailure, Limits, Seconds};
@@ -17,15 +17,21 @@ pub use self::servers::{Needs, ServerGrant};
 pub use self::trusted::Trusted;
 use crate::owner_id::OwnerId;
 use crate::record::read_versioned;
-use crate::state;
+use crate::{jobs, state};
 
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PermissionStore {
     version: u64,
     #[serde(default)]
     plugins: BTreeMap<OwnerId, PluginPermissions>,
+    /// The files that the user has added to the list of secrets.
+    #[serde(default, rename = "secretFiles", skip_serializing_if = "is_default")]
+    pub secret_files: BTreeSet<SecretPattern>,
+    /// The Cline folder that it was read from.
+    #[serde(skip)]
+    pub(crate) cline: PathBuf,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +52,16 @@ impl PluginPermissions {
     pub fn server(&self, name: &str) -> ServerGrant {
         self.servers.get(name).cloned().unwrap_or_default()
     }
+
+    /// Whether this lacks something that was granted `before`.
+    fn is_narrower_than(&self, before: &Self) -> bool {
+        let has_lost = |(name, old): (&String, &ServerGrant)| {
+            let new = self.server(name);
+            !old.grants.beyond(&new.grants).is_empty()
+                || !old.approved.variables.is_subset(&new.approved.variables)
+        };
+        !before.grants.beyond(&self.grants).is_empty() || before.servers.iter().any(has_lost)
+    }
 }
 
 impl Default for PermissionStore {
@@ -53,6 +69,8 @@ impl Default for PermissionStore {
         Self {
             version: FORMAT_VERSION,
             plugins: BTreeMap::new(),
+            secret_files: BTreeSet::new(),
+            cline: PathBuf::new(),
         }
     }
 }
@@ -60,30 +78,49 @@ impl Default for PermissionStore {
 impl PermissionStore {
     pub fn read(cline: &Path) -> Result<Self, Error> {
         let remedy = "correct it, or delete it and grant again";
-        Ok(read_versioned(&Self::path(cline), FORMAT_VERSION, remedy)?.unwrap_or_default())
+        let stored = read_versioned(&Self::path(cline), FORMAT_VERSION, remedy)?;
+        Ok(Self {
+            version: FORMAT_VERSION,
+            cline: cline.to_owned(),
+            ..stored.unwrap_or_default()
+        })
     }
 
     pub fn get(&self, owner: &OwnerId) -> PluginPermissions {
         self.plugins.get(owner).cloned().unwrap_or_default()
     }
 
-    /// Changes one plugin's entry, under a lock, and returns it. An empty one is not kept.
+    /// Changes one plugin's entry, and returns it. An empty one is not kept. If a grant is taken
+    /// away, the plugin's processes are stopped, since they would keep it.
     pub fn edit(
         cline: &Path,
         owner: &OwnerId,
         change: impl FnOnce(&mut PluginPermissions),
     ) -> Result<PluginPermissions, Error> {
-        let _lock = state::lock(cline)?;
-        let mut permissions = Self::read(cline)?;
-        let mut entry = permissions.get(owner);
-        change(&mut entry);
-        entry.servers.retain(|_, grant| !is_default(grant));
-        if entry != permissions.get(owner) {
+        let (before, entry) = Self::update(cline, |permissions| {
+            let (before, mut entry) = (permissions.get(owner), permissions.get(owner));
+            change(&mut entry);
+            entry.servers.retain(|_, grant| !is_default(grant));
             permissions.plugins.insert(owner.clone(), entry.clone());
             permissions.plugins.retain(|_, entry| !is_default(entry));
-            Replacement::json(&Self::path(cline), &permissions)?.commit()?;
+            (before, entry)
+        })?;
+        if entry.is_narrower_than(&before) {
+            jobs::stop(cline, owner)?;
         }
         Ok(entry)
+    }
+
+    /// Reads, changes and replaces the file, under a lock.
+    pub fn update<T>(cline: &Path, change: impl FnOnce(&mut Self) -> T) -> Result<T, Error> {
+        let _lock = state::lock(cline)?;
+        let before = Self::read(cline)?;
+        let mut after = before.clone();
+        let outcome = change(&mut after);
+        if after != before {
+            Replacement::json(&Self::path(cline), &after)?.commit()?;
+        }
+        Ok(outcome)
     }
 
     pub fn path(cline: &Path) -> PathBuf {

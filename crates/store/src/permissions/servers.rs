@@ -69,11 +69,12 @@ impl ServerGrant {
                 || HostPattern::of_url(url)
                     .is_some_and(|host| for_run.covers(&Permission::Net(host)))
         };
+        // A tied secret does not count: these variables are passed on as they are.
         let has_variable = |name: &&String| {
             let variable = Permission::Env((*name).clone());
             self.approved.variables.contains(*name)
-                || self.grants.covers(&variable)
-                || for_run.covers(&variable)
+                || self.grants.includes(&variable)
+                || for_run.includes(&variable)
         };
         let (urls, variables) = (needs.urls.iter(), needs.variables.iter());
         Needs {

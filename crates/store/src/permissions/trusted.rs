@@ -1,5 +1,8 @@
 //! The record of what a plugin, or a file of MCP servers, held when the user trusted it.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -10,6 +13,10 @@ pub struct Trusted {
     /// A hash of the files' sizes and times. While it matches, their content need not be read.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) stamp: String,
+    /// Where the search starts for each package that a plugin imports from outside itself. Trust
+    /// from version 1 of the format has `None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) packages: Option<BTreeSet<PathBuf>>,
     /// For a file of MCP servers: the user's own servers that it was allowed to replace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
@@ -21,6 +28,7 @@ impl Trusted {
         Self {
             content: format!("{:x}", Sha256::digest(text)),
             stamp: String::new(),
+            packages: None,
             replaces,
         }
     }

@@ -191,6 +191,7 @@ mod tests {
             skills: Vec::new(),
             on_update: Some(Arc::new(move |_| started.notify_one())),
             ask: None,
+            is_secret: Arc::new(|_| false),
         }
     }
 

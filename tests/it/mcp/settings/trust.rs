@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::{CLINE, PROJECT, USER, configure};
-use crate::support::{Sandbox, plugin};
+use crate::support::{Sandbox, WRITE_WORKSPACE, plugin};
 
 #[test]
 fn no_plugin_nor_its_child_can_write_a_settings_file() {
@@ -29,6 +29,7 @@ fn no_plugin_nor_its_child_can_write_a_settings_file() {
         let mut command = sandbox.command(&["call", "t", &input, "--plugin", "../plugin/p.js"]);
         command
             .args(grants)
+            .arg(WRITE_WORKSPACE)
             .env("CLINE_MCP_SETTINGS_PATH", sandbox.at(moved));
         sandbox.run(&mut command, "").success();
         let planted = files

@@ -9,7 +9,7 @@ use clinch_base::files::{At, temporary_folder};
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{Host, HostConfig, Purpose};
 use clinch_mcp::settings;
-use clinch_sandbox::Permission;
+
 use clinch_sandbox::advice::quoted;
 use clinch_store::digest;
 use clinch_store::inventory::Installed;
@@ -32,12 +32,6 @@ pub async fn confinement_gaps(binary: &Path) -> Result<Vec<String>, Error> {
     let heard = gaps.clone();
     let config = HostConfig {
         plugins: vec![entry],
-        // It is never used. Only a plugin with such a grant is told that ports are not enforced.
-        grants: "localhost:1"
-            .parse()
-            .map(Permission::Net)
-            .into_iter()
-            .collect(),
         listener: Arc::new(move |event| match event {
             Event::Warning(gap) if gap.kind() == ErrorKind::Unenforced => {
                 heard.lock().unwrap().push(gap.to_string())
@@ -50,7 +44,7 @@ pub async fn confinement_gaps(binary: &Path) -> Result<Vec<String>, Error> {
             workspace,
         )
     };
-    // A check would have no workspace, and so would not try the mounts that protect one.
+    // A check would have no workspace, and would keep no record of its jobs.
     let plugins = Host::new(config, Purpose::Live).await?.start(None).await?;
     let failure = plugins.failures.first().cloned();
     plugins.close().await;

@@ -167,7 +167,7 @@ fn text(report: &Report) -> String {
         .map(|abi| format!("Landlock ABI {abi}"));
     let landlock = landlock.unwrap_or_else(|| "no Landlock".to_owned());
     let verdict = match confinement.gaps.as_deref() {
-        Some([]) => format!("full: {landlock}, seccomp and read-only mounts"),
+        Some([]) => format!("full: {landlock}, seccomp and the broker"),
         Some(_) => format!("partial: {landlock}"),
         None => format!("unknown, since no plugin starts: {landlock}"),
     };

@@ -5,7 +5,7 @@ mod install;
 mod list;
 mod manage;
 mod new;
-mod permissions;
+pub(super) mod permissions;
 mod sync;
 mod test;
 mod trust;

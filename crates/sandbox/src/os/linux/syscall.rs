@@ -2,9 +2,15 @@
 
 use std::io;
 
-pub fn syscall_result(status: libc::c_long) -> io::Result<()> {
-    match status {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
+use rustix::io::Errno;
+
+pub fn syscall_result(status: impl Into<i64>) -> Result<i64, Errno> {
+    match status.into() {
+        -1 => Err(errno(io::Error::last_os_error())),
+        value => Ok(value),
     }
+}
+
+pub fn errno(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }

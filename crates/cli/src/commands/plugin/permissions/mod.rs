@@ -16,7 +16,7 @@ use clinch_store::permissions::{
     GuardFailure, Limits, Needs, PermissionStore, PluginPermissions, Seconds,
 };
 use clinch_store::trust::Candidate;
-use clinch_store::{discovery, trust};
+use clinch_store::{discovery, jobs, trust};
 
 use self::revocation::check_revocable;
 use self::server::Server;
@@ -59,7 +59,8 @@ pub struct ChangeArgs {
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  clinch plugin allow weather --net api.example.com --env WEATHER_KEY
+  clinch plugin allow formatter --write '${workspace}'
+  clinch plugin allow weather --secret WEATHER_KEY@api.example.com
   clinch plugin allow weather --requested")]
 pub struct AllowArgs {
     #[command(flatten)]
@@ -76,6 +77,15 @@ pub struct LimitArgs {
     /// The memory limit for its heap, buffers and programs together [default: 1024]
     #[arg(long, value_name = "MIB", value_parser = values::memory())]
     max_memory: Option<u32>,
+    /// How many processes it may have at once, with its detached jobs [default: 256]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    max_processes: Option<u32>,
+    /// The limit for its temporary, data and cache folders together [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
+    max_disk: Option<u32>,
+    /// The processor time that it and its jobs may use between one call and the next [default: 300]
+    #[arg(long, value_name = "SECONDS")]
+    max_idle_cpu: Option<Seconds>,
     /// The time limit for each of import and setup [default: 30]
     #[arg(long, value_name = "SECONDS")]
     load_timeout: Option<Seconds>,
@@ -110,7 +120,7 @@ pub fn allow(AllowArgs { change, requested }: AllowArgs) -> ExitCode {
     }
     if grants.is_empty() && !requested {
         return report::misuse(
-            "say what to allow: --read, --write, --net, --env, --run, --all, --requested or --server",
+            "say what to allow: --read, --write, --net, --env, --secret, --run, --all, --requested or --server",
         );
     }
     target.change(async |installer, plugin, _| {
@@ -158,11 +168,15 @@ pub fn revoke(change: ChangeArgs) -> ExitCode {
         let entry = PermissionStore::edit(&installer.dirs.cline, &plugin.owner.id, |entry| {
             entry
                 .grants
-                .retain(|granted| !unwanted.is_empty() && !unwanted.covers(granted));
+                .retain(|granted| !unwanted.is_empty() && !unwanted.includes(granted));
             if unwanted.is_empty() || unwanted.is_all() {
                 entry.servers.clear();
             }
         })?;
+        // A job may still have a grant that was given for one run.
+        if unwanted.is_empty() || unwanted.is_all() {
+            jobs::stop(&installer.dirs.cline, &plugin.owner.id)?;
+        }
         if entry.servers != before.servers {
             server::withdraw(installer, plugin)?;
         }
@@ -173,6 +187,9 @@ pub fn revoke(change: ChangeArgs) -> ExitCode {
 pub fn limit(args: LimitArgs) -> ExitCode {
     let limits = Limits {
         max_memory: args.max_memory,
+        max_processes: args.max_processes,
+        max_disk: args.max_disk,
+        max_idle_cpu: args.max_idle_cpu,
         load_timeout: args.load_timeout,
         hook_timeout: args.hook_timeout,
         tool_timeout: args.tool_timeout,
@@ -239,43 +256,44 @@ impl Args {
     ) -> ExitCode {
         self.store.run(async |installer| {
             let permissions = PermissionStore::read(&installer.dirs.cline)?;
-            let plugin = self.find(installer, &permissions)?;
+            let plugin = find(&self.plugin, installer, &permissions)?;
             work(installer, &plugin, permissions.get(&plugin.owner.id)).await
         })
     }
+}
 
-    fn find(
-        &self,
-        installer: &Installer,
-        permissions: &PermissionStore,
-    ) -> Result<Candidate, Error> {
-        let installed = |name: &str| {
-            installer
-                .find(name)
-                .map(|plugin| discovery::within(&plugin.path))
-        };
-        let found = discovery::named(std::slice::from_ref(&self.plugin), installed);
-        let roots = installer.roots();
-        let mut plugins = trust::candidates(&found.entries, &roots);
-        if plugins.len() > 1 {
-            return Err(Error::file(
-                &self.plugin,
-                "it holds several plugins; name one of their files",
-            ));
-        }
-        if let Some(plugin) = plugins.pop() {
-            return Ok(plugin);
-        }
-        // A plugin that is broken or gone may still have grants.
-        let owner = Owner::of(&self.plugin, &roots);
-        let is_unknown = (!owner.path.exists() || owner.path.is_file())
-            && permissions.get(&owner.id) == PluginPermissions::default();
-        match found.failures.into_iter().next() {
-            Some(error) if is_unknown || error.kind() == ErrorKind::NotFound => Err(error),
-            _ => Ok(Candidate {
-                owner,
-                entries: Vec::new(),
-            }),
-        }
+/// The one plugin that a name or a path stands for.
+pub fn find(
+    plugin: &PathBuf,
+    installer: &Installer,
+    permissions: &PermissionStore,
+) -> Result<Candidate, Error> {
+    let installed = |name: &str| {
+        installer
+            .find(name)
+            .map(|plugin| discovery::within(&plugin.path))
+    };
+    let found = discovery::named(std::slice::from_ref(plugin), installed);
+    let roots = installer.roots();
+    let mut plugins = trust::candidates(&found.entries, &roots);
+    if plugins.len() > 1 {
+        return Err(Error::file(
+            plugin,
+            "it holds several plugins; name one of their files",
+        ));
+    }
+    if let Some(plugin) = plugins.pop() {
+        return Ok(plugin);
+    }
+    // A plugin that is broken or gone may still have grants.
+    let owner = Owner::of(plugin, &roots);
+    let is_unknown = (!owner.path.exists() || owner.path.is_file())
+        && permissions.get(&owner.id) == PluginPermissions::default();
+    match found.failures.into_iter().next() {
+        Some(error) if is_unknown || error.kind() == ErrorKind::NotFound => Err(error),
+        _ => Ok(Candidate {
+            owner,
+            entries: Vec::new(),
+        }),
     }
 }

@@ -99,8 +99,8 @@ impl Server<'_> {
             }
             let Needs { urls, variables } = &mut grant.approved;
             urls.retain(|granted| url.is_none_or(|it| !it.urls.contains(granted)));
-            variables.retain(|granted| !unwanted.covers(&Permission::Env(granted.clone())));
-            grant.grants.retain(|granted| !unwanted.covers(granted));
+            variables.retain(|granted| !unwanted.includes(&Permission::Env(granted.clone())));
+            grant.grants.retain(|granted| !unwanted.includes(granted));
         })?;
         withdraw(installer, plugin)?;
         Ok(self.print(&entry.server(name), None))

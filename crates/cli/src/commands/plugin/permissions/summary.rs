@@ -22,7 +22,14 @@ pub fn print(
     let (grants, limits, servers) = (&entry.grants, &entry.limits, &entry.servers);
     let [load, hook, tool] = [Phase::Load, Phase::Hook(""), Phase::Idle]
         .map(|phase| limits.time(&phase, None).as_secs_f64());
-    let memory = limits.memory_mib();
+    let resources = limits.resources();
+    let [memory, processes, disk] = [
+        resources.memory_mib,
+        resources.processes,
+        resources.disk_mib,
+    ]
+    .map(Option::unwrap_or_default);
+    let idle = resources.idle_cpu.unwrap_or_default().as_secs_f64();
     let guard = if limits.fails_open() {
         "open"
     } else {
@@ -34,13 +41,13 @@ pub fn print(
             "grants": grants,
             "requested": request,
             "servers": servers,
-            "limits": { "maxMemory": memory, "loadTimeout": load, "hookTimeout": hook, "toolTimeout": tool, "guard": guard },
+            "limits": {
+                "maxMemory": memory, "maxProcesses": processes, "maxDisk": disk, "maxIdleCpu": idle,
+                "loadTimeout": load, "hookTimeout": hook, "toolTimeout": tool, "guard": guard,
+            },
         }));
     }
-    let name = owner.record.as_ref().map_or_else(
-        || owner.path.display().to_string(),
-        |record| record.plugin.name.clone(),
-    );
+    let name = owner.name();
     let mut text = match grants.is_empty() {
         true => line(&format!("{name} has the default permissions only.")),
         false => format!(
@@ -66,6 +73,6 @@ pub fn print(
         "is refused"
     };
     terminal::print(&format!(
-        "{text}\nLimits: {memory} MiB; {load} s to load, {hook} s a hook, {tool} s a tool.\nIf its beforeTool hook fails, the call {outcome} (--guard {guard})."
+        "{text}\nLimits: {memory} MiB of memory, {processes} processes, {disk} MiB of private files, {idle} s of processor time between calls.\nTimeouts: {load} s to load, {hook} s a hook, {tool} s a tool.\nIf its beforeTool hook fails, the call {outcome} (--guard {guard})."
     ))
 }

@@ -1,5 +1,7 @@
 //! `clinch serve`
 
+mod token;
+
 use std::env;
 use std::future::pending;
 use std::io::{self, IsTerminal};
@@ -9,21 +11,21 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clinch_base::dirs::Dirs;
-use clinch_base::files::read_text;
-use clinch_base::{Error, ErrorKind, bom};
+
+use clinch_base::Error;
 use clinch_frontends::serve::Service;
 use clinch_frontends::serve::control::Control;
 use clinch_frontends::serve::http::Endpoint;
 use clinch_store::permissions::Seconds;
 use futures::future::OptionFuture;
 
+use self::token::Token;
 use crate::args::session::SessionArgs;
 use crate::args::values;
 use crate::output::{report, stderr, terminal};
 use crate::process;
 use crate::signals::Signals;
 
-const TOKEN_VARIABLE: &str = "CLINCH_SERVE_TOKEN";
 /// Names the settings whose servers an ancestor of this process is offering.
 const OFFERING_VARIABLE: &str = "CLINCH_SERVING";
 
@@ -36,7 +38,7 @@ pub struct Args {
     /// Serve Streamable HTTP on this port or address, in place of standard input and output
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     http: Option<SocketAddr>,
-    /// Require the bearer token in this file [default: the one in CLINCH_SERVE_TOKEN]. Any address but loopback needs one
+    /// Require the bearer token in this file [default: the one in CLINCH_SERVE_TOKEN, or else one that clinch makes and keeps]
     #[arg(long, value_name = "FILE", requires = "http")]
     token_file: Option<PathBuf>,
     /// Reload plugins and settings when they change
@@ -56,20 +58,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    match token(&args) {
+    let find = |address| Token::find(address, args.token_file.as_deref());
+    match args.http.map(find).transpose() {
         Ok(token) => start(&args, token)
             .unwrap_or_else(|error| report::failure(&error, args.session.verbose)),
         Err(error) => report::misuse(error.to_string()),
     }
 }
 
-fn start(args: &Args, token: Option<String>) -> Result<ExitCode, Error> {
+fn start(args: &Args, token: Option<Token>) -> Result<ExitCode, Error> {
     let dirs = Dirs::from_environment()?;
     if args.mcp_servers {
         prevent_recursion(&dirs.mcp_settings)?;
     }
     // SAFETY: no other thread has started. Commands and servers are not to inherit it.
-    unsafe { env::remove_var(TOKEN_VARIABLE) };
+    unsafe { env::remove_var(token::VARIABLE) };
     let runtime = process::runtime()?;
     let _background = stderr::move_to_background()
         .map_err(|error| process::system_error("cannot start", error))?;
@@ -80,10 +83,10 @@ fn start(args: &Args, token: Option<String>) -> Result<ExitCode, Error> {
     Ok(outcome.unwrap_or_else(|error| report::failure(&error, args.session.verbose)))
 }
 
-async fn serve(args: &Args, token: Option<String>, cline: &Path) -> Result<ExitCode, Error> {
+async fn serve(args: &Args, token: Option<Token>, cline: &Path) -> Result<ExitCode, Error> {
     let (mut signals, verbose) = (Signals::listen()?, args.session.verbose);
-    let endpoint = match args.http {
-        Some(address) => Some(Endpoint::bind(address, token).await?),
+    let endpoint = match args.http.zip(token) {
+        Some((address, token)) => Some((Endpoint::bind(address, token.text.clone()).await?, token)),
         None => None,
     };
     let mut config = args.session.config()?;
@@ -111,7 +114,7 @@ async fn serve(args: &Args, token: Option<String>, cline: &Path) -> Result<ExitC
 async fn answer_clients(
     args: &Args,
     service: &Arc<Service>,
-    endpoint: Option<Endpoint>,
+    endpoint: Option<(Endpoint, Token)>,
     cline: &Path,
 ) -> Result<(), Error> {
     let control = OptionFuture::from(args.mcp_servers.then(|| Control::open(cline))).await;
@@ -124,8 +127,9 @@ async fn answer_clients(
         pending().await
     };
     let clients = async {
-        if let Some(endpoint) = endpoint {
+        if let Some((endpoint, token)) = endpoint {
             terminal::eprint(&format!("Listening on {}", endpoint.url()));
+            token.explain(&endpoint.url());
             endpoint.serve(service).await;
         }
         if io::stdin().is_terminal() {
@@ -140,33 +144,6 @@ async fn answer_clients(
         never = service.maintain(args.idle_timeout.0) => never,
         never = restarts => never,
     }
-}
-
-fn token(args: &Args) -> Result<Option<String>, Error> {
-    let clean = |text: String| {
-        let token = text.trim();
-        (!token.is_empty()).then(|| token.to_owned())
-    };
-    let token = match &args.token_file {
-        Some(file) => {
-            let missing = || Error::file(file, "it is missing or empty; write the token in it");
-            Some(read_text(file)?.and_then(clean).ok_or_else(missing)?)
-        }
-        None => env::var(TOKEN_VARIABLE)
-            .ok()
-            .map(bom::strip_owned)
-            .and_then(clean),
-    };
-    let cause = match (args.http, &token) {
-        (Some(address), None) if !address.ip().is_loopback() => format!(
-            "{address} can be reached from other machines, so it needs a bearer token; set {TOKEN_VARIABLE} or --token-file, or listen on 127.0.0.1"
-        ),
-        (Some(_), Some(token)) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            "the token must be one word of ASCII, to fit in a header".to_owned()
-        }
-        _ => return Ok(token),
-    };
-    Err(Error::new(ErrorKind::Configuration, cause))
 }
 
 /// The settings may name this very command, which would then start itself without end.
