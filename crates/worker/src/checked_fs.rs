@@ -146,7 +146,7 @@ operations! {
     cp_sync cp_async (from, to;) -> () { check_file(from.as_ref(), Read), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
     rename_sync rename_async (from, to;) -> () { check_remove(from.as_ref()), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
     link_sync link_async (from, to;) -> () { check_file(from.as_ref(), Write), check_name(to.as_ref(), from.as_ref()), check_whole(from.as_ref()) }
-    symlink_sync symlink_async (target, path; kind: Option<FsFileType>) -> () { check_file(path.as_ref(), ChangeTree), check_redirection() }
+    symlink_sync symlink_async (target, path; kind: Option<FsFileType>) -> () { check_file(path.as_ref(), ChangeTree) }
 
     chmod_sync chmod_async (path; mode: u32) -> () { check_file(path.as_ref(), Write) }
     lchmod_sync lchmod_async (path; mode: u32) -> () { check_name(path.as_ref(), path.as_ref()) }

@@ -94,8 +94,8 @@ pub fn check_name(path: &Path, moved: &Path) -> io::Result<()> {
     }
 }
 
-/// Without a broker, a path is checked and then used. A plugin that could make a link, or move a
-/// folder with links in it, could have the path lead elsewhere in between.
+/// Without a broker, a path is checked and then used. A plugin that could move a link, or a folder
+/// with links in it, could have the path lead elsewhere in between. Deno does not let it make one.
 pub fn check_redirection() -> io::Result<()> {
     match get().filter(|checker| !checker.may_run()) {
         Some(checker) => checker.enforce(Access::new(Permission::Run, Verdict::Denied)),

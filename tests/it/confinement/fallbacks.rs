@@ -122,7 +122,7 @@ fn only_the_runtime_confines(system: fn(&mut Command), cause: &str) {
             "may not write",
         ),
         ("fetch('http://127.0.0.1:2')", "may not reach"),
-        ("fs.symlinkSync('a', 'b')", "p.ts --run"),
+        ("fs.mkdirSync('d'), fs.renameSync('d', 'b')", "p.ts --run"),
         ("sh('true')", "p.ts --run"),
         ("process.dlopen({}, './a')", "p.ts --run"),
         ("process.kill(process.ppid, 'SIGWINCH')", "p.ts --run"),

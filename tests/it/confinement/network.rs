@@ -41,7 +41,11 @@ impl Internet {
     fn command(&self, tool: &str, flags: &[&str]) -> Command {
         write_tool(&self.sandbox, tool);
         let mut call = self.sandbox.command(&[&CALL, flags].concat());
-        let authority = self.sandbox.at("../internet/ca.pem");
+        let authority = self
+            .sandbox
+            .at("../internet/ca.pem")
+            .canonicalize()
+            .unwrap();
         call.env("API_KEY", KEY)
             .env("NODE_EXTRA_CA_CERTS", &authority)
             .env("SSL_CERT_FILE", authority);

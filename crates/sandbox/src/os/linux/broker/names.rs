@@ -12,7 +12,7 @@ use super::call::{At, NameChange};
 use super::caller::Caller;
 use super::open::harmless;
 use super::place::{Handle, Place};
-use super::resolve::LastLink;
+use super::resolve::{LastLink, last_name};
 use super::{Broker, Result};
 use crate::policy::IN_TRANSIT;
 use crate::{Access, Content, FileUse, Permission, Verdict};
@@ -74,6 +74,8 @@ impl Broker {
         let place = caller.place_at(at, LastLink::Keep)?;
         if place.found.is_some() {
             return Err(Errno::EXIST);
+        } else if place.must_be_folder && how != FileUse::MakeFolder {
+            return Err(Errno::NOENT);
         }
         self.permit(caller, &place.path, how, Content::Unread)?;
         self.check_room(&place.path).map(|()| place)
@@ -202,8 +204,7 @@ impl Broker {
 /// A place that is to lose or gain its name, which `.` and `..` cannot.
 fn named(caller: &Caller, at: At) -> Result<Place> {
     let text = caller.text(at.path)?;
-    let mut names = text.as_encoded_bytes().rsplit(|byte| *byte == b'/');
-    match names.find(|name| !name.is_empty()) {
+    match last_name(&text) {
         Some(b"." | b"..") => Err(Errno::INVAL),
         _ => caller.place(at.folder, &text, LastLink::Keep),
     }

@@ -36,14 +36,21 @@ impl Caller {
             Some(_) => self.folder(folder)?,
         };
         let whole: PathBuf = start.join(text).components().collect();
-        let ends_in_dot = bytes.ends_with(b"/.");
-        let last = if ends_in_dot { LastLink::Follow } else { last };
         let mut place = Place {
             path: whole,
             found: None,
-            must_be_folder: ends_in_dot || bytes.ends_with(b"/"),
+            must_be_folder: bytes.ends_with(b"/"),
             is_behind_secret: false,
         };
+        // A last `.` asks for the folder before it, which has to be there.
+        if last_name(text) == Some(b".") {
+            let place = self.place(libc::AT_FDCWD, place.path.as_os_str(), LastLink::Follow)?;
+            let place = Place {
+                must_be_folder: true,
+                ..place
+            };
+            return place.handle().map(drop).map(|()| place);
+        }
         // Most paths have no link in them, and one call shows that.
         let is_plain = place.path.components().all(|it| it != Component::ParentDir);
         if is_plain && !place.path.starts_with("/proc") {
@@ -121,11 +128,21 @@ impl Caller {
                 ahead.is_empty() && has_secret_name(&place.path) && !is_in_package(&place.path);
             let target = readlinkat(next.descriptor(), "", Vec::new())?;
             place.path.pop();
-            ahead.extend(names(OsString::from_vec(target.into_bytes()).as_ref()));
+            let target = OsString::from_vec(target.into_bytes());
+            place.must_be_folder |= ahead.is_empty() && target.as_bytes().ends_with(b"/");
+            ahead.extend((last_name(&target) == Some(b".")).then(|| ".".into()));
+            ahead.extend(names(target.as_ref()));
         }
         place.found = Some(here);
         Ok(())
     }
+}
+
+/// Unlike `Path`, this does not pass over a `.`.
+pub fn last_name(text: &OsStr) -> Option<&[u8]> {
+    text.as_bytes()
+        .rsplit(|byte| *byte == b'/')
+        .find(|name| !name.is_empty())
 }
 
 /// The file behind a descriptor's link in `/proc`. It may have no name any more, or never had one.
