@@ -13,8 +13,8 @@ use deno_runtime::deno_permissions::prompter::{
     GetFormattedStackFn, PermissionPrompter, PromptResponse, set_prompter,
 };
 use deno_runtime::deno_permissions::{
-    AUDIT_SINK, AuditSink, Permissions, PermissionsContainer, PermissionsOptions,
-    RuntimePermissionDescriptorParser,
+    AUDIT_SINK, AuditSink, Host, NetDescriptor, Permissions, PermissionsContainer,
+    PermissionsOptions, RuntimePermissionDescriptorParser,
 };
 use sys_traits::impls::RealSys;
 
@@ -42,25 +42,30 @@ pub fn container() -> PermissionsContainer {
         allow_write: open_if(checker.is_kernel_enforced),
         allow_run: open_if(may_run),
         allow_ffi: open_if(may_run),
-        deny_net: (!checker.is_kernel_enforced)
-            .then(|| closed_ranges(&checker.policy))
-            .filter(|it| !it.is_empty()),
+
         prompt: true,
         ..Default::default()
     };
     let permissions = Permissions::from_options(&*parser, &options);
-    PermissionsContainer::new(parser, permissions.expect("the lists are our own"))
+    let mut permissions = permissions.expect("empty lists have nothing to parse");
+    if !checker.is_kernel_enforced {
+        // An empty list would close everything.
+        let closed = Some(closed_ranges(&checker.policy)).filter(|it| !it.is_empty());
+        permissions.net = Permissions::new_unary(None, closed, true);
+    }
+    PermissionsContainer::new(parser, permissions)
 }
 
 /// The private addresses that no granted name may lead to. Deno checks these after a lookup, as
 /// the broker would.
-fn closed_ranges(policy: &Policy) -> Vec<String> {
+fn closed_ranges(policy: &Policy) -> Vec<NetDescriptor> {
     let has_names = policy.grants.hosts().any(HostPattern::needs_dns) && !policy.trusts_names;
     let open = Vec::from_iter(policy.grants.hosts().cloned().chain(proxies()));
     let ranges = PRIVATE_RANGES.into_iter();
     let closed = ranges.filter(|range| has_names && !open.iter().any(|host| host.overlaps(*range)));
-    closed
-        .map(|(start, length)| format!("{start}/{length}"))
+    let subnets = closed.filter_map(|(start, length)| format!("{start}/{length}").parse().ok());
+    subnets
+        .map(|subnet| NetDescriptor(Host::IpSubnet(subnet), None))
         .collect()
 }
 
@@ -82,6 +87,11 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
             }
             return;
         }
+        // Deno does not ask the prompter about an address in a closed range.
+        Some(check @ Check::Net(target)) if !checker.is_kernel_enforced && is_address(target) => {
+            allows_connection(checker, check);
+            return;
+        }
         // Deno does not ask the prompter again about what it has been refused once.
         _ if checker.refusals.lock().unwrap().count == 0 => None,
         Some(Check::Read(path)) if !checker.is_kernel_enforced => {
@@ -95,6 +105,11 @@ fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
     if let Some(refused) = access.filter(|access| access.verdict.is_refusal()) {
         checker.refusals.lock().unwrap().note(&refused.permission);
     }
+}
+
+fn is_address(target: &str) -> bool {
+    let host = target.parse().ok().or_else(|| HostPattern::of_url(target));
+    host.is_some_and(|host| host.address().is_some())
 }
 
 /// Whether the plugin may connect to the host or socket of the check. The host is told of it.

@@ -30,7 +30,7 @@ pub fn without_landlock(command: &mut Command) {
 }
 
 /// Takes the one listener that a process can have, as WSL 2 does.
-fn without_broker(command: &mut Command) {
+pub fn without_broker(command: &mut Command) {
     let take = || {
         let code = (libc::BPF_RET | libc::BPF_K) as u16;
         let mut allow = libc::sock_filter {
@@ -129,11 +129,8 @@ fn only_the_runtime_confines(system: fn(&mut Command), cause: &str) {
     ] {
         assert_contains(call(tool, &[]).exits(1).stderr, refusal);
     }
-    let run = call(
-        "fetch('http://127.0.0.1:2').catch(() => 1)",
-        &["--allow-net=a.test"],
-    );
-    assert_eq!(run.json(), 1);
+    let run = call("fetch('http://127.0.0.1:2')", &["--allow-net=a.test"]);
+    assert_contains(run.exits(1).stderr, "p.ts --net 127.0.0.1:2");
     assert_eq!(
         call("sh('echo ran')", &["--allow-run"]).success().json(),
         "ran"

@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
+use super::fallbacks::without_broker;
 use super::{CALL, PLUGIN, follow_advice, write_tool};
 use crate::support::{Run, Sandbox, assert_contains, through};
 use crate::terminal::Terminal;
@@ -234,6 +235,9 @@ fn a_name_that_leads_to_a_private_address_needs_a_grant_of_that() {
     let (internet, tool) = (Internet::start(), fetch("'http://intranet.test'", ""));
     let (run, log) = internet.call(&tool, &["--allow-net=intranet.test"]);
     assert!(!log.contains("request"), "{log}");
+    let mut unbrokered = internet.command(&tool, &["--allow-net=intranet.test"]);
+    without_broker(&mut unbrokered);
+    assert!(!internet.run(&mut unbrokered).1.contains("request"));
     follow_advice(&internet.sandbox, &run.exits(1));
     let (run, _) = internet.call(&tool, &["--allow-net=intranet.test"]);
     assert_eq!(run.success().json(), "got intranet.test /");
