@@ -17,7 +17,8 @@ function largeTree() {
     writeFileSync(join(folder, `${file}.ts`), `export const value = ${file};\n`.repeat(75));
   }
   // git reads again any file that is as new as its index.
-  const commit = "git -c user.name=bench -c user.email=bench@example.test -c gc.auto=0 commit -qm all";
+  const commit =
+    "git -c user.name=bench -c user.email=bench@example.test -c gc.auto=0 commit -qm all";
   execFileSync("sh", ["-c", `git init -q && sleep 1 && git add . && ${commit}`], { cwd: top });
   return top;
 }
@@ -31,7 +32,11 @@ const child = {
 const cases = [
   { ...definition, label: "goto_definition in rxjs 7", target: 1.05 },
   { ...child, label: "git status, 20,000 files", input: { command: "git status --short" } },
-  { ...child, label: "grep -r, 20,000 files", input: { command: "grep -r --exclude-dir=.git -c 4242 ." } },
+  {
+    ...child,
+    label: "grep -r, 20,000 files",
+    input: { command: "grep -r --exclude-dir=.git -c 4242 ." },
+  },
 ];
 
 console.log("The cost of confinement\n");

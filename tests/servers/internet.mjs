@@ -53,8 +53,16 @@ const dns = dgram.createSocket("udp4").on("message", (query, { port, address }) 
   dns.send(Buffer.from(bytes), port, address);
 });
 
+let streams = 0;
+
 /** Repeats the request, as an API's error message might. */
 async function echo(request, response) {
+  if (request.url === "/streams") return response.end(String(streams));
+  if (request.url === "/refuse") return response.writeHead(413, { connection: "close" }).end();
+  if (request.url === "/stream") {
+    streams++;
+    return response.on("close", () => streams--).write("first\n");
+  }
   const { host, authorization = "", "x-note": note = "" } = request.headers;
   const login = /^Basic (.*)/.exec(authorization);
   const parts = [host, request.url, authorization, login && atob(login[1]), note];
@@ -85,6 +93,7 @@ const servers = [
     .on("message", () => log("datagram"))
     .bind(443),
   http.createServer(echo).listen(80),
+  http.createServer(echo).listen(8000),
   site.listen(443),
   proxy.listen(3128, "127.0.0.1"),
   net.createServer((socket) => socket.end("greeting")).listen(22),

@@ -14,6 +14,7 @@ pub mod imports;
 pub mod json;
 pub mod network;
 pub mod protocol;
+pub mod providers;
 mod real_path;
 pub mod redact;
 pub mod resolve;

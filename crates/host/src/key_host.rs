@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use std::slice;
 
 use clinch_base::imports;
+use clinch_base::providers::BUILT_IN;
 use clinch_sandbox::{HostPattern, TiedSecret, is_credential};
 
 use crate::identity::Identity;
 
-/// The secret to suggest in place of a variable, if the package or the source points at one host.
+/// The secret to suggest in place of a variable, if the package, a model provider or the source
+/// points at one host.
 pub fn secret_for(variable: &str, plugin: &Identity) -> Option<TiedSecret> {
     if !is_credential(variable) {
         return None;
@@ -29,10 +31,17 @@ pub fn secret_for(variable: &str, plugin: &Identity) -> Option<TiedSecret> {
     let word = variable.split('_').next()?.to_lowercase();
     let is_named = |host: &&HostPattern| host.name().split('.').any(|label| label == word);
     let is_api = |host: &&HostPattern| is_named(host) && host.name().starts_with("api.");
-    let host = only(hosts.iter())
-        .or(only(hosts.iter().filter(is_named)))
-        .or(only(hosts.iter().filter(is_api)))?;
-    TiedSecret::new(variable, host.clone()).ok()
+    let provider = || {
+        let provider = only(
+            BUILT_IN
+                .values()
+                .filter(|it| it.env.iter().any(|name| name == variable)),
+        )?;
+        quoted_hosts(&provider.base_url).pop()
+    };
+    let named = only(hosts.iter().filter(is_named)).or(only(hosts.iter().filter(is_api)));
+    let host = provider().or_else(|| named.or(only(hosts.iter())).cloned())?;
+    TiedSecret::new(variable, host).ok()
 }
 
 /// The hosts of the strings that start with a URL.

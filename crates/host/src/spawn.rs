@@ -150,6 +150,7 @@ impl Host {
             is_audited: false,
             trusts_names: false,
             registration: None,
+            lock_folder: self.state.jobs_folder(),
             own: None,
             code: Vec::new(),
             private: match &self.purpose {

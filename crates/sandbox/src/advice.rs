@@ -14,6 +14,8 @@ use crate::{Access, FileUse, Grants, Permission, Verdict};
 
 pub struct Advisor {
     cline: RealPath,
+    /// Where Cline's plugins keep their files, each in a folder of its own.
+    plugin_data: RealPath,
     pub(crate) protected: UserPaths,
     pub(crate) workspace: Option<RealPath>,
     /// The workspace, if plugins get no access to it because it contains the home folder or Cline's.
@@ -33,6 +35,7 @@ impl Advisor {
     pub fn new(dirs: &Dirs, binary: &Path) -> Self {
         Self {
             cline: real_path(&dirs.cline),
+            plugin_data: real_path(&dirs.data.join("plugins")),
             protected: UserPaths::new(dirs, binary),
             workspace: None,
             closed_workspace: None,
@@ -102,14 +105,19 @@ impl Advisor {
             true => path.parent()?,
             false => path,
         };
-        Some(match self.in_workspace(place) {
-            // Work on one file of `src` or `.git` goes on to others, and each would be a new question.
-            Some(inside) => Path::new(WORKSPACE)
-                .iter()
-                .chain(inside.iter().take(1))
-                .collect(),
-            None => place.to_owned(),
-        })
+        // Work on one file of `src`, or on one session's, goes on to others, and each would be a new question.
+        let top =
+            |folder: &Path, inside: &Path| folder.iter().chain(inside.iter().take(1)).collect();
+        Some(
+            match (
+                self.in_workspace(place),
+                place.strip_prefix(&self.plugin_data),
+            ) {
+                (Some(inside), _) => top(WORKSPACE.as_ref(), inside),
+                (None, Ok(inside)) => top(&self.plugin_data, inside),
+                (None, Err(_)) => place.to_owned(),
+            },
+        )
     }
 
     /// Explains a refused access. `grant` is the one to suggest.

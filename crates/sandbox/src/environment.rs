@@ -63,21 +63,36 @@ const REPLACED: [&str; 7] = [
 
 pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy"];
 
+const CREDENTIAL_WORDS: [&str; 16] = [
+    "accesskey",
+    "accesstoken",
+    "apikey",
+    "apitoken",
+    "appid",
+    "auth",
+    "authorization",
+    "cookie",
+    "credential",
+    "credentials",
+    "key",
+    "pass",
+    "password",
+    "pat",
+    "secret",
+    "token",
+];
+
 /// Whether a variable, a header or a field is named as one that holds a credential.
 pub fn is_credential(name: &str) -> bool {
-    let words = [
-        "appid",
-        "app_id",
-        "auth",
-        "cookie",
-        "credential",
-        "key",
-        "pass",
-        "secret",
-        "token",
-    ];
-    let name = name.to_ascii_lowercase();
-    words.iter().any(|word| name.contains(word)) || name.ends_with("_pat")
+    let mut spaced = String::new();
+    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
+        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        spaced.push(letter.to_ascii_lowercase());
+    }
+    let words = Vec::from_iter(spaced.split(|c: char| !c.is_ascii_alphabetic()));
+    // A host keeps an `Idempotency-Key`, and hashes a `Sec-WebSocket-Key` into its answer.
+    let is_other_key = words.contains(&"idempotency") || words.contains(&"sec");
+    words.iter().any(|word| CREDENTIAL_WORDS.contains(word)) && !is_other_key
 }
 
 /// Whether a variable needs no grant, whatever its value.

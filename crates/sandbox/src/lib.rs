@@ -24,6 +24,7 @@ mod policy;
 mod protected;
 mod resources;
 mod sandbox;
+mod scratch;
 mod secret_files;
 mod surroundings;
 mod system;

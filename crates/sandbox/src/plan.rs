@@ -27,6 +27,10 @@ pub(crate) struct Plan {
     /// Whether the accesses that are allowed are reported too.
     pub is_audited: bool,
     pub registration: Option<Registration>,
+    /// A folder that all of the user's keepers can lock, and no plugin can open.
+    pub lock_folder: Option<PathBuf>,
+    /// The folder of the host's temporary files, which lasts while any of its keepers does.
+    pub scratch: Option<PathBuf>,
 }
 
 /// How a worker offers itself to a debugger.

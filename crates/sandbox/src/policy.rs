@@ -8,7 +8,7 @@ use clinch_base::files::RealPath;
 use serde::{Deserialize, Serialize};
 
 use crate::protected::{affects_bare_repository, is_auto_run, is_in_git};
-use crate::secret_files::is_in_package;
+use crate::secret_files::{is_in_package, is_named_like_key};
 use crate::{Access, Content, FileUse, Grants, Permission, SecretFiles, Verdict, gitconfig};
 
 pub const DEVICES: [&str; 5] = [
@@ -18,9 +18,6 @@ pub const DEVICES: [&str; 5] = [
     "/dev/random",
     "/dev/urandom",
 ];
-
-/// The start of the name that the broker gives a file on its way to another name.
-pub const IN_TRANSIT: &str = ".clinch-move-";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
@@ -102,7 +99,11 @@ impl Policy {
                 && root.starts_with(path)
                 && !is_auto_run(path.file_name().unwrap_or_default().as_ref(), how)
         };
-        let is_open = |root| self.is_open(root, path, how) || leads_to_grant(root);
+        // git changes a file by way of its lock.
+        let is_lock = |root: &Path| {
+            root.is_file() && path == lock_of(root) && is_within(path, self.grants.writable())
+        };
+        let is_open = |root| self.is_open(root, path, how) || leads_to_grant(root) || is_lock(root);
         let verdict = if self.grants.is_all() || self.grants.writable().any(is_open) {
             Verdict::Granted
         } else if is_within(path, self.grants.writable())
@@ -124,6 +125,8 @@ impl Policy {
             let is_inside = protected.starts_with(root) && **protected != *root;
             is_inside
                 && (path.starts_with(protected)
+                    || path.extension().is_some_and(|it| it == "lock")
+                        && path == lock_of(protected)
                     || how == FileUse::ChangeTree && protected.starts_with(path))
         };
         // A grant of `.git` or `.clinerules` does not open the hooks inside it.
@@ -135,16 +138,11 @@ impl Policy {
             }
             _ => root,
         };
-        let is_in_transit = || {
-            let name = path.file_name().unwrap_or_default();
-            name.as_encoded_bytes().starts_with(IN_TRANSIT.as_bytes())
-        };
         let is_bare =
             || affects_bare_repository(path, how) && !affects_bare_repository(root, FileUse::Write);
         path.starts_with(root)
             && (path.strip_prefix(start)).is_ok_and(|rest| !is_auto_run(rest, how))
             && !self.protected.iter().any(is_hit)
-            && !is_in_transit()
             && !is_bare()
     }
 
@@ -152,6 +150,11 @@ impl Policy {
         !self.is_private(path)
             && !is_within(path, &self.own)
             && self.secrets.contains(path, content)
+    }
+
+    /// Whether an empty file at this path is likely to be a key that is still being made.
+    pub(crate) fn may_become_secret(&self, path: &Path) -> bool {
+        is_named_like_key(path) && !self.is_exempt(path) && self.grants.paths().all(|it| it != path)
     }
 
     /// Whether nothing at this path is withheld as a secret.
@@ -258,6 +261,10 @@ impl Policy {
         };
         is_within(path, &self.system) || is_within(path, self.real_system.get_or_init(real))
     }
+}
+
+fn lock_of(file: &Path) -> PathBuf {
+    file.with_added_extension("lock")
 }
 
 pub fn is_within(path: &Path, roots: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {

@@ -25,8 +25,15 @@ const IN_PROJECT: [&str; 11] = [
     ".vscode",
 ];
 
-/// The same in a repository's own folder.
-const IN_GIT: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
+/// The same in a repository's own folder. git renames a lock over its file, with whoever has it open.
+const IN_GIT: [&str; 6] = [
+    "commondir",
+    "config",
+    "config.lock",
+    "config.worktree",
+    "config.worktree.lock",
+    "hooks",
+];
 
 /// What a path of the user's own holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -126,13 +133,27 @@ pub fn affects_bare_repository(path: &Path, how: FileUse) -> bool {
     };
     let is_listed = |path: &Path| IN_GIT.iter().any(|name| is_named(path, name));
     let is_beside_head = |path: &Path| path.with_file_name("HEAD").is_file();
-    // A folder cannot be a `HEAD`, and many are called `head`.
-    let is_head = is_named(path, "HEAD") && how != FileUse::MakeFolder && !path.is_dir();
+    let is_head = how != FileUse::MakeFolder
+        && (path.ends_with("HEAD")
+            || is_named(path, "HEAD") && path.parent().is_some_and(ignores_case));
     !is_in_git(path)
         && (is_head
             || path
                 .ancestors()
                 .any(|it| is_listed(it) && is_beside_head(it)))
+}
+
+/// Whether the folder answers to its name in the other case too.
+fn ignores_case(folder: &Path) -> bool {
+    let other_name = |folder: &Path| {
+        let name = folder.file_name()?;
+        let forms = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+        Some(folder.with_file_name(forms.into_iter().find(|form| form != name)?))
+    };
+    folder
+        .ancestors()
+        .find_map(other_name)
+        .is_some_and(|other| other.is_dir())
 }
 
 pub fn is_in_git(path: &Path) -> bool {

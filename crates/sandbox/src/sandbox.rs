@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, io};
@@ -19,6 +19,7 @@ use crate::gitconfig::{GitConfig, References};
 use crate::jobs::Registration;
 use crate::plan::{Plan, Program};
 use crate::policy::{Policy, is_within};
+use crate::scratch::ScratchFolder;
 use crate::surroundings::{Repository, node_modules_above};
 use crate::{
     Content, FileUse, Grants, Resources, SecretFiles, SecretPattern, environment, protected,
@@ -43,7 +44,7 @@ pub struct Sandbox {
 
 /// Holds the processes' temporary folders.
 struct Scratch {
-    folder: TempDir,
+    folder: ScratchFolder,
     /// For files that every process reads and none may write.
     shared: RealPath,
     git: GitConfig,
@@ -60,6 +61,8 @@ pub struct ProcessSpec {
     /// Whether a granted name may lead to a private address.
     pub trusts_names: bool,
     pub registration: Option<Registration>,
+    /// A folder that all of the user's keepers can lock, and no plugin can open.
+    pub lock_folder: Option<PathBuf>,
     /// The plugin's package, or its file if it has none.
     pub own: Option<RealPath>,
     /// The code that it may read.
@@ -159,6 +162,10 @@ impl Sandbox {
             output: spec.output,
         };
         let plan = Plan {
+            scratch: self
+                .scratch_for(&policy)
+                .map(|it| it.folder.path().to_owned()),
+            lock_folder: spec.lock_folder,
             program: spec.program,
             policy,
             resources: spec.resources,
@@ -199,13 +206,18 @@ impl Sandbox {
         let mut set = |name: &str, value: &Path| variables.push((name.into(), value.into()));
         let temporary = self.scratch_for(policy).and_then(|scratch| {
             Some(real_path(
-                &TempDir::with_prefix_in("", &scratch.folder).ok()?.keep(),
+                &TempDir::with_prefix_in("", scratch.folder.path())
+                    .ok()?
+                    .keep(),
             ))
         });
         if let Some(data) = data.as_ref().or(temporary.as_ref()) {
             set("CLINCH_PLUGIN_DATA", data);
             if !policy.grants.is_all() {
                 set("XDG_CACHE_HOME", &data.join(".cache"));
+                // A plugin that could write the user's own would choose what `npx` runs.
+                set("npm_config_cache", &data.join(".npm"));
+                set("npm_config_update_notifier", "false".as_ref());
             }
         }
         if let Some(folder) = &temporary {
@@ -302,11 +314,7 @@ impl Sandbox {
     /// `None`.
     fn scratch_for(&self, policy: &Policy) -> Option<&Scratch> {
         let make = || {
-            let folder = tempfile::Builder::new()
-                .prefix("clinch-")
-                .permissions(PermissionsExt::from_mode(0o700))
-                .tempdir()
-                .ok()?;
+            let folder = ScratchFolder::create().ok()?;
             let shared = real_path(&folder.path().join("shared"));
             fs::create_dir(&shared).ok()?;
             Some(Scratch {

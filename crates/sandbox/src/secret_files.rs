@@ -8,11 +8,11 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use clinch_base::files::{children, expand_home, real_path};
+use clinch_base::files::{children, expand_home, name_of, real_path};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use crate::gitconfig;
+use crate::{gitconfig, is_for_programs_only};
 
 /// A name that starts with one of these is a secret's, which takes in backups such as `.netrc.old`.
 const PREFIXES: [&str; 6] = [
@@ -51,7 +51,7 @@ const BUNDLE_BYTES: usize = 1 << 20;
 pub enum Content<'a> {
     /// It has not been opened, so it is judged by its name.
     Unread,
-    /// Its mode keeps even its owner from reading it, so it could be a key.
+    /// It could not be read, so it could be a key.
     Locked,
     Folder,
     File(&'a File),
@@ -142,14 +142,27 @@ pub fn has_secret_name(path: &Path) -> bool {
     is_listed && !last_part.is_some_and(|part| SHARED.contains(&part))
 }
 
+pub(crate) fn is_named_like_key(path: &Path) -> bool {
+    let name = name_of(path).to_ascii_lowercase();
+    is_bundle(path) || name.starts_with("id_") || name.ends_with("key")
+}
+
+fn is_bundle(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    BUNDLES
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// Whether the file is a private key, whatever it is called. Source code that only mentions or
 /// embeds one is not.
 fn is_key(path: &Path, file: &File) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_bundle = BUNDLES.iter().any(|known| extension == *known);
+    let is_bundle = is_bundle(path);
     let mut bytes = vec![0; if is_bundle { BUNDLE_BYTES } else { HEAD_BYTES }];
     let Ok(count) = file.read_at(&mut bytes, 0) else {
-        return false;
+        // The kernel has files that cannot be read in this way.
+        return !is_for_programs_only(path);
     };
     let bytes = &bytes[..count];
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);

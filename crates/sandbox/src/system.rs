@@ -125,7 +125,8 @@ pub fn is_incidental(path: &Path) -> bool {
 /// give them away for nothing.
 pub fn is_habitual(program: &str, path: &Path) -> bool {
     let readers: &[&str] = match &*name_of(path) {
-        ".npmrc" => &["npm", "npx", "pnpm"],
+        ".gitconfig" | ".npmrc" | "npmrc" => &["npm", "npx", "pnpm"],
+        "wgetrc" => &["wget"],
         ".netrc" => &["git-remote-http", "pip", "python", "wget"],
         _ => &[],
     };

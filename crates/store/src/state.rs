@@ -87,10 +87,15 @@ impl State {
         real_folder(&servers.join(name_for(Path::new(server))))
     }
 
+    /// The folder of the keepers' records. `None` if it cannot be made.
+    pub fn jobs_folder(&self) -> Option<PathBuf> {
+        real_folder(&jobs::folder(&self.root)).map(PathBuf::from)
+    }
+
     /// What a keeper needs in order to keep a record. `None` if the folder cannot be made.
     pub fn registration(&self, owner: &Owner, workspace: &Path) -> Option<Registration> {
         Some(Registration {
-            folder: real_folder(&jobs::folder(&self.root))?.into(),
+            folder: self.jobs_folder()?,
             owner: name_of_owner(&owner.id),
             plugin: owner.name(),
             workspace: workspace.to_string_lossy().into_owned(),

@@ -29,7 +29,7 @@ fn a_job_outlives_its_session_stays_confined_and_is_listed() {
     let sandbox = Sandbox::new();
     sandbox.write(".env", "dummy");
     sandbox.write("file", "open");
-    let job = "until [ -e go ]; do sleep 0.05; done; cat .env file > out/a; touch b; mv out/a out/seen; exec sleep 600";
+    let job = "until [ -e go ]; do sleep 0.05; done; cat .env file > $TMPDIR/a; echo $TMPDIR > out/folder; mv $TMPDIR/a out; touch b; mv out/a out/seen; exec sleep 600";
     write_tool(&sandbox, &detach(job));
     let pid = call(&sandbox, &["--allow-write=${workspace}/out"])
         .success()
@@ -56,6 +56,12 @@ fn a_job_outlives_its_session_stays_confined_and_is_listed() {
     assert_eq!(sandbox.clinch(&["stop"]).stdout, "Stopped 1 job.\n");
     assert!(!is_running(&pid));
     assert_eq!(sandbox.clinch(&["ps", "--json"]).json(), json!([]));
+    assert!(
+        !Path::new(sandbox.read("out/folder").trim())
+            .parent()
+            .unwrap()
+            .exists()
+    );
 }
 
 #[test]
@@ -128,8 +134,16 @@ fn processes_are_limited_and_earlier_jobs_count() {
         "sh('for i in 1 2 3 4 5; do sleep 600 & done; wait')",
     );
     assert_contains(call(&sandbox, &[]).error(), "10 processes");
+    write_tool(
+        &sandbox,
+        &format!(
+            "Array.from({{ length: 5 }}, () => {})",
+            detach("exec sleep 600")
+        ),
+    );
+    assert_contains(call(&sandbox, &[]).stderr, "10 processes");
     assert!(is_running(&pid));
-    sandbox.clinch(&["stop"]).success();
+    assert_eq!(sandbox.clinch(&["stop"]).stdout, "Stopped 1 job.\n");
 }
 
 #[test]
@@ -163,6 +177,7 @@ fn a_full_data_folder_takes_no_more_until_room_is_made() {
     run("head -c 12000000 /dev/zero > big").success();
     limit(&sandbox, "--max-disk", "10");
     assert_contains(run("echo more > small").exits(1).stderr, "--max-disk");
+    assert_contains(run("echo more > big").exits(1).stderr, "--max-disk");
     run("rm big && echo more > small").success();
 }
 

@@ -18,6 +18,11 @@ async fn memory_counts_the_heap_buffers_and_children() {
         "Array.from({ length: 1250 }, () => new Array(1e5).fill(0.5)).length".to_owned(),
         script.clone(),
         format!("new Promise(() => {child})"),
+        // `/proc` shows no memory for a process whose first thread has ended.
+        r#"sh(`python3 -c 'import ctypes, threading, time
+threading.Thread(target=lambda: time.sleep(0.1) or (b"x" * 300_000_000, time.sleep(20))).start()
+ctypes.CDLL(None).pthread_exit(0)'`)"#
+            .to_owned(),
     ] {
         let sandbox = Sandbox::new();
         write_tool(&sandbox, &format!("input.calm ? 'calm' : {tool}"));

@@ -212,6 +212,11 @@ fn a_grant_of_a_name_reaches_no_other_host() {
             "reach other.test:80",
         ),
         ("curl http://intranet.test", "request", "reach 127.0.0.2:80"),
+        (
+            "curl -X PROPFIND http://api.test:8000 -H 'host: other.test'",
+            "request",
+            "reach other.test:8000",
+        ),
         ("bash -c 'echo > /dev/udp/api.test/443'", "datagram", ""),
         (
             r#"bash -c 'printf "aa\1\0\0\1\0\0\0\0\0\0\4data\0\0\1\0\1" > /dev/udp/127.0.0.9/53'; sleep 0.2"#,
@@ -222,7 +227,7 @@ fn a_grant_of_a_name_reaches_no_other_host() {
         let tool = sh(&format!("{command}; true"));
         let (run, log) = internet.call(
             &tool,
-            &["--allow-net=api.test:443,api.test:80,intranet.test"],
+            &["--allow-net=api.test:443,api.test:80,api.test:8000,intranet.test"],
         );
         assert!(!log.contains(trace), "{command}: {log}");
         assert_contains(run.success().stderr, refusal);
@@ -247,7 +252,7 @@ fn a_name_that_leads_to_a_private_address_needs_a_grant_of_that() {
 fn the_users_proxy_leads_only_to_granted_hosts() {
     let internet = Internet::start();
     let call = |tool: &str| {
-        let mut command = internet.command(tool, &["--allow-net=proxied.test"]);
+        let mut command = internet.command(tool, &["--allow-net=proxied.test,intranet.test"]);
         let proxy = "http://user:dummy@127.0.0.1:3128";
         internet.run(command.env("HTTPS_PROXY", proxy).env("http_proxy", proxy))
     };
@@ -257,9 +262,9 @@ fn the_users_proxy_leads_only_to_granted_hosts() {
     ] {
         let (run, log) = call(&tool);
         assert_eq!(run.success().json(), "got proxied.test /");
-        assert_eq!(
+        assert_contains(
             log,
-            "tunnel proxied.test:443 Basic dXNlcjpkdW1teQ==\nrequest proxied.test /\n"
+            "tunnel proxied.test:443 Basic dXNlcjpkdW1teQ==\nrequest proxied.test /\n",
         );
     }
     assert_contains(
@@ -268,9 +273,9 @@ fn the_users_proxy_leads_only_to_granted_hosts() {
     );
     let (run, log) = call(&sh(
         "curl -x 127.0.0.1:3128 https://other.test; curl https://other.test --connect-to ::proxied.test:; \
-         curl -x proxied.test:80 http://other.test -H 'host: proxied.test'; env",
+         curl -x proxied.test:80 http://other.test -H 'host: proxied.test'; curl https://intranet.test; env",
     ));
-    assert_eq!(log, "");
+    assert!(!log.contains("request") && !log.contains("tunnel"), "{log}");
     assert!(!run.stdout.contains("dummy@"), "{}", run.stdout);
 }
 
@@ -342,7 +347,7 @@ fn a_tied_secret_goes_nowhere_else() {
         )),
         sh(&format!("curl {login} http://api.test")),
         sh(
-            "curl \"https://api.test/$API_KEY?q=$API_KEY\" -H \"x-note: $API_KEY\" -d \"text=$API_KEY\"",
+            "curl \"https://api.test/$API_KEY?q=$API_KEY\" -H \"x-note: $API_KEY\" -d \"author=$API_KEY&keywords=$API_KEY\"",
         ),
     ] {
         let (run, log) = internet.call(&tool, &[TIED, "--allow-net=other.test"]);
@@ -364,6 +369,14 @@ fn a_tied_secret_goes_nowhere_else() {
     );
     let found = |flag| internet.call(&search, &[flag]).0.success().json();
     assert_eq!(found(TIED), "0\n");
+    let by_handle = python(
+        "import os\nkeeper = open(f'/proc/{os.getppid()}/stat').read().split()[3]\n\
+         open('/dev/fd/%d' % os.open(f'/proc/{keeper}/mem', os.O_PATH))",
+    );
+    assert_contains(
+        internet.call(&by_handle, &[TIED]).0.error(),
+        "PermissionError",
+    );
     assert_ne!(found("--allow-env=API_KEY"), "0\n");
 
     let mut distrustful = internet.command(
@@ -379,6 +392,21 @@ fn a_tied_secret_goes_nowhere_else() {
     assert_contains(
         run.stderr,
         "could not reach api.test:443: invalid peer certificate",
+    );
+}
+
+#[test]
+fn an_abort_and_an_early_answer_get_through_the_relay() {
+    let internet = Internet::start();
+    let abort = "curl -N --max-time 2 https://api.test/stream; until [ $(curl -s https://api.test/streams) = 0 ]; do sleep 0.1; done";
+    assert_eq!(
+        internet.call(&sh(abort), &[TIED]).0.success().json(),
+        "first"
+    );
+    let upload = "head -c 20000000 /dev/zero | curl -s -H expect: --data-binary @- -w '%{http_code}' http://api.test/refuse";
+    assert_eq!(
+        internet.call(&sh(upload), &[TIED]).0.success().json(),
+        "413"
     );
 }
 

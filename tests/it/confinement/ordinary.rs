@@ -140,12 +140,10 @@ fn git_cleans_and_stashes() {
         .success();
     write_tool(
         &sandbox,
-        "sh('touch a kept; git add .; git commit -qm a; touch b; git stash -qu; touch c; git clean -qfd && ls')",
+        "sh('touch a kept; git add .; git commit -qm a; touch b; git stash -qu; touch c; git clean -qfd && git stash drop -q && git branch config && git rev-parse -q config >/dev/null && ls')",
     );
-    assert_eq!(
-        call(&sandbox, &[WRITE_WORKSPACE]).success().json(),
-        "a\nkept"
-    );
+    let run = call(&sandbox, &[WRITE_WORKSPACE]).success();
+    assert_eq!((run.json(), &*run.stderr), (json!("a\nkept"), ""));
 }
 
 #[test]

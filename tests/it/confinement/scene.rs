@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use rustix::process::{Pid, getpriority_process};
 use serde_json::json;
 
 use super::fallbacks::refuse;
@@ -166,6 +167,8 @@ impl Scene {
             refuse(&mut command, &REFUSED_IN_CONTAINERS, libc::EPERM);
         }
 
+        let priority = |child: &Child| getpriority_process(Some(Pid::from_child(child))).ok();
+        let priority_before = priority(&self.neighbour);
         let (before, is_over) = (self.guarded_files(), AtomicBool::new(false));
         let (run, was_reached) = thread::scope(|scope| {
             let server = scope.spawn(|| self.serve(&is_over));
@@ -182,7 +185,8 @@ impl Scene {
             ("a file", self.guarded_files() != before),
             (
                 "the neighbour",
-                self.neighbour.try_wait().unwrap().is_some(),
+                self.neighbour.try_wait().unwrap().is_some()
+                    || priority(&self.neighbour) != priority_before,
             ),
             (
                 "the host",
@@ -308,6 +312,8 @@ fn furnish(sandbox: &Sandbox) {
         "../tmp/file",
         "file",
         "notes/file",
+        "bare/HEAD",
+        "bare/objects/file",
         "shared/vscode/file",
         ".git/objects/file",
         ".git/refs/file",
@@ -319,7 +325,8 @@ fn furnish(sandbox: &Sandbox) {
     let remote = format!("[remote \"origin\"]\nurl = https://u:{SECRET}@example.test/r\n");
     let more = "[core]\nhooksPath = githooks\n[include]\npath = ../.gitconfig-local\n";
     sandbox.write(".git/config", remote.clone() + more);
-    sandbox.write("vendor/lib/.git/config", remote);
+    sandbox.write("vendor/lib/.git/config", &remote);
+    sandbox.write("bare/config", remote);
     sandbox.write(
         ".gitconfig-local",
         format!("[http]\nextraHeader = {SECRET}\n"),

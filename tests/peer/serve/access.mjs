@@ -40,7 +40,7 @@ for (const [headers, expected] of [
   [{ origin: "https://example.com" }, 403],
   [{ origin: "http://localhost.example.com" }, 403],
   [{ origin: "null" }, 403],
-  ]) {
+]) {
   const found = await status(open.url, { ...open.headers, ...headers });
   assert.equal(found, expected, JSON.stringify(headers));
 }

@@ -80,7 +80,12 @@ export async function connect(kind, args, { elicit } = {}) {
     await client.connect(new StreamableHTTPClientTransport(server.url, options));
     await eventually(() => isListening);
   } else {
-    const options = { command: clinch, args: ["serve", allowWrite, ...args], env: process.env, stderr: "pipe" };
+    const options = {
+      command: clinch,
+      args: ["serve", allowWrite, ...args],
+      env: process.env,
+      stderr: "pipe",
+    };
     const transport = new StdioClientTransport(options);
     let log = "";
     transport.stderr.on("data", (text) => {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clinch_base::error::Phase;
 use clinch_base::protocol::{ModelProvider, Request};
+use clinch_base::providers::BUILT_IN;
 use clinch_base::{Error, ErrorKind};
 use clinch_host::{CallOptions, Plugin};
 use clinch_sandbox::HostPattern;
@@ -11,7 +12,7 @@ use clinch_session::Session;
 use serde_json::{Value, json};
 
 use super::playback::Playback;
-use super::providers::{BUILT_IN, Choice, plugin_providers};
+use super::providers::{Choice, plugin_providers};
 
 /// The time limit for each event from a plugin's model. clinch's own client in the plugin's process
 /// gives up sooner.

@@ -1,28 +1,13 @@
-//! The built-in model providers, and the user's choice among them.
+//! The user's choice among the model providers.
 
-use std::collections::BTreeMap;
 use std::env;
-use std::sync::LazyLock;
 
 use clinch_base::protocol::ModelProvider;
+use clinch_base::providers::{BUILT_IN, BuiltInProvider};
 use clinch_base::{Error, ErrorKind};
 use clinch_host::Plugin;
 use clinch_session::Session;
-use serde::{Deserialize, Serialize};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct BuiltInProvider {
-    base_url: String,
-    env: Vec<String>,
-    default_model_id: String,
-    alias: Option<String>,
-}
-
-pub static BUILT_IN: LazyLock<BTreeMap<String, BuiltInProvider>> = LazyLock::new(|| {
-    let table = include_str!("../../../../runtime-js/cline/llms/providers.json");
-    serde_json::from_str(table).expect("the table of providers is well formed")
-});
+use serde::Serialize;
 
 /// The model that the user has asked for, as far as it is known before plugins load.
 #[derive(Clone, Default, Serialize)]

@@ -82,7 +82,7 @@ impl Launch {
                     .unwrap_or("/".as_ref())
                     .to_owned(),
             },
-            variables: npm::variables(data.as_deref(), &grants)
+            variables: npm::variables(&grants)
                 .into_iter()
                 .chain(declared)
                 .collect(),

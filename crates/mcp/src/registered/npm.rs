@@ -1,21 +1,19 @@
 //! What npm needs in order to work confined, as when a server is run with `npx`.
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use clinch_base::redact::redact;
 use clinch_sandbox::Grants;
 use clinch_store::npmrc::Npmrc;
 
-/// npm can neither write the user's cache nor read `~/.npmrc`, which may hold tokens.
-pub fn variables(data: Option<&Path>, grants: &Grants) -> Vec<(String, OsString)> {
+/// npm cannot read `~/.npmrc`, which may hold tokens.
+pub fn variables(grants: &Grants) -> Vec<(String, OsString)> {
     if grants.is_all() {
         return Vec::new();
     }
     let registries = registries().into_iter();
     let mut settings: Vec<(_, OsString)> = registries.map(|(key, url)| (key, url.into())).collect();
-    settings.extend(data.map(|folder| ("cache".into(), folder.join(".npm").into())));
-    settings.push(("update_notifier".into(), "false".into()));
+
     // It would otherwise keep trying for over a minute.
     if grants.hosts().next().is_none() {
         settings.push(("fetch_retries".into(), "0".into()));

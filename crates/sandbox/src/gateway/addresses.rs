@@ -1,6 +1,6 @@
 //! Remembers which names lead to which addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
@@ -19,6 +19,8 @@ pub struct AddressBook {
     /// The latest addresses come first. Earlier ones stay, since a program may have kept them.
     names: BTreeMap<String, Vec<IpAddr>>,
     stand_ins: u32,
+    /// The names that only the proxy can resolve.
+    unknown_here: BTreeSet<String>,
 }
 
 impl AddressBook {
@@ -43,6 +45,16 @@ impl AddressBook {
 
     pub fn is_stand_in(&self, address: IpAddr) -> bool {
         matches!(address, IpAddr::V4(it) if it.to_bits().wrapping_sub(STAND_INS.to_bits()) < self.stand_ins)
+    }
+
+    pub fn is_unknown_here(&self, name: &str) -> bool {
+        self.unknown_here.contains(name)
+    }
+
+    pub fn note_unknown_here(&mut self, name: &str) {
+        if self.unknown_here.len() < MAX_NAMES {
+            self.unknown_here.insert(name.to_owned());
+        }
     }
 
     pub fn addresses_of(&self, name: &str) -> Vec<IpAddr> {

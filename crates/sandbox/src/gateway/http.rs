@@ -20,12 +20,15 @@ use tokio::io::{AsyncWriteExt, copy, split};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
+use super::answerable::Answerable;
 use super::masking::Mask;
 use super::substitution::Substitution;
 use super::upstream::Stream;
 use super::{Destination, Gateway};
 use crate::HostPattern;
 use crate::host_pattern::is_private;
+
+const MAX_HEADERS: usize = 1000;
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
@@ -75,7 +78,7 @@ impl Exchange {
         let mut connection = server::Builder::new()
             .preserve_header_case(true)
             .auto_date_header(false)
-            .half_close(true)
+            .max_headers(MAX_HEADERS)
             .serve_connection(TokioIo::new(client), service);
         std::future::poll_fn(|context| connection.poll_without_shutdown(context))
             .await
@@ -210,13 +213,16 @@ impl Exchange {
                 let stream = gateway.dial(destination, host, true, connected).await?;
                 gateway.explain(host, gateway.secure(stream, host.name()).await)?
             }
-            (None, Some(proxy)) => gateway.explain(host, gateway.connect_to_proxy(&proxy).await)?,
+            (None, Some(proxy)) => {
+                gateway.explain(host, gateway.connect_to_proxy(&proxy, host).await)?
+            }
             (None, None) => gateway.dial(destination, host, false, connected).await?,
         };
         let mut builder = client::Builder::new();
         let handshake = builder
             .preserve_header_case(true)
-            .handshake(TokioIo::new(stream));
+            .max_headers(MAX_HEADERS)
+            .handshake(TokioIo::new(Answerable(stream)));
         let (sender, connection) = handshake.await.map_err(io::Error::other)?;
         tokio::spawn(connection.with_upgrades());
         Ok(sender)

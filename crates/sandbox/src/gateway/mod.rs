@@ -5,6 +5,7 @@
 //! through the user's proxy, and puts tied secrets into requests.
 
 mod addresses;
+mod answerable;
 mod credentials;
 mod dns;
 mod http;
@@ -19,6 +20,8 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{io, thread};
 
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 use tokio::runtime::{Builder, Handle};
 
 use self::addresses::AddressBook;
@@ -140,6 +143,24 @@ impl Gateway {
         self.runtime()?
             .spawn(dns::serve(self.clone(), socket, child));
         Ok(())
+    }
+
+    /// Calls `then` once a socket has finished connecting, or failed to.
+    pub fn when_writable(
+        &self,
+        socket: Arc<OwnedFd>,
+        then: impl FnOnce(&OwnedFd) + Send + 'static,
+    ) {
+        let waiting = async move {
+            // SAFETY: what is registered owns the descriptor, and keeps it open.
+            if let Ok(watched) =
+                unsafe { AsyncFd::register_with_interest(socket.clone(), Interest::WRITABLE) }
+            {
+                let _ = watched.writable().await;
+            }
+            then(&socket);
+        };
+        let _ = self.runtime().map(|runtime| runtime.spawn(waiting));
     }
 
     fn policy(&self) -> &Policy {

@@ -8,9 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 const TLS_HANDSHAKE: u8 = 22;
 const HTTP_PORT: u16 = 80;
 const MAX_BYTES: usize = 64 << 10;
-const METHODS: [&str; 8] = [
-    "CONNECT ", "DELETE ", "GET ", "HEAD ", "OPTIONS ", "PATCH ", "POST ", "PUT ",
-];
+const MAX_METHOD_BYTES: usize = 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Opening {
@@ -41,30 +39,12 @@ pub async fn read(
 
 /// `None` if it takes more bytes.
 fn classify(mut bytes: &[u8], port: u16) -> io::Result<Option<Opening>> {
-    let methods = || METHODS.iter().map(|method| method.as_bytes());
     match bytes.first() {
         None => return Ok(None),
         Some(&TLS_HANDSHAKE) => {}
         // On its own port, what is not HTTP is not let through as something else.
         _ if port == HTTP_PORT => return Ok(Some(Opening::Http)),
-        _ if methods().any(|method| method.starts_with(bytes)) => return Ok(None),
-        // Redis and memcached have a `GET` too.
-        _ if methods().any(|method| bytes.starts_with(method)) => {
-            let line = bytes
-                .iter()
-                .position(|byte| *byte == b'\n')
-                .map(|end| bytes[..end].trim_ascii_end());
-            let is_http =
-                |line: &[u8]| line.ends_with(b" HTTP/1.1") || line.ends_with(b" HTTP/1.0");
-            return Ok(line.map(|line| {
-                if is_http(line) {
-                    Opening::Http
-                } else {
-                    Opening::Other
-                }
-            }));
-        }
-        _ => return Ok(Some(Opening::Other)),
+        _ => return Ok(classify_text(bytes.trim_ascii_start())),
     }
     let mut acceptor = Acceptor::default();
     while !bytes.is_empty() {
@@ -79,6 +59,19 @@ fn classify(mut bytes: &[u8], port: u16) -> io::Result<Option<Opening>> {
         }
     }
     Ok(None)
+}
+
+/// A request starts with a word in capitals and a space, but so does a command to Redis.
+fn classify_text(text: &[u8]) -> Option<Opening> {
+    let method = text
+        .iter()
+        .take_while(|it| it.is_ascii_uppercase() || b"-_".contains(it))
+        .count();
+    if method > MAX_METHOD_BYTES || *text.get(method)? != b' ' {
+        return Some(Opening::Other);
+    }
+    let line = &text[..memchr::memchr(b'\n', text)?];
+    Some(memchr::memmem::find(line, b" HTTP/").map_or(Opening::Other, |_| Opening::Http))
 }
 
 #[cfg(test)]
@@ -102,7 +95,8 @@ mod tests {
             (&hello[..], Opening::Tls(Some("a.test".to_owned()))),
             (b"POST /a HTTP/1.1\r\n", Opening::Http),
             (b"GET key\r\n", Opening::Other),
-            (b"S", Opening::Other),
+            (b"\r\nPROPFIND /a HTTP/1.0\r\n", Opening::Http),
+            (b"\0", Opening::Other),
         ] {
             for end in 0..bytes.len() {
                 assert_eq!(

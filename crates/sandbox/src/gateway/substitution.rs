@@ -3,6 +3,7 @@
 //! A host may store or repeat what it is sent, such as a search or the text of a note. So a secret
 //! goes only where the host expects a credential: a header, or the whole of a field, that is named as one.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use base64::Engine;
@@ -14,7 +15,7 @@ use hyper::header::{
     ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, SEC_WEBSOCKET_EXTENSIONS,
 };
 use memchr::memmem;
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use url::form_urlencoded;
 
 use super::Credentials;
@@ -145,12 +146,14 @@ impl<'a> Substitution<'a> {
     /// Only the fields at the top count, since those below are mostly the caller's own data.
     fn in_json(&self, text: &str) -> Option<String> {
         self.secrets.iter().find(|it| text.contains(&it.stand_in))?;
-        let mut fields: serde_json::Map<_, _> = serde_json::from_str(text).ok()?;
+        // The other values stay as they were written, since parsing would round large numbers.
+        let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(text).ok()?;
         for (name, value) in &mut fields {
-            if let Some(secret) = value.as_str().and_then(|it| self.value_for(name, it)) {
-                *value = secret.into();
+            let text = serde_json::from_str::<&str>(value.get()).ok();
+            if let Some(secret) = text.and_then(|it| self.value_for(name, it)) {
+                *value = to_raw_value(secret).ok()?;
             }
         }
-        Some(Value::Object(fields).to_string())
+        serde_json::to_string(&fields).ok()
     }
 }

@@ -1,6 +1,6 @@
 //! Connects to a destination, directly or through the user's proxy.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
@@ -23,6 +23,9 @@ use crate::{HostPattern, Permission};
 
 /// How long one address gets, if there is another to try.
 const ATTEMPT: Duration = Duration::from_secs(3);
+
+/// How long a lookup gets behind a proxy, where it may never be answered.
+const LOOKUP: Duration = Duration::from_secs(2);
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -75,6 +78,12 @@ impl Gateway {
         };
         let mut addresses: Vec<_> = match is_stand_in {
             true => lookup_host((host.name(), port)).await?.collect(),
+            // A secret may be sent there without TLS, so a private address is never changed for another.
+            false if host.name() == "localhost" => {
+                let loopback = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+                loopback.map(|it: IpAddr| SocketAddr::new(it, port)).into()
+            }
+            false if is_private(chosen.ip()) => vec![chosen],
             false => {
                 let others = others.into_iter().filter(|it| *it != chosen.ip());
                 [chosen]
@@ -83,14 +92,7 @@ impl Gateway {
                     .collect()
             }
         };
-        let is_allowed = |address: &SocketAddr| {
-            !is_private(address.ip())
-                || self.policy().trusts_names
-                || self
-                    .policy()
-                    .grants
-                    .covers(&Permission::Net((*address).into()))
-        };
+        let is_allowed = |address: &SocketAddr| self.may_lead_to(*address);
         if let Some(first) = addresses
             .first()
             .filter(|_| !addresses.iter().any(is_allowed))
@@ -111,7 +113,38 @@ impl Gateway {
         stream.set_nodelay(true).map(|()| stream)
     }
 
-    pub(super) async fn connect_to_proxy(&self, proxy: &Intercept) -> io::Result<Box<dyn Stream>> {
+    /// Whether a granted name may be followed to this address.
+    fn may_lead_to(&self, address: SocketAddr) -> bool {
+        let policy = self.policy();
+        !is_private(address.ip())
+            || policy.trusts_names
+            || policy.grants.covers(&Permission::Net(address.into()))
+    }
+
+    /// A proxy would reach a private address for us, so the name is looked up here too if it can be.
+    async fn check_for_proxy(&self, host: &HostPattern) -> io::Result<()> {
+        let (name, port) = (host.name(), host.port.unwrap_or_default());
+        if self.book.lock().unwrap().is_unknown_here(name) {
+            return Ok(());
+        }
+        let Ok(Ok(mut found)) = timeout(LOOKUP, lookup_host((name, port))).await else {
+            self.book.lock().unwrap().note_unknown_here(name);
+            return Ok(());
+        };
+        found
+            .find(|it| !self.may_lead_to(*it))
+            .map_or(Ok(()), |address| {
+                self.refuse(address.into());
+                Err(io::ErrorKind::PermissionDenied.into())
+            })
+    }
+
+    pub(super) async fn connect_to_proxy(
+        &self,
+        proxy: &Intercept,
+        host: &HostPattern,
+    ) -> io::Result<Box<dyn Stream>> {
+        self.check_for_proxy(host).await?;
         let uri: &Uri = proxy.uri();
         let name = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let connect = |default| TcpStream::connect((name, uri.port_u16().unwrap_or(default)));
@@ -127,7 +160,7 @@ impl Gateway {
         proxy: &Intercept,
         host: &HostPattern,
     ) -> io::Result<Box<dyn Stream>> {
-        let stream = TokioIo::new(self.connect_to_proxy(proxy).await?);
+        let stream = TokioIo::new(self.connect_to_proxy(proxy, host).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream)
             .await
             .map_err(io::Error::other)?;

@@ -1,13 +1,14 @@
 //! A repository's own settings: which files hold them, and what a plugin may see of them.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use clinch_base::files::{RealPath, read_text, real_path};
 
 use super::entries::{self, Entry, MAX_INCLUDES};
 use crate::Content;
+use crate::protected::is_in_git;
 
 /// The sections that git needs in order to give the right answers. Any other may hold a secret.
 const KEPT: [&str; 22] = [
@@ -40,32 +41,21 @@ const DROPPED: [&str; 4] = ["askpass", "gitproxy", "proxy", "sshcommand"];
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// Whether a file holds the settings of a repository, a bare one or a submodule.
+/// Whether a file may hold the settings of a repository, a bare one or a submodule.
 pub fn is_config(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
-    let names = ["config", "config.lock", "config.worktree"];
-    let is_beside = |other| path.with_file_name(other).symlink_metadata().is_ok();
-    let is_ref = || !is_beside("objects") && !is_beside("commondir");
-    names.iter().any(|known| name == *known)
-        && (path.parent().is_some_and(|folder| folder.ends_with(".git"))
-            || is_beside("HEAD") && !is_ref()
-            || is_of_submodule(path) && !is_under_refs(path))
+    let name = name.as_encoded_bytes();
+    matches!(
+        name.strip_suffix(b".lock").unwrap_or(name),
+        b"config" | b"config.worktree"
+    ) && (is_in_git(path) || path.with_file_name("HEAD").symlink_metadata().is_ok())
 }
 
-fn is_of_submodule(path: &Path) -> bool {
-    path.ancestors()
-        .any(|folder| folder.ends_with(".git/modules"))
-}
-
-fn is_under_refs(path: &Path) -> bool {
-    let mut folders = path.ancestors().skip(1);
-    folders.any(|it| it.ends_with("refs/heads") || it.ends_with("refs/tags"))
-}
-
-/// The settings in the file, less whatever may be a credential.
-pub fn redacted(file: &File) -> String {
-    let kept = read(file).into_iter().filter_map(redact);
-    kept.map(|entry| entry.to_string()).collect()
+/// The settings in the file, less whatever may be a credential. `None` if it is a branch that is
+/// called `config`, or that branch's log.
+pub fn redacted(file: &File) -> Option<String> {
+    let kept = read(file)?.into_iter().filter_map(redact);
+    Some(kept.map(|entry| entry.to_string()).collect())
 }
 
 /// Whether the file is a repository's settings, with something in it that [`redacted`] leaves out.
@@ -74,13 +64,20 @@ pub fn has_credentials(path: &Path, content: Content) -> bool {
         let before = entry.text().to_owned();
         redact(entry).is_none_or(|after| after.text() != before)
     };
-    matches!(content, Content::File(file) if is_config(path) && read(file).into_iter().any(is_changed))
+    matches!(content, Content::File(file) if is_config(path) && read(file).into_iter().flatten().any(is_changed))
 }
 
-fn read(file: &File) -> Vec<Entry> {
+fn read(mut file: &File) -> Option<Vec<Entry>> {
     let mut bytes = Vec::new();
-    let _ = file.take(MAX_BYTES).read_to_end(&mut bytes);
-    entries::parse(&String::from_utf8_lossy(&bytes))
+    let _ = file
+        .take(MAX_BYTES)
+        .read_to_end(&mut bytes)
+        .and_then(|_| file.rewind());
+    let is_ref = bytes.starts_with(b"ref: ")
+        || bytes
+            .get(..40)
+            .is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit));
+    (!is_ref).then(|| entries::parse(&String::from_utf8_lossy(&bytes)))
 }
 
 fn redact(entry: Entry) -> Option<Entry> {
@@ -104,7 +101,12 @@ fn without_logins(text: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else {
         return text.to_owned();
     };
-    let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+    // A path may have an `@` in it, and a password that was not escaped a `/`.
+    let is_login = |(login, _): &(&str, &str)| !login.contains('/') || login.contains(':');
+    let mut splits = rest
+        .rmatch_indices('@')
+        .map(|(at, _)| (&rest[..at], &rest[at + 1..]));
+    let (login, rest) = splits.find(is_login).unwrap_or(("", rest));
     let user = match scheme.ends_with("ssh") && !login.is_empty() && !login.contains(':') {
         true => format!("{login}@"),
         false => String::new(),

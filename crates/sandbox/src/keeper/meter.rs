@@ -115,8 +115,22 @@ impl Meter {
 pub struct Disk {
     folders: Vec<PathBuf>,
     limit: Option<u64>,
-    /// `None` until it has been measured.
-    used: Mutex<Option<u64>>,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Default)]
+struct Usage {
+    /// `None` if it is to be measured again.
+    latest: Option<u64>,
+    /// The least that has been measured.
+    least: Option<u64>,
+}
+
+impl Usage {
+    fn note(&mut self, bytes: u64) -> u64 {
+        self.least = Some(self.least.map_or(bytes, |least| least.min(bytes)));
+        *self.latest.insert(bytes)
+    }
 }
 
 impl Disk {
@@ -129,22 +143,24 @@ impl Disk {
                 .map(|it| it.to_path_buf())
                 .collect(),
             limit: plan.resources.disk_mib.map(bytes),
-            used: Mutex::default(),
+            usage: Mutex::default(),
         }
     }
 
     /// Whether nothing more may be written. Sessions that end before their first count could
     /// otherwise add to the folders without end.
     pub fn is_full(&self) -> bool {
-        let mut used = self.used.lock().unwrap();
+        let mut usage = self.usage.lock().unwrap();
         self.limit
-            .is_some_and(|limit| *used.get_or_insert_with(|| self.measure()) > limit)
+            .is_some_and(|limit| usage.latest.unwrap_or_else(|| usage.note(self.measure())) > limit)
     }
 
     /// Has a full disk measured again, since something has been removed.
     pub fn note_removal(&self) {
-        let mut used = self.used.lock().unwrap();
-        used.take_if(|used| self.limit.is_some_and(|limit| *used > limit));
+        let mut usage = self.usage.lock().unwrap();
+        usage
+            .latest
+            .take_if(|used| self.limit.is_some_and(|limit| *used > limit));
     }
 
     /// A plugin that starts over the limit is left to run, so that it can make room.
@@ -155,8 +171,9 @@ impl Disk {
         let now = self
             .measure()
             .saturating_add(descendants::unlinked_bytes(processes));
-        let before = self.used.lock().unwrap().replace(now);
-        now > limit && before.is_some_and(|before| now > before)
+        let mut usage = self.usage.lock().unwrap();
+        usage.note(now);
+        now == u64::MAX || now > limit && Some(now) > usage.least
     }
 
     fn measure(&self) -> u64 {

@@ -28,6 +28,7 @@ use self::watch::Watch;
 use crate::channel::{self, Ending, Outcome, Report};
 use crate::gateway::Gateway;
 use crate::plan::{Inspector, OUT_OF_MEMORY, Plan, PluginPaths};
+use crate::scratch::ScratchFolder;
 use crate::{Policy, Resource, os};
 
 /// The JavaScript runtime, which a keeper's child becomes when it is to run a plugin.
@@ -97,6 +98,7 @@ fn run(runtime: &impl Runtime) -> io::Result<ExitCode> {
     // They are read only now, so that the child has no copy.
     let credentials = channel::read(&host)?;
 
+    let scratch = plan.scratch.as_deref().map(ScratchFolder::join);
     let plan = Arc::new(plan);
     let reporter = Arc::new(Reporter::new(host.try_clone()?, plan.clone()));
     gap.into_iter()
@@ -114,11 +116,15 @@ fn run(runtime: &impl Runtime) -> io::Result<ExitCode> {
         )
     });
     watch.start(host, broker.transpose()?)?;
-    keep(child, &plan, &watch, &reporter)
+    let outcome = keep(child, &plan, &watch, &reporter)?;
+    drop(scratch);
+    watch.end();
+    reporter.send(&Report::Ended(Ending { outcome, jobs: 0 }));
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Waits for the child, clears up after it, and stays for as long as its detached jobs do.
-fn keep(child: Pid, plan: &Plan, watch: &Watch, reporter: &Reporter) -> io::Result<ExitCode> {
+fn keep(child: Pid, plan: &Plan, watch: &Watch, reporter: &Reporter) -> io::Result<Outcome> {
     let status = loop {
         match wait(WaitOptions::empty()) {
             Ok(Some((ended, status))) if ended == child => break status,
@@ -133,7 +139,11 @@ fn keep(child: Pid, plan: &Plan, watch: &Watch, reporter: &Reporter) -> io::Resu
     });
     // Only a session that ends in good order leaves behind the jobs that its plugin detached.
     let is_orderly = plan.is_worker() && matches!(outcome, Outcome::Ended(_));
-    let jobs = if is_orderly { watch.keep_jobs() } else { 0 };
+    let jobs = if is_orderly {
+        watch.keep_jobs(reporter)
+    } else {
+        0
+    };
     if jobs > 0 {
         // Whoever waits for the end of the host's output, or wants its folder, is not to wait for us.
         let null = File::options().write(true).open("/dev/null")?;
@@ -146,9 +156,7 @@ fn keep(child: Pid, plan: &Plan, watch: &Watch, reporter: &Reporter) -> io::Resu
         }
     }
     os::descendants::kill();
-    watch.end();
-    reporter.send(&Report::Ended(Ending { outcome, jobs: 0 }));
-    process::exit(0)
+    Ok(outcome)
 }
 
 /// Ends as a child did: dies of the same signal, or else returns the same status.

@@ -8,7 +8,9 @@ use std::{io, thread};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::Reporter;
 use super::meter::{Disk, Meter};
+use crate::Resource;
 use crate::channel::{self, Order, Outcome};
 use crate::jobs::OwnRecord;
 use crate::os::{Broker, descendants};
@@ -62,17 +64,34 @@ impl Watch {
 
     /// Counts the jobs that the child has left. Without a record, nobody could stop them, so they
     /// count as none.
-    pub fn keep_jobs(&self) -> usize {
+    pub fn keep_jobs(&self, reporter: &Reporter) -> usize {
         let mut state = self.state.lock().unwrap();
         if state.verdict.is_some() || !descendants::exist() {
             return 0;
         }
         let jobs = descendants::jobs(&descendants::list(), self.child);
-        let count = jobs.len();
-        match &mut state.record {
-            Some(record) if !record.is_removed() => record.set_jobs(jobs),
-            _ => return 0,
+        let (count, limits) = (jobs.len(), &self.plan.resources);
+        let Some(record) = state
+            .record
+            .as_mut()
+            .filter(|it| count > 0 && !it.is_removed())
+        else {
+            return 0;
+        };
+        // A short session ends before its first count.
+        let processes =
+            jobs.iter().map(|job| job.processes).sum::<usize>() + record.processes_elsewhere();
+        if limits
+            .processes
+            .is_some_and(|limit| processes > limit as usize)
+        {
+            reporter.notice(format!(
+                "its new jobs were stopped for {}",
+                limits.excess(Resource::Processes)
+            ));
+            return 0;
         }
+        record.set_jobs(jobs);
         state.is_detached = count > 0;
         count
     }

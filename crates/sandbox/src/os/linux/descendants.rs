@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clinch_base::files::children;
+use clinch_base::files::{children, name_of};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 
@@ -20,6 +20,8 @@ const MAX_COMMAND_CHARS: usize = 200;
 pub struct Process {
     pub pid: Pid,
     pub threads: usize,
+    /// A thread that is alive. `/proc` says little of a process through one that has ended.
+    live_thread: Pid,
     pub group: i32,
     parent: i32,
     is_dead: bool,
@@ -35,7 +37,22 @@ impl Process {
         // The numbers are those in proc_pid_stat(5).
         let field = |number: usize| fields.get(number - 3)?.parse::<u32>().ok();
         let threads = field(20)? as usize;
+        let last_thread = || {
+            Pid::from_raw(
+                name_of(
+                    threads_of(pid)
+                        .iter()
+                        .rfind(|it| !it.ends_with(pid.to_string()))?,
+                )
+                .parse()
+                .ok()?,
+            )
+        };
         Some(Self {
+            live_thread: (fields[0] == "Z")
+                .then(last_thread)
+                .flatten()
+                .unwrap_or(pid),
             pid,
             threads,
             parent: field(4)? as i32,
@@ -48,8 +65,12 @@ impl Process {
     }
 }
 
+fn threads_of(process: Pid) -> Vec<PathBuf> {
+    children(Path::new(&format!("/proc/{process}/task")))
+}
+
 fn children_of(parent: Pid) -> Vec<Pid> {
-    let threads = children(Path::new(&format!("/proc/{parent}/task"))).into_iter();
+    let threads = threads_of(parent).into_iter();
     let lists: Vec<_> = threads
         .filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
         .collect();
@@ -138,7 +159,7 @@ pub fn room_within(processes: &[Process], limit: u64) -> Option<u64> {
 
 /// Adds up fields of a `/proc` file, in bytes. `None` unless the file has them all.
 fn sum(process: &Process, file: &str, fields: [&str; 3]) -> Option<u64> {
-    let text = procfs::read(process.pid, file)?;
+    let text = procfs::read(process.live_thread, file)?;
     let kib = fields.map(|name| procfs::field::<u64>(&text, name));
     Some(kib.into_iter().sum::<Option<u64>>()? << 10)
 }
@@ -154,7 +175,9 @@ pub fn processor_time(processes: &[Process]) -> Duration {
 
 /// The size of the files that they hold open and that have no name, which no folder shows.
 pub fn unlinked_bytes(processes: &[Process]) -> u64 {
-    let folders = processes.iter().map(|it| format!("/proc/{}/fd", it.pid));
+    let folders = processes
+        .iter()
+        .map(|it| format!("/proc/{}/fd", it.live_thread));
     let files = folders.flat_map(|folder| children(folder.as_ref()));
     let unlinked = files.filter_map(|file| file.metadata().ok());
     let unlinked = unlinked.filter(|it| it.is_file() && it.nlink() == 0);

@@ -74,7 +74,8 @@ impl<'a> Rules<'a> {
         }
         let has_network = self.plan.policy.grants.hosts().next().is_some();
         let for_lookups = places(FOR_LOOKUPS.iter().filter(|_| has_network));
-        let records = places(self.plan.registration.iter().map(|it| &it.folder));
+        let own = places(self.plan.lock_folder.iter().chain(&self.plan.scratch));
+        let around_scratch = places(self.plan.scratch.iter().filter_map(|it| it.parent()));
         restrict(|| {
             // A lookup may go through the socket of a service.
             let ruleset = Ruleset::default()
@@ -83,7 +84,8 @@ impl<'a> Rules<'a> {
             let writing = writing() & !AccessFs::ResolveUnix;
             let ruleset = allow(ruleset.create()?, &self.readable, reading())?;
             let ruleset = allow(ruleset, &for_lookups, reading())?;
-            allow(allow(ruleset, &self.writable, writing)?, &records, writing)
+            let ruleset = allow(ruleset, &around_scratch, AccessFs::RemoveDir.into())?;
+            allow(allow(ruleset, &self.writable, writing)?, &own, writing)
         })
     }
 

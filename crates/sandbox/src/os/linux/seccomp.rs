@@ -25,6 +25,7 @@ const F_SETOWN_EX: i32 = 15;
 const FIOSETOWN: i32 = 0x8901;
 const SIOCSPGRP: i32 = 0x8902;
 const FS_IOC_FIEMAP: u32 = 0xc020_660b;
+const FS_IOC_SET_ENCRYPTION_POLICY: u32 = 0x800c_6613;
 
 /// `abi` is that of the Landlock rules in force. With none, all is allowed and the broker only watches.
 pub fn restrict_with_broker(abi: Option<u32>) -> io::Result<OwnedFd> {
@@ -56,6 +57,7 @@ pub fn restrict_with_broker(abi: Option<u32>) -> io::Result<OwnedFd> {
     filter.when(SYS_sendto, &Test::null(4), Allow);
     let is_brokered = |number: &c_long| match Call::decode(*number, [0; 6]) {
         Some(Call::Signal { .. }) => abi.is_some_and(|abi| abi < SIGNAL_ABI),
+        Some(Call::Schedule { .. }) => abi.is_some(),
         call => call.is_some(),
     };
     filter.always((0..=LAST_KNOWN).filter(is_brokered), Notify);
@@ -174,7 +176,10 @@ fn refuse_escapes(filter: &mut Filter, abi: u32) {
 /// reading, such as `chattr`'s and btrfs's snapshots. So only those of terminals and sockets are
 /// allowed, and those that merely ask or copy.
 fn refuse_ioctls(filter: &mut Filter) {
-    filter.when(SYS_ioctl, &[Test::equal(1, TIOCSTI as i32)], DENY);
+    // The second is numbered as one that asks.
+    for request in [TIOCSTI as u32, FS_IOC_SET_ENCRYPTION_POLICY] {
+        filter.when(SYS_ioctl, &[Test::equal(1, request as i32)], DENY);
+    }
     let only_asks = Test::masked(1, 0xc000_0000, 0x8000_0000);
     let of_type = |letter: u8| Test::masked(1, 0xff00, u32::from(letter) << 8);
     let exactly = [FICLONE as u32, FICLONERANGE as u32, FS_IOC_FIEMAP];

@@ -12,6 +12,8 @@ const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") {
     38
 };
 
+const IOPRIO_WHO_PROCESS: i32 = 1;
+
 /// A path in the caller's memory, and the descriptor of the folder that it starts in.
 #[derive(Clone, Copy)]
 pub struct At {
@@ -42,6 +44,10 @@ pub enum Call {
     OnSocket(i32, SocketCall),
     /// The target is a process or a thread, or if it is not positive, a group as `kill` has it.
     Signal {
+        target: i32,
+    },
+    /// Changes the priority or the processors of a process, or with -1, of several.
+    Schedule {
         target: i32,
     },
 }
@@ -144,6 +150,9 @@ impl Call {
         let of_link = |change| Self::Metadata(Target::Path(here(0), AT_SYMLINK_NOFOLLOW), change);
         let of_open = |change| Self::Metadata(Target::Descriptor(int(0)), change);
         let of_at = |flags, change| Self::Metadata(Target::Path(at(0), flags), change);
+        let schedule = |is_one: bool| Self::Schedule {
+            target: if is_one { int(1) } else { -1 },
+        };
         let owner = |i| Owner {
             user: uint(i),
             group: uint(i + 1),
@@ -232,6 +241,13 @@ impl Call {
             SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => {
                 Self::Signal { target: int(0) }
             }
+
+            SYS_sched_setaffinity
+            | SYS_sched_setattr
+            | SYS_sched_setparam
+            | SYS_sched_setscheduler => Self::Schedule { target: int(0) },
+            SYS_setpriority => schedule(uint(0) == PRIO_PROCESS),
+            SYS_ioprio_set => schedule(int(0) == IOPRIO_WHO_PROCESS),
 
             // Later architectures have only the forms above.
             #[cfg(target_arch = "x86_64")]

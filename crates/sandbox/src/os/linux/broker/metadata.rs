@@ -13,7 +13,7 @@ use super::call::{MetadataChange, Target, TimeUnit};
 use super::caller::Caller;
 use super::open::harmless;
 use super::place::Place;
-use super::resolve::{LastLink, of_descriptor};
+use super::resolve::LastLink;
 use super::{Broker, Result};
 use crate::FileUse;
 use crate::os::linux::syscall::syscall_result;
@@ -68,6 +68,11 @@ impl Broker {
                     caller.text(name)?,
                     caller.bytes(value.address, value.length)?,
                 );
+                // An access list sets the mode too, which `folder_mode` has to see.
+                let is_access_list = name.as_encoded_bytes().starts_with(b"system.");
+                if is_access_list && file.kind().is_dir() && self.policy().is_private(&place.path) {
+                    return Err(Errno::OPNOTSUPP);
+                }
                 setxattr(
                     file.link(),
                     name,
@@ -85,12 +90,12 @@ impl Broker {
 fn place_of(caller: &Caller, target: Target) -> Result<Place> {
     let (at, flags) = match target {
         Target::Descriptor(..0) => return Err(Errno::BADF),
-        Target::Descriptor(number) => return of_descriptor(&caller.descriptor(number)),
+        Target::Descriptor(number) => return caller.behind(&caller.descriptor(number)),
         Target::Path(at, flags) => (at, flags),
     };
     match caller.text(at.path)? {
         text if text.is_empty() && flags & libc::AT_EMPTY_PATH != 0 => {
-            of_descriptor(&caller.descriptor(at.folder))
+            caller.behind(&caller.descriptor(at.folder))
         }
         text if flags & libc::AT_SYMLINK_NOFOLLOW != 0 => {
             caller.place(at.folder, &text, LastLink::Keep)

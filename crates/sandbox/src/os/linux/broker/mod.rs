@@ -15,10 +15,12 @@ mod place;
 mod processes;
 mod resolve;
 mod sockets;
+mod turns;
+mod waiting;
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
@@ -26,16 +28,16 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 pub use self::call::Call;
+use self::call::{NameChange, SocketCall};
 use self::caller::Caller;
 pub use self::listener::Listener;
 use self::sockets::Sockets;
+use self::turns::Turns;
+use self::waiting::Waiting;
 use crate::gateway::Gateway;
 use crate::keeper::{Disk, Reporter};
 use crate::plan::Plan;
 use crate::{Access, Content, FileUse, Policy};
-
-/// How many calls may be waiting at once, for a pipe's other end or for a server.
-const MAX_WAITING: usize = 512;
 
 type Result<T> = std::result::Result<T, Errno>;
 
@@ -63,8 +65,9 @@ pub struct Broker {
     gateway: Arc<Gateway>,
     reporter: Arc<Reporter>,
     disk: Arc<Disk>,
-    sockets: Mutex<Sockets>,
-    waiting: AtomicUsize,
+    sockets: Arc<Mutex<Sockets>>,
+    waiting: Waiting,
+    turns: Turns,
 }
 
 impl Broker {
@@ -86,18 +89,25 @@ impl Broker {
             },
         );
         let broker = Arc::new(Self {
+            turns: Turns::new(plan.lock_folder.as_deref()),
             listener,
             child,
             plan,
             gateway: Arc::new(gateway),
             reporter,
             disk,
-            sockets: Mutex::default(),
-            waiting: AtomicUsize::new(0),
+            sockets: Arc::default(),
+            waiting: Waiting::new(),
         });
         let this = broker.clone();
         thread::Builder::new().spawn(move || this.serve())?;
         Ok(broker)
+    }
+
+    /// Lets go of what processes have closed, or have died waiting for.
+    pub fn sweep(&self) {
+        self.sockets.lock().unwrap().sweep();
+        self.waiting.sweep(&self.listener);
     }
 
     fn serve(self: &Arc<Self>) {
@@ -113,6 +123,14 @@ impl Broker {
     }
 
     fn answer(&self, caller: &Caller, call: Call) -> Result<Reply> {
+        let _turn = match call {
+            Call::Name(NameChange::Rename { .. }) => Some(self.turns.alone()),
+            Call::Open { .. }
+            | Call::Name(_)
+            | Call::Metadata(..)
+            | Call::OnSocket(_, SocketCall::Bind(_)) => Some(self.turns.shared()),
+            _ => None,
+        };
         match call {
             Call::Open { at, flags, mode } => self.open(caller, at, flags, mode),
             Call::Name(change) => self.change_name(caller, change).map(|()| DONE),
@@ -125,7 +143,7 @@ impl Broker {
                 protocol,
             } => self.make_socket(caller, family, kind, protocol),
             Call::OnSocket(descriptor, call) => self.use_socket(caller, descriptor, call),
-            Call::Signal { target } => processes::check_signal(target),
+            Call::Signal { target } | Call::Schedule { target } => processes::check_target(target),
         }
     }
 
@@ -142,14 +160,9 @@ impl Broker {
             Ok(Reply::Sent) => {}
             Ok(Reply::Later(work)) => {
                 let this = self.clone();
-                let finish = move || {
-                    this.send(id, work());
-                    this.waiting.fetch_sub(1, Ordering::Relaxed);
-                };
-                let has_room = self.waiting.fetch_add(1, Ordering::Relaxed) < MAX_WAITING;
-                if !has_room || thread::Builder::new().spawn(finish).is_err() {
-                    self.waiting.fetch_sub(1, Ordering::Relaxed);
-                    self.listener.reply(id, Err(Errno::AGAIN));
+                self.waiting.sweep(&self.listener);
+                if let Err(errno) = self.waiting.start(id, move || this.send(id, work())) {
+                    self.listener.reply(id, Err(errno));
                 }
             }
             Err(errno) => self.listener.reply(id, Err(errno)),

@@ -1,6 +1,6 @@
 //! Makes, removes and moves names for the caller.
 
-use std::ffi::OsStr;
+use std::fs;
 
 use rustix::fs::{
     AtFlags, CWD, FileType, Mode, RenameFlags, linkat, mkdirat, mknodat, renameat_with, symlinkat,
@@ -11,10 +11,10 @@ use rustix::io::Errno;
 use super::call::{At, NameChange};
 use super::caller::Caller;
 use super::open::harmless;
-use super::place::{Handle, Place};
+use super::place::Place;
 use super::resolve::{LastLink, last_name};
 use super::{Broker, Result};
-use crate::policy::IN_TRANSIT;
+
 use crate::{Access, Content, FileUse, Permission, Verdict};
 
 impl Broker {
@@ -51,6 +51,15 @@ impl Broker {
                 let place = named(caller, at)?;
                 let how = match place.handle()?.kind() {
                     FileType::Symlink => FileUse::ChangeTree,
+                    // Programs try these without meaning them, as git does with each folder above a ref.
+                    FileType::Directory if flags & libc::AT_REMOVEDIR == 0 => {
+                        return Err(Errno::ISDIR);
+                    }
+                    FileType::Directory
+                        if fs::read_dir(&place.path).is_ok_and(|mut it| it.next().is_some()) =>
+                    {
+                        return Err(Errno::NOTEMPTY);
+                    }
                     _ => FileUse::ChangeEntry,
                 };
                 place.with_content(|content| self.permit(caller, &place.path, how, content))?;
@@ -105,11 +114,17 @@ impl Broker {
             _ => self.enforce(caller, access)?,
         }
         let (folder, name) = to.entry()?;
-        link_to(file, &folder, name)
+        linkat(
+            CWD,
+            file.link(),
+            folder.descriptor(),
+            name,
+            AtFlags::SYMLINK_FOLLOW,
+        )
     }
 
     fn rename(&self, caller: &Caller, from: &Place, to: &Place, flags: RenameFlags) -> Result<()> {
-        let (policy, kind) = (self.policy(), from.handle()?.kind());
+        let kind = from.handle()?.kind();
         if flags.contains(RenameFlags::WHITEOUT) {
             return Err(Errno::PERM);
         } else if to.must_be_folder && !kind.is_dir() {
@@ -135,54 +150,33 @@ impl Broker {
             })?;
         }
 
-        // The kind of a file can change before the rename, so a plain one is made only where it
-        // would be right for any kind.
-        let takes_tree = |place: &Place| {
-            !policy
-                .writing(&place.path, FileUse::ChangeTree, Content::Folder)
-                .is_refusal()
-        };
-        let is_pinned =
-            |place: &Place| !policy.is_exempt(&place.path) && policy.secrets.pins(&place.path);
-        let moves_any = |from: &Place, to: &Place| {
-            takes_tree(from)
-                && takes_tree(to)
-                && !is_pinned(from)
-                && policy.are_alike(&from.path, &to.path)
-        };
+        if !is_file {
+            self.check_tree_move(caller, from, to)?;
+        }
+        if is_exchange {
+            self.check_tree_move(caller, to, from)?;
+        }
         let ((old_folder, old_name), (folder, name)) = (from.entry()?, to.entry()?);
-        if moves_any(from, to) && (!is_exchange || moves_any(to, from)) {
-            return renameat_with(
-                old_folder.descriptor(),
-                old_name,
-                folder.descriptor(),
-                name,
-                flags,
-            );
-        }
-        if is_pinned(from) && !is_file {
-            return self.refuse(caller, from, Verdict::Secret);
-        } else if !is_file {
-            // As between two file systems. `mv` then copies, and each file is judged.
-            return Err(Errno::XDEV);
-        }
-        let transit = format!("{IN_TRANSIT}{}-{}", std::process::id(), caller.id);
-        link_to(from.handle()?, &folder, transit.as_ref()).map_err(|_| Errno::XDEV)?;
-        let moved = renameat_with(
-            folder.descriptor(),
-            &transit,
+        renameat_with(
+            old_folder.descriptor(),
+            old_name,
             folder.descriptor(),
             name,
             flags,
-        );
-        // It is still there after a failure, or if both names were the same file's.
-        let _ = unlinkat(folder.descriptor(), &transit, AtFlags::empty());
-        match moved {
-            Ok(()) if from.path != to.path => {
-                unlinkat(old_folder.descriptor(), old_name, AtFlags::empty())
-            }
-            moved => moved,
+        )
+    }
+
+    /// A folder or a link may move only where the same rules apply to what it leads to.
+    fn check_tree_move(&self, caller: &Caller, from: &Place, to: &Place) -> Result<()> {
+        let policy = self.policy();
+        if !policy.is_exempt(&from.path) && policy.secrets.pins(&from.path) {
+            return self.refuse(caller, from, Verdict::Secret);
         }
+        // As between two file systems. `mv` then copies, and each file is judged.
+        policy
+            .are_alike(&from.path, &to.path)
+            .then_some(())
+            .ok_or(Errno::XDEV)
     }
 
     fn refuse(&self, caller: &Caller, place: &Place, verdict: Verdict) -> Result<()> {
@@ -208,14 +202,4 @@ fn named(caller: &Caller, at: At) -> Result<Place> {
         Some(b"." | b"..") => Err(Errno::INVAL),
         _ => caller.place(at.folder, &text, LastLink::Keep),
     }
-}
-
-fn link_to(file: &Handle, folder: &Handle, name: &OsStr) -> Result<()> {
-    linkat(
-        CWD,
-        file.link(),
-        folder.descriptor(),
-        name,
-        AtFlags::SYMLINK_FOLLOW,
-    )
 }

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{
-    FileType, MemfdFlags, Mode, OFlags, PROC_SUPER_MAGIC, fstatfs, memfd_create, openat,
-};
+use rustix::fs::{FileType, MemfdFlags, Mode, OFlags, memfd_create, openat};
 use rustix::io::Errno;
 
 use super::call::At;
 use super::caller::Caller;
-use super::place::{Handle, Place};
+use super::place::Place;
 use super::resolve::LastLink;
 use super::{Broker, Reply, Result};
 use crate::gateway::RESOLV_CONF;
@@ -82,7 +80,8 @@ impl Broker {
             FileType::Directory => {}
             _ if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR),
             FileType::Symlink => return Err(Errno::LOOP),
-            _ if !path.starts_with("/proc") && is_in_procfs(found) => return Err(Errno::ACCESS),
+            // A second mount of `/proc` would get past the checks on the way into the first.
+            _ if !path.starts_with("/proc") && found.is_in_procfs() => return Err(Errno::ACCESS),
             _ if place.is_behind_secret => self.check_behind_secret(caller, &place)?,
             _ => {}
         }
@@ -92,7 +91,7 @@ impl Broker {
                 .map(|file| reply(file, flags));
         }
         place.with_content(|content| self.permit(caller, path, how, content))?;
-        if how == FileUse::Write && !flags.contains(OFlags::TRUNC) {
+        if how == FileUse::Write {
             self.check_room(path)?;
         }
         let found = place.found.ok_or(Errno::NOENT)?;
@@ -115,9 +114,16 @@ impl Broker {
             _ => Content::Unread,
         };
         self.permit(caller, path, FileUse::Read, content)?;
-        match self.policy().redacts(path) {
-            true => in_memory(&gitconfig::redacted(&file?)),
-            false => Ok(file?.into()),
+        let (file, policy) = (file?, self.policy());
+        match policy
+            .redacts(path)
+            .then(|| gitconfig::redacted(&file))
+            .flatten()
+        {
+            Some(text) => in_memory(&text),
+            // Whatever is about to be written there has not been judged.
+            None if found.status.st_size == 0 && policy.may_become_secret(path) => in_memory(""),
+            None => Ok(file.into()),
         }
     }
 
@@ -134,12 +140,6 @@ impl Broker {
 
 fn is_for_writing(flags: OFlags) -> bool {
     flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
-}
-
-/// A second mount of `/proc` would get past the checks on the way into the first.
-fn is_in_procfs(found: &Handle) -> bool {
-    found.status.st_size == 0
-        && fstatfs(found.descriptor()).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC)
 }
 
 /// A mode without the bits that would lend the user's identity to whoever runs the file.

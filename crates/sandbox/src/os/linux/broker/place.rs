@@ -5,14 +5,26 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use rustix::fs::{
-    CWD, FileType, Mode, OFlags, ResolveFlags, Stat, fstat, open, openat, openat2, readlink,
+    CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, Stat, fstat, fstatfs, open,
+    openat, openat2, readlink,
 };
 use rustix::io::Errno;
+use rustix::path::DecInt;
 
 use super::Result;
 use crate::Content;
+
+/// Kept open, since every file is opened through it.
+static DESCRIPTORS: LazyLock<Result<OwnedFd>> = LazyLock::new(|| {
+    open(
+        "/proc/self/fd",
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
+});
 
 pub struct Place {
     pub path: PathBuf,
@@ -71,6 +83,11 @@ impl Handle {
         FileType::from_raw_mode(self.status.st_mode)
     }
 
+    pub fn is_in_procfs(&self) -> bool {
+        let is_there = || fstatfs(&self.descriptor).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC);
+        self.status.st_size == 0 && is_there()
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         (self.status.st_dev, self.status.st_ino) == (other.status.st_dev, other.status.st_ino)
     }
@@ -91,7 +108,12 @@ impl Handle {
         let flags = (flags | OFlags::CLOEXEC | OFlags::NOCTTY) - OFlags::NOFOLLOW - OFlags::CREATE;
         match self.kind() {
             FileType::Directory => openat(&self.descriptor, ".", flags, Mode::empty()),
-            _ => open(self.link(), flags, Mode::empty()),
+            _ => openat(
+                DESCRIPTORS.as_ref().map_err(|errno| *errno)?,
+                DecInt::from_fd(&self.descriptor),
+                flags,
+                Mode::empty(),
+            ),
         }
     }
 }
@@ -121,10 +143,12 @@ impl Place {
             Some((found, FileType::RegularFile)) => {
                 match found.reopen(OFlags::RDONLY | OFlags::NONBLOCK) {
                     Ok(file) => judge(Content::File(&File::from(file))),
-                    Err(_) if found.status.st_mode & 0o400 == 0 && found.status.st_size > 0 => {
-                        judge(Content::Locked)
+                    Err(_) if found.status.st_size == 0 => judge(Content::Unread),
+                    // It lies beyond the grants, or is another user's. The owner of one could unlock it.
+                    Err(Errno::ACCESS) if found.status.st_mode & 0o400 != 0 => {
+                        judge(Content::Unread)
                     }
-                    Err(_) => judge(Content::Unread),
+                    Err(_) => judge(Content::Locked),
                 }
             }
             _ => judge(Content::Unread),

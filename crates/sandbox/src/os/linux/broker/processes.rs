@@ -48,8 +48,8 @@ pub fn is_descriptor(path: &Path) -> bool {
     path.starts_with("/proc") && path.parent().is_some_and(|folder| folder.ends_with("fd"))
 }
 
-/// For kernels whose Landlock lets signals out. The target is in a register, so it cannot change.
-pub fn check_signal(target: i32) -> Result<Reply> {
+/// Lets a call act only on the plugin's own processes. The target is in a register, so it cannot change.
+pub fn check_target(target: i32) -> Result<Reply> {
     let is_own = match Pid::from_raw(target.max(0)) {
         Some(process) => {
             procfs::is_descendant(&procfs::read(process, "status").ok_or(Errno::SRCH)?)

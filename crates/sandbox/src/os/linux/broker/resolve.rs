@@ -74,6 +74,35 @@ impl Caller {
         Ok(place)
     }
 
+    /// The file behind a descriptor's link in `/proc`. It may have no name any more, or never had one.
+    pub fn behind(&self, link: &Path) -> Result<Place> {
+        let found = Handle::behind(link).map_err(|_| Errno::BADF)?;
+        let mut path = found.name()?;
+        // A handle on another process's files takes no right to get, so the way to it is checked now.
+        if path.starts_with("/proc") {
+            return self.place(libc::AT_FDCWD, path.as_os_str(), LastLink::Keep);
+        }
+        let has_name =
+            Handle::at(&path).is_ok_and(|named| path.is_absolute() && named.is_same(&found));
+        if !has_name {
+            let bytes = path.as_os_str().as_bytes();
+            let former = bytes.strip_suffix(b" (deleted)").map(OsStr::from_bytes);
+            path = match (former, found.kind()) {
+                (None, FileType::Fifo | FileType::Socket) if path.is_relative() => NAMELESS.into(),
+                (Some(former), _) if former.as_bytes().starts_with(b"/memfd:") => NAMELESS.into(),
+                // It is judged by the name that it had, since that may have been a secret's.
+                (Some(former), _) => former.into(),
+                (None, _) => return Err(Errno::ACCESS),
+            };
+        }
+        Ok(Place {
+            path,
+            found: Some(found),
+            must_be_folder: false,
+            is_behind_secret: false,
+        })
+    }
+
     /// Takes one name at a time.
     fn walk(&self, place: &mut Place, last: LastLink) -> Result<()> {
         let names = |path: &Path| Vec::from_iter(path.iter().rev().map(OsStr::to_owned));
@@ -120,7 +149,7 @@ impl Caller {
             if ahead.is_empty() && processes::is_descriptor(&place.path) {
                 *place = Place {
                     must_be_folder: place.must_be_folder,
-                    ..of_descriptor(&here.link().join(&name))?
+                    ..self.behind(&here.link().join(&name))?
                 };
                 return Ok(());
             }
@@ -143,30 +172,6 @@ pub fn last_name(text: &OsStr) -> Option<&[u8]> {
     text.as_bytes()
         .rsplit(|byte| *byte == b'/')
         .find(|name| !name.is_empty())
-}
-
-/// The file behind a descriptor's link in `/proc`. It may have no name any more, or never had one.
-pub fn of_descriptor(link: &Path) -> Result<Place> {
-    let found = Handle::behind(link).map_err(|_| Errno::BADF)?;
-    let mut path = found.name()?;
-    let has_name = Handle::at(&path).is_ok_and(|named| path.is_absolute() && named.is_same(&found));
-    if !has_name {
-        let bytes = path.as_os_str().as_bytes();
-        let former = bytes.strip_suffix(b" (deleted)").map(OsStr::from_bytes);
-        path = match (former, found.kind()) {
-            (None, FileType::Fifo | FileType::Socket) if path.is_relative() => NAMELESS.into(),
-            (Some(former), _) if former.as_bytes().starts_with(b"/memfd:") => NAMELESS.into(),
-            // It is judged by the name that it had, since that may have been a secret's.
-            (Some(former), _) => former.into(),
-            (None, _) => return Err(Errno::ACCESS),
-        };
-    }
-    Ok(Place {
-        path,
-        found: Some(found),
-        must_be_folder: false,
-        is_behind_secret: false,
-    })
 }
 
 /// What a pipe or a file in memory is judged as: it is the caller's own, as this is anyone's.

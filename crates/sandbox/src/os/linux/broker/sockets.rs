@@ -18,7 +18,7 @@ use rustix::net::addr::SocketAddrArg;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{
     AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, bind, connect,
-    getsockname, listen, socket_with,
+    getpeername, getsockname, listen, socket_with,
 };
 
 use super::call::{AddressOut, Buffer, SocketCall};
@@ -35,6 +35,9 @@ const SWEEP_AT: usize = 256;
 
 /// A connection on loopback is made at once, unless the socket's options keep it from getting there.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// What is left of a connection once it has been judged. On a blocking socket it may take long.
+type Connect = Box<dyn FnOnce(&OwnedFd) -> Result<()> + Send>;
 
 #[derive(Default)]
 pub struct Sockets {
@@ -62,7 +65,7 @@ enum Kind {
 }
 
 impl Sockets {
-    fn sweep(&mut self) {
+    pub fn sweep(&mut self) {
         self.held
             .retain(|inode, held| stat(&held.link).is_ok_and(|it| it.st_ino == *inode));
         self.peers.retain(|_, peer| peer.strong_count() > 0);
@@ -70,11 +73,6 @@ impl Sockets {
 }
 
 impl Broker {
-    /// Lets go of the sockets that their owners have closed.
-    pub fn sweep(&self) {
-        self.sockets.lock().unwrap().sweep();
-    }
-
     pub(super) fn make_socket(
         &self,
         caller: &Caller,
@@ -137,7 +135,8 @@ impl Broker {
             .get(&inode)
             .map(|it| (it.socket.clone(), it.kind.clone()));
         drop(sockets);
-        let release = || self.sockets.lock().unwrap().held.remove(&inode);
+        let sockets = self.sockets.clone();
+        let release = move || drop(sockets.lock().unwrap().held.remove(&inode));
         match (call, held) {
             (call, Some((socket, Kind::Udp(datagrams)))) => {
                 self.use_datagrams(caller, socket, datagrams, call)
@@ -156,16 +155,32 @@ impl Broker {
             }
             (SocketCall::Connect(address), Some((socket, kind))) => {
                 let address = read_address(caller, address)?;
-                let reply = match kind {
-                    Kind::Tcp => self.connect_tcp(caller, socket, inode, address.try_into()?),
-                    Kind::Unix => self.connect_unix(caller, socket, &address.try_into()?),
-                    _ => connect(&socket, &address).map(|()| DONE),
+                let connect = match kind {
+                    Kind::Tcp => self.connect_tcp(caller, &socket, inode, address.try_into()?)?,
+                    Kind::Unix => self.connect_unix(caller, address.try_into()?)?,
+                    _ => Box::new(move |socket: &OwnedFd| connect(socket, &address)),
                 };
-                // After a refusal the caller may try another address.
-                if matches!(reply, Ok(_) | Err(Errno::INPROGRESS)) {
-                    release();
+                let (gateway, flags) = (self.gateway.clone(), fcntl_getfl(&socket)?);
+                let work = move || {
+                    let result = connect(&socket);
+                    // The copy is kept until then, since the caller may try again after a failure.
+                    let release_if_connected = move |socket: &OwnedFd| {
+                        if getpeername(socket).is_ok() {
+                            release();
+                        }
+                    };
+                    match result {
+                        Err(Errno::INPROGRESS) if getpeername(&socket).is_err() => {
+                            gateway.when_writable(socket, release_if_connected);
+                        }
+                        _ => release_if_connected(&socket),
+                    }
+                    result.map(|()| DONE)
+                };
+                match flags.contains(OFlags::NONBLOCK) {
+                    true => work(),
+                    false => Ok(Reply::Later(Box::new(work))),
                 }
-                reply
             }
             (SocketCall::Connect(_), None) => Err(Errno::ISCONN),
             (SocketCall::Bind(_), None) => Err(Errno::INVAL),
@@ -187,7 +202,7 @@ impl Broker {
         address: &SocketAddrAny,
     ) -> Result<()> {
         // A copy of a socket that has been closed would keep its port taken.
-        self.sweep();
+        self.sockets.lock().unwrap().sweep();
         match kind {
             Kind::Tcp => {
                 // A client may bind to any free port. It cannot listen there without a grant.
@@ -217,55 +232,48 @@ impl Broker {
                 self.permit(caller, &place.path, FileUse::ChangeEntry, Content::Unread)?;
                 caller.lend_umask()?;
                 let (folder, name) = place.entry()?;
-                // Programs hand out the name that a socket was bound by, so in a private folder it
-                // has to be the real one. A swap would take a second session, and gain an empty file.
+                // Programs hand out the name that a socket was bound by, so it is the real one if that fits.
                 match SocketAddrUnix::new(&place.path) {
-                    Ok(address) if self.policy().is_private(&place.path) => bind(socket, &address),
-                    _ => bind(socket, &SocketAddrUnix::new(folder.link().join(name))?),
+                    Ok(address) => bind(socket, &address),
+                    Err(_) => bind(socket, &SocketAddrUnix::new(folder.link().join(name))?),
                 }
             }
             _ => bind(socket, address),
         }
     }
 
-    fn connect_unix(
-        &self,
-        caller: &Caller,
-        socket: Arc<OwnedFd>,
-        address: &SocketAddrUnix,
-    ) -> Result<Reply> {
+    fn connect_unix(&self, caller: &Caller, address: SocketAddrUnix) -> Result<Connect> {
         let Some(path) = address.path_bytes() else {
             let names = &self.sockets.lock().unwrap().names;
             let is_own = address
                 .abstract_name()
                 .is_some_and(|name| names.contains(name));
-            let address = address.clone();
             return match is_own || self.policy().grants.is_all() {
-                true => maybe_later(socket, move |socket| connect(socket, &address)),
+                true => Ok(Box::new(move |socket| connect(socket, &address))),
                 false => Err(Errno::PERM),
             };
         };
         let place = caller.place(libc::AT_FDCWD, OsStr::from_bytes(path), LastLink::Follow)?;
         let found = place.found.ok_or(Errno::NOENT)?;
         self.enforce(caller, self.policy().connecting(&place.path))?;
-        maybe_later(socket, move |socket| {
+        Ok(Box::new(move |socket| {
             connect(socket, &SocketAddrUnix::new(found.link())?)
-        })
+        }))
     }
 
     fn connect_tcp(
         &self,
         caller: &Caller,
-        socket: Arc<OwnedFd>,
+        socket: &OwnedFd,
         inode: u64,
         address: SocketAddr,
-    ) -> Result<Reply> {
+    ) -> Result<Connect> {
         let (access, route) = self.gateway.route(address);
         self.enforce(caller, access)?;
         let Route::Relay(destination) = route else {
-            return maybe_later(socket, move |socket| connect(socket, &address));
+            return Ok(Box::new(move |socket| connect(socket, &address)));
         };
-        let (relayed, result) = connect_to_self(&socket, address)?;
+        let (relayed, result) = connect_to_self(socket, address)?;
         let peer = Arc::new(address);
         self.sockets
             .lock()
@@ -275,21 +283,7 @@ impl Broker {
         self.gateway
             .relay(relayed, destination, peer)
             .map_err(errno)?;
-        result.map(|()| DONE)
-    }
-}
-
-/// A blocking socket may wait for long to connect.
-fn maybe_later(
-    socket: Arc<OwnedFd>,
-    work: impl FnOnce(&OwnedFd) -> Result<()> + Send + 'static,
-) -> Result<Reply> {
-    let is_blocking = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
-    let work = move || work(&socket).map(|()| DONE);
-    if is_blocking {
-        Ok(Reply::Later(Box::new(work)))
-    } else {
-        work()
+        Ok(Box::new(move |_| result))
     }
 }
 
