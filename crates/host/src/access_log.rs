@@ -38,6 +38,10 @@ impl AccessLog {
         self.gaps.lock().unwrap().insert(gap)
     }
 
+    pub fn has_gap(&self) -> bool {
+        !self.gaps.lock().unwrap().is_empty()
+    }
+
     /// `None` if the access is not new, or if the plugin's log is full.
     pub fn add(&self, entry: &Path, access: &Access) -> Option<Count> {
         let mut by_entry = self.by_entry.lock().unwrap();

@@ -1,15 +1,16 @@
 //! All that a running plugin was made of. While it stays the same, a reload would change nothing.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use clinch_base::files::read_text;
 use clinch_base::imports::{self, Scan};
-use clinch_sandbox::Grants;
+use clinch_sandbox::{Grants, SecretPattern};
 use clinch_store::permissions::Limits;
 use clinch_store::record::RECORD_FILE;
 use clinch_store::skills;
 
-use crate::identity::Identity;
+use crate::host::Host;
 
 #[derive(PartialEq)]
 pub struct Fingerprint {
@@ -19,10 +20,12 @@ pub struct Fingerprint {
     texts: Vec<Option<String>>,
     grants: Grants,
     limits: Limits,
+    secret_files: BTreeSet<SecretPattern>,
 }
 
 impl Fingerprint {
-    pub fn of(plugin: Identity) -> Self {
+    pub fn of(host: &Host, entry: &Path) -> Self {
+        let plugin = host.identify(entry);
         let Scan {
             mut files, digest, ..
         } = Scan::of(&plugin.entry);
@@ -38,6 +41,7 @@ impl Fingerprint {
             code_digest: digest,
             grants: plugin.grants,
             limits: plugin.limits,
+            secret_files: host.permissions.secret_files.clone(),
         }
     }
 }

@@ -85,7 +85,7 @@ impl Host {
         let mut fingerprint = None;
         if self.config.tracks_changes {
             let (host, entry) = (self.clone(), entry.to_owned());
-            fingerprint = Some(blocking(move || Fingerprint::of(host.identify(&entry))).await);
+            fingerprint = Some(blocking(move || Fingerprint::of(&host, &entry)).await);
         }
         let start = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
             Some((old, start))

@@ -184,6 +184,13 @@ impl Policy {
             && self.grants.paths().all(|granted| granted != path)
     }
 
+    /// Whether git's settings include this file from beyond what may be read, as they do a job's
+    /// credentials under GitHub Actions. git would give up if it were refused.
+    pub(crate) fn blanks(&self, path: &Path) -> bool {
+        self.git_includes.iter().any(|file| **file == *path)
+            && self.reading(path, Content::Unread).is_refusal()
+    }
+
     /// Whether the same rules apply under both paths, so that a folder or a link can move from
     /// one to the other without a look at all that it holds.
     pub(crate) fn are_alike(&self, from: &Path, to: &Path) -> bool {

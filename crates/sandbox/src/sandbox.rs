@@ -256,21 +256,18 @@ impl Sandbox {
     }
 
     fn protect(&self, policy: &mut Policy, own: Option<RealPath>) {
-        // A package that holds the workspace is the user's project, secrets and all.
-        policy.own = own.filter(|own| !self.workspace.iter().any(|it| it.starts_with(own)));
+        // A package that holds the workspace or the home is the user's, secrets and all.
+        let users = || self.workspace.iter().chain(&self.personal);
+        policy.own = own.filter(|own| !users().any(|it| it.starts_with(own)));
         let mut paths = Vec::from_iter(self.advisor.protected.all().cloned());
         if policy.grants.writable().next().is_some() {
             let projects = policy.grants.writable().chain(self.workspace.as_deref());
             paths.extend(projects.flat_map(protected::linked_from));
             if let Some(scratch) = self.scratch_for(policy) {
                 paths.push(scratch.shared.clone());
-                paths.extend(
-                    scratch
-                        .git
-                        .sources
-                        .iter()
-                        .flat_map(|it| protected::both_ends(it)),
-                );
+                let workspace = self.workspace.as_deref().unwrap_or(&self.home);
+                let sources = scratch.git.sources.iter();
+                paths.extend(sources.flat_map(|it| protected::both_ends(&workspace.join(it))));
             }
         }
         // By changing its files, or which package it is in, a plugin could make a secret its own.

@@ -86,9 +86,10 @@ fn git_reads_a_repository_that_has_credentials_and_secrets() {
     shell(
         &sandbox,
         "git init -q; echo a > a; echo b > .npmrc; git add .; git -c user.name=t -c user.email=t@example.test commit -qm one
-         git remote add origin https://u:dummy@example.test/r; git config http.extraHeader dummy; echo c > a; touch .env",
+         git remote add origin https://u:dummy@example.test/r; git config http.extraHeader dummy
+         git config include.path ~/login; git config -f ~/login user.name dummy; echo c > a; touch .env",
     );
-    let script = "git remote get-url origin; git status --short a .env; git diff --name-only a; git log --format=%s";
+    let script = "git remote get-url origin; git status --short a .env; git diff --name-only a; git log --format=%s; git config user.name || true";
     assert_prints(
         &sandbox,
         &[],

@@ -14,7 +14,7 @@ use crate::output::{report, terminal};
 pub enum Command {
     /// List the patterns that you have added
     List(Output),
-    /// Keep the files that match from plugins, from their next start on
+    /// Keep the files that match from plugins, in the sessions that start from now on
     #[command(after_help = "Examples:
   clinch secrets add '*.token' config/production.yml
   clinch secrets add ~/work/app/private")]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use clinch_base::protocol::{Emitted, Failure, MAX_ACCESSES, Reply, ReplyKind};
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_sandbox::advice::Subject;
-use clinch_sandbox::{Access, Permission, Report, Verdict, variable_verdict};
+use clinch_sandbox::{Access, PROXIES, Permission, Report, Verdict, variable_verdict};
 use serde::de::DeserializeOwned;
 
 use super::calls::Calls;
@@ -103,6 +103,10 @@ impl Dispatcher {
         // A worker cannot tell a variable that is unset from one that was withheld.
         if let Permission::Env(name) = &access.permission {
             access.verdict = variable_verdict(name, &identity.grants);
+            // The keeper uses the proxy for it, so it lacks nothing.
+            if PROXIES.contains(&&**name) && !host.access_log.has_gap() {
+                return;
+            }
         }
         let Some(count) = host.access_log.add(&identity.entry, &access) else {
             return;

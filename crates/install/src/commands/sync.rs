@@ -4,6 +4,8 @@ use clinch_base::Error;
 use clinch_base::redact::failure;
 use clinch_store::digest;
 use clinch_store::inventory::Installed;
+use clinch_store::jobs;
+use clinch_store::owner::Owner;
 use clinch_store::permissions::PermissionStore;
 use clinch_store::record::{LockFile, Locked};
 use clinch_store::transaction::Transaction;
@@ -96,6 +98,10 @@ impl Installer {
         }
         // Grants and data stay, since another branch of the project may have the plugin.
         for plugin in extra {
+            jobs::stop(
+                &self.dirs.cline,
+                &Owner::of_install(&plugin.root, &plugin.path).id,
+            )?;
             self.remove_servers(&plugin.path);
             transaction.uninstall(&plugin.path)?;
             report.push(Synced {

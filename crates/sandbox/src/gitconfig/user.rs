@@ -95,7 +95,8 @@ impl GitConfig {
                 self.readable
                     .extend(entry.key.ends_with("sfile").then_some(path));
             } else if entry.key == "hookspath" {
-                self.sources.push(path);
+                // A relative one starts in each repository.
+                self.sources.push(entry.path("".as_ref(), &self.home));
             }
         }
         kept

@@ -35,7 +35,7 @@ pub fn fork(plan: &Plan) -> io::Result<Launched> {
     if gap.is_none() && (plan.is_confined() || plan.is_audited) {
         match fork_brokered(&confinement)? {
             Some(launched) => return Ok(launched),
-            None => gap = plan.is_confined().then_some(Gap::Broker),
+            None => gap = Some(Gap::Broker),
         }
     }
     if let Some(gap) = gap

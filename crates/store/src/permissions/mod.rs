@@ -53,14 +53,16 @@ impl PluginPermissions {
         self.servers.get(name).cloned().unwrap_or_default()
     }
 
-    /// Whether this lacks something that was granted `before`.
+    /// Whether this lacks a grant or the trust that there was `before`.
     fn is_narrower_than(&self, before: &Self) -> bool {
         let has_lost = |(name, old): (&String, &ServerGrant)| {
             let new = self.server(name);
             !old.grants.beyond(&new.grants).is_empty()
                 || !old.approved.variables.is_subset(&new.approved.variables)
         };
-        !before.grants.beyond(&self.grants).is_empty() || before.servers.iter().any(has_lost)
+        !before.grants.beyond(&self.grants).is_empty()
+            || before.servers.iter().any(has_lost)
+            || before.trusted.is_some() && self.trusted.is_none()
     }
 }
 

@@ -107,6 +107,9 @@ impl Broker {
     /// Opens a plain file first, so that one descriptor serves to judge it and to hand it over.
     fn read(&self, caller: &Caller, place: &Place, flags: OFlags) -> Result<OwnedFd> {
         let (path, found) = (&place.path, place.handle()?);
+        if self.policy().blanks(path) {
+            return in_memory("");
+        }
         let file = found.reopen(flags - OFlags::DIRECT).map(File::from);
         // Reading some of the kernel's files waits, or takes what is read away.
         let content = match &file {
