@@ -141,7 +141,7 @@ async fn events_arrive_in_order_under_the_plugins_name() {
 #[tokio::test]
 async fn cleanups_run_last_first_whatever_one_throws() {
     let sandbox = Sandbox::new();
-    sandbox.let_write(fixture("plugins/contract.ts"));
+    sandbox.let_write(fixture("plugins/contract"));
     let session = contract(&sandbox).await;
     session
         .call_tool("clean_up_into", json!({ "file": "log" }))
