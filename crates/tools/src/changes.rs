@@ -1,18 +1,21 @@
 //! Plans changes to files, and then makes all of them or none.
 
-use std::fs::{self, Metadata};
+use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use clinch_base::Error;
-use clinch_base::files::{At, Replacement, WriteOptions, real_path};
+use clinch_base::files::{At, Replacement, Staging, WriteOptions, real_path};
 use rustix::fs::{Access, access};
 use serde_json::Value;
 use similar::TextDiff;
 
 use super::batch::outcome;
 use super::confinement::Operation;
+use super::folder_lock::FolderLock;
+use super::merge::merge;
 use super::paths::error_in;
 use super::{confinement, paths};
 
@@ -32,8 +35,8 @@ pub struct Change {
     before: State,
     /// The new contents, or `None` to remove the file.
     after: Option<Vec<u8>>,
-    /// The metadata of the file whose mode and owner the new contents get.
-    metadata: Option<Metadata>,
+    /// The file whose owner, mode and attributes the new contents get.
+    like: Option<PathBuf>,
 }
 
 #[derive(PartialEq)]
@@ -67,7 +70,7 @@ impl Edit {
     pub fn commit(self) -> Value {
         let result = self
             .plan
-            .and_then(|(changes, report)| commit(&changes).map(|()| report));
+            .and_then(|(changes, report)| commit(changes).map(|()| report));
         let result = result.map_err(|cause| format!("{}: {cause}", self.error_prefix));
         outcome(&self.query, result)
     }
@@ -88,16 +91,15 @@ impl State {
 }
 
 impl Change {
-    /// PreparedReads the file. The change removes it, unless it is given something to write.
+    /// Reads the file. The change removes it, unless it is given something to write.
     pub fn of(path: PathBuf) -> Result<Self, String> {
         check_permission(&path).map_err(error_in(&path))?;
         let before = State::read(&path).map_err(error_in(&path))?;
-        let metadata = path.symlink_metadata().ok();
         Ok(Self {
+            like: matches!(before, State::File(_)).then(|| path.clone()),
             path,
             before,
             after: None,
-            metadata,
         })
     }
 
@@ -123,7 +125,7 @@ impl Change {
 
     pub fn moved_from(self, source: &Self) -> Self {
         Self {
-            metadata: source.metadata.clone(),
+            like: source.like.clone(),
             ..self
         }
     }
@@ -151,11 +153,24 @@ impl Change {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    fn verify(&self) -> io::Result<()> {
-        if *real_path(self.folder()) != *self.folder() || State::read(&self.path)? != self.before {
-            let cause = "it changed while the edit was waiting; read it and try again";
-            return Err(io::Error::other(cause));
+    /// Takes in what has happened to the file since the change was planned, if the two agree.
+    fn rebase(&mut self) -> io::Result<()> {
+        if *real_path(self.folder()) != *self.folder() {
+            return Err(conflict());
         }
+        // A new file is committed only if its name is still free.
+        if !self.exists() {
+            return Ok(());
+        }
+        let now = State::read(&self.path)?;
+        match (&self.before, &self.after, &now) {
+            _ if now == self.before => {}
+            (State::File(base), Some(ours), State::File(theirs)) => {
+                self.after = Some(merge(base, ours, theirs).ok_or_else(conflict)?);
+            }
+            _ => return Err(conflict()),
+        }
+        self.before = now;
         // Renaming over a file would get around its being read-only.
         match (&self.before, &self.after) {
             (State::File(_), Some(_)) => Ok(access(&self.path, Access::WRITE_OK)?),
@@ -164,9 +179,9 @@ impl Change {
     }
 
     fn stage(&self, contents: &[u8]) -> Result<Replacement, Error> {
-        fs::create_dir_all(self.folder()).at(&self.path)?;
         let options = WriteOptions {
-            like: self.metadata.as_ref(),
+            like: self.like.as_deref(),
+            staging: Staging::InLockedFolder,
             is_durable: true,
             ..WriteOptions::default()
         };
@@ -207,26 +222,43 @@ fn check_permission(path: &Path) -> io::Result<()> {
     new_folders.try_for_each(|folder| confinement::check(Operation::MakeFolder(folder)))
 }
 
-fn commit(changes: &[Change]) -> Result<(), String> {
-    // Without this lock, two edits of one file could both find it unchanged.
+fn commit(mut changes: Vec<Change>) -> Result<(), String> {
+    // Every edit locks folders in this order, so no two wait for each other.
+    let folders: BTreeSet<_> = changes.iter().map(|it| it.folder().to_owned()).collect();
+    let ancestors = folders.iter().flat_map(|folder| folder.ancestors());
+    let new_folders: BTreeSet<_> = ancestors.filter(|folder| !folder.exists()).collect();
+    // This is the only lock where the file system has none.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
-    for change in changes {
-        change.verify().map_err(error_in(&change.path))?;
-    }
-    let folders = changes
-        .iter()
-        .flat_map(|change| change.folder().ancestors());
-    let mut new_folders: Vec<_> = folders.filter(|folder| !folder.exists()).collect();
-    new_folders.sort();
-    make_all(changes).inspect_err(|_| {
+    let locks: Result<Vec<_>, _> = folders.iter().map(|folder| make_and_lock(folder)).collect();
+    let outcome = locks.and_then(|_locks| make_all(&mut changes));
+    outcome.inspect_err(|_| {
         for folder in new_folders.iter().rev() {
             let _ = fs::remove_dir(folder);
         }
     })
 }
 
-fn make_all(changes: &[Change]) -> Result<(), String> {
+fn make_and_lock(folder: &Path) -> Result<Option<FolderLock>, String> {
+    let lock = || {
+        if *real_path(folder) != *folder {
+            return Err(conflict());
+        }
+        fs::create_dir_all(folder)?;
+        FolderLock::acquire(folder)
+    };
+    lock().map_err(error_in(folder))
+}
+
+fn conflict() -> io::Error {
+    io::Error::other("it changed while the edit was waiting; read it and try again")
+}
+
+fn make_all(changes: &mut [Change]) -> Result<(), String> {
+    for change in &mut *changes {
+        change.rebase().map_err(error_in(&change.path))?;
+    }
+    let changes = &*changes;
     let mut staged = Vec::new();
     for change in changes {
         let file = change.after.as_deref().map(|after| change.stage(after));

@@ -4,11 +4,10 @@
 use std::path::Path;
 
 use clinch_base::bom;
+use similar::{Algorithm, capture_diff_slices};
 
 pub struct Document<'a> {
     bom: &'a str,
-    /// The ending for new lines, which is CRLF if any line of the file has it.
-    usual_ending: &'static str,
     /// The last item is what follows the last line ending, and so is usually empty.
     pub lines: Vec<Line<'a>>,
 }
@@ -16,13 +15,25 @@ pub struct Document<'a> {
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub text: &'a str,
-    /// This is `None` for a new line, which gets the file's usual ending.
+    /// This is `None` for a new line, which ends as the line before it does.
     ending: Option<&'static str>,
 }
 
 impl<'a> Line<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, ending: None }
+    }
+
+    /// Returns `texts` as lines, each with the ending of the old line whose place it takes.
+    pub fn in_place_of(old: &[Self], texts: &[&'a str]) -> Vec<Self> {
+        let old_texts: Vec<_> = old.iter().map(|line| line.text).collect();
+        let mut lines: Vec<_> = texts.iter().copied().map(Self::new).collect();
+        for step in capture_diff_slices(Algorithm::Myers, &old_texts, texts) {
+            for (from, to) in step.old_range().zip(step.new_range()) {
+                lines[to].ending = old[from].ending;
+            }
+        }
+        lines
     }
 }
 
@@ -41,7 +52,6 @@ impl<'a> Document<'a> {
         let last = (text.is_empty() || text.ends_with('\n')).then_some("");
         Ok(Self {
             bom,
-            usual_ending: if text.contains("\r\n") { "\r\n" } else { "\n" },
             lines: text.split_inclusive('\n').chain(last).map(line).collect(),
         })
     }
@@ -53,10 +63,12 @@ impl<'a> Document<'a> {
     /// Returns the file's bytes with `lines` in place of its own.
     pub fn render_with(&self, lines: &[Line<'_>]) -> Vec<u8> {
         let mut whole = self.bom.to_owned();
+        let mut ending = self.lines[0].ending.unwrap_or("\n");
         for (index, line) in lines.iter().enumerate() {
+            ending = line.ending.unwrap_or(ending);
             whole.push_str(line.text);
             if index + 1 < lines.len() {
-                whole.push_str(line.ending.unwrap_or(self.usual_ending));
+                whole.push_str(ending);
             }
         }
         whole.into_bytes()

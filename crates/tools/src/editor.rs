@@ -107,7 +107,8 @@ fn replace(document: &Document, old: &str, new: &str) -> Result<(Vec<u8>, String
 
     let mut lines = document.lines.clone();
     let differing = same_start..same_start + removed.len();
-    lines.splice(differing, added.iter().copied().map(Line::new));
+    let new_lines = Line::in_place_of(&lines[differing.clone()], added);
+    lines.splice(differing, new_lines);
     Ok((
         document.render_with(&lines),
         format_diff(same_start + 1, removed, added),

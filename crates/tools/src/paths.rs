@@ -37,6 +37,12 @@ pub fn entry(workspace: &Path, path: &str) -> Result<PathBuf, String> {
 }
 
 fn contained(workspace: &Path, path: &str, real: PathBuf) -> Result<PathBuf, String> {
+    // Expanding it would go past guards, to which it looks like a path in the workspace.
+    if Path::new(path).starts_with("~") {
+        return Err(format!(
+            "`~` is not expanded in {path}; give an absolute path, or ./{path} for that very name"
+        ));
+    }
     if Path::new(path).is_absolute() || real.starts_with(workspace) {
         return Ok(real);
     }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -130,14 +131,100 @@ fn a_relative_path_cannot_leave_the_workspace_by_a_link() {
 }
 
 #[test]
-fn what_was_approved_is_not_applied_to_a_file_that_has_changed_since() {
+fn what_was_approved_is_applied_unless_the_same_lines_have_changed_since() {
+    for (meanwhile, after) in [
+        ("old\nthe user's line\n", "new\nthe user's line\n"),
+        ("old, says the user\n", "old, says the user\n"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.txt", "old\n");
+        let input = json!({ "path": "a.txt", "old_text": "old", "new_text": "new" }).to_string();
+        let mut terminal = Terminal::start(sandbox.command(&["call", "editor", &input]));
+        terminal.wait_for("+new");
+        sandbox.write("a.txt", meanwhile);
+        terminal.answer("[N]o:", "y");
+        assert_eq!(terminal.status(), Some(0));
+        assert_eq!(sandbox.read("a.txt"), after);
+    }
+}
+
+#[test]
+fn edits_of_different_lines_all_land_when_made_at_once() {
+    let sandbox = &Sandbox::new();
+    let lines = |word| (0..20).map(move |number| format!("<{word} {number}>\n"));
+    sandbox.write("a.txt", lines("old").collect::<String>());
+    thread::scope(|scope| {
+        for (old, new) in lines("old").zip(lines("new")) {
+            scope.spawn(move || result(&replace(sandbox, "a.txt", &old, &new)).to_owned());
+        }
+    });
+    assert_eq!(sandbox.read("a.txt"), lines("new").collect::<String>());
+}
+
+#[test]
+fn each_line_keeps_its_own_ending() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.txt", "old\n");
-    let input = json!({ "path": "a.txt", "old_text": "old", "new_text": "new" }).to_string();
-    let mut terminal = Terminal::start(sandbox.command(&["call", "editor", &input]));
-    terminal.wait_for("+new");
-    sandbox.write("a.txt", "old\nand the user's own line\n");
-    terminal.answer("[N]o:", "y");
-    assert_eq!(terminal.status(), Some(0));
-    assert_eq!(sandbox.read("a.txt"), "old\nand the user's own line\n");
+    sandbox.write("run.sh", "#!/bin/sh\necho hi\n# x\r\n");
+    result(&replace(&sandbox, "run.sh", "/sh", "/bash\nset -e"));
+    result(&replace(&sandbox, "run.sh", "hi\n# x", "ho\n# y"));
+    let expected = "#!/bin/bash\nset -e\necho ho\n# y\r\n";
+    assert_eq!(sandbox.read("run.sh"), expected);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_edit_neither_drops_nor_adds_an_acl_or_an_attribute() {
+    const ACL: &str = "system.posix_acl_access";
+    // Linux's form of `user::rw-,user:<id>:r--,group::---,mask::r--,other::---`.
+    let acl = |id: u32| {
+        let entries: [(u16, u16, u32); 5] =
+            [(1, 6, !0), (2, 4, id), (4, 0, !0), (16, 4, !0), (32, 0, !0)];
+        let mut bytes = 2_u32.to_le_bytes().to_vec();
+        for (tag, rights, id) in entries {
+            bytes.extend([tag.to_le_bytes(), rights.to_le_bytes()].concat());
+            bytes.extend(id.to_le_bytes());
+        }
+        bytes
+    };
+    let sandbox = Sandbox::new();
+    let [shared, plain] = ["shared", "plain"].map(|name| sandbox.write(name, "old\n"));
+    xattr::set(&shared, ACL, &acl(1001)).unwrap();
+    xattr::set(&shared, "user.note", b"kept").unwrap();
+    xattr::set(&sandbox.root, "system.posix_acl_default", &acl(1002)).unwrap();
+
+    result(&replace(&sandbox, "shared", "old", "new"));
+    result(&patch(
+        &sandbox,
+        "*** Update File: shared\n*** Move to: moved",
+    ));
+    result(&replace(&sandbox, "plain", "old", "new"));
+    let moved = |name| xattr::get(sandbox.at("moved"), name).unwrap();
+    assert_eq!(moved(ACL), Some(acl(1001)));
+    assert_eq!(moved("user.note"), Some(b"kept".into()));
+    assert_eq!(xattr::get(plain, ACL).unwrap(), None);
+}
+
+#[test]
+fn the_next_edit_clears_what_a_killed_one_left() {
+    let sandbox = Sandbox::new();
+    let kept = [".clinch-config", "a.txt"].map(|name| sandbox.write(name, "old\n"));
+    sandbox.write(".clinch-Ab3dE9.staged", "half");
+    result(&replace(&sandbox, "a.txt", "old", "new"));
+    assert_eq!(walk(&sandbox.root), kept);
+}
+
+#[test]
+fn a_tilde_makes_no_folder() {
+    let sandbox = Sandbox::new();
+    for item in [
+        call(
+            &sandbox,
+            "editor",
+            json!({ "path": "~/x", "new_text": "x" }),
+        ),
+        patch(&sandbox, "*** Add File: ~/x\n+x"),
+    ] {
+        assert_contains(failure(&item), "give an absolute path");
+    }
+    assert!(!sandbox.at("~").exists());
 }

@@ -1,5 +1,6 @@
 //! Small file operations, whose errors name the file.
 
+mod access;
 mod at;
 mod disk;
 mod paths;

@@ -1,16 +1,19 @@
 //! Replaces a file atomically: the new contents are written in full under another name, and then
 //! renamed, so that a reader sees the old file or the new one and never a part.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tempfile::{Builder, TempPath};
 
-use super::{At, name_of, remove};
+use super::{At, access, children, name_of, remove};
 use crate::Error;
+
+/// The end of the names that [`Staging::InLockedFolder`] gives.
+const LEFTOVER_SUFFIX: &str = ".staged";
 
 /// A file's next contents, already on the disk, so that a full disk can no longer stop
 /// [`commit`](Self::commit). Dropping it leaves the file as it was.
@@ -22,8 +25,9 @@ pub struct Replacement {
 
 #[derive(Default)]
 pub struct WriteOptions<'a> {
-    /// The file whose mode and owner the new one takes.
-    pub like: Option<&'a Metadata>,
+    /// The file whose owner, mode and attributes the new one takes. If there is none at this path,
+    /// the mode is 0600.
+    pub like: Option<&'a Path>,
     /// Without `like`, the mode is 0600 if this is set, and otherwise follows the umask.
     pub is_private: bool,
     /// Whether to wait for the disk, so that the contents survive a power cut.
@@ -42,6 +46,9 @@ pub enum Staging<'a> {
     /// They wait at [`Replacement::leftover`], where the next writer clears what a killed one has
     /// left. The caller must hold a lock.
     Locked,
+    /// They wait beside the file, under a name that [`Replacement::clear_leftovers_in`] knows. The
+    /// caller must hold a lock on the folder.
+    InLockedFolder,
 }
 
 impl Replacement {
@@ -66,18 +73,22 @@ impl Replacement {
     /// as settings that are kept among dotfiles need.
     pub fn locked(path: &Path, text: &str) -> Result<Self, Error> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let metadata = path.metadata().ok();
         let options = WriteOptions {
-            like: metadata.as_ref(),
+            like: path.exists().then_some(&path),
             staging: Staging::Locked,
             ..WriteOptions::default()
         };
         Self::new(&path, text.as_bytes(), options)
     }
 
-    /// Moves a file out of the way. Committing puts it back, and dropping deletes it.
+    /// Moves a file in a locked folder out of the way. Committing puts it back, and dropping deletes
+    /// it.
     pub fn set_aside(path: &Path) -> Result<Self, Error> {
-        let aside = Self::new(path, &[], WriteOptions::default())?;
+        let options = WriteOptions {
+            staging: Staging::InLockedFolder,
+            ..WriteOptions::default()
+        };
+        let aside = Self::new(path, &[], options)?;
         fs::rename(path, &aside.staged).at(path)?;
         Ok(aside)
     }
@@ -85,6 +96,16 @@ impl Replacement {
     /// Returns where a [`Staging::Locked`] replacement of `path` lies if its process was killed.
     pub fn leftover(path: &Path) -> PathBuf {
         path.with_file_name(format!(".{}.new", name_of(path)))
+    }
+
+    /// Removes what a killed process has staged with [`Staging::InLockedFolder`].
+    pub fn clear_leftovers_in(locked_folder: &Path) {
+        for path in children(locked_folder) {
+            let name = name_of(&path);
+            if name.starts_with(Self::PREFIX) && name.ends_with(LEFTOVER_SUFFIX) {
+                let _ = fs::remove_file(&path);
+            }
+        }
     }
 
     pub fn commit(self) -> Result<(), Error> {
@@ -103,7 +124,10 @@ impl Replacement {
     pub fn restore(self) -> Result<(), Error> {
         self.staged.persist(&self.path).map_err(|mut failure| {
             failure.path.disable_cleanup(true);
-            let (cause, copy) = (failure.error, failure.path.display());
+            // It must not be taken for a leftover.
+            let kept = failure.path.with_extension("kept");
+            let copy = fs::rename(&failure.path, &kept).map_or(&*failure.path, |()| &kept);
+            let (cause, copy) = (failure.error, copy.display());
             Error::file(&self.path, format!("{cause}; what it held is in {copy}"))
         })
     }
@@ -128,10 +152,12 @@ fn stage(path: &Path, contents: &[u8], options: WriteOptions) -> io::Result<Temp
     } else {
         0o666
     }));
+    builder.prefix(Replacement::PREFIX);
     let beside = path.parent().unwrap_or(path);
     let mut file = match options.staging {
-        Staging::Beside => builder.prefix(Replacement::PREFIX).tempfile_in(beside)?,
-        Staging::In(folder) => builder.prefix(Replacement::PREFIX).tempfile_in(folder)?,
+        Staging::Beside => builder.tempfile_in(beside)?,
+        Staging::InLockedFolder => builder.suffix(LEFTOVER_SUFFIX).tempfile_in(beside)?,
+        Staging::In(folder) => builder.tempfile_in(folder)?,
         Staging::Locked => {
             let leftover = Replacement::leftover(path);
             remove(&leftover)?;
@@ -141,10 +167,7 @@ fn stage(path: &Path, contents: &[u8], options: WriteOptions) -> io::Result<Temp
     };
     file.as_file_mut().write_all(contents)?;
     if let Some(like) = options.like {
-        // Only root may give a file away, and only a member may give it to a group.
-        let _ = fchown(&file, Some(like.uid()), Some(like.gid()))
-            .or_else(|_| fchown(&file, None, Some(like.gid())));
-        file.as_file().set_permissions(like.permissions())?;
+        access::copy(like, file.as_file())?;
     }
     if options.is_durable {
         file.as_file().sync_all()?;
@@ -154,8 +177,9 @@ fn stage(path: &Path, contents: &[u8], options: WriteOptions) -> io::Result<Temp
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
+
     use super::*;
-    use crate::files::children;
 
     #[test]
     fn nothing_changes_before_the_commit_and_nothing_is_left_over() {

@@ -94,15 +94,15 @@ impl Document {
     fn write(mut self, path: &Path, lock: &Lock) -> Result<(), Error> {
         self.root.insert(SERVERS.to_owned(), self.entries.into());
         let text = json::rewrite(&self.text, &self.root);
-        let metadata = path.metadata().ok();
+        // A link stays a link, as settings that are kept among dotfiles need.
+        let real = real_path(path);
         let options = WriteOptions {
-            like: metadata.as_ref(),
+            like: Some(&real),
             is_private: true,
             is_durable: true,
             ..WriteOptions::default()
         };
-        // A link stays a link, as settings that are kept among dotfiles need.
-        let replacement = Replacement::new(&real_path(path), text.as_bytes(), options)?;
+        let replacement = Replacement::new(&real, text.as_bytes(), options)?;
         if !lock.is_held() {
             let cause = "another program took its lock meanwhile; try again";
             return Err(Error::file(path, cause));

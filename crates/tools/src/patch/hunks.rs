@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use super::parse::{Hunk, Role};
 use crate::document::Line;
@@ -16,8 +17,10 @@ const PASSES: [(Form, usize); 4] = [
     (|line| line.into(), 0),
     (fold, 0),
     (|line| fold(line.trim_end()), 1),
-    (|line| fold(line.trim()), 100),
+    (|line| fold(line.trim()), REINDENTED),
 ];
+/// The fuzz for a hunk whose indentation is not the file's.
+const REINDENTED: usize = 100;
 /// The fuzz for a hunk that claims to be at the end of the file, and is not.
 const NOT_AT_END: usize = 10_000;
 
@@ -47,16 +50,26 @@ pub fn apply<'a>(file: &[Line<'a>], hunks: &[Hunk<'a>]) -> Result<(Vec<Line<'a>>
         })?;
         patched.extend(&file[copied..at]);
         (copied, fuzz) = (at, fuzz + cost);
-        for &(role, text) in &hunk.lines {
-            match role {
-                Role::Kept => patched.push(file[copied]),
-                Role::Added => patched.push(Line::new(text)),
-                Role::Removed => {}
+        for run in hunk
+            .lines
+            .chunk_by(|a, b| (a.0 == Role::Kept) == (b.0 == Role::Kept))
+        {
+            let added = run.iter().filter(|(role, _)| *role == Role::Added);
+            let added: Vec<_> = added.map(|(_, text)| *text).collect();
+            let old = &file[copied..][..run.len() - added.len()];
+            match run[0].0 {
+                Role::Kept => patched.extend(old),
+                Role::Added | Role::Removed => patched.extend(Line::in_place_of(old, &added)),
             }
-            copied += usize::from(role != Role::Added);
+            copied += old.len();
         }
     }
     patched.extend(&file[copied..]);
+    // A hunk's blank line may have matched the empty text after the last line ending.
+    let ends_in_newline = |lines: &[Line]| lines.last().is_some_and(|last| last.text.is_empty());
+    if ends_in_newline(file) && !ends_in_newline(&patched) {
+        patched.push(Line::new(""));
+    }
     Ok((patched, fuzz))
 }
 
@@ -114,8 +127,13 @@ fn locate<'a>(
             .filter(|other| *other != at)
             .collect()
     };
+    let fits_loosely_in = |starts: Range<usize>| {
+        let found = find(&starts.collect::<Vec<_>>());
+        found.is_some_and(|(_, cost)| cost - fuzz < REINDENTED)
+    };
     let is_misplaced = hunk.is_at_end || hunk.anchor.is_some() && anchor.is_none();
-    let placed = match (find(&tails), find(&starts)) {
+    let in_block = anchor.and_then(|at| find(&starts[..block_length(&file[at..])]));
+    let placed = match (find(&tails), in_block.or_else(|| find(&starts))) {
         (Some(tail), _) => Some(tail),
         // The hunk's hints about its place are wrong, so its lines must fit in only one place.
         (None, Some((at, _))) if is_misplaced && find(&others(at)).is_some() => {
@@ -125,6 +143,12 @@ fn locate<'a>(
                     "the hunk is not at the end of the file, and fits in several places".to_owned()
                 }
             });
+        }
+        // No block tells whether the near match or the exact one is meant.
+        (None, Some((at, _)))
+            if anchor.is_some_and(|anchor| in_block.is_none() && fits_loosely_in(anchor..at)) =>
+        {
+            return Err("it fits in several places after its `@@` line".to_owned());
         }
         (None, found) => {
             found.map(|(at, fuzz)| (at, fuzz + if hunk.is_at_end { NOT_AT_END } else { 0 }))
@@ -142,6 +166,17 @@ fn locate<'a>(
             .find(is_absent)
             .map_or_else(disordered, |line| missing(line))
     })
+}
+
+/// Counts the first line and those that belong to it: the blank ones, the more indented ones, and
+/// brackets, which may end a long signature.
+fn block_length(lines: &[Cow<'_, str>]) -> usize {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let belongs = |line: &&Cow<'_, str>| {
+        let first = line.trim_start().chars().next();
+        first.is_none_or(|first| "{}])".contains(first)) || indent(line) > indent(&lines[0])
+    };
+    1 + lines[1..].iter().take_while(belongs).count()
 }
 
 fn missing(line: &str) -> String {

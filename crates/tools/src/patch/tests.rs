@@ -128,11 +128,24 @@ fn a_hunk_goes_where_its_markers_say() {
         ("f\nx\n", "@@ gone\n-x\n", "f\n"),
         ("a–b\na-b\n", "-a-b\n", "a–b\n"),
         ("  x\nx\n", "-x\n", "  x\n"),
-        ("a\r\nb\nc\n", " b\n+x\n", "a\r\nb\nx\r\nc\n"),
+        ("a\r\nb\nc\n", " b\n+x\n", "a\r\nb\nx\nc\n"),
+        ("a\nb\r\nc\n", "-a\n-b\n+A\n+B\n", "A\nB\r\nc\n"),
+        ("f\n x \n\ng\n x\n", "@@ f\n- x\n", "f\n\ng\n x\n"),
+        (
+            "f(\n) {\n x \n}\ng\n x\n",
+            "@@ f(\n- x\n",
+            "f(\n) {\n}\ng\n x\n",
+        ),
+        ("f\n  x\n x\n", "@@ f\n- x\n", "f\n  x\n"),
+        ("a\n", "-a\n-\n+b\n", "b\n"),
+        ("a\n", " a\n \n+b\n", "a\n\nb\n"),
+        ("a", "-a\n+b\n", "b"),
     ] {
         assert_eq!(apply(before, body).as_deref(), Ok(after), "{body}");
     }
     assert!(apply("x\n", "@@ gone\n+z\n").is_err());
+    let error = apply("# a\nx \n# b\nx\n", "@@ # a\n-x\n").unwrap_err();
+    assert!(error.contains("several places"), "{error}");
     for body in ["@@ gone\n-x\n", "-x\n*** End of File\n"] {
         assert!(
             apply("x\nx\ny\n", body)
