@@ -2,6 +2,7 @@
 
 mod failure;
 mod output;
+mod processes;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,7 +12,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use clinch_base::blocking::blocking;
-use rustix::process::{Pid, Signal, kill_process_group, setsid};
+use rustix::process::setsid;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
@@ -19,6 +20,7 @@ use tokio::time::timeout;
 
 use self::failure::Failure;
 use self::output::Output;
+use self::processes::Processes;
 use super::batch::{TIME_LIMIT, check_batch, outcome};
 use super::confinement::Operation;
 use super::input::{ToolInput, ensure};
@@ -99,7 +101,7 @@ async fn execute(
 ) -> io::Result<(String, Option<Failure>)> {
     let limit = shell.limit.unwrap_or(TIME_LIMIT);
     let (chosen, command, workspace) = (shell.clone(), command.to_owned(), workspace.to_owned());
-    let (mut child, group) = blocking(move || spawn(&chosen, &command, &workspace)).await?;
+    let (mut child, processes) = blocking(move || spawn(&chosen, &command, &workspace)).await?;
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let pipes = child.stdout.take().zip(child.stderr.take());
     let pipes = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -115,11 +117,11 @@ async fn execute(
         };
         let failure = match status {
             Ok(status) => {
-                group.release();
+                processes.release();
                 Failure::of(status?)
             }
             Err(_) => {
-                drop(group);
+                drop(processes);
                 Some(Failure::TimedOut(limit))
             }
         };
@@ -132,7 +134,7 @@ async fn execute(
     Ok((output, failure))
 }
 
-fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, ProcessGroup)> {
+fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, Processes)> {
     let has_bash = Path::new("/bin/bash").exists();
     let usual = if has_bash { "/bin/bash" } else { "/bin/sh" };
     let program = chosen.program.as_deref().unwrap_or(usual);
@@ -146,26 +148,8 @@ fn spawn(chosen: &Shell, command: &str, workspace: &Path) -> io::Result<(Child, 
     // want of a terminal. SAFETY: `setsid` is one system call, and so safe between fork and exec.
     unsafe { shell.pre_exec(|| Ok(setsid().map(drop)?)) };
     let child = shell.spawn()?;
-    let group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id as i32)));
-    Ok((child, group))
-}
-
-/// Kills a command's processes when it is dropped, as it is if the call is cancelled.
-struct ProcessGroup(Option<Pid>);
-
-impl ProcessGroup {
-    /// A command that ends by itself may leave jobs in the background.
-    fn release(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
+    let processes = Processes::led_by(child.id());
+    Ok((child, processes))
 }
 
 #[cfg(test)]
@@ -209,7 +193,9 @@ mod tests {
     async fn dropping_a_call_kills_the_children_too() {
         let (folder, started) = (tempfile::tempdir().unwrap(), Arc::default());
         let context = context(folder.path(), &started);
-        let commands = vec!["exec 9>lock; flock 9; sleep 600 & echo started; wait".to_owned()];
+        // With job control, the second job has a process group of its own.
+        let command = "exec 9>lock; flock 9; sleep 600 & set -m; sleep 600 & echo started; wait";
+        let commands = vec![command.to_owned()];
         tokio::select! {
             results = run_for(600, commands, &context) => panic!("{results}"),
             () = started.notified() => {}
