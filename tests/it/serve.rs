@@ -41,6 +41,11 @@ fn other_tools_are_approved_through_a_client_over_http() {
 }
 
 #[test]
+fn a_servers_failure_stays_one_whatever_else_its_result_holds() {
+    scenario("upstream", &[&fixture("mcp/reporter.cjs")]);
+}
+
+#[test]
 fn a_client_with_no_session_is_asked_in_the_reply() {
     scenario("stateless", &[]);
 }

@@ -29,6 +29,7 @@ const MAX_PENDING: usize = 1024;
 const QUESTION_KEY: &str = "question";
 
 struct RunningCall {
+    tool: Tool,
     outcome: BoxFuture<'static, Result<Value, Error>>,
     updates: mpsc::Receiver<Value>,
     questions: mpsc::Receiver<Question>,
@@ -63,7 +64,7 @@ pub async fn run(
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     return Err(catalogue::protocol_error(&error));
                 }
-                Err(error) => return Ok(content::result(Err(error)).into()),
+                Err(error) => return Ok(content::error(&error).into()),
             }
         }
     };
@@ -88,7 +89,7 @@ pub async fn run(
     while let Ok(update) = call.updates.try_recv() {
         call.report(&update, context).await;
     }
-    Ok(content::result(outcome).into())
+    Ok(content::result(outcome, &call.tool).into())
 }
 
 impl RunningCall {
@@ -100,11 +101,10 @@ impl RunningCall {
             on_update: Some(Arc::new(move |update| drop(backlog.try_send(update)))),
             user: Some(Arc::new(ClientUser(asker))),
         };
-        let outcome = async move {
-            let input = catalogue::input(&tool, arguments);
-            session.begin_call(tool, input, caller)?.run().await
-        };
+        let (input, called) = (catalogue::input(&tool, arguments), tool.clone());
+        let outcome = async move { session.begin_call(called, input, caller)?.run().await };
         Self {
+            tool,
             outcome: outcome.boxed(),
             updates,
             questions,

@@ -1,17 +1,26 @@
 //! Converts a tool's outcome to MCP content.
 
 use clinch_base::Error;
+use clinch_session::{Tool, ToolSource};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub fn result(outcome: Result<Value, Error>) -> CallToolResult {
+pub fn error(error: &Error) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(error.message())])
+}
+
+pub fn result(outcome: Result<Value, Error>, tool: &Tool) -> CallToolResult {
     let mut output = match outcome {
         Ok(Value::String(text)) => return CallToolResult::success(vec![ContentBlock::text(text)]),
         Ok(output) => output,
-        Err(error) => return CallToolResult::error(vec![ContentBlock::text(error.message())]),
+        Err(failure) => return error(&failure),
     };
-    if let Some(result) = as_result(&output) {
+    let is_from_server = matches!(tool.source(), ToolSource::Server(_));
+    if (is_from_server || has_only_result_keys(&output))
+        && output["content"].is_array()
+        && let Ok(result) = CallToolResult::deserialize(&output)
+    {
         return result;
     }
     let blocks = output.as_array().filter(|items| !items.is_empty());
@@ -22,12 +31,15 @@ pub fn result(outcome: Result<Value, Error>) -> CallToolResult {
     extract_images(&mut output, &mut content);
     content.insert(0, ContentBlock::text(output.to_string()));
     let mut result = CallToolResult::success(content);
+    if output["isError"] == true && (is_from_server || output["content"].is_array()) {
+        result.is_error = Some(true);
+    }
     result.structured_content = output.is_object().then_some(output);
     result
 }
 
-/// Recognises an MCP server's result, or a plugin's output that has exactly that shape.
-fn as_result(output: &Value) -> Option<CallToolResult> {
+/// A plugin's output is taken for an MCP result only if that loses nothing of it.
+fn has_only_result_keys(output: &Value) -> bool {
     const KEYS: [&str; 5] = [
         "content",
         "structuredContent",
@@ -35,9 +47,8 @@ fn as_result(output: &Value) -> Option<CallToolResult> {
         "resultType",
         "_meta",
     ];
-    let mut keys = output.as_object()?.keys();
-    let is_result = output["content"].is_array() && keys.all(|key| KEYS.contains(&key.as_str()));
-    is_result.then(|| CallToolResult::deserialize(output).ok())?
+    let fields = output.as_object();
+    fields.is_some_and(|fields| fields.keys().all(|key| KEYS.contains(&key.as_str())))
 }
 
 /// Recognises Cline's own form of text or an image.
