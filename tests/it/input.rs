@@ -67,7 +67,7 @@ fn each_library_applies_its_defaults_and_names_the_failing_field() {
             json!({ "list": [], "unit": "C" }),
             "{imports}"
         );
-        let refused = call(imports, schema, json!({ "list": [{ "n": "1" }] }), &[]).error();
+        let refused = call(imports, schema, json!({ "list": [{ "n": "one" }] }), &[]).error();
         assert_contains(
             refused,
             r#"plugin "p", tool "t": invalid input: list.0.n: "#,
@@ -167,4 +167,35 @@ fn nullable_and_javascripts_own_patterns_do_not_get_in_the_way() {
         call("", schema, json!({ "a": 1 }), &[]).error(),
         r#"a: it is not of type "string""#,
     );
+}
+
+#[test]
+fn a_slip_with_one_reading_is_mended() {
+    let zod =
+        "z.object({ n: z.int().optional(), x: z.number().nullish(), on: z.boolean().optional(),
+        id: z.union([z.string(), z.int()]).optional(), name: z.string() })";
+    let plain = "{ type: 'object', required: ['name'], properties: { n: { type: 'integer' },
+        x: { type: 'number', nullable: true }, on: { type: 'boolean' },
+        id: { type: ['string', 'integer'] }, name: { type: 'string' } } }";
+    for schema in [zod, plain] {
+        let call = |input| call("import { z } from 'zod'", schema, input, &[]);
+        let sent = json!({ "n": "20", "x": "1.5", "on": "false", "id": "7", "name": "8" });
+        assert_eq!(
+            call(sent).success().json(),
+            json!({ "n": 20, "x": 1.5, "on": false, "id": "7", "name": "8" })
+        );
+        let sent = json!({ "n": null, "x": null, "id": null, "name": "" });
+        assert_eq!(
+            call(sent).success().json(),
+            json!({ "x": null, "name": "" })
+        );
+        for n in ["1.5", "007", "9007199254740993"] {
+            let error = call(json!({ "n": n, "name": "" })).error();
+            assert_contains(error, "invalid input: n: ");
+        }
+        assert_contains(
+            call(json!({ "name": null })).error(),
+            "invalid input: name: ",
+        );
+    }
 }

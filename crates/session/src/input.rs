@@ -5,24 +5,52 @@ use jsonschema::{Draft, ValidationError, Validator};
 use serde_json::{Value, json};
 
 const MAX_ISSUES: usize = 10;
+/// A larger integer would lose digits as a JavaScript number.
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
-/// Parses a string of JSON where the schema wants an array or an object. Models often send one.
+/// Mends the slips of models that have only one reading: a value sent as a string of JSON, and
+/// `null` for a field that may only be left out.
 pub fn repair(input: &mut Value, schema: &Value) {
-    let allows = |name: &str| match &schema["type"] {
-        Value::Array(types) => types.iter().any(|each| each == name),
-        single => single == name,
-    };
     if let Value::String(text) = input
-        && !allows("string")
-        && (allows("array") || allows("object"))
+        && !allows(schema, "string")
+        && let Ok(parsed) = serde_json::from_str(text)
+        && has_allowed_type(&parsed, schema)
     {
-        match serde_json::from_str(text) {
-            Ok(parsed @ Value::Array(_)) if allows("array") => *input = parsed,
-            Ok(parsed @ Value::Object(_)) if allows("object") => *input = parsed,
-            _ => {}
-        }
+        *input = parsed;
+    }
+    if let Value::Object(fields) = input {
+        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+        fields.retain(|name, value| {
+            !value.is_null()
+                || required.iter().any(|each| each == name)
+                || allows(&schema["properties"][name], "null")
+        });
     }
     for_each_child(input, schema, repair);
+}
+
+/// Whether the schema may admit this type. One that names no types admits them all.
+fn allows(schema: &Value, name: &str) -> bool {
+    let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+    match &schema["type"] {
+        _ if name == "null" && schema["nullable"] == true => true,
+        Value::String(single) => single == name,
+        Value::Array(types) => types.iter().any(|each| each == name),
+        _ => choices.is_none_or(|choices| choices.iter().any(|choice| allows(choice, name))),
+    }
+}
+
+fn has_allowed_type(value: &Value, schema: &Value) -> bool {
+    match value {
+        Value::Array(_) => allows(schema, "array"),
+        Value::Object(_) => allows(schema, "object"),
+        Value::Bool(_) => allows(schema, "boolean"),
+        Value::Number(number) => number.as_f64().is_some_and(|number| {
+            let is_integer = number.fract() == 0.0 && allows(schema, "integer");
+            number.abs() <= MAX_SAFE_INTEGER && (is_integer || allows(schema, "number"))
+        }),
+        Value::Null | Value::String(_) => false,
+    }
 }
 
 /// Fills in required properties that have a default. That is how zod writes `.default()`, so a
