@@ -47,6 +47,23 @@ const PATCHES: &[Patch] = &[
         find: "if (typeof options.argv0 === \"string\") {",
         replace: "__bootstrap.internals.clinch.noteSpawn(file, args); if (typeof options.argv0 === \"string\") {",
     },
+    // A program that failed to start has no process, and in Node these then do nothing.
+    Patch {
+        specifier: "ext:deno_node/internal/child_process.ts",
+        find: "this.#process.ref();",
+        replace: "this.#process?.ref();",
+    },
+    Patch {
+        specifier: "ext:deno_node/internal/child_process.ts",
+        find: "this.#process.unref();",
+        replace: "this.#process?.unref();",
+    },
+    // Deno sends a request again if its reused socket closes, even a POST that the caller aborted.
+    Patch {
+        specifier: "node:_http_client",
+        find: "function canRetryRequest(req) {",
+        replace: "function canRetryRequest(req) { return false;",
+    },
     // Deno throws a refusal from a later tick, where no `error` listener gets it.
     Patch {
         specifier: "ext:deno_node/internal_binding/tcp_wrap.ts",
