@@ -20,14 +20,25 @@ impl Session {
 
     /// Includes the disabled tools. A server's tools are there once it has been connected.
     pub fn all_tools(&self) -> Vec<Tool> {
-        let others = self.upstream.known_tools().into_iter();
-        let mut tools: Vec<_> = self.plugin_tools.iter().cloned().chain(others).collect();
-        tools.extend(self.built_in_tools().iter().cloned());
+        self.visible_and_hidden().0
+    }
+
+    /// Returns the tools that cannot be called, because one in [`all_tools`](Self::all_tools) has
+    /// the same name.
+    pub fn hidden_tools(&self) -> Vec<Tool> {
+        self.visible_and_hidden().1
+    }
+
+    fn visible_and_hidden(&self) -> (Vec<Tool>, Vec<Tool>) {
+        let tools = self.plugin_tools.iter().cloned();
+        let tools = tools.chain(self.upstream.known_tools());
+        let tools = tools.chain(self.built_in_tools().iter().cloned());
         let mut names = HashSet::new();
-        tools.reverse();
-        tools.retain(|tool| names.insert(tool.name().to_owned()));
-        tools.reverse();
-        tools
+        let is_last = |tool: &Tool| names.insert(tool.name().to_owned());
+        let (mut visible, mut hidden): (Vec<_>, Vec<_>) = tools.rev().partition(is_last);
+        visible.reverse();
+        hidden.reverse();
+        (visible, hidden)
     }
 
     /// Connects no server but the one that the name may belong to. A tool's own name comes before

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clinch_base::Error;
 use clinch_base::dirs::Dirs;
+use clinch_base::{Error, ErrorKind};
 use clinch_session::{Session, Tool, ToolSource};
 use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
 use clinch_tools::BuiltIn;
@@ -73,8 +73,16 @@ fn list(args: &ListArgs) -> Result<ExitCode, Error> {
     let describe = async |session: &Session| {
         report::warnings(session.failures(), args.session.verbose);
         session.connect_servers().await;
-        let tools = session.all_tools().into_iter();
-        Ok(tools.map(|tool| description(session, &tool)).collect())
+        let tools = session.all_tools();
+        for hidden in session.hidden_tools() {
+            if let Some(visible) = tools.iter().find(|tool| tool.name() == hidden.name()) {
+                report::warning(&name_clash(visible, &hidden), args.session.verbose);
+            }
+        }
+        Ok(tools
+            .iter()
+            .map(|tool| description(session, tool))
+            .collect())
     };
     let show = |tools: Vec<Value>| {
         if args.json {
@@ -90,12 +98,27 @@ fn list(args: &ListArgs) -> Result<ExitCode, Error> {
     session::run(&args.session, args.session.config()?, describe, show)
 }
 
-fn description(session: &Session, tool: &Tool) -> Value {
-    let (kind, source) = match tool.source() {
+fn name_clash(visible: &Tool, hidden: &Tool) -> Error {
+    let owner = |tool| match origin(tool) {
+        (kind, Some(name)) => format!("{kind} {name:?}"),
+        (kind, None) => format!("the {kind} tools"),
+    };
+    let (name, visible, hidden) = (visible.name(), owner(visible), owner(hidden));
+    let cause = format!("tool {name:?} of {hidden} is hidden by that of {visible}");
+    Error::new(ErrorKind::Duplicate, cause)
+}
+
+/// Returns the kind of thing that provides a tool, and its name.
+fn origin(tool: &Tool) -> (&'static str, Option<String>) {
+    match tool.source() {
         ToolSource::Plugin(worker) => ("plugin", Some(worker.identity().label())),
         ToolSource::Server(remote) => ("mcp", Some(remote.server().name.clone())),
         ToolSource::BuiltIn(_) | ToolSource::StandIn => ("built-in", None),
-    };
+    }
+}
+
+fn description(session: &Session, tool: &Tool) -> Value {
+    let (kind, source) = origin(tool);
     json!({
         "name": tool.name(),
         "type": kind,
