@@ -170,6 +170,19 @@ fn nullable_and_javascripts_own_patterns_do_not_get_in_the_way() {
 }
 
 #[test]
+fn slips_are_mended_through_references_and_choices() {
+    let schema = "{ type: 'object', $defs: { n: { type: 'integer' } }, properties: {
+        n: { $ref: '#/$defs/n' }, mode: { enum: ['a', 'b'] },
+        counts: { type: 'object', additionalProperties: { type: 'integer' } },
+        next: { anyOf: [{ $ref: '#' }, { type: 'null' }] } } }";
+    let sent = json!({ "mode": null, "counts": { "k": "1" }, "next": { "n": "2", "next": null } });
+    assert_eq!(
+        call("", schema, sent, &[]).success().json(),
+        json!({ "counts": { "k": 1 }, "next": { "n": 2, "next": null } })
+    );
+}
+
+#[test]
 fn a_slip_with_one_reading_is_mended() {
     let zod =
         "z.object({ n: z.int().optional(), x: z.number().nullish(), on: z.boolean().optional(),

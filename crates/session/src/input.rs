@@ -1,57 +1,10 @@
-//! Repairs a tool's input, and checks it against a plain JSON Schema.
+//! Checks a tool's input against a plain JSON Schema.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError, Validator};
 use serde_json::{Value, json};
 
 const MAX_ISSUES: usize = 10;
-/// A larger integer would lose digits as a JavaScript number.
-const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
-
-/// Mends the slips of models that have only one reading: a value sent as a string of JSON, and
-/// `null` for a field that may only be left out.
-pub fn repair(input: &mut Value, schema: &Value) {
-    if let Value::String(text) = input
-        && !allows(schema, "string")
-        && let Ok(parsed) = serde_json::from_str(text)
-        && has_allowed_type(&parsed, schema)
-    {
-        *input = parsed;
-    }
-    if let Value::Object(fields) = input {
-        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-        fields.retain(|name, value| {
-            !value.is_null()
-                || required.iter().any(|each| each == name)
-                || allows(&schema["properties"][name], "null")
-        });
-    }
-    for_each_child(input, schema, repair);
-}
-
-/// Whether the schema may admit this type. One that names no types admits them all.
-fn allows(schema: &Value, name: &str) -> bool {
-    let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
-    match &schema["type"] {
-        _ if name == "null" && schema["nullable"] == true => true,
-        Value::String(single) => single == name,
-        Value::Array(types) => types.iter().any(|each| each == name),
-        _ => choices.is_none_or(|choices| choices.iter().any(|choice| allows(choice, name))),
-    }
-}
-
-fn has_allowed_type(value: &Value, schema: &Value) -> bool {
-    match value {
-        Value::Array(_) => allows(schema, "array"),
-        Value::Object(_) => allows(schema, "object"),
-        Value::Bool(_) => allows(schema, "boolean"),
-        Value::Number(number) => number.as_f64().is_some_and(|number| {
-            let is_integer = number.fract() == 0.0 && allows(schema, "integer");
-            number.abs() <= MAX_SAFE_INTEGER && (is_integer || allows(schema, "number"))
-        }),
-        Value::Null | Value::String(_) => false,
-    }
-}
 
 /// Fills in required properties that have a default. That is how zod writes `.default()`, so a
 /// schema that it converted would otherwise refuse what zod accepts.
@@ -63,22 +16,18 @@ pub fn fill_required_defaults(input: &mut Value, schema: &Value) {
             }
         }
     }
-    for_each_child(input, schema, fill_required_defaults);
-}
-
-fn for_each_child(input: &mut Value, schema: &Value, visit: fn(&mut Value, &Value)) {
     match input {
         Value::Object(fields) => {
             for (name, value) in fields {
                 if let Some(schema) = schema["properties"].get(name) {
-                    visit(value, schema);
+                    fill_required_defaults(value, schema);
                 }
             }
         }
         Value::Array(items) if schema["items"].is_object() => {
             items
                 .iter_mut()
-                .for_each(|item| visit(item, &schema["items"]));
+                .for_each(|item| fill_required_defaults(item, &schema["items"]));
         }
         _ => {}
     }

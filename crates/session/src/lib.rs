@@ -9,6 +9,7 @@ mod hooks;
 mod input;
 mod prompt;
 mod remote_tool;
+mod repair;
 mod servers;
 mod session;
 mod tool;

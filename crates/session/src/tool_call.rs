@@ -15,9 +15,10 @@ use tracing::{Instrument, Span, info_span};
 
 use super::approval::PendingCall;
 use super::hooks::{ChainResult, is_truthy};
+use super::repair::repair;
 use super::tool::ToolSource;
 use super::user::User;
-use super::{Session, Tool, input};
+use super::{Session, Tool};
 
 const AGENT_ID: &str = "clinch";
 
@@ -312,7 +313,7 @@ impl<'a> ToolCall<'a> {
 
 /// A built-in tool takes several forms of input, and a guard should have to know only one.
 fn normalize(tool: &Tool, mut input: Value) -> Value {
-    input::repair(&mut input, tool.input_schema());
+    repair(&mut input, tool.input_schema());
     match tool.source() {
         ToolSource::BuiltIn(tool) => tool.normalize(input),
         _ => input,

@@ -4,6 +4,7 @@ use clinch_base::blocking::blocking;
 use clinch_base::skill::Skill;
 use clinch_base::{Error, ErrorKind};
 use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 
 use super::command::Shell;
 use super::input::parse;
@@ -117,7 +118,11 @@ impl Prepared {
             Work::Search(input) => Ok(search::run(input, context).await),
             Work::Commands(input, shell) => Ok(command::run(&input, &shell, context).await),
             Work::Fetch(input) => fetch::run(input).await,
-            Work::Edit(edit) => Ok(blocking(move || edit.commit()).await),
+            Work::Edit(edit) => {
+                let cancelled = CancellationToken::new();
+                let _on_drop = cancelled.clone().drop_guard();
+                Ok(blocking(move || edit.commit(&cancelled)).await)
+            }
             Work::Question(input) => question::run(input, context).await,
             Work::Skill(input) => skills::run(&input, &context.skills),
         }

@@ -11,6 +11,7 @@ use clinch_base::files::{At, Replacement, Staging, WriteOptions, real_path};
 use rustix::fs::{Access, access};
 use serde_json::Value;
 use similar::TextDiff;
+use tokio_util::sync::CancellationToken;
 
 use super::batch::outcome;
 use super::confinement::Operation;
@@ -24,10 +25,15 @@ pub struct Edit {
     query: String,
     /// The words that every error of this call starts with.
     error_prefix: &'static str,
-    /// The changes, and the result to give once they are made.
-    plan: Result<(Vec<Change>, String), String>,
+    plan: Result<Plan, String>,
+    planner: Box<Planner>,
     diff: Option<String>,
 }
+
+/// The changes, and the result to give once they are made.
+pub type Plan = (Vec<Change>, String);
+/// Plans the call for the files as they now are.
+type Planner = dyn Fn() -> Result<Plan, String> + Send + Sync;
 
 pub struct Change {
     /// The file's path, whose folder has no links in it.
@@ -50,12 +56,15 @@ impl Edit {
     pub fn new(
         query: String,
         error_prefix: &'static str,
-        plan: Result<(Vec<Change>, String), String>,
+        planner: impl Fn(&Path) -> Result<Plan, String> + Send + Sync + 'static,
         workspace: &Path,
     ) -> Self {
+        let plan = planner(workspace);
         let changes = plan.as_ref().ok().map(|(changes, _)| changes.iter());
         let diff = changes.map(|changes| changes.map(|change| change.diff(workspace)).collect());
+        let workspace = workspace.to_owned();
         Self {
+            planner: Box::new(move || planner(&workspace)),
             query,
             error_prefix,
             plan,
@@ -67,10 +76,10 @@ impl Edit {
         self.diff.clone()
     }
 
-    pub fn commit(self) -> Value {
+    pub fn commit(self, cancelled: &CancellationToken) -> Value {
         let result = self
             .plan
-            .and_then(|(changes, report)| commit(changes).map(|()| report));
+            .and_then(|plan| commit(plan, &self.planner, cancelled));
         let result = result.map_err(|cause| format!("{}: {cause}", self.error_prefix));
         outcome(&self.query, result)
     }
@@ -154,17 +163,19 @@ impl Change {
     }
 
     /// Takes in what has happened to the file since the change was planned, if the two agree.
-    fn rebase(&mut self) -> io::Result<()> {
+    /// Returns whether anything has.
+    fn rebase(&mut self) -> io::Result<bool> {
         if *real_path(self.folder()) != *self.folder() {
             return Err(conflict());
         }
         // A new file is committed only if its name is still free.
         if !self.exists() {
-            return Ok(());
+            return Ok(false);
         }
         let now = State::read(&self.path)?;
+        let has_changed = now != self.before;
         match (&self.before, &self.after, &now) {
-            _ if now == self.before => {}
+            _ if !has_changed => {}
             (State::File(base), Some(ours), State::File(theirs)) => {
                 self.after = Some(merge(base, ours, theirs).ok_or_else(conflict)?);
             }
@@ -172,10 +183,10 @@ impl Change {
         }
         self.before = now;
         // Renaming over a file would get around its being read-only.
-        match (&self.before, &self.after) {
-            (State::File(_), Some(_)) => Ok(access(&self.path, Access::WRITE_OK)?),
-            _ => Ok(()),
+        if let (State::File(_), Some(_)) = (&self.before, &self.after) {
+            access(&self.path, Access::WRITE_OK)?;
         }
+        Ok(has_changed)
     }
 
     fn stage(&self, contents: &[u8]) -> Result<Replacement, Error> {
@@ -222,16 +233,21 @@ fn check_permission(path: &Path) -> io::Result<()> {
     new_folders.try_for_each(|folder| confinement::check(Operation::MakeFolder(folder)))
 }
 
-fn commit(mut changes: Vec<Change>) -> Result<(), String> {
+fn commit(plan: Plan, planner: &Planner, cancelled: &CancellationToken) -> Result<String, String> {
     // Every edit locks folders in this order, so no two wait for each other.
-    let folders: BTreeSet<_> = changes.iter().map(|it| it.folder().to_owned()).collect();
+    let folders: BTreeSet<_> = plan.0.iter().map(|it| it.folder().to_owned()).collect();
     let ancestors = folders.iter().flat_map(|folder| folder.ancestors());
     let new_folders: BTreeSet<_> = ancestors.filter(|folder| !folder.exists()).collect();
-    // This is the only lock where the file system has none.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
-    let locks: Result<Vec<_>, _> = folders.iter().map(|folder| make_and_lock(folder)).collect();
-    let outcome = locks.and_then(|_locks| make_all(&mut changes));
+    let locks = folders
+        .iter()
+        .map(|folder| make_and_lock(folder, cancelled));
+    let outcome = locks.collect::<Result<Vec<_>, _>>().and_then(|_locks| {
+        // This is the only lock where the file system has none.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
+        let (changes, report) = bring_up_to_date(plan, planner)?;
+        make_all(&changes).map(|()| report)
+    });
     outcome.inspect_err(|_| {
         for folder in new_folders.iter().rev() {
             let _ = fs::remove_dir(folder);
@@ -239,13 +255,16 @@ fn commit(mut changes: Vec<Change>) -> Result<(), String> {
     })
 }
 
-fn make_and_lock(folder: &Path) -> Result<Option<FolderLock>, String> {
+fn make_and_lock(
+    folder: &Path,
+    cancelled: &CancellationToken,
+) -> Result<Option<FolderLock>, String> {
     let lock = || {
         if *real_path(folder) != *folder {
             return Err(conflict());
         }
         fs::create_dir_all(folder)?;
-        FolderLock::acquire(folder)
+        FolderLock::acquire(folder, cancelled)
     };
     lock().map_err(error_in(folder))
 }
@@ -254,11 +273,27 @@ fn conflict() -> io::Error {
     io::Error::other("it changed while the edit was waiting; read it and try again")
 }
 
-fn make_all(changes: &mut [Change]) -> Result<(), String> {
-    for change in &mut *changes {
-        change.rebase().map_err(error_in(&change.path))?;
+/// Where files have changed meanwhile, the merge of what was approved must agree with a new plan.
+/// A merge alone can mistake one of two equal lines, and a new plan alone was never approved.
+fn bring_up_to_date((mut changes, report): Plan, planner: &Planner) -> Result<Plan, String> {
+    let mut changed = None;
+    for change in &mut changes {
+        if change.rebase().map_err(error_in(&change.path))? {
+            changed = Some(change.path.clone());
+        }
     }
-    let changes = &*changes;
+    let Some(changed) = changed else {
+        return Ok((changes, report));
+    };
+    let agrees = |(planned, _): &Plan| {
+        let merged = changes.iter().map(|it| (&it.path, &it.after));
+        merged.eq(planned.iter().map(|it| (&it.path, &it.after)))
+    };
+    let plan = planner().ok().filter(agrees);
+    plan.ok_or_else(conflict).map_err(error_in(&changed))
+}
+
+fn make_all(changes: &[Change]) -> Result<(), String> {
     let mut staged = Vec::new();
     for change in changes {
         let file = change.after.as_deref().map(|after| change.stage(after));

@@ -29,7 +29,10 @@ impl<'a> Line<'a> {
         let old_texts: Vec<_> = old.iter().map(|line| line.text).collect();
         let mut lines: Vec<_> = texts.iter().copied().map(Self::new).collect();
         for step in capture_diff_slices(Algorithm::Myers, &old_texts, texts) {
-            for (from, to) in step.old_range().zip(step.new_range()) {
+            let pairs = step.old_range().zip(step.new_range());
+            // The last ending was never part of what is replaced, however many lines there now are.
+            let last = step.old_range().last().zip(step.new_range().last());
+            for (from, to) in pairs.chain(last) {
                 lines[to].ending = old[from].ending;
             }
         }

@@ -28,9 +28,11 @@ impl ToolInput for Input {
 
 pub fn prepare(input: Input, workspace: &Path) -> Edit {
     let verb = input.insert_line.map_or("edit", |_| "insert");
-    let plan = plan(&input, workspace).map(|(change, report)| (vec![change], report));
     let query = format!("{verb}:{}", input.path);
-    Edit::new(query, "Editor operation failed", plan, workspace)
+    let planner = move |workspace: &Path| {
+        plan(&input, workspace).map(|(change, report)| (vec![change], report))
+    };
+    Edit::new(query, "Editor operation failed", planner, workspace)
 }
 
 fn plan(input: &Input, workspace: &Path) -> Result<(Change, String), String> {

@@ -8,6 +8,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clinch_base::files::Replacement;
+use tokio_util::sync::CancellationToken;
 
 use super::batch::TIME_LIMIT;
 
@@ -20,13 +21,16 @@ pub struct FolderLock {
 impl FolderLock {
     /// Waits for the lock, and clears what a killed edit has left in the folder. Returns `None` for
     /// a folder that cannot be locked, such as one on NFS.
-    pub fn acquire(path: &Path) -> io::Result<Option<Self>> {
+    pub fn acquire(path: &Path, cancelled: &CancellationToken) -> io::Result<Option<Self>> {
         let Ok(folder) = File::open(path.join(".")) else {
             return Ok(None);
         };
         // Any program that can read the folder can hold its lock, so the wait has a limit.
         let deadline = Instant::now() + TIME_LIMIT;
         loop {
+            if cancelled.is_cancelled() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
             match folder.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::Error(_)) => return Ok(None),

@@ -134,6 +134,8 @@ fn a_relative_path_cannot_leave_the_workspace_by_a_link() {
 fn what_was_approved_is_applied_unless_the_same_lines_have_changed_since() {
     for (meanwhile, after) in [
         ("old\nthe user's line\n", "new\nthe user's line\n"),
+        // A merge would guess which of the two is the old one.
+        ("old\nold\n", "old\nold\n"),
         ("old, says the user\n", "old, says the user\n"),
     ] {
         let sandbox = Sandbox::new();

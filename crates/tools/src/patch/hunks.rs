@@ -3,7 +3,6 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::ops::Range;
 
 use super::parse::{Hunk, Role};
 use crate::document::Line;
@@ -127,13 +126,17 @@ fn locate<'a>(
             .filter(|other| *other != at)
             .collect()
     };
-    let fits_loosely_in = |starts: Range<usize>| {
-        let found = find(&starts.collect::<Vec<_>>());
-        found.is_some_and(|(_, cost)| cost - fuzz < REINDENTED)
-    };
     let is_misplaced = hunk.is_at_end || hunk.anchor.is_some() && anchor.is_none();
     let in_block = anchor.and_then(|at| find(&starts[..block_length(&file[at..])]));
-    let placed = match (find(&tails), in_block.or_else(|| find(&starts))) {
+    let is_aligned = |(_, cost): &(usize, usize)| cost - fuzz < REINDENTED;
+    // A looser match before this one may be meant, if it is in the block or is indented alike.
+    let has_rival = |at: usize| match in_block {
+        Some((rival, _)) => rival != at,
+        None => anchor
+            .is_some_and(|anchor| find(&starts[..at - anchor]).is_some_and(|it| is_aligned(&it))),
+    };
+    let best = in_block.filter(is_aligned).or_else(|| find(&starts));
+    let placed = match (find(&tails), best) {
         (Some(tail), _) => Some(tail),
         // The hunk's hints about its place are wrong, so its lines must fit in only one place.
         (None, Some((at, _))) if is_misplaced && find(&others(at)).is_some() => {
@@ -144,10 +147,7 @@ fn locate<'a>(
                 }
             });
         }
-        // No block tells whether the near match or the exact one is meant.
-        (None, Some((at, _)))
-            if anchor.is_some_and(|anchor| in_block.is_none() && fits_loosely_in(anchor..at)) =>
-        {
+        (None, Some((at, _))) if has_rival(at) => {
             return Err("it fits in several places after its `@@` line".to_owned());
         }
         (None, found) => {

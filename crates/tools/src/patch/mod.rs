@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use self::parse::Action;
-use super::changes::{Change, Edit};
+use super::changes::{Change, Edit, Plan};
 use super::document::Document;
 use super::input::{ToolInput, ensure};
 use super::paths;
@@ -28,11 +28,16 @@ impl ToolInput for Input {
 }
 
 pub fn prepare(input: Input, workspace: &Path) -> Edit {
-    let plan = plan(&input.input, workspace);
-    Edit::new("apply_patch".into(), "apply_patch failed", plan, workspace)
+    let planner = move |workspace: &Path| plan(&input.input, workspace);
+    Edit::new(
+        "apply_patch".into(),
+        "apply_patch failed",
+        planner,
+        workspace,
+    )
 }
 
-fn plan(patch: &str, workspace: &Path) -> Result<(Vec<Change>, String), String> {
+fn plan(patch: &str, workspace: &Path) -> Result<Plan, String> {
     let mut report = vec!["Successfully applied patch to the following files:".to_owned()];
     let (mut changes, mut fuzz) = (Vec::new(), 0);
     let target = |path| paths::target(workspace, path);

@@ -139,13 +139,19 @@ fn a_hunk_goes_where_its_markers_say() {
         ("f\n  x\n x\n", "@@ f\n- x\n", "f\n  x\n"),
         ("a\n", "-a\n-\n+b\n", "b\n"),
         ("a\n", " a\n \n+b\n", "a\n\nb\n"),
+        ("a\r\nb\nc\n", "-a\n-b\n+B\n", "B\nc\n"),
+        ("f\n  x\ng\n", "@@ f\n-x\n", "f\ng\n"),
         ("a", "-a\n+b\n", "b"),
     ] {
         assert_eq!(apply(before, body).as_deref(), Ok(after), "{body}");
     }
     assert!(apply("x\n", "@@ gone\n+z\n").is_err());
-    let error = apply("# a\nx \n# b\nx\n", "@@ # a\n-x\n").unwrap_err();
-    assert!(error.contains("several places"), "{error}");
+    for (before, body) in [
+        ("# a\nx \n# b\nx\n", "@@ # a\n-x\n"),
+        ("f\n  x\nx\n", "@@ f\n-x\n"),
+    ] {
+        assert!(apply(before, body).unwrap_err().contains("several places"));
+    }
     for body in ["@@ gone\n-x\n", "-x\n*** End of File\n"] {
         assert!(
             apply("x\nx\ny\n", body)
