@@ -2,10 +2,16 @@
 
 #![expect(clippy::print_stdout, reason = "Cargo reads it")]
 
+#[path = "../src/corrections/ops.rs"]
+mod correcting_ops;
 mod lazy_sources;
 #[expect(dead_code, reason = "only the binary implements its traits")]
 #[path = "../src/ops.rs"]
 mod ops;
+#[path = "../src/corrections/patches.rs"]
+mod patches;
+#[path = "../src/corrections/ports.rs"]
+mod ports;
 mod runtime_js;
 
 use std::env;
@@ -27,6 +33,7 @@ fn main() -> Result<()> {
         target: env::var("TARGET")?,
         ..Default::default()
     };
-    let snapshot = create_runtime_snapshot(out.join("snapshot.bin"), options, vec![extension]);
+    let extensions = vec![correcting_ops::clinch_corrections::init(), extension];
+    let snapshot = create_runtime_snapshot(out.join("snapshot.bin"), options, extensions);
     lazy_sources::write(&snapshot, &out)
 }

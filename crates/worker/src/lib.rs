@@ -7,6 +7,7 @@ mod checked_fs;
 mod checker;
 mod commonjs;
 mod compile;
+mod corrections;
 mod deno_check;
 mod host_modules;
 mod inspector;
@@ -50,6 +51,14 @@ impl keeper::Runtime for V8 {
 
     fn run(&self, worker: ConfinedWorker) -> io::Result<ExitCode> {
         channel::open(worker.socket.try_clone()?);
+        if let Err(error) = corrections::address_space::prepare() {
+            let failure = Failure {
+                message: error.to_string(),
+                ..Default::default()
+            };
+            channel::report("crash", 0, &failure);
+            return Ok(ExitCode::FAILURE);
+        }
         checker::install(worker.policy, worker.is_audited, worker.is_kernel_enforced);
         create_and_run_current_thread(serve_host(worker.paths, worker.socket, worker.memory_mib))
     }

@@ -17,8 +17,6 @@ use deno_core::futures::stream::{LocalBoxStream, StreamExt};
 use deno_core::url::Url;
 use deno_core::{CancelFuture, CancelHandle, OpState, Resource, ResourceId, op2, serde_json, v8};
 use deno_error::JsErrorBox;
-use deno_runtime::deno_fs::FileSystemRc;
-use deno_runtime::deno_permissions::CheckedPath;
 use serde::{Deserialize, Serialize};
 
 /// Where an import leads.
@@ -151,7 +149,6 @@ deno_core::extension!(
     ],
     middleware = |op| match op.name {
         "op_exec_path" => op.with_implementation_from(&op_clinch_exec_path()),
-        "op_node_fs_exists_sync" => op.with_implementation_from(&op_clinch_exists()),
         "op_require_real_path" => op.with_implementation_from(&op_clinch_real_path()),
         _ => op,
     },
@@ -377,12 +374,4 @@ fn op_clinch_real_path(state: &mut OpState, #[string] path: &str) -> Result<Stri
         .real_path(Path::new(path))?
         .to_string_lossy()
         .into_owned())
-}
-
-/// Deno's own op throws for paths under `/proc`, `/sys` or `/dev`, but `existsSync` must never
-/// throw.
-#[op2(fast)]
-fn op_clinch_exists(state: &mut OpState, #[string] path: &str) -> bool {
-    let path = CheckedPath::unsafe_new(Path::new(path).into());
-    state.borrow::<FileSystemRc>().exists_sync(&path)
 }

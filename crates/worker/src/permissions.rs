@@ -19,6 +19,7 @@ use deno_runtime::deno_permissions::{
 use sys_traits::impls::RealSys;
 
 use super::checker::PermissionChecker;
+use super::corrections::ops::KernelOnly;
 use super::deno_check::{Api, Check};
 use super::{checker, ops};
 
@@ -54,6 +55,13 @@ pub fn container() -> PermissionsContainer {
         permissions.net = Permissions::new_unary(None, closed, true);
     }
     PermissionsContainer::new(parser, permissions)
+}
+
+/// Gives `None` unless the kernel would refuse whatever the runtime let through.
+pub fn kernel_only() -> Option<KernelOnly> {
+    checker::get().filter(|checker| checker.is_kernel_enforced)?;
+    let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
+    Some(KernelOnly(PermissionsContainer::allow_all(parser)))
 }
 
 /// The private addresses that no granted name may lead to. Deno checks these after a lookup, as

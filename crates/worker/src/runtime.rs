@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use clinch_base::resolve::{InNpm, Npm};
 use clinch_sandbox::plan::OUT_OF_MEMORY;
@@ -16,11 +17,13 @@ use deno_runtime::web_worker::{
     SendableWebWorkerHandle, WebWorker, WebWorkerOptions, WebWorkerServiceOptions,
 };
 use deno_runtime::worker::{MainWorker, WorkerOptions, WorkerServiceOptions};
-use deno_runtime::{BootstrapOptions, UNSTABLE_FEATURES, WorkerExecutionMode};
+use deno_runtime::{BootstrapOptions, WorkerExecutionMode};
 use sys_traits::impls::RealSys;
 use url::Url;
 
 use super::checked_fs::CheckedFs;
+use super::corrections::ops::clinch_corrections;
+use super::corrections::{address_space, like_node, sqlite_math};
 use super::loader::Loader;
 use super::modules::LenientModules;
 use super::ops::{ExecPath, Modules, Permissions, Tools};
@@ -50,12 +53,13 @@ pub struct Runtime {
 struct ThreadServices {
     loader: Rc<Loader>,
     node: NodeExtInitServices<InNpm, Npm, RealSys>,
-    extension: Extension,
+    extensions: Vec<Extension>,
 }
 
 impl Runtime {
     pub fn new(sources: Sources, exec_path: PathBuf, memory_mib: Option<u32>) -> Self {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        sqlite_math::install();
         Self {
             sources,
             exec_path,
@@ -90,9 +94,9 @@ impl Runtime {
         };
         let options = WorkerOptions {
             bootstrap: like_node(bootstrap),
-            create_params: Some(self.heap()),
+            create_params: Some(address_space::fit(self.heap())),
             create_web_worker_cb: self.thread_factory(),
-            extensions: vec![own.extension],
+            extensions: own.extensions,
             startup_snapshot: Some(SNAPSHOT),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
@@ -101,11 +105,15 @@ impl Runtime {
             ..Default::default()
         };
         let mut worker = MainWorker::bootstrap_from_options(main, services, options);
+        address_space::explain_exhaustion(worker.js_runtime.v8_isolate());
         if self.memory_mib.is_some() {
-            // SAFETY: it ends the process. `exit` would run handlers in the middle of a collection.
-            worker
-                .js_runtime
-                .add_near_heap_limit_callback(|_, _| unsafe { libc::_exit(OUT_OF_MEMORY) });
+            worker.js_runtime.add_near_heap_limit_callback(|limit, _| {
+                if address_space::has_run_out() {
+                    return limit;
+                }
+                // SAFETY: it ends the process. `exit` would run handlers during a collection.
+                unsafe { libc::_exit(OUT_OF_MEMORY) }
+            });
         }
         worker
     }
@@ -152,6 +160,13 @@ impl Runtime {
             root_cert_store_provider: Some(self.roots.clone()),
             shared_array_buffer_store: Some(self.shared_buffers.clone()),
         };
+        let limits = args.resource_limits.unwrap_or_default();
+        let limit = limits.max_old_generation_size_mb.filter(|mib| *mib > 0);
+        let mut heap = v8::CreateParams::default();
+        if let Some(mib) = limit {
+            // With less, the thread would die before its runtime could report it.
+            heap = heap.set_max_old_generation_size_in_bytes(mib.clamp(16, 1 << 20) << 20);
+        }
         let options = WebWorkerOptions {
             bootstrap: like_node(BootstrapOptions {
                 location: Some(args.main_module.clone()),
@@ -160,7 +175,7 @@ impl Runtime {
                 ..Default::default()
             }),
             create_web_worker_cb: self.thread_factory(),
-            extensions: vec![own.extension],
+            extensions: own.extensions,
             startup_snapshot: Some(SNAPSHOT),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
@@ -172,7 +187,7 @@ impl Runtime {
             maybe_worker_metadata: args.maybe_worker_metadata,
             maybe_main_module_blob: args.maybe_main_module_blob,
             cache_storage_dir: None,
-            create_params: None,
+            create_params: Some(address_space::fit(heap)),
             enable_raw_imports: false,
             enable_stack_trace_arg_in_ops: false,
             format_js_error_fn: None,
@@ -185,7 +200,12 @@ impl Runtime {
             wait_for_debugger_on_start: false,
             wait_for_page_wait_for_debugger: false,
         };
-        WebWorker::bootstrap_from_options(services, options)
+        let (mut worker, handle) = WebWorker::bootstrap_from_options(services, options);
+        address_space::explain_exhaustion(worker.js_runtime.v8_isolate());
+        if limit.is_some() {
+            end_at_heap_limit(&mut worker);
+        }
+        (worker, handle)
     }
 
     fn thread_services(&self, main: &Url) -> ThreadServices {
@@ -203,34 +223,35 @@ impl Runtime {
             state.put::<Rc<dyn Modules>>(modules);
             state.put::<Rc<dyn Tools>>(Rc::new(CheckedTools::new()));
             state.put(exec_path);
+            if let Some(permissions) = permissions::kernel_only() {
+                state.put(permissions);
+            }
             state.put::<&'static dyn Permissions>(&CheckedPermissions);
         }));
         ThreadServices {
             loader,
             node,
-            extension,
+            extensions: vec![clinch_corrections::init(), extension],
         }
     }
+}
+
+/// Has a thread that outgrows its `resourceLimits` fail alone, where V8 would end the process.
+fn end_at_heap_limit(worker: &mut WebWorker) {
+    let is_exhausted = worker.oom_triggered.clone();
+    let runtime = &mut worker.js_runtime;
+    let isolate = runtime.v8_isolate().thread_safe_handle();
+    runtime.add_near_heap_limit_callback(move |limit, _| {
+        is_exhausted.store(true, Ordering::SeqCst);
+        isolate.terminate_execution();
+        // It needs room to unwind.
+        limit * 2
+    });
 }
 
 fn file_system() -> FileSystemRc {
     match checker::get() {
         Some(_) => Arc::new(CheckedFs),
         None => Arc::new(RealFs),
-    }
-}
-
-fn like_node(options: BootstrapOptions) -> BootstrapOptions {
-    // Deno disables `Object.prototype.__proto__`, which npm packages use.
-    let unsafe_proto = UNSTABLE_FEATURES
-        .iter()
-        .filter(|feature| feature.name == "unsafe-proto");
-    BootstrapOptions {
-        argv0: Some("node".to_owned()),
-        has_node_modules_dir: true,
-        node_debug: std::env::var("NODE_DEBUG").ok(),
-        unstable_features: unsafe_proto.map(|feature| feature.id).collect(),
-        user_agent: concat!("clinch/", env!("CARGO_PKG_VERSION")).to_owned(),
-        ..options
     }
 }

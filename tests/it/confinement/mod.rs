@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod audit;
+mod databases;
 mod fallbacks;
 mod grants;
 mod jobs;

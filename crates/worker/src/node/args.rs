@@ -15,6 +15,9 @@ pub struct Invocation {
     pub module: bool,
     /// Whether `--print` was given.
     pub print: bool,
+    /// Whether `--expose-gc` was given.
+    #[serde(skip)]
+    pub exposes_gc: bool,
     /// The options, for `process.execArgv`.
     pub exec_argv: Vec<String>,
     /// What follows the script.
@@ -82,6 +85,7 @@ pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Invocation, Strin
                 }
                 invocation.print = true;
             }
+            "--expose-gc" | "--expose_gc" => invocation.exposes_gc = true,
             "-r" | "--require" => invocation.require.push(value()?),
             "--import" => invocation.import.push(value()?),
             "--input-type" => invocation.module = value()?.starts_with("module"),

@@ -10,22 +10,26 @@ mod args;
 
 use std::error::Error;
 use std::ffi::OsString;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 use std::{env, io, path};
 
 use clinch_base::resolve::Resolver;
-use deno_core::PollEventLoopOptions;
+use deno_core::{PollEventLoopOptions, v8};
 use deno_runtime::BootstrapOptions;
 use deno_runtime::deno_node::NODE_VERSION;
 use deno_runtime::deno_node::ops::ipc::ChildIpcSerialization;
 use deno_runtime::tokio_util::create_and_run_current_thread;
 use deno_runtime::worker::MainWorker;
+use rustix::io::{FdFlags, fcntl_setfd};
 use serde_json::json;
 use url::Url;
 
 use self::args::{Action, Invocation};
 use super::cache::Cache;
+use super::corrections::address_space;
 use super::runtime::Runtime;
 use super::sources::Sources;
 use super::{compile, sources};
@@ -90,6 +94,11 @@ async fn run(
         Action::Stdin => (unnamed, Some(io::read_to_string(io::stdin())?)),
     };
 
+    address_space::prepare()?;
+    if invocation.exposes_gc {
+        v8::V8::set_flags_from_string("--expose-gc");
+    }
+    let is_forked = bootstrap.node_ipc_init.is_some();
     let mut worker = Runtime::new(sources, exec_path, None).main_thread(&main, bootstrap);
     call(
         &mut worker,
@@ -97,6 +106,11 @@ async fn run(
         json!([invocation, code.is_some()]),
     )
     .await?;
+    if is_forked {
+        // A script may send a message and exit. It is written at once only if tokio has polled the
+        // channel before, which any sleep makes it do.
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
     match code {
         None => worker.execute_main_module(&main).await?,
         Some(code) if invocation.module || !compile::parse(&main, &code)?.compute_is_script() => {
@@ -150,10 +164,17 @@ fn exec_path(argv0: &Path) -> PathBuf {
 
 /// The descriptor over which `fork` passes messages.
 fn ipc_channel() -> Option<(i64, ChildIpcSerialization)> {
-    let descriptor = take_variable("NODE_CHANNEL_FD")?.parse().ok()?;
+    let descriptor: u16 = take_variable("NODE_CHANNEL_FD")?.parse().ok()?;
+    // The parent waits for the channel to close, which a grandchild must not delay.
+    // SAFETY: the parent opened it for this process, and nothing has run that could close it.
+    let channel = unsafe { BorrowedFd::borrow_raw(descriptor.into()) };
+    let _ = fcntl_setfd(channel, FdFlags::CLOEXEC);
     let mode = take_variable("NODE_CHANNEL_SERIALIZATION_MODE");
     let mode = mode.and_then(|mode| mode.parse().ok());
-    Some((descriptor, mode.unwrap_or(ChildIpcSerialization::Json)))
+    Some((
+        descriptor.into(),
+        mode.unwrap_or(ChildIpcSerialization::Json),
+    ))
 }
 
 /// Reads a variable that is meant for this process, and not for its children.
