@@ -21,15 +21,32 @@ interface WebPorts {
   getMessagePortId(port: Port): number | null;
 }
 
+interface WebEvents {
+  listenerCount(target: EventTarget, type: string): number;
+}
+
 const web = () => core.loadExtScript<WebPorts>("ext:deno_web/13_message_port.js");
 
 /** Gives a port a `start` that leaves each message in the queue until the moment of its delivery. */
 export function startInPlace(port: Port): void {
   let isStarted = false;
   port.start = () => {
-    if (!isStarted) void deliverAll(port);
+    if (isStarted) return;
     isStarted = true;
+    void deliverAll(port, () => {
+      isStarted = false;
+    });
   };
+  const { addEventListener } = port;
+  // Assigning would fail if the prototype were frozen.
+  Object.defineProperty(port, "addEventListener", {
+    configurable: true,
+    writable: true,
+    value(...args: Parameters<typeof addEventListener>) {
+      addEventListener.apply(port, args);
+      if (args[0] === "message") port.start();
+    },
+  });
   // Deno's `close` delivers until the queue is empty, which it never is if a listener refills it.
   const { close } = port;
   let isClosing = false;
@@ -57,7 +74,8 @@ function takeAll(port: Port): object[] {
 /** Deno's `ref` and `unref` act on the promise in this field of a port. */
 let waitField: symbol | undefined;
 
-async function deliverAll(port: Port): Promise<void> {
+async function deliverAll(port: Port, onUnheard: () => void): Promise<void> {
+  const { listenerCount } = core.loadExtScript<WebEvents>("ext:deno_web/02_event.js");
   const { getMessagePortId, nodeWorkerThreadCloseCb, nodeWorkerThreadCloseCbInvoked } = web();
   waitField ??= findWaitField();
   for (let id = getMessagePortId(port); id !== null; id = getMessagePortId(port)) {
@@ -71,6 +89,7 @@ async function deliverAll(port: Port): Promise<void> {
       port[nodeWorkerThreadCloseCbInvoked] = true;
       return (port[nodeWorkerThreadCloseCb] as () => void)();
     }
+    if (listenerCount(port, "message") === 0) return onUnheard();
     const data = op_message_port_recv_message_sync(id);
     if (data) port.dispatchEvent(eventOf(data));
     // Code that awaits one message at a time must be listening again before the next.

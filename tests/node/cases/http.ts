@@ -61,6 +61,22 @@ export async function aBodyThatNobodyReadsIsDiscarded() {
   assert.equal(await text((await once(http.get(target), "response"))[0]), "GET");
 }
 
+export async function aBodyCanBeReadOnAfterTheAnswer() {
+  const server = http.createServer();
+  const post = http.request({ ...(await listen(server)), method: "POST" });
+  const body = new Promise((resolve) =>
+    server.on("request", (request, response) =>
+      request.once("data", () => {
+        request.pause();
+        response.end(() => setTimeout(() => resolve(text(request))));
+      }),
+    ),
+  );
+  post.write("first");
+  post.end("second");
+  assert.equal(await body, "second");
+}
+
 export async function aServerThatIsHandedSocketsKeepsThemAlive() {
   const server = http.createServer((request, response) => response.end(request.url));
   const address = await listen(net.createServer((socket) => server.emit("connection", socket)));

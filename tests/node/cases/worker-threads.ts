@@ -51,6 +51,17 @@ export async function aPortCarriesBuffersAndUndefined() {
   assert.deepEqual(await once(port2, "message"), [undefined]);
 }
 
+export async function aMessageWaitsForAListener() {
+  const { port1, port2 } = new MessageChannel();
+  port1.postMessage(1);
+  await once(port2, "message");
+  await new Promise((resolve) => setTimeout(resolve));
+  port1.postMessage(2);
+  port1.close();
+  await new Promise((resolve) => setTimeout(resolve, 10));
+  assert.deepEqual(await once(port2, "message"), [2]);
+}
+
 export async function aPortThatIsNeverEmptyCanBeClosed() {
   const { port1, port2 } = new MessageChannel();
   port1.on("message", () => port2.postMessage("again"));

@@ -198,7 +198,11 @@ const HTTP: &[Patch] = &[
         "if (!socket.setTimeout) {} else if (false) {",
     ),
     // Deno never discards a large body that nobody reads, which stalls the connection.
-    patch("node:_http_common", "stream._consuming = true;", ""),
+    patch(
+        "node:_http_common",
+        "stream._consuming = true;",
+        "stream._consuming ||= stream.readableFlowing || stream.listenerCount('readable') > 0;",
+    ),
     // A parser that has been freed may already serve another connection.
     patch(
         SERVER,
@@ -242,7 +246,7 @@ const SQLITE: &[Patch] = &[
 const WORKERS: &str = "ext:deno_node/worker_threads.ts";
 
 const THREADS: &[Patch] = &[
-    // See `ports.rs`.
+    // See `ports.rs`. Deno also drops the messages that arrive while nothing listens.
     patch(
         WORKERS,
         "port[nodeWorkerThreadCloseCb] = () => {",
