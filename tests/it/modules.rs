@@ -206,3 +206,19 @@ fn nothing_suggests_a_browser() {
     let kinds = "[typeof window, typeof localStorage, typeof sessionStorage, typeof caches, typeof location, typeof name]";
     assert_eq!(evaluate(&[], "", kinds), json!(vec!["undefined"; 6]));
 }
+
+#[test]
+fn names_that_typescript_adds_clash_with_none_of_the_sources() {
+    let source = "const _ts_decorate = 'own', mark = (target: any) => { target.marked = true; };
+        @mark class Marked {}
+        namespace Outer {
+          export const inner = 1;
+          export function shadowed(Outer: number, Outer1: number) { return [inner, Outer, { Outer1 }]; }
+        }
+        enum Level { Low = 2, Level = Low + 1 }
+        export default [_ts_decorate, Marked.marked, Outer.shadowed(4, 5), Level.Level];";
+    assert_eq!(
+        evaluate(&[("m.ts", source)], "import all from './m.ts';", "all"),
+        json!(["own", true, [1, 4, { "Outer1": 5 }], 3])
+    );
+}

@@ -5,14 +5,14 @@ mod link;
 mod references;
 mod scan;
 mod syntax_error;
+mod transform;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use deno_ast::swc::ast::{Expr, Lit, Module, ModuleItem, Program, Stmt};
 use deno_ast::swc::common::SyntaxContext;
 use deno_ast::{
-    DecoratorsTranspileOption, EmitOptions, FoldProgramError, MediaType, ModuleItemRef,
-    ParseParams, ParsedSource, ProgramRef, SourceMap, SourceMapOption, SourceRangedForSpanned,
-    TranspileOptions,
+    EmitOptions, MediaType, ModuleItemRef, ParseParams, ParsedSource, ProgramRef, SourceMap,
+    SourceMapOption, SourceRangedForSpanned,
 };
 use deno_error::JsErrorBox;
 use serde::{Deserialize, Serialize};
@@ -165,38 +165,14 @@ pub fn parse(url: &Url, source: &str) -> Result<ParsedSource, SyntaxError> {
 }
 
 fn to_javascript(parsed: &ParsedSource, files: &SourceMap) -> Result<Module, SyntaxError> {
-    let media_type = parsed.media_type();
-    let options = TranspileOptions {
-        decorators: DecoratorsTranspileOption::LegacyTypeScript {
-            emit_metadata: true,
-        },
-        // In JavaScript an unused import is not a type: it runs.
-        verbatim_module_syntax: !media_type.is_typed(),
-        jsx: media_type.is_jsx().then(Default::default),
-        ..Default::default()
-    };
-    let program = deno_ast::fold_program(
-        (*parsed.program()).clone(),
-        &options,
-        files,
-        &parsed.comments().as_single_threaded(),
-        parsed.globals().marks(),
-        Box::new(parsed.diagnostics().iter()),
-    );
-    match program {
-        Ok(Program::Module(module)) => Ok(module),
-        Ok(Program::Script(script)) => Ok(Module {
+    Ok(match transform::transform(parsed, files)? {
+        Program::Module(module) => module,
+        Program::Script(script) => Module {
             span: script.span,
             body: script.body.into_iter().map(ModuleItem::Stmt).collect(),
             shebang: None,
-        }),
-        Err(FoldProgramError::ParseDiagnostics(errors)) => Err(SyntaxError::from(&errors.0[0])),
-        Err(error) => Err(SyntaxError {
-            description: error.to_string(),
-            url: parsed.specifier().clone().into(),
-            position: None,
-        }),
-    }
+        },
+    })
 }
 
 fn emit(
