@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::failure::{Diagnosis, Failure, Location};
@@ -67,6 +68,8 @@ pub struct Details {
     pub help: Option<String>,
     /// The path or the host that a denial is about.
     pub target: Option<String>,
+    /// The kind of the system's error behind it.
+    pub io_kind: Option<io::ErrorKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -143,7 +146,14 @@ impl Error {
             output: None,
             help: None,
             target: None,
+            io_kind: None,
         }))
+    }
+
+    pub(crate) fn io(path: &Path, error: io::Error) -> Self {
+        let mut this = Self::file(path, &error);
+        this.0.io_kind = Some(error.kind());
+        this
     }
 
     /// A file or folder that cannot be used.

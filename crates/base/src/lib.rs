@@ -12,6 +12,8 @@ mod failure;
 pub mod files;
 pub mod imports;
 pub mod json;
+pub mod lines;
+pub mod memory;
 pub mod network;
 pub mod protocol;
 pub mod providers;

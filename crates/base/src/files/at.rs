@@ -12,6 +12,6 @@ pub trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|error| Error::file(path, error))
+        self.map_err(|error| Error::io(path, error))
     }
 }

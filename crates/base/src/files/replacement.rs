@@ -7,9 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tempfile::{Builder, TempPath};
+use tempfile::{Builder, PathPersistError, TempPath};
 
-use super::{At, access, children, name_of, remove};
+use super::{At, access, children, name_of, remove, sync_folder};
 use crate::Error;
 
 /// The end of the names that [`Staging::InLockedFolder`] gives.
@@ -21,6 +21,7 @@ const LEFTOVER_SUFFIX: &str = ".staged";
 pub struct Replacement {
     staged: TempPath,
     path: PathBuf,
+    is_durable: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +59,7 @@ impl Replacement {
     /// Stages `contents` for `path`. If `path` is a link, it is the link that will be replaced.
     pub fn new(path: &Path, contents: &[u8], options: WriteOptions) -> Result<Self, Error> {
         Ok(Self {
+            is_durable: options.is_durable,
             staged: stage(path, contents, options).at(path)?,
             path: path.to_owned(),
         })
@@ -69,12 +71,13 @@ impl Replacement {
         Self::locked(path, &(text + "\n"))
     }
 
-    /// Stages a file that the caller has locked. The file keeps its mode, and a link stays a link,
+    /// Stages a durable file that the caller has locked. It keeps its mode, and a link stays a link,
     /// as settings that are kept among dotfiles need.
     pub fn locked(path: &Path, text: &str) -> Result<Self, Error> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let options = WriteOptions {
             like: path.exists().then_some(&path),
+            is_durable: true,
             staging: Staging::Locked,
             ..WriteOptions::default()
         };
@@ -109,14 +112,20 @@ impl Replacement {
     }
 
     pub fn commit(self) -> Result<(), Error> {
-        let renamed = self.staged.persist(&self.path);
-        renamed.map_err(io::Error::from).at(&self.path)
+        self.rename(|staged, path| staged.persist(path))
     }
 
     /// Commits only if nothing has the file's name.
     pub fn commit_new(self) -> Result<(), Error> {
-        let renamed = self.staged.persist_noclobber(&self.path);
-        renamed.map_err(io::Error::from).at(&self.path)
+        self.rename(|staged, path| staged.persist_noclobber(path))
+    }
+
+    fn rename(self, how: fn(TempPath, &Path) -> Result<(), PathPersistError>) -> Result<(), Error> {
+        (how(self.staged, &self.path).map_err(io::Error::from)).at(&self.path)?;
+        if let Some(folder) = self.path.parent().filter(|_| self.is_durable) {
+            sync_folder(folder);
+        }
+        Ok(())
     }
 
     /// Commits the only copy of a file's earlier contents. If that fails, the copy is kept and the

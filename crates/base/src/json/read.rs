@@ -66,12 +66,12 @@ pub fn parse_file(path: &Path, text: &str) -> Result<Value, Error> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use serde_json::json;
 
     use super::*;
 
-    fn random_value(rng: &mut fastrand::Rng, depth: u32) -> Value {
+    pub fn random_value(rng: &mut fastrand::Rng, depth: u32) -> Value {
         let text = |rng: &mut fastrand::Rng| -> String {
             let pieces = [
                 "a",

@@ -1,0 +1,52 @@
+//! Waits for the disk, so that what was written survives a power cut.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use super::At;
+use crate::Error;
+
+/// A file system serves the flushes that wait together in one go.
+const THREADS: usize = 32;
+
+/// Makes the names in a folder last. Some file systems cannot, and then there is no more to do.
+pub fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Makes a folder and all that it holds last. `syncfs` would wait for other programs' writes too.
+pub fn sync_tree(root: &Path) -> Result<(), Error> {
+    let mut paths = Vec::new();
+    list(root, &mut paths).at(root)?;
+    let sync = |paths: &[PathBuf]| {
+        paths.iter().try_for_each(|path| {
+            match File::open(path).and_then(|file| file.sync_all()) {
+                // A script may have left a file that nobody can read.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+                Err(_) if path.is_dir() => Ok(()),
+                outcome => outcome.at(path),
+            }
+        })
+    };
+    thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(THREADS).max(2));
+        let threads: Vec<_> = shares.map(|it| scope.spawn(move || sync(it))).collect();
+        let mut outcomes = threads.into_iter().map(|thread| thread.join());
+        outcomes.try_for_each(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+fn list(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    paths.push(folder.to_owned());
+    for entry in fs::read_dir(folder).into_iter().flatten() {
+        let entry = entry?;
+        match entry.file_type()? {
+            kind if kind.is_dir() => list(&entry.path(), paths)?,
+            kind if kind.is_file() => paths.push(entry.path()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
