@@ -26,7 +26,12 @@ pub async fn run_batch(items: Vec<impl Future<Output = Value>>) -> Value {
 /// Puts the result of one item in the shape that Cline uses.
 pub fn outcome(query: &str, result: Result<impl Into<Value>, String>) -> Value {
     match result {
-        Ok(result) => json!({ "query": query, "result": result.into(), "success": true }),
+        Ok(result) => {
+            let mut outcome = json!({ "query": query, "result": null, "success": true });
+            // `json!` would copy it.
+            outcome["result"] = result.into();
+            outcome
+        }
         Err(error) => json!({ "query": query, "result": "", "error": error, "success": false }),
     }
 }

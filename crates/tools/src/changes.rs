@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::outcome;
 use super::confinement::Operation;
-use super::folder_lock::FolderLock;
+use super::folder_lock::FolderLocks;
 use super::merge::merge;
 use super::paths::error_in;
 use super::{confinement, paths};
@@ -27,6 +27,7 @@ pub struct Edit {
     error_prefix: &'static str,
     plan: Result<Plan, String>,
     planner: Box<Planner>,
+    workspace: PathBuf,
     diff: Option<String>,
 }
 
@@ -64,6 +65,7 @@ impl Edit {
         let diff = changes.map(|changes| changes.map(|change| change.diff(workspace)).collect());
         let workspace = workspace.to_owned();
         Self {
+            workspace: workspace.clone(),
             planner: Box::new(move || planner(&workspace)),
             query,
             error_prefix,
@@ -79,7 +81,7 @@ impl Edit {
     pub fn commit(self, cancelled: &CancellationToken) -> Value {
         let result = self
             .plan
-            .and_then(|plan| commit(plan, &self.planner, cancelled));
+            .and_then(|plan| commit(plan, &self.planner, &self.workspace, cancelled));
         let result = result.map_err(|cause| format!("{}: {cause}", self.error_prefix));
         outcome(&self.query, result)
     }
@@ -165,9 +167,7 @@ impl Change {
     /// Takes in what has happened to the file since the change was planned, if the two agree.
     /// Returns whether anything has.
     fn rebase(&mut self) -> io::Result<bool> {
-        if *real_path(self.folder()) != *self.folder() {
-            return Err(conflict());
-        }
+        check_real(self.folder())?;
         // A new file is committed only if its name is still free.
         if !self.exists() {
             return Ok(false);
@@ -233,15 +233,21 @@ fn check_permission(path: &Path) -> io::Result<()> {
     new_folders.try_for_each(|folder| confinement::check(Operation::MakeFolder(folder)))
 }
 
-fn commit(plan: Plan, planner: &Planner, cancelled: &CancellationToken) -> Result<String, String> {
-    // Every edit locks folders in this order, so no two wait for each other.
+fn commit(
+    plan: Plan,
+    planner: &Planner,
+    workspace: &Path,
+    cancelled: &CancellationToken,
+) -> Result<String, String> {
     let folders: BTreeSet<_> = plan.0.iter().map(|it| it.folder().to_owned()).collect();
     let ancestors = folders.iter().flat_map(|folder| folder.ancestors());
     let new_folders: BTreeSet<_> = ancestors.filter(|folder| !folder.exists()).collect();
-    let locks = folders
-        .iter()
-        .map(|folder| make_and_lock(folder, cancelled));
-    let outcome = locks.collect::<Result<Vec<_>, _>>().and_then(|_locks| {
+    let make = |folder: &PathBuf| {
+        (check_real(folder).and_then(|()| fs::create_dir_all(folder))).map_err(error_in(folder))
+    };
+    let made = folders.iter().try_for_each(make);
+    let locks = made.and_then(|()| FolderLocks::acquire(&folders, workspace, cancelled));
+    let outcome = locks.and_then(|_locks| {
         // This is the only lock where the file system has none.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock();
@@ -255,18 +261,11 @@ fn commit(plan: Plan, planner: &Planner, cancelled: &CancellationToken) -> Resul
     })
 }
 
-fn make_and_lock(
-    folder: &Path,
-    cancelled: &CancellationToken,
-) -> Result<Option<FolderLock>, String> {
-    let lock = || {
-        if *real_path(folder) != *folder {
-            return Err(conflict());
-        }
-        fs::create_dir_all(folder)?;
-        FolderLock::acquire(folder, cancelled)
-    };
-    lock().map_err(error_in(folder))
+/// Fails if a link has come to be on the way to the folder since the edit was planned.
+fn check_real(folder: &Path) -> io::Result<()> {
+    (*real_path(folder) == *folder)
+        .then_some(())
+        .ok_or_else(conflict)
 }
 
 fn conflict() -> io::Error {

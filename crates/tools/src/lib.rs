@@ -23,6 +23,7 @@ mod read;
 mod search;
 mod skills;
 mod text;
+mod walk;
 
 pub use self::built_in::BuiltIn;
 pub use self::call::Prepared;

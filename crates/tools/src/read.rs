@@ -24,6 +24,8 @@ const MAX_LINES: usize = 2000;
 /// How many lines a read without `end_line` goes through, only to tell how long the file is.
 const MAX_COUNTED: usize = 50_000;
 const MAX_IMAGE_BYTES: u64 = 10_000_000;
+/// For all the images of one call. As base64 they still fit in a message to an `afterTool` hook.
+const IMAGE_BUDGET_MB: u64 = 20;
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -81,10 +83,23 @@ fn similar_name(path: &Path) -> Option<PathBuf> {
 }
 
 pub async fn run(reads: PreparedReads) -> Value {
-    run_batch(reads.files.into_iter().map(read).collect()).await
+    let files = blocking(move || {
+        let mut left = IMAGE_BUDGET_MB * 1_000_000;
+        let mut fits = |real: &Path| {
+            let size = image_format(real).and_then(|_| real.metadata().ok());
+            let size = size
+                .map(|it| it.len())
+                .filter(|size| *size <= MAX_IMAGE_BYTES);
+            left.checked_sub(size.unwrap_or(0))
+                .map(|rest| left = rest)
+                .is_some()
+        };
+        Vec::from_iter(reads.files.into_iter().map(|file| (fits(&file.1), file)))
+    });
+    run_batch(files.await.into_iter().map(read).collect()).await
 }
 
-async fn read((request, real): (Request, PathBuf)) -> Value {
+async fn read((fits, (request, real)): (bool, (Request, PathBuf))) -> Value {
     let start = request.start_line.map_or(1, usize::from);
     let end = request.end_line.map(usize::from);
     let query = match (request.start_line, end) {
@@ -95,6 +110,9 @@ async fn read((request, real): (Request, PathBuf)) -> Value {
     let result = match end {
         Some(end) if start > end => Err(format!(
             "Invalid file range: start_line {start} is after end_line {end}"
+        )),
+        _ if !fits => Err(format!(
+            "Error reading file: the images of one call are limited to {IMAGE_BUDGET_MB} MB; read it in another"
         )),
         _ => {
             let read =
@@ -109,25 +127,31 @@ async fn read((request, real): (Request, PathBuf)) -> Value {
 fn contents(real: &Path, start: usize, end: Option<usize>) -> io::Result<Value> {
     // The size that a file in `/proc` claims is no limit.
     let open = |limit| paths::open(real, limit).map(|file| file.take(limit));
-    let extension = real.extension().unwrap_or_default().to_ascii_lowercase();
-    let format = match extension.to_str() {
-        Some("jpg") => "jpeg",
-        Some(format @ ("jpeg" | "png" | "gif" | "webp")) => format,
-        _ => {
-            // A byte order mark selects the encoding, as it does for a search, and is removed.
-            let text = DecodeReaderBytesBuilder::new()
-                .strip_bom(true)
-                .build(open(paths::MAX_BYTES)?);
-            return Ok(numbered(BufReader::new(text), start, end)?.into());
-        }
+    let Some(format) = image_format(real) else {
+        // A byte order mark selects the encoding, as it does for a search, and is removed.
+        let text = DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(open(paths::MAX_BYTES)?);
+        return Ok(numbered(BufReader::new(text), start, end)?.into());
     };
     let mut bytes = Vec::new();
     open(MAX_IMAGE_BYTES)?.read_to_end(&mut bytes)?;
     let (data, media_type) = (BASE64_STANDARD.encode(bytes), format!("image/{format}"));
-    Ok(json!([
-        { "type": "text", "text": "Successfully read image" },
-        { "type": "image", "data": data, "mediaType": media_type },
-    ]))
+    let mut image = json!({ "type": "image", "data": null, "mediaType": media_type });
+    // `json!` would copy it.
+    image["data"] = data.into();
+    Ok(vec![
+        json!({ "type": "text", "text": "Successfully read image" }),
+        image,
+    ]
+    .into())
+}
+
+fn image_format(path: &Path) -> Option<&'static str> {
+    match path.extension()?.to_ascii_lowercase().to_str()? {
+        "jpg" | "jpeg" => Some("jpeg"),
+        other => ["png", "gif", "webp"].into_iter().find(|it| *it == other),
+    }
 }
 
 fn numbered(file: impl BufRead, start: usize, end: Option<usize>) -> io::Result<String> {

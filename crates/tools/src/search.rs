@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use clinch_base::blocking::blocking;
 use fancy_regex::{Regex, RegexBuilder};
 use grep_matcher::{Match, Matcher, NoCaptures};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use ignore::{Walk, WalkBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -17,16 +17,11 @@ use super::batch::{TIME_LIMIT, check_batch, outcome, run_batch, with_timeout};
 use super::confinement::Operation;
 use super::input::ToolInput;
 use super::text::MAX_LINE;
+use super::walk::Files;
 use super::{Context, confinement, paths, text};
 
 const MAX_HITS: usize = 100;
 const CONTEXT: u64 = 2;
-
-/// Folders that never hold a project's own source.
-const DEPENDENCY_FOLDERS: &str = ".git node_modules .next __pycache__ .venv .cache .turbo .output";
-/// Folders that often hold build output. They are searched in a repository, whose ignore files know
-/// better.
-const BUILD_FOLDERS: &str = "vendor dist build coverage venv out target bin obj";
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -40,11 +35,12 @@ impl ToolInput for Input {
 }
 
 pub async fn run(input: Input, context: &Context) -> Value {
+    let files = &Arc::new(Files::new(context));
     let answer = |query: String| async move {
         let cancelled = CancellationToken::new();
         let _on_drop = cancelled.clone().drop_guard();
-        let (pattern, context) = (query.clone(), context.clone());
-        let search = blocking(move || search(&pattern, &context, cancelled));
+        let (pattern, files) = (query.clone(), files.clone());
+        let search = blocking(move || search(&pattern, &files, cancelled));
         let result = with_timeout(TIME_LIMIT, search).await;
         outcome(
             &query,
@@ -54,8 +50,8 @@ pub async fn run(input: Input, context: &Context) -> Value {
     run_batch(input.queries.into_iter().map(answer).collect()).await
 }
 
-fn search(query: &str, context: &Context, cancelled: CancellationToken) -> Result<String, String> {
-    let workspace = &*context.workspace;
+fn search(query: &str, files: &Files, cancelled: CancellationToken) -> Result<String, String> {
+    let workspace = &*files.context.workspace;
     confinement::check(Operation::Read(workspace)).map_err(paths::error_in(workspace))?;
     let regex = RegexBuilder::new(query).case_insensitive(true).build();
     let regex = regex.map_err(|error| format!("Invalid regex pattern: {query}. {error}"))?;
@@ -67,17 +63,16 @@ fn search(query: &str, context: &Context, cancelled: CancellationToken) -> Resul
         .build();
     let (mut hits, mut searched, mut skipped) = (Vec::new(), 0, Vec::new());
     let mut secrets = Vec::new();
-    for entry in walk(workspace).flatten() {
+    for entry in (0..).map_while(|index| files.get(index)) {
         if hits.len() == MAX_HITS || pattern.cancelled.is_cancelled() {
             break;
         }
-        let name = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
-        if entry.file_type().is_some_and(|kind| kind.is_file()) && (context.is_secret)(entry.path())
-        {
+        let name = entry.path.strip_prefix(workspace).unwrap_or(&entry.path);
+        if entry.is_secret {
             secrets.push(name.display().to_string());
             continue;
         }
-        let Ok(file) = paths::open(entry.path(), paths::MAX_BYTES) else {
+        let Ok(file) = paths::open(&entry.path, paths::MAX_BYTES) else {
             continue;
         };
         searched += 1;
@@ -112,22 +107,6 @@ fn search(query: &str, context: &Context, cancelled: CancellationToken) -> Resul
     let total = text::length(&report);
     let notice = format!("search output truncated: {total} chars total. Narrow the pattern");
     Ok(text::truncate_middle(report, &notice))
-}
-
-fn walk(workspace: &Path) -> Walk {
-    let is_repository = workspace.ancestors().any(|at| at.join(".git").exists());
-    let generated = BUILD_FOLDERS.split(' ').filter(|_| !is_repository);
-    let skipped: Vec<_> = DEPENDENCY_FOLDERS.split(' ').chain(generated).collect();
-    WalkBuilder::new(workspace)
-        .hidden(false)
-        .require_git(is_repository)
-        .parents(is_repository)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(move |entry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(is_folder && skipped.iter().any(|name| entry.file_name() == *name))
-        })
-        .build()
 }
 
 /// Models write JavaScript's patterns, with look-around and bare braces, which ripgrep's own

@@ -4,10 +4,11 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::thread;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{call, failure, result};
-use crate::support::{Sandbox, assert_contains, walk};
+use crate::support::{Sandbox, assert_contains, eventually, through, walk};
 use crate::terminal::Terminal;
 
 fn patch(sandbox: &Sandbox, body: &str) -> Value {
@@ -229,4 +230,44 @@ fn a_tilde_makes_no_folder() {
         assert_contains(failure(&item), "give an absolute path");
     }
     assert!(!sandbox.at("~").exists());
+}
+
+#[test]
+fn a_patch_may_have_more_folders_than_the_process_may_open() {
+    let sandbox = Sandbox::new();
+    let files: String = (0..300)
+        .map(|n| format!("*** Add File: {n}/file\n+{n}\n"))
+        .collect();
+    let input = json!({ "input": format!("*** Begin Patch\n{files}*** End Patch") }).to_string();
+    let clinch = sandbox.command(&["call", "apply_patch", &input, "--yes"]);
+    let mut limited = through(
+        "/bin/sh",
+        &["-c", "ulimit -n 128; exec \"$@\"", "sh"],
+        &clinch,
+    );
+    result(&sandbox.run(&mut limited, "").success().json());
+    assert_eq!(walk(&sandbox.root).len(), 300);
+}
+
+#[test]
+fn an_edit_that_is_interrupted_while_it_waits_for_its_turn_changes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sub/file", "old");
+    let turn = fs::File::open(sandbox.at("sub")).unwrap();
+    turn.lock().unwrap();
+    let input = json!({ "path": "sub/file", "old_text": "old", "new_text": "new" }).to_string();
+    let mut edit = sandbox
+        .command(&["call", "editor", &input, "--yes"])
+        .spawn()
+        .unwrap();
+    let open_files = format!("/proc/{}/fd", edit.id());
+    eventually("it waits", || {
+        let mut open = walk(open_files.as_ref())
+            .into_iter()
+            .flat_map(fs::read_link);
+        open.any(|path| path == sandbox.at("sub"))
+    });
+    kill_process(Pid::from_child(&edit), Signal::INT).unwrap();
+    assert_eq!(edit.wait().unwrap().code(), Some(130));
+    assert_eq!(sandbox.read("sub/file"), "old");
 }

@@ -85,3 +85,19 @@ fn odd_files_are_read_and_do_not_spoil_a_search() {
     let found = call(&sandbox, "search", json!("needle(?!s)"));
     assert!(result(&found[0]).contains("wide.txt:1:1"), "{found}");
 }
+
+#[test]
+fn the_images_of_one_call_share_a_budget() {
+    let sandbox = Sandbox::new();
+    sandbox.write("large.png", vec![0; 7_000_000]);
+    sandbox.write("small.png", "x");
+    let files =
+        ["large", "large", "large", "small"].map(|it| json!({ "path": format!("{it}.png") }));
+    let items = call(&sandbox, "read_files", json!({ "files": files }));
+    assert_contains(failure(&items[2]), "limited to 20 MB; read it in another");
+    assert!(
+        [0, 1, 3]
+            .iter()
+            .all(|index| items[index]["success"] == true)
+    );
+}

@@ -42,9 +42,12 @@ impl Drop for Processes {
 
 #[cfg(target_os = "linux")]
 fn all_ids() -> Vec<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let id = |entry: std::fs::DirEntry| entry.file_name().to_str()?.parse().ok();
-    entries.filter_map(id).collect()
+    use clinch_base::files::{children, name_of};
+    let entries = children("/proc".as_ref());
+    entries
+        .iter()
+        .filter_map(|it| name_of(it).parse().ok())
+        .collect()
 }
 
 #[cfg(target_os = "macos")]
