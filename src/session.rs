@@ -35,7 +35,8 @@ impl Session {
 
     /// Calls a tool through every plugin's hooks, and returns its output.
     pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
-        self.0.call_tool(name, input).await
+        let output = self.0.call_tool(name, input.into()).await?;
+        Ok(output.to_value())
     }
 
     /// Runs the plugins' cleanups, and ends their processes and whatever those started.

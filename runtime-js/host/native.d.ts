@@ -80,6 +80,7 @@ declare module "ext:core/mod.js" {
     evalContext(source: string, url: string): [value: unknown, error: { thrown: unknown } | null];
     isModuleNamespaceObject(value: unknown): boolean;
     isNativeError(value: unknown): value is Error;
+    queueNextTick(tick: { callback(): void; asyncId: number; triggerAsyncId: number }): void;
     tryClose(resource: number): void;
   };
   /** Rust reaches this object as `Deno[Deno.internal]`. */

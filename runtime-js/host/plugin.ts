@@ -21,7 +21,7 @@ export class HostedPlugin {
   #environment!: Environment;
   #plugin!: AgentPlugin;
   #contributions!: Contributions;
-  #history: { version: number; messages: unknown[] } | undefined;
+  #history: unknown[] = [];
   #wasCalled = false;
   readonly #reply = new ProvidedReply();
   readonly #cleanups: (() => unknown)[] = [];
@@ -75,16 +75,14 @@ export class HostedPlugin {
       : result;
   }
 
-  async event(
-    params: { payload: { snapshot: object }; version: number; history: unknown[] | null },
+  event(
+    params: { payload: { snapshot: object }; hasHistory: boolean; history: unknown[] | null },
     call: CallContext,
-  ): Promise<boolean> {
-    const { payload, version, history } = params;
-    if (history) this.#history = { version, messages: history };
-    if (this.#history?.version !== version) return false;
-    Object.assign(payload.snapshot, { messages: [...this.#history.messages] });
-    await this.hook({ name: "onEvent", payload }, call);
-    return true;
+  ): unknown {
+    const { payload, hasHistory, history } = params;
+    this.#history = history ?? this.#history;
+    if (hasHistory) Object.assign(payload.snapshot, { messages: [...this.#history] });
+    return this.hook({ name: "onEvent", payload }, call);
   }
 
   command({ name, input }: { name: string; input: string }): unknown {

@@ -1,5 +1,6 @@
 // Answers the host's calls. They overlap, and are answered as they finish.
 
+import { core } from "ext:core/mod.js";
 import { op_clinch_refusal_count, op_clinch_refused_since } from "ext:core/ops";
 import { HostedAgent } from "./agent/agent.ts";
 import { Examiner } from "./examine.ts";
@@ -33,6 +34,17 @@ class RunningCall implements CallContext {
 
 const running = new Map<number, RunningCall>();
 
+/**
+ * The calls of `onEvent` and `afterRun`, oldest first. The host does not wait for events, and under
+ * Cline each is handled before the next, so only the first of these runs.
+ */
+const observations = new Map<number, () => void>();
+
+/** Settles once no promise has anything left to do. `process.nextTick` would load much of Node. */
+function microtasks(): Promise<void> {
+  return new Promise((callback) => core.queueNextTick({ callback, asyncId: 0, triggerAsyncId: 0 }));
+}
+
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
   // A process has one of these roles; the calls that it is sent decide which.
@@ -48,14 +60,35 @@ export async function serve(): Promise<never> {
     if (call.method === "abort") {
       const { id, reason } = call.params as { id: number; reason: string };
       running.get(id)?.controller.abort(new Error(reason));
+      if (running.has(id)) endObservation(id);
+    } else if (call.method === "probe") {
+      send("probed", call.id, null);
     } else {
       const role = roles.find((each) => call.method in each) as object;
-      void answer(call, Reflect.get(role, call.method).bind(role));
+      const begin = () => void answer(call, Reflect.get(role, call.method).bind(role));
+      // The call before this one is to get as far as it can first.
+      if (call.isQueued) await microtasks();
+      if (!isObservation(call) || observations.set(call.id, begin).size === 1) begin();
     }
   }
 }
 
-async function answer({ id, params }: Call, method: Method): Promise<void> {
+function isObservation({ method, params }: Call): boolean {
+  return (
+    method === "event" || (method === "hook" && (params as { name: string }).name === "afterRun")
+  );
+}
+
+function endObservation(id: number): void {
+  const next = observations.delete(id) && observations.values().next().value;
+  if (next) void Promise.resolve().then(next);
+}
+
+async function answer({ id, isQueued, params }: Call, method: Method): Promise<void> {
+  if (isQueued) {
+    send("began", id, null);
+    void microtasks().then(() => running.has(id) && send("waiting", id, null));
+  }
   const call = new RunningCall(id);
   const earlierRefusals = op_clinch_refusal_count();
   running.set(id, call);
@@ -65,6 +98,7 @@ async function answer({ id, params }: Call, method: Method): Promise<void> {
     sendFailure(id, failureOf(error, op_clinch_refused_since(earlierRefusals)));
   } finally {
     running.delete(id);
+    endObservation(id);
   }
 }
 

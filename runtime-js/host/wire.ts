@@ -6,6 +6,8 @@ import { encode, parse } from "./json.ts";
 
 export interface Call {
   id: number;
+  /** Whether the host is to be told when the call begins, and when it first lets go. */
+  isQueued?: true;
   method: string;
   params: unknown;
 }
@@ -22,7 +24,7 @@ export async function receive(): Promise<Call> {
 
 /** Throws if `body` cannot be written as JSON, or is too large. */
 export function send(
-  type: "result" | "failure" | "update" | "event" | "dropped",
+  type: "result" | "failure" | "began" | "waiting" | "probed" | "update" | "event" | "dropped",
   id: number,
   body: unknown,
 ): void {

@@ -296,3 +296,35 @@ fn a_plugin_takes_an_alias_but_not_a_built_in_name() {
         "needs approval",
     );
 }
+
+/// A library's session is never reloaded.
+#[tokio::test]
+async fn a_session_that_is_running_obeys_what_is_taken_away_or_updated() {
+    let sandbox = Sandbox::new();
+    let clinch = |args: &str| sandbox.clinch(&Vec::from_iter(args.split(' '))).success();
+    sandbox.write("p.ts", plugin("p", "t", "1"));
+    clinch("plugin install ./p.ts --cwd .");
+    let guard = "export default { name: 'g', manifest: { capabilities: ['hooks'] },
+        hooks: { beforeTool: ({ input }) => ({ skip: input.bad }) } };";
+    sandbox.write("home/.cline/plugins/g.ts", guard);
+    let session = sandbox.session(&[]).await;
+    let call = async |is_bad: bool| {
+        let outcome = session.call_tool("t", json!({ "bad": is_bad })).await;
+        outcome.map_or_else(|error| error.to_string(), |output| output.to_string())
+    };
+
+    sandbox.write("p.ts", plugin("p", "t", "2"));
+    clinch("plugin update p");
+    assert_eq!(call(false).await, "2");
+    assert_contains(call(true).await, "blocked");
+    clinch("plugin disable g");
+    assert_eq!(call(true).await, "2");
+    clinch("tool ask t");
+    assert_contains(call(false).await, "needs approval");
+    clinch("tool disable t");
+    assert_contains(call(false).await, "is disabled");
+    clinch("tool reset t");
+    assert_eq!(call(false).await, "2");
+    clinch("plugin disable p");
+    assert_contains(call(false).await, "there is no tool");
+}

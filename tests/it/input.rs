@@ -212,3 +212,29 @@ fn a_slip_with_one_reading_is_mended() {
         );
     }
 }
+
+/// The check is of choices within choices, each of which makes errors of its own.
+#[test]
+fn a_recursive_schema_costs_no_more_than_its_input() {
+    let schema = "{ type: 'object', properties: { filter: { $ref: '#/$defs/filter' } }, $defs: { filter: { anyOf: [
+        ...['and', 'or', 'not'].map((key) => ({ type: 'object', required: [key],
+          additionalProperties: { type: 'array', items: { $ref: '#/$defs/filter' } } })),
+        { type: 'string' },
+      ] } } }";
+    let nested =
+        |leaf| json!({ "filter": (0..60).fold(leaf, |inner, _| json!({ "not": [inner] })) });
+    let sound = nested(json!("leaf"));
+    assert_eq!(call("", schema, sound.clone(), &[]).success().json(), sound);
+    let refused = call("", schema, nested(json!(1)), &[]).error();
+    assert_contains(refused, "filter: it is not valid under any of the schemas");
+}
+
+#[test]
+fn a_schema_that_takes_for_ever_is_given_up() {
+    let schema =
+        "{ type: 'object', properties: { a: { $ref: '#/$defs/0' } }, $defs: Object.fromEntries(
+        Array.from({ length: 50 }, (_, n) => [n, n === 49 ? { type: 'string' }
+          : { anyOf: [{ $ref: `#/$defs/${n + 1}` }, { $ref: `#/$defs/${n + 1}` }] }])) }";
+    let refused = call("", schema, json!({ "a": 1 }), &[]).error();
+    assert_contains(refused, "takes too many steps");
+}

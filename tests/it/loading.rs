@@ -191,3 +191,27 @@ fn a_damaged_guard_counts_only_while_it_is_trusted_and_enabled() {
     sandbox.clinch(&["plugin", "enable", "g"]).success();
     call().exits(1);
 }
+
+#[test]
+fn every_import_is_readable_up_to_the_limit_and_past_it_the_plugin_is_refused() {
+    let sandbox = Sandbox::new();
+    let call_with = |files: std::ops::Range<usize>| {
+        let imports: String = (0..files.end)
+            .map(|n| format!("() => require('./{n}.json'),\n"))
+            .collect();
+        for n in files {
+            sandbox.write(&format!("home/p/{n}.json"), n.to_string());
+        }
+        let source = plugin("p", "t", "[imports[999](), imports.at(-1)()]");
+        let entry = sandbox.write(
+            "home/p/p.js",
+            format!("const imports = [{imports}];\n{source}"),
+        );
+        sandbox.clinch(&["call", "t", "--plugin", entry.to_str().unwrap()])
+    };
+    assert_eq!(call_with(0..5100).success().json(), json!([999, 5099]));
+    assert_contains(
+        call_with(5100..20_000).error(),
+        "its code is over the limit of 20000 files",
+    );
+}

@@ -72,6 +72,10 @@ fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
         ),
         "not json".to_owned(),
         call(3, "wait", "{}"),
+        format!(
+            r#"{{"method":"tools/call","params":{{"id":9,"name":"{}"}},"jsonrpc":"2.0","id":4}}"#,
+            "x".repeat(65 << 20)
+        ),
     ];
     let sandbox = Sandbox::new();
     let mut serve = sandbox.command(&["serve", "--plugin", &fixture("serve/kitchen")]);
@@ -93,6 +97,7 @@ fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
         (Some(1), unreadable),
         (Some(2), unreadable),
         (Some(3), cancelled),
+        (Some(4), unreadable),
     ];
     assert_eq!(replies, expected);
 }
@@ -138,12 +143,72 @@ fn plugins_are_reloaded_when_changed_and_stopped_when_idle() {
 }
 
 #[test]
+fn an_observer_delays_nobody_and_is_not_killed_for_its_backlog() {
+    scenario("independent", &["observers"]);
+}
+
+#[test]
+fn time_in_a_queue_counts_against_no_limit() {
+    scenario("independent", &["queue"]);
+}
+
+#[test]
+fn a_call_that_never_ends_spares_its_neighbours() {
+    scenario("independent", &["stuck"]);
+}
+
+#[test]
+fn calls_that_wait_behind_a_crash_run_once_in_the_next_process() {
+    scenario("independent", &["crash"]);
+}
+
+#[test]
+fn a_cancelled_loop_is_stopped_and_the_next_call_is_answered() {
+    scenario("independent", &["cancelled"]);
+}
+
+#[test]
+fn a_restart_outlives_the_calls_that_are_cancelled() {
+    scenario("independent", &["restart"]);
+}
+
+#[test]
+fn a_plugin_has_one_temporary_folder_whatever_befalls_it() {
+    scenario("independent", &["temporary"]);
+}
+
+#[test]
+fn a_grant_outlasts_the_replacement_of_its_file_or_folder() {
+    scenario("independent", &["granted"]);
+}
+
+#[test]
+fn a_plugin_that_read_a_file_half_saved_is_loaded_again() {
+    scenario("independent", &["torn"]);
+}
+
+#[test]
+fn a_running_server_obeys_each_command_at_once() {
+    scenario("obeying", &[]);
+}
+
+#[test]
+fn a_large_payload_on_stdio_costs_five_times_its_size_at_most() {
+    scenario("payloads", &["stdio", "4", "12"]);
+}
+
+#[test]
+fn a_large_payload_over_http_costs_five_times_its_size_at_most() {
+    scenario("payloads", &["http", "4", "12"]);
+}
+
+#[test]
 fn the_applicable_conformance_scenarios_pass() {
     assert_contains(scenario("conformance", &[]), "✓ dns-rebinding-protection");
 }
 
 /// `make soak` is the same at full length.
 #[test]
-fn no_reply_is_lost_while_a_plugin_is_being_killed() {
+fn nothing_is_lost_amid_kills_edits_cancellations_and_updates() {
     assert_contains(scenario("soak", &["3000"]), "3000 calls from 32 clients");
 }

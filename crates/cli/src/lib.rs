@@ -11,6 +11,7 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use clinch_base::memory;
 
 use self::commands::{
     cache, call, cline, command, config, doctor, generate, jobs, mcp, plugin, run, secrets, serve,
@@ -77,6 +78,8 @@ pub fn main() -> ExitCode {
     let cli =
         Cli::try_parse().unwrap_or_else(|error| tips::added_to(error, &Cli::command()).exit());
     logging::init();
+    memory::return_large_blocks();
+    args::store::finish_interrupted_changes();
     match cli.command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),

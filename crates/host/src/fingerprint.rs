@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::read_text;
+use clinch_base::files::{Stamp, read_text};
 use clinch_base::imports::{self, Scan};
 use clinch_sandbox::{Grants, SecretPattern};
 use clinch_store::permissions::Limits;
@@ -15,6 +15,13 @@ use crate::host::Host;
 #[derive(PartialEq)]
 pub struct Fingerprint {
     pub files: Vec<PathBuf>,
+    /// These change even when a file is saved with the same bytes.
+    stamps: Vec<Stamp>,
+    contents: Contents,
+}
+
+#[derive(PartialEq)]
+struct Contents {
     code_digest: String,
     /// The contents of the files that are not code.
     texts: Vec<Option<String>>,
@@ -35,13 +42,21 @@ impl Fingerprint {
         }
         files.extend(skills::files_of_plugin(&plugin.entry));
         let data = files.iter().filter(|file| !imports::is_code(file));
-        Self {
+        let contents = Contents {
             texts: data.map(|file| read_text(file).ok().flatten()).collect(),
-            files,
             code_digest: digest,
             grants: plugin.grants,
             limits: plugin.limits,
             secret_files: host.permissions.secret_files.clone(),
+        };
+        Self {
+            stamps: files.iter().map(Stamp::of).collect(),
+            files,
+            contents,
         }
+    }
+
+    pub fn has_contents_of(&self, other: &Self) -> bool {
+        self.files == other.files && self.contents == other.contents
     }
 }

@@ -2,25 +2,32 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use clinch_base::blocking::blocking;
 use clinch_base::dirs::Dirs;
 use clinch_base::files::{absolute, real_path};
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_sandbox::advice::Subject;
-use clinch_sandbox::{Access, Gap, Grants, Sandbox, SecretFiles};
+use clinch_sandbox::{Access, Gap, Grants, Sandbox, SecretFiles, SecretPattern};
+use clinch_store::current::Current;
 use clinch_store::inventory::Root;
+use clinch_store::journal::{self, Lease};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{Limits, PermissionStore, Seconds};
+use clinch_store::settings::Settings;
 use clinch_store::state::State;
+use clinch_store::tool_policies::{ByTool, ToolPolicies};
 use serde_json::{Value, json};
 
 use crate::access_log::AccessLog;
 use crate::config::{HostConfig, Purpose};
 use crate::identity::Identity;
 use crate::workspace;
+
+/// How often a call that waits for an install to change looks again.
+const CHANGE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Selects, confines, starts and loads plugins. Its temporary folders go when it is dropped.
 pub struct Host {
@@ -30,7 +37,10 @@ pub struct Host {
     /// The store and the settings that apply: the user's, unless a check has its own.
     pub dirs: Dirs,
     /// As they were when the host was built.
-    pub permissions: PermissionStore,
+    pub permissions: Arc<PermissionStore>,
+    current_permissions: Current<PermissionStore>,
+    settings: Current<Settings>,
+    tool_policies: Current<ByTool>,
     /// The data in the context that `setup` is given.
     pub context: Value,
     pub(crate) roots: Vec<Root>,
@@ -55,19 +65,28 @@ impl Host {
             Purpose::Live | Purpose::Internal => None,
         };
         let dirs = own_store.map_or_else(|| config.dirs.clone(), Dirs::under);
-        let permissions = match purpose {
-            Purpose::Live | Purpose::Check(_) => PermissionStore::read(&dirs.cline)?,
-            Purpose::Internal => PermissionStore::default(),
-        };
-        let project = matches!(purpose, Purpose::Live).then_some(&*config.workspace);
-        let secret_patterns = permissions.secret_files.iter().cloned().collect();
+        let (is_live, cline) = (matches!(purpose, Purpose::Live), dirs.cline.clone());
+        let is_internal = matches!(purpose, Purpose::Internal);
+        let current_permissions = current(PermissionStore::path(&cline), !is_internal, move || {
+            PermissionStore::read(&cline)
+        });
+        let file = dirs.global_settings.clone();
+        let settings = current(file.clone(), is_live, move || Settings::read(&file));
+        let (cline, workspace) = (dirs.cline.clone(), config.workspace.clone());
+        let tool_policies = current(ToolPolicies::path(&cline), is_live, move || {
+            Ok(ToolPolicies::read(&cline)?.within(&workspace))
+        });
+        let project = is_live.then_some(&*config.workspace);
         Ok(Self {
+            permissions: current_permissions.get()?,
+            current_permissions,
+            settings,
+            tool_policies,
             state: State::open(&dirs.cline, &config.binary)?,
-            sandbox: Sandbox::new(&config.dirs, &config.binary, project, secret_patterns),
+            sandbox: Sandbox::new(&config.dirs, &config.binary, project),
             roots: roots(&dirs, &config),
             context: context(&config),
             access_log: AccessLog::default(),
-            permissions,
             dirs,
             config,
             purpose,
@@ -89,7 +108,56 @@ impl Host {
 
     /// The files that are secrets now. It blocks.
     pub fn secret_files(&self) -> SecretFiles {
-        self.sandbox.secret_files()
+        self.sandbox.secret_files(self.secret_patterns())
+    }
+
+    pub(crate) fn secret_patterns(&self) -> Vec<SecretPattern> {
+        let permissions = self.latest_permissions();
+        permissions.secret_files.iter().cloned().collect()
+    }
+
+    pub fn permissions_now(&self) -> Result<Arc<PermissionStore>, Error> {
+        self.current_permissions.get()
+    }
+
+    /// As they are now or, if the file has become unreadable, as they were at the start.
+    pub fn latest_permissions(&self) -> Arc<PermissionStore> {
+        (self.permissions_now()).unwrap_or_else(|_| self.permissions.clone())
+    }
+
+    /// Cline's settings as they are now. They are empty outside live use.
+    pub fn settings(&self) -> Result<Arc<Settings>, Error> {
+        self.settings.get()
+    }
+
+    /// The stored policies for this workspace as they are now. There are none outside live use.
+    pub fn tool_policies(&self) -> Result<Arc<ByTool>, Error> {
+        self.tool_policies.get()
+    }
+
+    /// A plugin that the user has named runs even if it is disabled.
+    pub(crate) fn disables(&self, entry: &Path) -> bool {
+        self.requires_trust() && self.settings().is_ok_and(|it| it.disables(entry))
+    }
+
+    /// Waits for any change to the plugin's install, and then keeps it as it is. `shared` remembers
+    /// the lease, for calls that overlap.
+    pub(crate) async fn lease(
+        &self,
+        plugin: &Identity,
+        shared: &mut Weak<Lease>,
+    ) -> Option<Arc<Lease>> {
+        let install = plugin.owner.install();
+        let install = install.filter(|_| matches!(self.purpose, Purpose::Live))?;
+        loop {
+            let lease = (shared.upgrade()).unwrap_or_else(|| Arc::new(Lease::new(install)));
+            if !journal::is_changing(&self.dirs.cline, install) {
+                *shared = Arc::downgrade(&lease);
+                return Some(lease);
+            }
+            drop(lease);
+            tokio::time::sleep(CHANGE_POLL_INTERVAL).await;
+        }
     }
 
     /// Explains what a server or a script was refused.
@@ -121,20 +189,7 @@ impl Host {
         self.identify_by(&self.permissions, entry)
     }
 
-    /// The same plugin for a new process, less the grants that have been revoked since. It blocks.
-    pub(crate) fn renew(&self, identity: &Identity) -> Result<Identity, Error> {
-        let mut grants = identity.grants.clone();
-        if matches!(self.purpose, Purpose::Live) {
-            let now = self.identify_by(&PermissionStore::read(&self.dirs.cline)?, &identity.entry);
-            grants.retain(|permission| now.grants.includes(permission));
-        }
-        Ok(Identity {
-            grants,
-            ..identity.clone()
-        })
-    }
-
-    fn identify_by(&self, permissions: &PermissionStore, entry: &Path) -> Identity {
+    pub(crate) fn identify_by(&self, permissions: &PermissionStore, entry: &Path) -> Identity {
         let owner = match &self.purpose {
             Purpose::Live => Owner::of(entry, &self.roots),
             Purpose::Check(check) => check.owner.clone(),
@@ -176,6 +231,18 @@ impl Host {
             .clone()
             .unwrap_or_else(|| self.workspace().to_owned())
     }
+}
+
+/// A file that does not apply counts as empty.
+fn current<T: Default>(
+    path: PathBuf,
+    applies: bool,
+    read: impl Fn() -> Result<T, Error> + Send + Sync + 'static,
+) -> Current<T> {
+    Current::new(
+        path,
+        move || if applies { read() } else { Ok(T::default()) },
+    )
 }
 
 /// The plugin folders, in load order: the projects', and then the user's.

@@ -2,17 +2,19 @@
 //!
 //! A [`Host`] is built from a [`HostConfig`] and a [`Purpose`]. [`Host::start`] then takes each plugin
 //! through four steps: `selection` picks it, `spawn` has the sandbox confine a worker for it,
-//! `process` talks to that worker, and `worker` imports the plugin and sets it up.
+//! `process` talks to that worker, and `load` imports the plugin and sets it up.
 //! Nothing here runs V8.
 
 mod access_log;
 mod config;
 pub mod description;
+mod events;
 mod fingerprint;
 pub mod guards;
 mod host;
 mod identity;
 mod key_host;
+mod load;
 mod plugin;
 mod plugin_set;
 mod process;
@@ -23,6 +25,7 @@ pub mod workspace;
 
 pub use self::access_log::{ObservedAccess, Observer};
 pub use self::config::{Check, Debugging, HostConfig, Purpose};
+pub use self::events::{History, HookEvent};
 pub use self::host::Host;
 pub use self::identity::Identity;
 pub use self::plugin::{Loaded, Plugin};

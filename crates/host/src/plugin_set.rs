@@ -36,7 +36,14 @@ pub struct PluginSet {
     /// caught half saved would not show that.
     guards: Vec<PathBuf>,
     /// What became of each entry file, if the host tracks changes.
-    starts: HashMap<PathBuf, (Fingerprint, Start)>,
+    starts: HashMap<PathBuf, (Source, Start)>,
+}
+
+/// What a plugin was started from.
+struct Source {
+    fingerprint: Fingerprint,
+    /// Whether a file was written during the start, which may then have read it half saved.
+    is_torn: bool,
 }
 
 #[derive(Clone)]
@@ -63,9 +70,9 @@ impl Host {
             failures: selection.failures,
             ..Default::default()
         };
-        for (entry, (fingerprint, start)) in selection.entries.into_iter().zip(starts) {
+        for (entry, (source, start)) in selection.entries.into_iter().zip(starts) {
             set.starts
-                .extend(fingerprint.map(|it| (entry.clone(), (it, start.clone()))));
+                .extend(source.map(|it| (entry.clone(), (it, start.clone()))));
             match start {
                 Start::Running(plugin) => set.add(self, plugin).await,
                 Start::NotTargeted(manifest) => set.not_targeted.push((entry, manifest)),
@@ -81,21 +88,33 @@ impl Host {
         self: &Arc<Self>,
         entry: &Path,
         earlier: Option<&PluginSet>,
-    ) -> (Option<Fingerprint>, Start) {
-        let mut fingerprint = None;
-        if self.config.tracks_changes {
-            let (host, entry) = (self.clone(), entry.to_owned());
-            fingerprint = Some(blocking(move || Fingerprint::of(&host, &entry)).await);
+    ) -> (Option<Source>, Start) {
+        if !self.config.tracks_changes {
+            return (None, self.start_one(entry).await);
         }
-        let start = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
-            Some((old, start))
-                if fingerprint.as_ref() == Some(old) && !start.is_worth_retrying() =>
-            {
-                start.clone()
-            }
-            _ => self.start_one(entry).await,
+        let take_fingerprint = || {
+            let (host, entry) = (self.clone(), entry.to_owned());
+            blocking(move || Fingerprint::of(&host, &entry))
         };
-        (fingerprint, start)
+        let fingerprint = take_fingerprint().await;
+        let (start, is_torn) = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
+            Some((old, start))
+                if fingerprint.has_contents_of(&old.fingerprint)
+                    && !old.is_torn
+                    && !start.is_worth_retrying() =>
+            {
+                (start.clone(), false)
+            }
+            _ => (
+                self.start_one(entry).await,
+                take_fingerprint().await != fingerprint,
+            ),
+        };
+        let source = Source {
+            fingerprint,
+            is_torn,
+        };
+        (Some(source), start)
     }
 
     async fn start_one(self: &Arc<Self>, entry: &Path) -> Start {
@@ -127,7 +146,7 @@ impl PluginSet {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.starts
             .values()
-            .flat_map(|(fingerprint, _)| &fingerprint.files)
+            .flat_map(|(source, _)| &source.fingerprint.files)
     }
 
     /// Runs the cleanups and ends the processes of the plugins that no later set shares.

@@ -7,8 +7,8 @@ use clinch_base::Error;
 use clinch_base::files::real_path;
 use clinch_store::discovery::{self, Found};
 use clinch_store::inventory::{self, Root};
+use clinch_store::journal;
 use clinch_store::owner::Owner;
-use clinch_store::settings::Settings;
 use clinch_store::trust::{self, Trust};
 
 use crate::host::Host;
@@ -29,6 +29,7 @@ impl Host {
     }
 
     pub(crate) fn select(&self) -> Result<Selection, Error> {
+        let _paused = journal::pause_changes(&self.dirs.cline);
         match self.requires_trust() {
             true => self.discover(),
             false => Ok(self.select_named()),
@@ -38,6 +39,7 @@ impl Host {
     /// The user's trust in each of these entry files, whoever found them. Whatever is not known to
     /// be the user's own needs trust.
     pub fn trust_in(&self, entries: &[PathBuf]) -> Vec<Trust> {
+        let _paused = journal::pause_changes(&self.dirs.cline);
         let (project, global) = self.roots_by_scope();
         let global = || global.iter().map(|root| &root.path);
         // A link among the global plugins may lead out of their folders.
@@ -58,7 +60,7 @@ impl Host {
                 _ if !is_in_project && real.ancestors().any(|path| own.contains(path)) => {
                     Trust::Trusted
                 }
-                Some(plugin) => plugin.trust(&self.permissions),
+                Some(plugin) => plugin.trust(&self.latest_permissions()),
                 None => Trust::Unknown,
             }
         };
@@ -79,7 +81,7 @@ impl Host {
                 .entries;
             let is_trusted = trust::candidates(&theirs, &self.roots)
                 .iter()
-                .all(|plugin| plugin.trust(&self.permissions) == Trust::Trusted);
+                .all(|plugin| plugin.trust(&self.latest_permissions()) == Trust::Trusted);
             let own = (!is_trusted)
                 .then(|| inventory::entries_of(global, name).ok())
                 .flatten();
@@ -94,7 +96,7 @@ impl Host {
     }
 
     fn discover(&self) -> Result<Selection, Error> {
-        let settings = Settings::read(&self.dirs.global_settings)?;
+        let settings = self.settings()?;
         let list = |roots: &[Root]| discovery::all(roots.iter().map(|root| &root.path));
         let (project, global) = self.roots_by_scope();
         let (
@@ -116,7 +118,7 @@ impl Host {
 
         let was_never_trusted = |path: &Path| {
             let owner = Owner::of(path, &self.roots);
-            self.permissions.get(&owner.id).trusted.is_none()
+            self.latest_permissions().get(&owner.id).trusted.is_none()
         };
         let mut never_trusted: Vec<_> = failures
             .extract_if(.., |error| {
@@ -125,7 +127,7 @@ impl Host {
             .collect();
         failures.extend(own.failures);
         for plugin in in_project {
-            let trust = plugin.trust(&self.permissions);
+            let trust = plugin.trust(&self.latest_permissions());
             let errors = match trust {
                 Trust::Trusted => continue,
                 Trust::Changed => &mut failures,

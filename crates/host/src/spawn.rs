@@ -39,18 +39,18 @@ pub struct Script {
 }
 
 impl Host {
-    /// `entry` is where the plugin's entry file really is, and `socket` is the worker's end of its
-    /// connection.
+    /// `entry` is where the plugin's entry file really is, `scan` is of that, and `socket` is the
+    /// worker's end of its connection.
     pub(crate) async fn spawn_runtime(
         self: &Arc<Self>,
         plugin: &Arc<Identity>,
         entry: &RealPath,
+        scan: Scan,
         socket: OwnedFd,
         output: OwnedFd,
     ) -> io::Result<Confined> {
         let (label, plugin, entry) = (plugin.label(), plugin.clone(), entry.clone());
         self.spawn(Some(&label), move |host| {
-            let scan = Scan::of(&entry);
             let cache = host.cache_folder(&plugin, &entry, &scan);
             let mut spec = host.spec(
                 Program::Worker {
@@ -147,6 +147,7 @@ impl Host {
             program,
             grants: self.config.grants.clone(),
             resources: Resources::default(),
+            secret_patterns: self.secret_patterns(),
             is_audited: false,
             trusts_names: false,
             registration: None,

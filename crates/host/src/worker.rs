@@ -1,9 +1,8 @@
-//! The load sequence, and a loaded plugin's worker, which goes through it again if its process dies.
+//! A loaded plugin's worker, whose process is started again when it has died or gone out of date.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::slice;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use clinch_base::backoff::Backoff;
@@ -11,22 +10,35 @@ use clinch_base::blocking::blocking;
 use clinch_base::error::{Origin, Phase};
 use clinch_base::protocol::{Contributions, Manifest, Request};
 use clinch_base::{Error, ErrorKind};
+use clinch_store::journal::Lease;
 use clinch_store::trust::Trust;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tracing::{Instrument, debug_span, info_span};
 
-use crate::config::Purpose;
+use crate::events::Backlog;
 use crate::host::Host;
 use crate::identity::Identity;
+use crate::load::{dispose, load};
 use crate::process::{CallError, CallOptions, WorkerProcess};
 
 pub struct Worker {
-    host: Arc<Host>,
+    pub(crate) host: Arc<Host>,
     identity: Arc<Identity>,
-    process: Mutex<Arc<WorkerProcess>>,
+    slot: Mutex<Slot>,
     backoff: std::sync::Mutex<Backoff>,
     last_used: std::sync::Mutex<Instant>,
+    pub(crate) backlog: Backlog,
+}
+
+struct Slot {
+    process: Arc<WorkerProcess>,
+    /// A restart outlives the call that began it, so that the next call takes it up.
+    restart: Option<BoxFuture<'static, Result<Option<WorkerProcess>, Error>>>,
+    /// The running calls share it.
+    lease: Weak<Lease>,
 }
 
 impl Worker {
@@ -37,13 +49,19 @@ impl Worker {
         is_wanted: impl FnOnce(&Manifest) -> bool,
     ) -> Result<(Manifest, Option<(Self, Contributions)>), Error> {
         let identity = Arc::new(host.identify(entry));
+        let _lease = host.lease(&identity, &mut Weak::new()).await;
         let (manifest, loaded) = load(host, &identity, is_wanted).await?;
         let worker = |process| Self {
             host: host.clone(),
             identity,
-            process: Mutex::new(Arc::new(process)),
+            slot: Mutex::new(Slot {
+                process: Arc::new(process),
+                restart: None,
+                lease: Weak::new(),
+            }),
             backoff: Default::default(),
             last_used: Instant::now().into(),
+            backlog: Backlog::default(),
         };
         Ok((
             manifest,
@@ -63,6 +81,11 @@ impl Worker {
         self.identity.origin(phase)
     }
 
+    /// Whether the user has disabled the plugin since it was loaded.
+    pub fn is_disabled(&self) -> bool {
+        self.host.disables(self.entry())
+    }
+
     pub async fn call<T: DeserializeOwned>(
         &self,
         phase: Phase,
@@ -77,150 +100,151 @@ impl Worker {
         request: Request<'_>,
         options: CallOptions,
     ) -> Result<T, Error> {
-        let attempt = async || {
-            let process = self.running(&phase).await.map_err(CallError::Failed)?;
-            let outcome = process.try_call(&phase, &request, options.clone()).await;
-            *self.last_used.lock().unwrap() = Instant::now();
-            if !process.is_dead() {
-                *self.backoff.lock().unwrap() = Backoff::default();
-            }
-            outcome
-        };
+        self.send(phase, |_| request, options).await
+    }
+
+    /// Sends the request that `request_for` makes for the process that is to get it.
+    pub(crate) async fn send<'a, T: DeserializeOwned>(
+        &self,
+        phase: Phase,
+        request_for: impl Fn(&WorkerProcess) -> Request<'a>,
+        options: CallOptions,
+    ) -> Result<T, Error> {
         let calling = async {
-            match attempt().await {
-                // An earlier call's leftovers killed the process. That is not this call's fault.
-                Err(CallError::NotStarted(_)) => attempt().await,
-                outcome => outcome,
+            loop {
+                let (process, _lease) = self.running(&phase).await?;
+                let request = request_for(&process);
+                let outcome = process.try_call(&phase, &request, options.clone()).await;
+                *self.last_used.lock().unwrap() = Instant::now();
+                if !process.is_dead() {
+                    *self.backoff.lock().unwrap() = Backoff::default();
+                }
+                match outcome {
+                    // Something else killed the process. The backoff ends this loop.
+                    Err(CallError::NotStarted(_)) => {}
+                    outcome => return outcome.map_err(CallError::into_error),
+                }
             }
         };
         let span = match &phase {
             Phase::Hook(name) => info_span!("hook", name, plugin = self.identity.label()),
             _ => debug_span!("request", %phase, plugin = self.identity.label()),
         };
-        calling
-            .instrument(span)
-            .await
-            .map_err(CallError::into_error)
+        calling.instrument(span).await
     }
 
-    /// Runs the plugin's cleanups, if its process is alive, and ends that.
+    /// Lets the plugin finish with its events, runs its cleanups, and ends its process.
     pub async fn dispose(&self) {
-        dispose(&self.host, &self.identity, &*self.process.lock().await).await;
+        self.finish_events().await;
+        let mut slot = self.slot.lock().await;
+        slot.restart = None;
+        dispose(&self.host, &self.identity, &slot.process).await;
     }
 
     /// Disposes of a process that has had no call for that long. The next call starts another.
     pub async fn stop_if_idle(&self, limit: Duration) {
-        let process = self.process.lock().await;
-        // Each running call holds the process, and no other can begin while it is locked.
-        let is_idle =
-            Arc::strong_count(&process) == 1 && self.last_used.lock().unwrap().elapsed() >= limit;
-        if is_idle && !process.is_dead() {
-            dispose(&self.host, &self.identity, &process).await;
-        }
-    }
-
-    /// Returns a process that is set up, starting one if the last has died. What the first one
-    /// registered stays in force.
-    async fn running(&self, phase: &Phase) -> Result<Arc<WorkerProcess>, Error> {
-        let mut current = self.process.lock().await;
-        if current.is_dead() {
-            // Boxed, or every call's future would have room for it.
-            if let Some((process, _)) = Box::pin(self.restart(phase)).await? {
-                *current = Arc::new(process);
+        // A call that is starting the process has the lock.
+        let Ok(mut slot) = self.slot.try_lock() else {
+            return;
+        };
+        if self.last_used.lock().unwrap().elapsed() >= limit {
+            slot.restart = None;
+            if let Some(process) = slot.unused_process() {
+                dispose(&self.host, &self.identity, &process).await;
             }
         }
-        Ok(current.clone())
     }
 
-    async fn restart(
+    /// Returns a process that is set up, starting one if need be. What the first one registered
+    /// stays in force.
+    async fn running(
         &self,
         phase: &Phase,
-    ) -> Result<Option<(WorkerProcess, Contributions)>, Error> {
-        // A new process reads the files again, and a `git pull` may have changed them.
-        let (host, identity) = (self.host.clone(), self.identity.clone());
-        let is_trusted = move || {
-            let is_same_plugin = host.identify(&identity.entry).owner.id == identity.owner.id;
-            is_same_plugin && host.trust_in(slice::from_ref(&identity.entry)) == [Trust::Trusted]
-        };
-        if self.host.requires_trust() && !blocking(is_trusted).await {
-            let cause = "it has changed since you trusted it; read it, run `clinch plugin trust` in the project, and start clinch again";
+    ) -> Result<(Arc<WorkerProcess>, Option<Arc<Lease>>), Error> {
+        let mut slot = self.slot.lock().await;
+        let lease = self.host.lease(&self.identity, &mut slot.lease).await;
+        if self.is_disabled() {
             return Err(
-                Error::new(ErrorKind::Untrusted, cause).with_origin(self.origin(Phase::Load))
+                Error::new(ErrorKind::Refused, "the plugin has been disabled")
+                    .with_origin(self.origin(phase.clone())),
             );
         }
+        // A restart that was left half done may have been overtaken, so its result is checked too.
+        self.finish_restart(&mut slot).await?;
+        let old = &slot.process;
+        if old.is_dead() || !old.footing.is_intact(!self.host.access_log.has_gap()) {
+            if old.is_dead() && !old.take_excuse() {
+                self.count_restart(phase)?;
+            }
+            let (host, identity) = (self.host.clone(), self.identity.clone());
+            slot.restart = Some(restart(host, identity, slot.unused_process()).boxed());
+            self.finish_restart(&mut slot).await?;
+        }
+        Ok((slot.process.clone(), lease))
+    }
+
+    async fn finish_restart(&self, slot: &mut Slot) -> Result<(), Error> {
+        if let Some(restart) = &mut slot.restart {
+            let outcome = restart.await;
+            slot.restart = None;
+            *self.last_used.lock().unwrap() = Instant::now();
+            if let Some(process) = outcome? {
+                slot.process = Arc::new(process);
+            }
+        }
+        Ok(())
+    }
+
+    fn count_restart(&self, phase: &Phase) -> Result<(), Error> {
         let restart = self.backoff.lock().unwrap().restart(Instant::now());
-        if let Err(wait) = restart {
+        restart.map_err(|wait| {
             let cause = format!(
                 "its process keeps dying, and is not started again for another {:.1} s",
                 wait.as_secs_f64()
             );
-            return Err(
-                Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
-            );
-        }
-        let (host, identity) = (self.host.clone(), self.identity.clone());
-        let identity = Arc::new(blocking(move || host.renew(&identity)).await?);
-        Ok(load(&self.host, &identity, |_| true).await?.1)
+            Error::new(ErrorKind::Crashed, cause).with_origin(self.origin(phase.clone()))
+        })
     }
 }
 
-/// The one load sequence. It leaves a process running only if the plugin was set up.
-#[tracing::instrument(skip_all, fields(entry = ?identity.entry))]
-async fn load(
-    host: &Arc<Host>,
-    identity: &Arc<Identity>,
-    is_wanted: impl FnOnce(&Manifest) -> bool,
-) -> Result<(Manifest, Option<(WorkerProcess, Contributions)>), Error> {
-    let process = WorkerProcess::start(host, identity)
-        .instrument(debug_span!("spawn"))
-        .await?;
-    let request = Request::Load {
-        entry: &process.entry,
-        environment: &host.context,
-        variables: match &host.purpose {
-            Purpose::Check(check) => &check.variables,
-            Purpose::Live | Purpose::Internal => &BTreeMap::new(),
-        },
-    };
-    let importing = process.try_call(&Phase::Load, &request, CallOptions::default());
-    let manifest: Manifest = match importing.instrument(debug_span!("import")).await {
-        Ok(manifest) => manifest,
-        Err(error) => {
-            process.kill("it failed to load").await;
-            return Err(error.into_error());
-        }
-    };
-    identity.name.get_or_init(|| manifest.name.clone());
-
-    let mut contributions = Ok(None);
-    if is_wanted(&manifest) {
-        let setup = process.try_call(&Phase::Setup, &Request::Setup, CallOptions::default());
-        contributions = setup.instrument(debug_span!("setup")).await.map(Some);
+impl Slot {
+    /// The process, if it is alive and has no call. Each running call holds it, and no other can
+    /// begin while the slot is locked.
+    fn unused_process(&self) -> Option<Arc<WorkerProcess>> {
+        (Arc::strong_count(&self.process) == 1 && !self.process.is_dead())
+            .then(|| self.process.clone())
     }
-    if !matches!(contributions, Ok(Some(_))) {
-        dispose(host, identity, &process).await;
-    }
-    let contributions = contributions.map_err(CallError::into_error)?;
-    Ok((
-        manifest,
-        contributions.map(|contributions| (process, contributions)),
-    ))
 }
 
-async fn dispose(host: &Host, identity: &Identity, process: &WorkerProcess) {
-    let cleanups =
-        process.try_call::<Vec<String>>(&Phase::Dispose, &Request::Dispose, CallOptions::default());
-    match cleanups.await {
-        Ok(messages) => {
-            for message in messages {
-                host.warn(
-                    Error::new(ErrorKind::Threw, message)
-                        .with_origin(identity.origin(Phase::Dispose)),
-                );
-            }
-        }
-        Err(CallError::Failed(error)) => host.warn(error),
-        Err(CallError::NotStarted(_)) => {}
+async fn restart(
+    host: Arc<Host>,
+    identity: Arc<Identity>,
+    outdated: Option<Arc<WorkerProcess>>,
+) -> Result<Option<WorkerProcess>, Error> {
+    if let Some(process) = outdated {
+        dispose(&host, &identity, &process).await;
     }
-    process.dismiss().await;
+    let reader = host.clone();
+    let identity = Arc::new(blocking(move || renew(&reader, &identity)).await?);
+    let (_, loaded) = load(&host, &identity, |_| true).await?;
+    Ok(loaded.map(|(process, _)| process))
+}
+
+/// The terms on which the plugin runs now.
+fn renew(host: &Host, before: &Identity) -> Result<Identity, Error> {
+    let mut now = Identity {
+        name: before.name.clone(),
+        ..host.identify_by(&*host.permissions_now()?, &before.entry)
+    };
+    let is_same_plugin = now.owner.id == before.owner.id;
+    // A link or a `package.json` must not win it the grants of another.
+    (now.grants).retain(|permission| is_same_plugin || before.grants.includes(permission));
+    // A new process reads the files again, and a `git pull` may have changed them.
+    let is_trusted =
+        || is_same_plugin && host.trust_in(slice::from_ref(&now.entry)) == [Trust::Trusted];
+    if host.requires_trust() && !is_trusted() {
+        let cause = "it has changed since you trusted it; read it, and run `clinch plugin trust` in the project";
+        return Err(Error::new(ErrorKind::Untrusted, cause).with_origin(now.origin(Phase::Load)));
+    }
+    Ok(now)
 }

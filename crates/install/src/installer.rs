@@ -66,9 +66,8 @@ impl Installer {
         )))
     }
 
-    /// Finds an install and takes its folder's lock. It is found again under the lock, since
-    /// another process may have replaced it meanwhile.
-    pub(crate) fn lock_install(
+    /// Finds an install and takes its folder's lock.
+    pub(crate) async fn lock_install(
         &self,
         name: &str,
         if_hand_placed: &str,
@@ -80,26 +79,20 @@ impl Installer {
                 plugin.path.display()
             )));
         }
-        let before = plugin.root.plugins();
-        let transaction = self.begin(&plugin.root)?;
-        // Taking the lock finishes a change that was cut short, which may move it to another folder.
-        let is_successor = |other: &Installed| {
-            other.name == plugin.name && before.iter().all(|earlier| earlier.path != other.path)
+        self.lock(plugin).await
+    }
+
+    /// Takes the lock of an install's folder, and reads the install again.
+    pub(crate) async fn lock(&self, plugin: Installed) -> Result<(Transaction, Installed)> {
+        let transaction = self.begin(&plugin.root).await?;
+        // Another process, or a change that was cut short, may have moved it to another folder.
+        let is_successor = |other: &Installed| other.name == plugin.name && !other.is_hand_placed;
+        let found = match plugin.path.is_dir() {
+            true => Some(Installed::read(&plugin.root, &plugin.path)),
+            false => plugin.root.plugins().into_iter().find(is_successor),
         };
-        let found = self.find(name).or_else(|error| {
-            plugin
-                .root
-                .plugins()
-                .into_iter()
-                .find(is_successor)
-                .ok_or(error)
-        })?;
-        if found.root != plugin.root || found.is_hand_placed {
-            return Err(failure(format!(
-                "{name:?} was changed by another process; try again"
-            )));
-        }
-        Ok((transaction, found))
+        let gone = || failure(format!("{:?} was removed by another process", plugin.name));
+        Ok((transaction, found.ok_or_else(gone)?))
     }
 
     pub fn roots(&self) -> Vec<Root> {
@@ -122,14 +115,16 @@ impl Installer {
         self.roots().into_iter().find(|root| root.project.is_some())
     }
 
-    pub(crate) fn begin(&self, root: &Root) -> Result<Transaction> {
+    pub(crate) async fn begin(&self, root: &Root) -> Result<Transaction> {
         let waiting = || {
             self.warn(format!(
                 "waiting for another clinch to finish with {}",
                 root.path.display()
             ))
         };
-        Transaction::begin(root, waiting)
+        let transaction = Transaction::begin(root, waiting)?;
+        Box::pin(self.finish_interrupted_change(&transaction)).await?;
+        Ok(transaction)
     }
 
     pub(crate) fn status(&self, text: String) {

@@ -20,6 +20,7 @@ mod servers;
 mod source;
 mod stage;
 
+pub use self::commands::Uninstalled;
 pub use self::commands::{Change, Outdated, Synced, TemporaryInstall, Update};
 pub use self::commit::replace::InstallReport;
 pub use self::installer::{Installer, Progress};

@@ -6,7 +6,7 @@ use clinch_sandbox::Grants;
 use clinch_store::permissions::Needs;
 
 /// The permissions that a plugin asks for.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct PermissionRequest {
     pub grants: Grants,
     /// What each of its MCP servers needs, by the name of the server.

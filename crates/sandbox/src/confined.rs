@@ -16,6 +16,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
+use crate::Footing;
 use crate::channel::{self, Ending, Order, Outcome, Report};
 use crate::gateway::Credentials;
 use crate::plan::{Plan, WORKER_NAME};
@@ -29,6 +30,7 @@ pub struct Confined {
     channel: UnixStream,
     unread: Vec<u8>,
     ending: Option<Ending>,
+    pub footing: Footing,
 }
 
 /// What a keeper is started with.
@@ -38,6 +40,7 @@ pub(crate) struct Start<'a> {
     pub variables: Vec<(OsString, OsString)>,
     pub input: Option<OwnedFd>,
     pub output: Option<OwnedFd>,
+    pub footing: Footing,
 }
 
 impl Confined {
@@ -65,6 +68,7 @@ impl Confined {
             channel: UnixStream::from_std(socket)?,
             unread: Vec::new(),
             ending: None,
+            footing: start.footing,
         })
     }
 

@@ -7,10 +7,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use clinch_base::files::{At, children, name_of};
+use clinch_base::files::{At, children, lock_by, name_of};
 use clinch_base::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
@@ -87,15 +86,12 @@ pub fn stop(records: &[Record]) -> Result<(), Error> {
     }
     let deadline = Instant::now() + STOP_TIMEOUT;
     for (file, record) in locks {
-        while file.try_lock_shared().is_err() {
-            if Instant::now() > deadline {
-                let cause = format!(
-                    "the processes of plugin {:?} have been told to stop, and are still running",
-                    record.plugin
-                );
-                return Err(Error::new(ErrorKind::TimedOut, cause));
-            }
-            sleep(Duration::from_millis(10));
+        if lock_by(deadline, || file.try_lock_shared()).is_err() {
+            let cause = format!(
+                "the processes of plugin {:?} have been told to stop, and are still running",
+                record.plugin
+            );
+            return Err(Error::new(ErrorKind::TimedOut, cause));
         }
     }
     Ok(())

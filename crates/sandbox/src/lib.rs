@@ -10,6 +10,7 @@ pub mod advice;
 mod channel;
 mod confined;
 mod environment;
+mod footing;
 mod gap;
 mod gateway;
 mod gitconfig;
@@ -36,6 +37,7 @@ pub use self::confined::Confined;
 pub use self::environment::{
     PROXIES, is_credential, is_harmless, proxies, verdict as variable_verdict,
 };
+pub use self::footing::Footing;
 pub use self::gap::Gap;
 pub use self::gitconfig::has_credentials as has_git_credentials;
 pub use self::grants::Grants;

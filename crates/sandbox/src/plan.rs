@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub lock_folder: Option<PathBuf>,
     /// The folder of the host's temporary files, which lasts while any of its keepers does.
     pub scratch: Option<PathBuf>,
+    /// The program's own folder in there, which its keeper removes.
+    pub temporary: Option<PathBuf>,
 }
 
 /// How a worker offers itself to a debugger.

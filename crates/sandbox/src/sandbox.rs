@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
 use std::{env, fs, io};
 
 use clinch_base::Error;
@@ -22,8 +22,8 @@ use crate::policy::{Policy, is_within};
 use crate::scratch::ScratchFolder;
 use crate::surroundings::{Repository, node_modules_above};
 use crate::{
-    Content, FileUse, Grants, Resources, SecretFiles, SecretPattern, environment, protected,
-    system, usable_grants,
+    Content, FileUse, Footing, Grants, Resources, SecretFiles, SecretPattern, environment,
+    protected, system, usable_grants,
 };
 
 /// What all the confined processes of one host have in common.
@@ -35,11 +35,10 @@ pub struct Sandbox {
     binary: PathBuf,
     /// The workspace, unless there is none or it holds a personal folder.
     workspace: Option<RealPath>,
-    secret_patterns: Vec<SecretPattern>,
     /// Whether each process gets an empty home in place of the user's.
     has_scratch_home: bool,
-    /// `None` if it cannot be made.
-    scratch: OnceLock<Option<Scratch>>,
+    /// It is made at first use.
+    scratch: Mutex<Option<Arc<Scratch>>>,
 }
 
 /// Holds the processes' temporary folders.
@@ -56,6 +55,8 @@ pub struct ProcessSpec {
     pub cwd: PathBuf,
     pub grants: Grants,
     pub resources: Resources,
+    /// What the user has added to the list of secrets.
+    pub secret_patterns: Vec<SecretPattern>,
     /// Whether the accesses that are allowed are reported too.
     pub is_audited: bool,
     /// Whether a granted name may lead to a private address.
@@ -84,12 +85,7 @@ pub struct ProcessSpec {
 
 impl Sandbox {
     /// Without a workspace, processes see no project and have a home of their own.
-    pub fn new(
-        dirs: &Dirs,
-        binary: &Path,
-        workspace: Option<&Path>,
-        secret_patterns: Vec<SecretPattern>,
-    ) -> Self {
+    pub fn new(dirs: &Dirs, binary: &Path, workspace: Option<&Path>) -> Self {
         let home = real_path(&env::home_dir().unwrap_or_else(|| dirs.cline.clone()));
         let personal = [home.clone(), real_path(&dirs.cline)];
         let holds_personal =
@@ -106,8 +102,7 @@ impl Sandbox {
             home,
             personal,
             binary: binary.to_owned(),
-            secret_patterns,
-            scratch: OnceLock::new(),
+            scratch: Mutex::default(),
         }
     }
 
@@ -117,8 +112,8 @@ impl Sandbox {
     }
 
     /// The files that are secrets as things are now.
-    pub fn secret_files(&self) -> SecretFiles {
-        SecretFiles::new(self.secret_patterns.clone(), self.workspace.as_deref())
+    pub fn secret_files(&self, patterns: Vec<SecretPattern>) -> SecretFiles {
+        SecretFiles::new(patterns, self.workspace.as_deref())
     }
 
     /// The one way to run a stranger's code. It blocks, and needs a Tokio runtime's context.
@@ -134,7 +129,7 @@ impl Sandbox {
             relative_grants: usable.relative,
             read: spec.code,
             private: spec.private,
-            secrets: self.secret_files(),
+            secrets: self.secret_files(spec.secret_patterns),
             trusts_names: spec.trusts_names,
             debugger: match &spec.program {
                 Program::Worker { inspector, .. } => inspector.map(|it| it.address.ip()),
@@ -142,19 +137,24 @@ impl Sandbox {
             },
             ..Default::default()
         };
+        let scratch = self.scratch_for(&policy);
+        let scratch = scratch.as_deref();
+        let temporary = scratch.and_then(Scratch::new_folder);
         self.open_workspace(&mut policy);
-        variables.extend(self.add_private_folders(&mut policy, spec.data));
-        self.add_system(&mut policy);
-        self.protect(&mut policy, spec.own);
-        variables.extend(self.git_variables(&policy));
+        variables.extend(self.add_private_folders(&mut policy, temporary.clone(), spec.data));
+        self.add_system(&mut policy, scratch);
+        self.protect(&mut policy, spec.own, scratch);
+        variables.extend(self.git_variables(&policy, scratch));
 
         let mut credentials = Credentials::for_grants(&policy.grants);
-        if let Some(scratch) = self.scratch_for(&policy) {
+        if let Some(scratch) = scratch {
             variables.extend(credentials.add_authority(&scratch.shared)?);
         }
         variables.extend(spec.variables);
 
+        let temporary = temporary.map(PathBuf::from);
         let start = Start {
+            footing: Footing::of(&policy, temporary.clone()),
             binary: &self.binary,
             cwd: &spec.cwd,
             variables,
@@ -162,9 +162,8 @@ impl Sandbox {
             output: spec.output,
         };
         let plan = Plan {
-            scratch: self
-                .scratch_for(&policy)
-                .map(|it| it.folder.path().to_owned()),
+            scratch: scratch.map(|it| it.folder.path().to_owned()),
+            temporary,
             lock_folder: spec.lock_folder,
             program: spec.program,
             policy,
@@ -200,17 +199,11 @@ impl Sandbox {
     fn add_private_folders(
         &self,
         policy: &mut Policy,
+        temporary: Option<RealPath>,
         data: Option<RealPath>,
     ) -> Vec<(OsString, OsString)> {
         let mut variables = Vec::new();
         let mut set = |name: &str, value: &Path| variables.push((name.into(), value.into()));
-        let temporary = self.scratch_for(policy).and_then(|scratch| {
-            Some(real_path(
-                &TempDir::with_prefix_in("", scratch.folder.path())
-                    .ok()?
-                    .keep(),
-            ))
-        });
         if let Some(data) = data.as_ref().or(temporary.as_ref()) {
             set("CLINCH_PLUGIN_DATA", data);
             if !policy.grants.is_all() {
@@ -240,12 +233,12 @@ impl Sandbox {
         variables
     }
 
-    fn add_system(&self, policy: &mut Policy) {
+    fn add_system(&self, policy: &mut Policy, scratch: Option<&Scratch>) {
         // Another plugin may have been let write the workspace.
         let shared = policy.grants.writable().chain(self.workspace.as_deref());
         let shared: Vec<_> = shared.collect();
         let mut system = system::readable(&self.home, &shared);
-        if let Some(scratch) = self.scratch_for(policy) {
+        if let Some(scratch) = scratch {
             let for_git = scratch.git.readable.iter();
             let for_git = for_git.filter(|file| file.is_file() && !is_within(file, &shared));
             system.extend(for_git.cloned());
@@ -255,7 +248,7 @@ impl Sandbox {
         policy.system = system;
     }
 
-    fn protect(&self, policy: &mut Policy, own: Option<RealPath>) {
+    fn protect(&self, policy: &mut Policy, own: Option<RealPath>, scratch: Option<&Scratch>) {
         // A package that holds the workspace or the home is the user's, secrets and all.
         let users = || self.workspace.iter().chain(&self.personal);
         policy.own = own.filter(|own| !users().any(|it| it.starts_with(own)));
@@ -263,7 +256,7 @@ impl Sandbox {
         if policy.grants.writable().next().is_some() {
             let projects = policy.grants.writable().chain(self.workspace.as_deref());
             paths.extend(projects.flat_map(protected::linked_from));
-            if let Some(scratch) = self.scratch_for(policy) {
+            if let Some(scratch) = scratch {
                 paths.push(scratch.shared.clone());
                 let workspace = self.workspace.as_deref().unwrap_or(&self.home);
                 let sources = scratch.git.sources.iter();
@@ -284,11 +277,14 @@ impl Sandbox {
         policy.protected.retain(|path| path.to_str().is_some());
     }
 
-    fn git_variables(&self, policy: &Policy) -> Vec<(OsString, OsString)> {
+    fn git_variables(
+        &self,
+        policy: &Policy,
+        scratch: Option<&Scratch>,
+    ) -> Vec<(OsString, OsString)> {
         if policy.grants.is_all() {
             return Vec::new();
         }
-        let scratch = self.scratch_for(policy);
         let config = scratch.map_or("/dev/null".as_ref(), |it| it.git.file.as_os_str());
         let mut variables = vec![
             ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
@@ -307,20 +303,38 @@ impl Sandbox {
         variables
     }
 
-    /// Makes the scratch folder at first use. An unconfined process that uses the user's home gets
-    /// `None`.
-    fn scratch_for(&self, policy: &Policy) -> Option<&Scratch> {
-        let make = || {
-            let folder = ScratchFolder::create().ok()?;
-            let shared = real_path(&folder.path().join("shared"));
-            fs::create_dir(&shared).ok()?;
-            Some(Scratch {
-                git: GitConfig::write(&self.home, &shared),
-                folder,
-                shared,
-            })
-        };
-        let is_needed = self.has_scratch_home || !policy.grants.is_all();
-        is_needed.then(|| self.scratch.get_or_init(make).as_ref())?
+    /// An unconfined process that uses the user's home gets `None`, and so does any if the folder
+    /// cannot be made.
+    fn scratch_for(&self, policy: &Policy) -> Option<Arc<Scratch>> {
+        if !self.has_scratch_home && policy.grants.is_all() {
+            return None;
+        }
+        let mut scratch = self.scratch.lock().unwrap();
+        if !scratch.as_ref().is_some_and(|it| it.is_whole()) {
+            *scratch = Scratch::create(&self.home).map(Arc::new);
+        }
+        scratch.clone()
+    }
+}
+
+impl Scratch {
+    fn create(home: &RealPath) -> Option<Self> {
+        let folder = ScratchFolder::create().ok()?;
+        let shared = real_path(&folder.path().join("shared"));
+        fs::create_dir(&shared).ok()?;
+        Some(Self {
+            git: GitConfig::write(home, &shared),
+            folder,
+            shared,
+        })
+    }
+
+    fn is_whole(&self) -> bool {
+        self.folder.exists() && self.git.file.exists()
+    }
+
+    fn new_folder(&self) -> Option<RealPath> {
+        let folder = TempDir::with_prefix_in("", self.folder.path()).ok()?;
+        Some(real_path(&folder.keep()))
     }
 }

@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub struct ScratchFolder {
@@ -27,6 +27,12 @@ impl ScratchFolder {
         Ok(Self { path, lock })
     }
 
+    /// Whether it is still there. Programs that clean `/tmp` do not all heed the lock.
+    pub fn exists(&self) -> bool {
+        let (now, own) = (self.path.symlink_metadata(), self.lock.metadata());
+        now.is_ok_and(|now| own.is_ok_and(|own| now.ino() == own.ino()))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -35,7 +41,7 @@ impl ScratchFolder {
 impl Drop for ScratchFolder {
     fn drop(&mut self) {
         let _ = self.lock.unlock();
-        if self.lock.try_lock().is_ok() {
+        if self.lock.try_lock().is_ok() && self.exists() {
             let _ = fs::remove_dir_all(&self.path);
         }
     }

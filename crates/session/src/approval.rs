@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clinch_base::blocking::blocking;
+use clinch_base::json::Text;
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::advice::quoted;
 use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
@@ -16,7 +17,7 @@ use crate::user::{Approval, Decision, User};
 /// What is known of a call once the `beforeTool` hooks have run.
 pub(super) struct PendingCall<'a> {
     pub tool: &'a Tool,
-    pub input: &'a Value,
+    pub input: &'a Text,
     pub hook_policy: &'a Value,
     pub is_rewritten: bool,
     pub prepared: Option<&'a Prepared>,
@@ -37,6 +38,16 @@ impl Session {
         })
     }
 
+    /// Fails if the user has turned the tool off, or if that cannot be known.
+    pub(super) fn check_enabled(&self, tool: &Tool) -> Result<(), Error> {
+        self.host.settings()?;
+        self.host.tool_policies()?;
+        self.why_disabled(tool).map_or(Ok(()), |remedy| {
+            let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
+            Err(Error::new(ErrorKind::Refused, cause))
+        })
+    }
+
     pub(super) fn why_disabled(&self, tool: &Tool) -> Option<String> {
         self.why_disabled_ignoring(tool, None)
     }
@@ -45,12 +56,13 @@ impl Session {
     /// the name `ignored` is not considered.
     pub fn why_disabled_ignoring(&self, tool: &Tool, ignored: Option<&str>) -> Option<String> {
         let names = |name: &String| tool.answers_to(name) || tool.depends_on(name);
-        if let Some(name) = self.settings.disabled_tools.iter().find(|name| names(name)) {
+        let settings = self.host.settings().unwrap_or_default();
+        if let Some(name) = settings.disabled_tools.iter().find(|name| names(name)) {
             return Some(format!(
                 "remove {name:?} from `disabledTools` in Cline's global settings"
             ));
         }
-        let policies = self.policies.lock().unwrap();
+        let policies = self.host.tool_policies().unwrap_or_default();
         let is_disabled = |name: &&str| policies.get(*name) == Some(&ToolPolicy::Disabled);
         let mut names = tool.binding_names().filter(|name| Some(*name) != ignored);
         let name = names.find(is_disabled)?;
@@ -60,7 +72,7 @@ impl Session {
     /// Returns the tool's stored policy, or `Ask` if that is stored for any tool in its
     /// `policyDependencies`.
     fn stored_policy(&self, tool: &Tool) -> Option<ToolPolicy> {
-        let policies = self.policies.lock().unwrap();
+        let policies = self.host.tool_policies().unwrap_or_default();
         let mut bound = tool.binding_names().filter_map(|name| policies.get(name));
         let asks = bound.find(|policy| **policy == ToolPolicy::Ask);
         asks.or(policies.get(tool.name())).copied()
@@ -157,10 +169,8 @@ impl Session {
                 Some(ToolPolicy::Auto),
             )
         })
-        .await?;
-        let mut policies = self.policies.lock().unwrap();
-        policies.insert(tool.to_owned(), ToolPolicy::Auto);
-        Ok(())
+        .await
+        .map(drop)
     }
 }
 

@@ -28,9 +28,9 @@ impl Session {
     /// Each command by its listed name. Of two with one name, the first counts.
     pub fn commands(&self) -> Vec<(String, &Plugin, &Command)> {
         let mut names = HashSet::new();
-        let commands = self.plugins().iter().flat_map(|plugin| {
+        let commands = self.enabled_plugins().flat_map(|plugin| {
             let commands = plugin.contributions.commands.iter();
-            commands.map(move |command| (command_name(&command.name), &**plugin, command))
+            commands.map(move |command| (command_name(&command.name), plugin, command))
         });
         commands
             .filter(|(name, ..)| !name.is_empty() && !name.contains(char::is_whitespace))

@@ -2,9 +2,10 @@
 
 use std::mem::replace;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
+use clinch_base::blocking::blocking;
 use clinch_base::files::real_path;
+use clinch_base::json::Text;
 use clinch_base::protocol::Request;
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{CallOptions, OnUpdate, Worker};
@@ -18,15 +19,15 @@ use super::input;
 use super::tool::ToolSource;
 use super::tool_call::{Outcome, Permit, ToolCall, Turn, now_ms};
 
-/// How far `onEvent` hooks may fall behind a tool's updates before they miss some.
+/// How many updates may wait to be turned into events.
 const UPDATE_BACKLOG: usize = 1024;
-
-const SLOW_HOOK: Duration = Duration::from_millis(500);
+/// A larger input is checked on another thread.
+const MAX_INLINE_CHECK_BYTES: usize = 4 << 10;
 
 impl ToolCall<'_> {
     /// Runs the tool, and returns its output or why it was refused.
     pub async fn execute(&mut self) -> Outcome {
-        let permit = self.start().await?;
+        let permit = self.start()?;
         let (backlog, mut updates) = mpsc::channel(UPDATE_BACKLOG);
         let is_observed = self.is_observed("tool-updated");
         let on_update = self.update_listener(is_observed.then(|| backlog.downgrade()));
@@ -36,33 +37,34 @@ impl ToolCall<'_> {
             match self.tool.source() {
                 ToolSource::Plugin(worker) => self.run_in_plugin(worker, on_update).await,
                 ToolSource::BuiltIn(tool) => {
-                    Box::pin(self.run_built_in(*tool, permit, on_update)).await
+                    let work = self.run_built_in(*tool, permit, on_update);
+                    Box::pin(work).await.map(Text::from)
                 }
                 ToolSource::Server(remote) => {
-                    let call = remote.call(self.input().clone(), on_update);
-                    Box::pin(self.within_limit(call)).await
+                    let call = remote.call(self.input().to_value(), on_update);
+                    Box::pin(self.within_limit(call)).await.map(Text::from)
                 }
-                ToolSource::StandIn => Ok(Value::Null),
+                ToolSource::StandIn => Ok(Text::of(&())),
             }
         };
         let raising = async {
             while let Some(update) = updates.recv().await {
-                let start = Instant::now();
-                self.raise("tool-updated", || json!({ "update": update }))
-                    .await;
-                // A slow hook misses what has piled up, or it would hold the call for each of them.
-                while start.elapsed() > SLOW_HOOK && updates.try_recv().is_ok() {}
+                self.raise("tool-updated", || json!({ "update": update }).into());
             }
         };
         tokio::join!(running.instrument(self.span.clone()), raising).0
     }
 
     /// Spends the permit, so that no call runs twice.
-    async fn start(&mut self) -> Result<Permit, Error> {
+    fn start(&mut self) -> Result<Permit, Error> {
         self.started_at = now_ms();
-        self.raise("tool-started", || json!({})).await;
+        self.raise("tool-started", || json!({}).into());
         if let Some(refusal) = self.refusal() {
             return Err(refusal.clone());
+        }
+        // It may have been disabled while the call waited for hooks or for approval.
+        if !matches!(self.tool.source(), ToolSource::StandIn) {
+            self.session.check_enabled(&self.tool)?;
         }
         let spent = Error::new(ErrorKind::Refused, "the call has run already");
         replace(&mut self.permit, Err(spent))
@@ -86,11 +88,11 @@ impl ToolCall<'_> {
     }
 
     async fn run_in_plugin(&self, worker: &Worker, on_update: OnUpdate) -> Outcome {
-        let (session, mut input) = (self.session, self.input().clone());
-        let validate = session.config.validates_input;
-        if validate {
-            self.check_input(&mut input)?;
-        }
+        let validate = self.session.config.validates_input;
+        let input = match validate {
+            true => self.checked_input().await?,
+            false => self.input().clone(),
+        };
         let context = self.plugin_context();
         let options = CallOptions {
             timeout: self.tool.timeout(),
@@ -125,22 +127,29 @@ impl ToolCall<'_> {
         })
     }
 
-    fn check_input(&self, input: &mut Value) -> Result<(), Error> {
+    async fn checked_input(&self) -> Outcome {
         let warn = |fault| {
             let cause = format!("its input is not checked, because its schema is invalid: {fault}");
             self.session
                 .warn(self.error(ErrorKind::Configuration, cause));
         };
-        let Some(validator) = self.tool.validator(warn) else {
-            return Ok(());
-        };
-        input::fill_required_defaults(input, self.tool.input_schema());
-        match input::issues(validator, input) {
-            Some(issues) => {
-                Err(self.error(ErrorKind::InvalidInput, format!("invalid input: {issues}")))
-            }
-            None => Ok(()),
+        let (tool, input) = (self.tool.clone(), self.input().clone());
+        if tool.validator(warn).is_none() {
+            return Ok(input);
         }
+        let is_small = input.as_str().len() <= MAX_INLINE_CHECK_BYTES;
+        let check = move || {
+            let input = input::with_required_defaults(&input, tool.input_schema());
+            tool.issues(&input).map_or(Ok(input), Err)
+        };
+        let outcome = if is_small {
+            check()
+        } else {
+            blocking(check).await
+        };
+        outcome.map_err(|issues| {
+            self.error(ErrorKind::InvalidInput, format!("invalid input: {issues}"))
+        })
     }
 
     /// What a built-in tool would do, for approval to go by.
@@ -149,17 +158,22 @@ impl ToolCall<'_> {
             return Ok(None);
         };
         let context = self.tool_context(None);
-        Box::pin(tool.prepare(self.input().clone(), &context))
+        Box::pin(tool.prepare(self.input().to_value(), &context))
             .await
             .map(Some)
     }
 
-    async fn run_built_in(&self, tool: BuiltIn, permit: Permit, on_update: OnUpdate) -> Outcome {
+    async fn run_built_in(
+        &self,
+        tool: BuiltIn,
+        permit: Permit,
+        on_update: OnUpdate,
+    ) -> Result<Value, Error> {
         let context = self.tool_context(Some(on_update));
         // In an agent's turn the work is prepared again, as earlier calls may have changed files.
         let work = match permit.prepared.filter(|_| self.caller.turn.is_none()) {
             Some(work) => work,
-            None => tool.prepare(self.input().clone(), &context).await?,
+            None => tool.prepare(self.input().to_value(), &context).await?,
         };
         if permit.is_for_harmless_work && !self.session.is_harmless(&self.tool, &work) {
             let cause =
@@ -195,7 +209,10 @@ impl ToolCall<'_> {
     }
 
     /// Built-in tools and servers keep their own time. The session's limit is on top of that.
-    async fn within_limit(&self, work: impl Future<Output = Outcome>) -> Outcome {
+    async fn within_limit(
+        &self,
+        work: impl Future<Output = Result<Value, Error>>,
+    ) -> Result<Value, Error> {
         let Some(limit) = self.session.host.limits().tool_timeout else {
             return work.await;
         };

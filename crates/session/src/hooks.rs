@@ -1,32 +1,20 @@
 //! Runs a hook in each plugin in turn, and combines the results as Cline does.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use clinch_base::Error;
 use clinch_base::error::Phase;
+use clinch_base::json::{Kind, Text, Tree};
 use clinch_base::protocol::{Hook, Request};
-use clinch_host::{Plugin, guards};
+use clinch_host::{History, HookEvent, Plugin, guards};
 use serde_json::{Map, Value};
 
 use super::Session;
 
-/// A run's messages at one time.
-pub struct History {
-    version: u64,
-    messages: Value,
-}
-
-impl History {
-    pub fn new(messages: Value) -> Self {
-        static VERSIONS: AtomicU64 = AtomicU64::new(0);
-        let version = VERSIONS.fetch_add(1, Ordering::Relaxed);
-        Self { version, messages }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct ChainResult<'a> {
     pub result: Map<String, Value>,
+    /// What a hook has put in place of a tool's input or result. It may be large, so it is kept
+    /// apart from the other fields, as text.
+    pub replacement: Option<Text>,
     /// The plugin that ended the chain with `stop` or `skip`.
     pub ended_by: Option<&'a Plugin>,
 }
@@ -39,77 +27,92 @@ impl Session {
     /// A `beforeTool` hook that fails is an error, so that a broken guard lets nothing through,
     /// unless the user has set that plugin's guard to fail open. Any other is a warning, and the chain goes on.
     pub async fn run_hook(&self, hook: Hook, payload: Value) -> Result<Value, Error> {
-        Ok(self.chain(hook, payload).await?.result.into())
+        let mut chain = self.chain(hook, payload.into()).await?;
+        if let Some((key, text)) = replaced_field(hook).zip(chain.replacement) {
+            chain.result.insert(key.to_owned(), text.to_value());
+        }
+        Ok(chain.result.into())
     }
 
-    /// Runs `onEvent` in an agent's run. A plugin is sent each history once, however many events have it.
-    pub async fn raise_event(&self, payload: &Value, history: &History, is_new: bool) {
-        let name = Hook::OnEvent.name();
-        for plugin in self.plugins().iter().filter(|plugin| plugin.has_hook(name)) {
-            let send = |is_sent: bool| {
-                let request = Request::Event {
-                    payload,
-                    version: history.version,
-                    history: is_sent.then_some(&history.messages),
-                };
-                plugin.worker.call::<bool>(Phase::Hook(name), request)
-            };
-            let outcome = match send(is_new).await {
-                Ok(false) => send(true).await,
-                outcome => outcome,
-            };
-            if let Err(error) = outcome {
-                self.warn(error);
-            }
+    /// Sends an event to each `onEvent` hook, and waits for none.
+    pub fn raise_event(&self, payload: Tree, history: Option<History>) {
+        let event = HookEvent::new(payload, history);
+        for plugin in self.plugins_with(Hook::OnEvent) {
+            plugin.worker.observe(&event);
         }
     }
 
     pub fn has_hook(&self, hook: Hook) -> bool {
-        self.plugins()
-            .iter()
-            .any(|plugin| plugin.has_hook(hook.name()))
+        self.plugins_with(hook).next().is_some()
+    }
+
+    fn plugins_with(&self, hook: Hook) -> impl Iterator<Item = &Plugin> {
+        (self.enabled_plugins()).filter(move |plugin| plugin.has_hook(hook.name()))
     }
 
     pub(super) async fn chain(
         &self,
         hook: Hook,
-        mut payload: Value,
+        mut payload: Tree,
     ) -> Result<ChainResult<'_>, Error> {
         let name = hook.name();
-        let mut combined = Map::new();
-        for plugin in self.plugins().iter().filter(|plugin| plugin.has_hook(name)) {
+        let mut combined = ChainResult::default();
+        for plugin in Vec::from_iter(self.plugins_with(hook)) {
             let request = Request::Hook {
                 name,
                 payload: &payload,
             };
             let identity = plugin.worker.identity();
-            let result = match plugin.worker.call(Phase::Hook(name), request).await {
-                Ok(Value::Object(result)) => result,
-                Ok(_) => continue,
+            let mut own = match plugin.worker.call(Phase::Hook(name), request).await {
+                Ok(answer) => ChainResult::of(hook, &answer),
                 Err(error) if hook == Hook::BeforeTool && !identity.limits.fails_open() => {
                     return Err(guards::refusal(identity, error));
                 }
-
                 Err(error) => {
                     self.warn(error);
                     continue;
                 }
             };
-            let says = |key| result.get(key).is_some_and(is_truthy);
-            if says("stop") || hook == Hook::BeforeTool && says("skip") {
-                return Ok(ChainResult {
-                    result,
-                    ended_by: Some(plugin),
-                });
+            if own.says("stop") || hook == Hook::BeforeTool && own.says("skip") {
+                own.ended_by = Some(plugin);
+                return Ok(own);
             }
-            for (key, value) in result {
-                combine(hook, &mut combined, &mut payload, key, value);
+            if let Some((key, text)) = replaced_field(hook).zip(own.replacement) {
+                payload.set(key, text.clone());
+                combined.replacement = Some(text);
+            }
+            for (key, value) in own.result {
+                combine(hook, &mut combined.result, &mut payload, key, value);
             }
         }
-        Ok(ChainResult {
-            result: combined,
-            ended_by: None,
-        })
+        Ok(combined)
+    }
+}
+
+impl ChainResult<'_> {
+    /// One plugin's answer. Anything but an object says nothing.
+    fn of(hook: Hook, answer: &Text) -> Self {
+        let mut this = Self::default();
+        for (key, value) in answer.view().members() {
+            if replaced_field(hook) != Some(&key) {
+                this.result.insert(key.into_owned(), value.to_value());
+            } else if hook == Hook::BeforeTool || value.kind() == Kind::Object {
+                this.replacement = Some(value.into());
+            }
+        }
+        this
+    }
+
+    pub fn says(&self, key: &str) -> bool {
+        (self.result.get(key)).is_some_and(|value| Text::of(value).view().is_truthy())
+    }
+}
+
+fn replaced_field(hook: Hook) -> Option<&'static str> {
+    match hook {
+        Hook::BeforeTool => Some("input"),
+        Hook::AfterTool => Some("result"),
+        _ => None,
     }
 }
 
@@ -117,7 +120,7 @@ impl Session {
 fn combine(
     hook: Hook,
     combined: &mut Map<String, Value>,
-    payload: &mut Value,
+    payload: &mut Tree,
     key: String,
     mut value: Value,
 ) {
@@ -132,14 +135,15 @@ fn combine(
             value = texts.join("\n\n").into();
         }
         (Hook::BeforeModel, "messages" | "tools") if value.is_array() => {
-            set(payload.get_mut("request"), &key, value.clone());
+            set(payload.value_mut("request"), &key, value.clone());
         }
         (Hook::BeforeModel, "options") if value.is_object() => {
-            let options = merge_options(&payload["request"]["options"], &value);
-            set(payload.get_mut("request"), &key, options);
+            let request = payload.value_mut("request");
+            let before = request.as_deref().map_or(&Value::Null, |it| &it["options"]);
+            let options = merge_options(before, &value);
+            set(request, &key, options);
             value = merge_options(combined.get(&key).unwrap_or(&Value::Null), &value);
         }
-        (Hook::BeforeTool, "input") => set(Some(payload), &key, value.clone()),
         // A later hook cannot take back what an earlier one has demanded.
         (Hook::BeforeTool, "policy") => {
             let earlier = combined.get(&key).and_then(Value::as_object);
@@ -154,10 +158,7 @@ fn combine(
                 value[field] = demand.clone();
             }
         }
-        (Hook::AfterTool, "result") if value.is_object() => set(Some(payload), &key, value.clone()),
-        (Hook::BeforeModel, "messages" | "tools" | "options") | (Hook::AfterTool, "result") => {
-            return;
-        }
+        (Hook::BeforeModel, "messages" | "tools" | "options") => return,
         _ => {}
     }
     combined.insert(key, value);
@@ -183,14 +184,4 @@ fn merge_options(base: &Value, changes: &Value) -> Value {
         merged["metadata"] = merge(&base["metadata"], &changes["metadata"]).into();
     }
     merged.into()
-}
-
-pub(super) fn is_truthy(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !text.is_empty(),
-        Value::Array(_) | Value::Object(_) => true,
-    }
 }

@@ -9,7 +9,6 @@ mod hooks;
 mod input;
 mod prompt;
 mod remote_tool;
-mod repair;
 mod servers;
 mod session;
 mod tool;
@@ -19,7 +18,6 @@ mod upstream;
 mod user;
 
 pub use self::config::SessionConfig;
-pub use self::hooks::History;
 pub use self::session::Session;
 pub use self::tool::{Tool, ToolSource};
 pub use self::tool_call::{Caller, ToolCall, Turn, as_result};

@@ -16,7 +16,7 @@ impl Session {
         let tools = self.tools();
         let is_available = |name: &String| tools.iter().any(|tool| tool.name() == name);
         let mut texts = Vec::new();
-        for plugin in self.plugins() {
+        for plugin in Vec::from_iter(self.enabled_plugins()) {
             for (index, rule) in plugin.contributions.rules.iter().enumerate() {
                 if !rule.when_tool_available.as_ref().is_none_or(is_available) {
                     continue;
@@ -51,7 +51,7 @@ impl Session {
     pub async fn build_messages(&self, mut messages: Vec<Value>) -> Vec<Value> {
         let is_message =
             |value: &Value| value.get("role").is_some() && value.get("content").is_some();
-        for plugin in self.plugins() {
+        for plugin in Vec::from_iter(self.enabled_plugins()) {
             for (index, builder) in plugin.contributions.message_builders.iter().enumerate() {
                 let phase = Phase::MessageBuilder(builder.name.clone().unwrap_or_default());
                 let request = Request::BuildMessages {

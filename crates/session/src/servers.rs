@@ -1,18 +1,17 @@
 //! The MCP servers of a session. None is started, and no settings are read, until a tool is wanted.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use clinch_base::blocking::blocking;
 use clinch_base::{Error, Event};
 use clinch_mcp::client::{Client, ClientContext, may_be_tool_name, may_be_tool_of};
 use clinch_mcp::registered::{Registrations, merge};
 use clinch_mcp::{Server, settings};
-use clinch_store::permissions::PermissionStore;
 use futures::future::join_all;
 
 use crate::session::Session;
 use crate::tool::{Tool, ToolSource};
-use crate::upstream::{Connection, Upstream};
+use crate::upstream::{Connection, Upstream, close_unused};
 
 impl Session {
     /// Connects every enabled server, or brings its tools up to date. One that fails is a warning.
@@ -27,9 +26,7 @@ impl Session {
     /// Ends a server's connection, and makes another from its settings as they are now. Returns how
     /// many tools it has, or `None` if the session is not to have such a server.
     pub async fn restart_server(&self, name: &str) -> Result<Option<usize>, Error> {
-        let cline = self.host.dirs.cline.clone();
-        let permissions = blocking(move || PermissionStore::read(&cline)).await?;
-        let mut servers = self.enabled_servers(permissions).await;
+        let mut servers = self.enabled_servers().await;
         servers.retain(|server| server.name == name);
         let new = servers.pop().map(|server| self.connection(server));
         let (old, mut connections): (Vec<_>, Vec<_>) = (self.connections().await.into_iter())
@@ -75,24 +72,31 @@ impl Session {
         self.connections_from(&earlier.opened()).await;
     }
 
-    async fn connections_from(&self, known: &[Arc<Connection>]) -> Vec<Arc<Connection>> {
-        let connection = |server: Server| {
-            let same = known.iter().find(|known| *known.client.server() == server);
-            same.cloned().unwrap_or_else(|| self.connection(server))
-        };
-        let open = || async {
-            let servers = self.enabled_servers(self.host.permissions.clone()).await;
-            Mutex::new(servers.into_iter().map(connection).collect())
-        };
-        let connections = self.upstream.connections.get_or_init(open).await;
-        connections.lock().unwrap().clone()
+    /// Reads the settings at first, and again when they have changed. A connection whose server is
+    /// still the same is kept.
+    async fn connections_from(&self, inherited: &[Arc<Connection>]) -> Vec<Arc<Connection>> {
+        let mut read_at = self.upstream.read_at.lock().await;
+        let now = Some(self.changed_settings());
+        if *read_at != now {
+            let known = [inherited, &self.upstream.opened()].concat();
+            let connection = |server: Server| {
+                let same = known.iter().find(|known| *known.client.server() == server);
+                same.cloned().unwrap_or_else(|| self.connection(server))
+            };
+            let servers = self.enabled_servers().await.into_iter();
+            let former = self.upstream.replace(servers.map(connection).collect());
+            *read_at = now;
+            drop(known);
+            tokio::spawn(close_unused(former));
+        }
+        self.upstream.opened()
     }
 
-    async fn enabled_servers(&self, permissions: PermissionStore) -> Vec<Server> {
+    async fn enabled_servers(&self) -> Vec<Server> {
         if !self.config.has_servers {
             return Vec::new();
         }
-        let registered = self.plugins().iter();
+        let (registered, permissions) = (self.enabled_plugins(), self.host.latest_permissions());
         let registered: Vec<_> = registered
             .map(|plugin| Registrations::of(plugin, &permissions, &self.host.config.grants))
             .collect();

@@ -1,35 +1,34 @@
 //! A session's life: starting, reloading and closing.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clinch_base::Error;
 use clinch_base::blocking::blocking;
+use clinch_base::files::Stamp;
 use clinch_base::protocol::Manifest;
 use clinch_base::skill::Skill;
-use clinch_host::{Host, Plugin, PluginSet, Purpose};
+use clinch_host::{Host, HostConfig, Plugin, PluginSet};
 use clinch_mcp::settings::project;
+use clinch_store::journal;
 use clinch_store::permissions::PermissionStore;
-use clinch_store::settings::Settings;
-use clinch_store::tool_policies::{ToolPolicies, ToolPolicy};
+use clinch_store::tool_policies::ToolPolicies;
 use futures::future::join_all;
 
 use crate::config::SessionConfig;
 use crate::input;
 use crate::tool::Tool;
-use crate::upstream::Upstream;
+use crate::upstream::{Upstream, close_unused};
 
 /// Calls may overlap, and dropping a call's future fires its `AbortSignal`.
 pub struct Session {
     pub(crate) config: SessionConfig,
     pub(crate) host: Arc<Host>,
     pub(crate) plugins: PluginSet,
-    pub(crate) settings: Settings,
-    /// The stored policies, by tool. An approval for good adds to them.
-    pub(crate) policies: Mutex<BTreeMap<String, ToolPolicy>>,
+    /// Those of the settings files, from before they were read.
+    stamps: Vec<Stamp>,
     /// In load order.
     pub(crate) plugin_tools: Vec<Tool>,
     pub(crate) built_in_tools: OnceLock<Vec<Tool>>,
@@ -56,9 +55,10 @@ impl Session {
     }
 
     async fn open(config: SessionConfig, earlier: Option<&Self>) -> Result<Self, Error> {
+        let stamps = settings_files(&config.host).iter().map(Stamp::of).collect();
         let host = Host::new(config.host.clone(), config.purpose.clone()).await?;
         let reader = host.clone();
-        let (settings, policies) = blocking(move || read_tool_settings(&reader)).await?;
+        blocking(move || reader.settings().and(reader.tool_policies())).await?;
         if config.expects_call && config.validates_input {
             drop(tokio::task::spawn_blocking(input::warm_up));
         }
@@ -72,8 +72,7 @@ impl Session {
             config,
             host,
             plugins,
-            settings,
-            policies: Mutex::new(policies),
+            stamps,
             built_in_tools: OnceLock::new(),
             skills: OnceLock::new(),
             upstream: Upstream::default(),
@@ -84,7 +83,10 @@ impl Session {
     /// Runs the plugins' cleanups, and ends their processes and whatever those started.
     pub async fn close(self) {
         drop(self.plugin_tools);
-        tokio::join!(self.plugins.close(), self.upstream.close());
+        tokio::join!(
+            self.plugins.close(),
+            close_unused(self.upstream.replace(Vec::new()))
+        );
         // The host removes its folders and trims the cache as it goes.
         let host = self.host;
         blocking(move || drop(host)).await;
@@ -114,6 +116,12 @@ impl Session {
         &self.plugins.running
     }
 
+    /// Leaves out those that the user has disabled since the start.
+    pub(crate) fn enabled_plugins(&self) -> impl Iterator<Item = &Plugin> {
+        let plugins = self.plugins().iter().map(Arc::as_ref);
+        plugins.filter(|plugin| !plugin.worker.is_disabled())
+    }
+
     /// Why each plugin that is missing from the session could not be loaded or set up.
     pub fn failures(&self) -> &[Error] {
         &self.plugins.failures
@@ -126,21 +134,19 @@ impl Session {
 
     /// The files and folders in which a change may call for a renewal.
     pub fn sources(&self) -> Vec<PathBuf> {
-        let (host, dirs) = (&self.host, &self.host.dirs);
-        let settings = [
-            dirs.global_settings.clone(),
-            dirs.mcp_settings.clone(),
-            dirs.user_mcp(),
-            project::path(self.workspace()),
-            ToolPolicies::path(&dirs.cline),
-            PermissionStore::path(&dirs.cline),
-        ];
+        let host = &self.host;
         let code = self
             .plugins
             .files()
             .chain(&host.config.plugins)
             .chain(host.plugin_folders());
-        code.cloned().chain(settings).collect()
+        code.cloned().chain(settings_files(&host.config)).collect()
+    }
+
+    /// The state of the settings and the installs, if a command has changed it since the start.
+    pub fn changed_settings(&self) -> Option<Vec<Stamp>> {
+        let files = settings_files(&self.config.host);
+        Some(files.iter().map(Stamp::of).collect()).filter(|now| *now != self.stamps)
     }
 
     pub async fn stop_idle_plugins(&self, limit: Duration) {
@@ -153,14 +159,16 @@ impl Session {
     }
 }
 
-/// What the user has decided about tools. None of it applies in a check.
-fn read_tool_settings(host: &Host) -> Result<(Settings, BTreeMap<String, ToolPolicy>), Error> {
-    if !matches!(host.purpose, Purpose::Live) {
-        return Ok(Default::default());
-    }
-    let settings = Settings::read(&host.dirs.global_settings)?;
-    Ok((
-        settings,
-        ToolPolicies::read(&host.dirs.cline)?.within(host.workspace()),
-    ))
+/// The files that clinch's commands change.
+fn settings_files(config: &HostConfig) -> [PathBuf; 7] {
+    let dirs = &config.dirs;
+    [
+        dirs.global_settings.clone(),
+        dirs.mcp_settings.clone(),
+        dirs.user_mcp(),
+        project::path(&config.workspace),
+        ToolPolicies::path(&dirs.cline),
+        PermissionStore::path(&dirs.cline),
+        journal::folder(&dirs.cline),
+    ]
 }

@@ -4,12 +4,12 @@ use std::iter::once;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use clinch_base::json::Text;
 use clinch_host::{Plugin, Worker};
 use clinch_tools::BuiltIn;
-use jsonschema::Validator;
 use serde_json::{Map, Value};
 
-use super::input;
+use super::input::{self, Validator};
 use super::remote_tool::Remote;
 
 /// A tool, as a model would be told of it. Cloning it is cheap.
@@ -106,7 +106,7 @@ impl Tool {
     }
 
     /// What is wrong with the input, going by the JSON Schema alone.
-    pub fn issues(&self, input: &Value) -> Option<String> {
+    pub fn issues(&self, input: &Text) -> Option<String> {
         input::issues(self.validator(drop)?, input)
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use clinch_base::error::Phase;
+use clinch_base::json::{Text, Tree, View};
 use clinch_base::protocol::Hook;
 use clinch_base::{Error, ErrorKind};
 use clinch_host::OnUpdate;
@@ -14,15 +15,15 @@ use serde_json::{Value, json};
 use tracing::{Instrument, Span, info_span};
 
 use super::approval::PendingCall;
-use super::hooks::{ChainResult, is_truthy};
-use super::repair::repair;
+use super::hooks::ChainResult;
+use super::input::repaired;
 use super::tool::ToolSource;
 use super::user::User;
 use super::{Session, Tool};
 
 const AGENT_ID: &str = "clinch";
 
-pub(super) type Outcome = Result<Value, Error>;
+pub(super) type Outcome = Result<Text, Error>;
 
 /// Who makes a call.
 #[derive(Clone, Default)]
@@ -43,7 +44,7 @@ pub struct Turn {
 
 impl Session {
     /// Calls a tool through every plugin's hooks, and returns its output.
-    pub async fn call_tool(&self, name: &str, input: Value) -> Result<Value, Error> {
+    pub async fn call_tool(&self, name: &str, input: Text) -> Result<Text, Error> {
         let tool = self.find_tool(name).await?;
         self.begin_call(tool, input, Caller::default())?.run().await
     }
@@ -52,13 +53,10 @@ impl Session {
     pub fn begin_call(
         &self,
         tool: Tool,
-        input: Value,
+        input: Text,
         caller: Caller,
     ) -> Result<ToolCall<'_>, Error> {
-        if let Some(remedy) = self.why_disabled(&tool) {
-            let cause = format!("the tool {:?} is disabled; {remedy}", tool.name());
-            return Err(Error::new(ErrorKind::Refused, cause));
-        }
+        self.check_enabled(&tool)?;
         self.begin_call_unchecked(tool, input, caller)
     }
 
@@ -66,7 +64,7 @@ impl Session {
     pub fn begin_call_unchecked(
         &self,
         tool: Tool,
-        input: Value,
+        input: Text,
         caller: Caller,
     ) -> Result<ToolCall<'_>, Error> {
         self.plugins.missing_guard.clone().map_or(Ok(()), Err)?;
@@ -95,9 +93,9 @@ pub struct ToolCall<'a> {
     pub tool: Tool,
     pub caller: Caller,
     pub(super) id: String,
-    original_input: Value,
+    original_input: Text,
     /// What a hook has put in place of the input.
-    pub rewritten: Option<Value>,
+    pub rewritten: Option<Text>,
     /// What hooks have added for the model, with `appendContext`.
     pub context: Vec<Value>,
     /// Whether a hook has answered `stop`.
@@ -118,7 +116,7 @@ pub(super) struct Permit {
 }
 
 impl<'a> ToolCall<'a> {
-    fn new(session: &'a Session, tool: Tool, input: Value, mut caller: Caller) -> Self {
+    fn new(session: &'a Session, tool: Tool, input: Text, mut caller: Caller) -> Self {
         let count = session.call_count.fetch_add(1, Ordering::Relaxed) + 1;
         let turn = caller.turn.as_ref();
         let id = turn.map_or_else(|| format!("call_{count}"), |turn| turn.call_id.clone());
@@ -144,7 +142,7 @@ impl<'a> ToolCall<'a> {
         self.conclude(outcome).await
     }
 
-    pub fn input(&self) -> &Value {
+    pub fn input(&self) -> &Text {
         self.rewritten.as_ref().unwrap_or(&self.original_input)
     }
 
@@ -156,20 +154,22 @@ impl<'a> ToolCall<'a> {
     /// Runs the `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
     /// breaks down. A mere refusal is the call's outcome, which the `afterTool` hooks see.
     pub async fn admit(&mut self) -> Result<(), Error> {
-        let fields = || json!({ "input": self.original_input });
+        let fields = || Tree::object([("input", self.original_input.clone().into())]);
         let chain = self.ask(Hook::BeforeTool, fields).await;
         let mut chain = chain.inspect_err(|error| self.permit = Err(error.clone()))?;
         self.context.extend(chain.result.remove("appendContext"));
-        if chain.result.get("stop").is_some_and(is_truthy) {
+        if chain.says("stop") {
             let stop = self.stop(&chain, Hook::BeforeTool);
             self.permit = Err(stop.clone());
             return Err(stop);
         }
-        let rewritten = chain.result.remove("input");
-        self.rewritten = rewritten.map(|input| match self.tool.source() {
-            ToolSource::BuiltIn(_) => normalize(&self.tool, input),
-            _ => input,
-        });
+        self.rewritten = chain
+            .replacement
+            .take()
+            .map(|input| match self.tool.source() {
+                ToolSource::BuiltIn(_) => normalize(&self.tool, input),
+                _ => input,
+            });
         self.permit = if chain.ended_by.is_some() {
             let reason = format!("Tool {} was blocked by a runtime hook", self.tool.name());
             Err(refusal(&chain, Hook::BeforeTool, &reason))
@@ -186,7 +186,7 @@ impl<'a> ToolCall<'a> {
             tool: &self.tool,
             input: self.input(),
             hook_policy,
-            is_rewritten: self.input() != &self.original_input,
+            is_rewritten: self.is_rewritten(),
             prepared: prepared.as_ref(),
             user: self.caller.user.as_ref(),
         };
@@ -197,28 +197,38 @@ impl<'a> ToolCall<'a> {
         })
     }
 
+    /// Whether a hook has changed the input of a tool that is not confined.
+    fn is_rewritten(&self) -> bool {
+        let is_unconfined = matches!(
+            self.tool.source(),
+            ToolSource::BuiltIn(_) | ToolSource::Server(_)
+        );
+        let differs = |new: &Text| new.to_value() != self.original_input.to_value();
+        is_unconfined && self.rewritten.as_ref().is_some_and(differs)
+    }
+
     /// Runs the `afterTool` hooks, which may put another outcome in place of this one.
     pub async fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
         let (started_at, ended_at) = (self.started_at, now_ms());
         let fields = || {
-            json!({
-                "input": self.input(),
-                "result": as_result(&outcome),
+            let times = json!({
                 "startedAt": started_at,
                 "endedAt": ended_at,
                 "durationMs": ended_at.saturating_sub(started_at),
-            })
+            });
+            (Tree::from(times).with("input", self.input().clone()))
+                .with("result", as_result(&outcome))
         };
         let mut chain = self.ask(Hook::AfterTool, fields).await?;
         self.context.extend(chain.result.remove("appendContext"));
         if chain.ended_by.is_some() {
             return Err(self.stop(&chain, Hook::AfterTool));
         }
-        if let Some(result) = chain.result.remove("result") {
-            outcome = self.adopt(result, outcome);
+        if let Some(result) = chain.replacement {
+            outcome = self.adopt(result.view(), outcome);
         }
-        let fields = || json!({ "message": self.message(&outcome) });
-        self.raise("tool-finished", fields).await;
+        let fields = || Tree::object([("message", self.message(&outcome))]);
+        self.raise("tool-finished", fields);
         outcome
     }
 
@@ -231,13 +241,12 @@ impl<'a> ToolCall<'a> {
     async fn ask(
         &self,
         hook: Hook,
-        fields: impl FnOnce() -> Value,
+        fields: impl FnOnce() -> Tree,
     ) -> Result<ChainResult<'a>, Error> {
         if !self.session.has_hook(hook) {
             return Ok(ChainResult::default());
         }
-        let mut payload = self.payload(fields());
-        payload["tool"] = self.tool.definition().clone();
+        let payload = (self.payload(fields())).with("tool", self.tool.definition().clone());
         Box::pin(self.session.chain(hook, payload))
             .instrument(self.span.clone())
             .await
@@ -248,26 +257,22 @@ impl<'a> ToolCall<'a> {
             && self.session.has_hook(Hook::OnEvent)
     }
 
-    pub(super) async fn raise(&self, event: &str, fields: impl FnOnce() -> Value) {
+    pub(super) fn raise(&self, event: &str, fields: impl FnOnce() -> Tree) {
         if self.is_observed(event) {
-            let mut payload = self.payload(fields());
-            payload["type"] = event.into();
-            payload["iteration"] = payload["snapshot"]["iteration"].clone();
-            let _ = Box::pin(self.session.chain(Hook::OnEvent, payload))
-                .instrument(self.span.clone())
-                .await;
+            let turn = self.caller.turn.as_ref();
+            let iteration = turn.map_or(json!(1), |turn| turn.snapshot["iteration"].clone());
+            let payload =
+                (self.payload(fields()).with("type", json!(event))).with("iteration", iteration);
+            self.span
+                .in_scope(|| self.session.raise_event(payload, None));
         }
     }
 
-    fn payload(&self, mut fields: Value) -> Value {
-        fields["snapshot"] = self.snapshot();
-        fields["toolCall"] = json!({
-            "type": "tool-call",
-            "toolCallId": self.id,
-            "toolName": self.tool.name(),
-            "input": self.original_input,
-        });
-        fields
+    fn payload(&self, fields: Tree) -> Tree {
+        let call =
+            json!({ "type": "tool-call", "toolCallId": self.id, "toolName": self.tool.name() });
+        let call = Tree::from(call).with("input", self.original_input.clone());
+        (fields.with("snapshot", self.snapshot())).with("toolCall", call)
     }
 
     fn snapshot(&self) -> Value {
@@ -277,22 +282,27 @@ impl<'a> ToolCall<'a> {
         }
     }
 
-    fn message(&self, outcome: &Outcome) -> Value {
-        let mut part = as_result(outcome);
-        part["type"] = "tool-result".into();
-        part["toolCallId"] = self.id.as_str().into();
-        part["toolName"] = self.tool.name().into();
-        json!({ "id": format!("msg_{}", self.id), "role": "tool", "content": [part], "createdAt": now_ms() })
+    fn message(&self, outcome: &Outcome) -> Tree {
+        let part = as_result(outcome)
+            .with("type", json!("tool-result"))
+            .with("toolCallId", json!(self.id))
+            .with("toolName", json!(self.tool.name()));
+        let message =
+            json!({ "id": format!("msg_{}", self.id), "role": "tool", "createdAt": now_ms() });
+        Tree::from(message).with("content", Tree::Array(vec![part]))
     }
 
     /// The outcome that an `afterTool` hook has put in place of the tool's.
-    fn adopt(&self, mut result: Value, original: Outcome) -> Outcome {
-        let output = result["output"].take();
-        if !is_truthy(&result["isError"]) {
+    fn adopt(&self, result: View, original: Outcome) -> Outcome {
+        let output = result
+            .get("output")
+            .map_or_else(|| Text::of(&()), Text::from);
+        if !result.get("isError").is_some_and(View::is_truthy) {
             return Ok(output);
         }
-        let text = output["error"].as_str().or(output.as_str());
-        let text = text.map_or_else(|| output.to_string(), str::to_owned);
+        let text = output.view().get("error").and_then(View::as_string);
+        let text = text.or_else(|| output.view().as_string());
+        let text = text.unwrap_or(output.as_str().into()).into_owned();
         // An error that is handed back in the same words keeps its kind and location.
         let original = original.err().filter(|error| error.message() == text);
         Err(original.unwrap_or_else(|| self.error(ErrorKind::Threw, text)))
@@ -312,10 +322,10 @@ impl<'a> ToolCall<'a> {
 }
 
 /// A built-in tool takes several forms of input, and a guard should have to know only one.
-fn normalize(tool: &Tool, mut input: Value) -> Value {
-    repair(&mut input, tool.input_schema());
+fn normalize(tool: &Tool, input: Text) -> Text {
+    let input = repaired(input, tool.input_schema());
     match tool.source() {
-        ToolSource::BuiltIn(tool) => tool.normalize(input),
+        ToolSource::BuiltIn(tool) => tool.normalize(input.to_value()).into(),
         _ => input,
     }
 }
@@ -326,10 +336,10 @@ pub(super) fn now_ms() -> u64 {
 }
 
 /// An outcome as an `afterTool` hook is shown it.
-pub fn as_result(outcome: &Outcome) -> Value {
+pub fn as_result(outcome: &Outcome) -> Tree {
     match outcome {
-        Ok(output) => json!({ "output": output }),
-        Err(error) => json!({ "output": { "error": error.message() }, "isError": true }),
+        Ok(output) => Tree::object([("output", output.clone().into())]),
+        Err(error) => json!({ "output": { "error": error.message() }, "isError": true }).into(),
     }
 }
 

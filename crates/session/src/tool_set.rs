@@ -30,7 +30,11 @@ impl Session {
     }
 
     fn visible_and_hidden(&self) -> (Vec<Tool>, Vec<Tool>) {
-        let tools = self.plugin_tools.iter().cloned();
+        let tools = self
+            .plugin_tools
+            .iter()
+            .filter(|it| is_of_enabled_plugin(it))
+            .cloned();
         let tools = tools.chain(self.upstream.known_tools());
         let tools = tools.chain(self.built_in_tools().iter().cloned());
         let mut names = HashSet::new();
@@ -53,7 +57,10 @@ impl Session {
             return Ok(tool);
         }
         let local = || {
-            let plugins = self.plugin_tools.iter().rfind(|tool| tool.name() == name);
+            let plugins = self
+                .plugin_tools
+                .iter()
+                .rfind(|tool| tool.name() == name && is_of_enabled_plugin(tool));
             plugins.cloned().or_else(|| built_in(alias?))
         };
         let tool = match self.find_remote_tool(name).await {
@@ -78,4 +85,8 @@ impl Session {
             BuiltIn::ALL.map(tool).into()
         })
     }
+}
+
+fn is_of_enabled_plugin(tool: &Tool) -> bool {
+    !matches!(tool.source(), ToolSource::Plugin(worker) if worker.is_disabled())
 }

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use clinch_base::Error;
+use clinch_base::files::Stamp;
 use clinch_mcp::client::{Client, RemoteTool, tool_name};
 use futures::future::join_all;
-use tokio::sync::OnceCell;
 
 use crate::remote_tool::Remote;
 use crate::tool::{Tool, ToolSource};
@@ -13,7 +13,10 @@ use crate::tool::{Tool, ToolSource};
 #[derive(Default)]
 pub struct Upstream {
     /// Empty until the settings have been read.
-    pub connections: OnceCell<Mutex<Vec<Arc<Connection>>>>,
+    connections: Mutex<Vec<Arc<Connection>>>,
+    /// What [`Session::changed_settings`](crate::Session::changed_settings) gave when they were
+    /// read. It is locked while they are.
+    pub read_at: tokio::sync::Mutex<Option<Option<Vec<Stamp>>>>,
 }
 
 pub struct Connection {
@@ -28,30 +31,20 @@ impl Upstream {
         self.opened().iter().flat_map(tools).collect()
     }
 
-    /// Closes the connections that no later session has taken over.
-    pub async fn close(self) {
-        let connections = self
-            .connections
-            .into_inner()
-            .into_iter()
-            .flat_map(|all| all.into_inner().unwrap());
-        let own = connections.filter_map(Arc::into_inner);
-        join_all(own.map(|server| async move { server.client.close().await })).await;
-    }
-
     pub fn opened(&self) -> Vec<Arc<Connection>> {
-        let all = self
-            .connections
-            .get()
-            .map(|all| all.lock().unwrap().clone());
-        all.unwrap_or_default()
+        self.connections.lock().unwrap().clone()
     }
 
-    pub fn replace(&self, connections: Vec<Arc<Connection>>) {
-        if let Some(all) = self.connections.get() {
-            *all.lock().unwrap() = connections;
-        }
+    /// Returns the connections that there were.
+    pub fn replace(&self, connections: Vec<Arc<Connection>>) -> Vec<Arc<Connection>> {
+        std::mem::replace(&mut self.connections.lock().unwrap(), connections)
     }
+}
+
+/// Closes those of the connections that no session has any more.
+pub async fn close_unused(connections: Vec<Arc<Connection>>) {
+    let own = connections.into_iter().filter_map(Arc::into_inner);
+    join_all(own.map(|server| async move { server.client.close().await })).await;
 }
 
 impl Connection {

@@ -1,7 +1,7 @@
 //! The person who is asked for approval.
 
 use async_trait::async_trait;
-use serde_json::Value;
+use clinch_base::json::Text;
 
 /// Whoever can be asked: at a terminal, or through an MCP client.
 #[async_trait]
@@ -15,7 +15,7 @@ pub trait User: Send + Sync {
 pub struct Approval {
     pub(crate) tool: String,
     /// The input as it will run, after the hooks.
-    pub(crate) input: Value,
+    pub(crate) input: Text,
     pub(crate) diff: Option<String>,
     /// Completes "needs approval, because ...".
     pub(crate) reason: &'static str,
@@ -34,7 +34,7 @@ impl Approval {
     /// All of what would be done: the diff, or else the input.
     pub fn details(&self) -> String {
         let diff = self.diff.clone().filter(|diff| !diff.is_empty());
-        diff.unwrap_or_else(|| format!("{:#}", self.input))
+        diff.unwrap_or_else(|| format!("{:#}", self.input.to_value()))
     }
 }
 

@@ -10,6 +10,10 @@ use icu_collator::Collator;
 
 use super::package::Package;
 
+/// The start of the names of the files that `clinch cline` puts among the plugins. They have no
+/// code that is meant to run.
+pub const PLACEHOLDER_PREFIX: &str = "clinch-tool-policies.";
+
 #[derive(Default)]
 pub struct Found {
     pub entries: Vec<PathBuf>,
@@ -145,7 +149,7 @@ impl Found {
             if name.as_encoded_bytes().starts_with(b".") || name == "node_modules" {
                 continue;
             }
-            if kind.is_file() && is_entry_name(&path) {
+            if kind.is_file() && is_entry_name(&path) && !is_placeholder(&path) {
                 self.entries.push(path);
             // `plugin.json` marks another format, which has no code.
             } else if kind.is_dir() && !path.join("plugin.json").is_file() {
@@ -167,6 +171,10 @@ impl Found {
         self.entries.retain(|entry| seen.insert(entry.clone()));
         self
     }
+}
+
+pub fn is_placeholder(path: &Path) -> bool {
+    files::name_of(path).starts_with(PLACEHOLDER_PREFIX)
 }
 
 pub fn is_entry_name(path: &Path) -> bool {

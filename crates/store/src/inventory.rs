@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clinch_base::dirs::Dirs;
 use clinch_base::files::{absolute, children, name_of, real_path};
 use clinch_base::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
 
 use super::discovery;
 use super::discovery::Found;
@@ -14,7 +15,7 @@ use super::package::Package;
 use super::record::Record;
 
 /// A folder that plugins are loaded from.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Root {
     pub path: PathBuf,
     /// The project that it belongs to, or `None` for the user's global folders.
@@ -201,13 +202,6 @@ impl Installed {
             .unwrap_or_else(|| name_of(&entry.with_extension("")))
     }
 
-    /// Whether its folder's name ends in the hash of a source.
-    pub fn has_hash(&self, hash: &str) -> bool {
-        name_of(&self.path)
-            .rsplit_once('-')
-            .is_some_and(|(_, own)| own == hash)
-    }
-
     fn aliases(&self) -> Vec<String> {
         let folder = name_of(&self.path);
         let mut aliases = vec![folder.clone()];
@@ -225,6 +219,11 @@ impl Installed {
         }
         aliases
     }
+}
+
+/// Whether an install's folder has a name that ends in the hash of a source.
+pub fn has_hash(install: &Path, hash: &str) -> bool {
+    (name_of(install).rsplit_once('-')).is_some_and(|(_, own)| own == hash)
 }
 
 fn package_name(folder: &Path) -> Option<String> {

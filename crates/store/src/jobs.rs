@@ -21,6 +21,10 @@ pub fn stop(cline: &Path, owner: &OwnerId) -> Result<(), Error> {
     jobs::stop(&list(cline, Some(owner)))
 }
 
+pub(crate) fn stop_all(cline: &Path) -> Result<(), Error> {
+    jobs::stop(&list(cline, None))
+}
+
 pub(crate) fn folder(root: &Path) -> PathBuf {
     root.join("jobs")
 }

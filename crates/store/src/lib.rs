@@ -1,10 +1,12 @@
 //! What lies on disk: Cline's folders and settings, the plugins in them, and clinch's own state.
 
 pub mod cache;
+pub mod current;
 pub mod digest;
 pub mod discovery;
 pub mod inventory;
 pub mod jobs;
+pub mod journal;
 pub mod npmrc;
 pub mod owner;
 mod owner_id;

@@ -96,6 +96,11 @@ impl Owner {
         Ok(Grants::default())
     }
 
+    /// The install's folder, unless it was put there by hand or lies elsewhere.
+    pub fn install(&self) -> Option<&Path> {
+        self.is_install.then_some(&self.path)
+    }
+
     /// An install's name, or else the path.
     pub fn name(&self) -> String {
         let name = self

@@ -94,6 +94,9 @@ pub struct Record {
     /// The names that its modules gave themselves in the load check.
     #[serde(default)]
     pub exported_names: Vec<String>,
+    /// The names of the tools that they registered there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     /// Whether any module has the `mcp` capability. It is unknown unless all of them passed the
     /// load check.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,6 +113,7 @@ impl Record {
             plugin,
             owner: None,
             exported_names: Vec::new(),
+            tools: Vec::new(),
             uses_mcp: None,
             tree_hash: None,
         }

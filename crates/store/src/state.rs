@@ -3,6 +3,7 @@
 //! ```text
 //! bin/<binary>/node                        a link to the worker binary: `process.execPath`
 //! cache/                                   compiled code, and downloads
+//! changes/<plugin folder>.json             the journal of an unfinished change
 //! data/<plugin>/                           whatever the plugin keeps
 //! data/<plugin>.servers/<server>/          the same for its MCP servers, and their npm caches
 //! jobs/<plugin><random>.json               the record of each keeper that is running
@@ -212,7 +213,7 @@ fn link_node(root: &Path, binary: &Path) -> io::Result<PathBuf> {
     Ok(link)
 }
 
-fn name_for(path: &Path) -> String {
+pub(crate) fn name_for(path: &Path) -> String {
     short(Sha256::new_with_prefix(path.as_os_str().as_encoded_bytes()))
 }
 

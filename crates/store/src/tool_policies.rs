@@ -20,7 +20,7 @@ pub enum ToolPolicy {
     Disabled,
 }
 
-type ByTool = BTreeMap<String, ToolPolicy>;
+pub type ByTool = BTreeMap<String, ToolPolicy>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,8 +44,14 @@ impl ToolPolicies {
         }))
     }
 
+    /// Whether any tool is disabled or must ask, in any workspace.
+    pub fn restrict_any(&self) -> bool {
+        let all = self.workspaces.values().chain([&self.tools]);
+        all.flatten().any(|(_, policy)| *policy != ToolPolicy::Auto)
+    }
+
     /// Returns each tool's policy in this workspace.
-    pub fn within(mut self, workspace: &Path) -> BTreeMap<String, ToolPolicy> {
+    pub fn within(mut self, workspace: &Path) -> ByTool {
         if !self.workspaces.is_empty() {
             self.tools
                 .extend(self.workspaces.remove(&key(workspace)).unwrap_or_default());

@@ -1,4 +1,4 @@
-//! Changes a plugin folder so that, wherever the process is killed, a whole version is in place.
+//! Changes a plugin folder so that, wherever it is killed or loses power, a whole version is in place.
 //!
 //! ```text
 //! <plugin folder>/.clinch/
@@ -12,19 +12,22 @@
 //! Renaming a folder to `swap` is the point of no return. Each step after it is one rename, and
 //! looks at what has been done, so the next process to take the lock can finish the job.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{At, Replacement, children, contained, name_of, new_folder_in, remove};
+use clinch_base::files::{
+    At, Replacement, children, contained, name_of, new_folder_in, remove, sync_folder, sync_tree,
+};
 use clinch_base::{Error, json};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::inventory::{Installed, Root};
-use super::record::LockFile;
+use super::record::{LockFile, RECORD_FILE};
 
 pub struct Transaction {
     pub root: Root,
@@ -41,6 +44,13 @@ pub struct Swap<'a> {
     pub replaced: &'a [&'a Installed],
     /// Whether to keep the replaced version for a rollback.
     pub remember: bool,
+}
+
+/// A [`Swap`] that needs only renames.
+pub struct ReadySwap<'a> {
+    transaction: &'a Transaction,
+    folder: PathBuf,
+    to: PathBuf,
 }
 
 /// A [`Swap`] on disk. Its paths are relative to `_installed`.
@@ -65,52 +75,50 @@ pub struct Previous {
 impl Transaction {
     /// Takes the folder's lock, and clears up after any process that died with it.
     pub fn begin(root: &Root, on_wait: impl FnOnce()) -> Result<Self, Error> {
-        let installed = root.installs();
-        // This lies beside `_installed`, because Cline's uninstall searches the dot-folders in
-        // there.
-        let private = root.path.join(".clinch");
-        let path = private.join("lock");
-        refuse_links(root, &installed, &private)?;
-        fs::create_dir_all(&private).at(&private)?;
-        if let Ok(mut ignore) = File::create_new(private.join(".gitignore")) {
-            ignore.write_all(b"*\n").at(&private)?;
-        }
-        let lock = File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .at(&path)?;
+        let lock = open_lock(root)?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             on_wait();
         }
-        lock.lock().at(&path)?;
+        lock.lock().at(&private(root))?;
+        Self::clear_up(root, lock)
+    }
 
+    /// Gives `None` if another process has the lock.
+    pub fn begin_unless_busy(root: &Root) -> Result<Option<Self>, Error> {
+        let lock = open_lock(root)?;
+        let is_taken = lock.try_lock().is_ok();
+        is_taken.then(|| Self::clear_up(root, lock)).transpose()
+    }
+
+    fn clear_up(root: &Root, lock: File) -> Result<Self, Error> {
         let this = Self {
             root: root.clone(),
-            installed,
-            private,
+            installed: root.installs(),
+            private: private(root),
             _lock: lock,
         };
         // If the folder has changed so that the plan no longer fits, what is in place stays.
         let _ = this.finish_swap();
         remove(&this.swap()).at(&this.swap())?;
         let _ = remove(&this.staging());
-        let live: Vec<_> = root
-            .install_folders()
-            .iter()
-            .map(|path| name_of(path))
-            .collect();
-        let mut leftovers = children(&this.private.join("previous"));
-        leftovers.retain(|folder| !live.contains(&name_of(folder)));
-        leftovers.extend(
-            root.project
-                .iter()
-                .map(|project| Replacement::leftover(&LockFile::path(project))),
-        );
-        for leftover in leftovers {
+        if let Some(project) = &root.project {
+            let leftover = Replacement::leftover(&LockFile::path(project));
             remove(&leftover).at(&leftover)?;
         }
         Ok(this)
+    }
+
+    /// Removes the previous versions of the installs that Cline has uninstalled.
+    fn remove_orphans(&self) -> Result<(), Error> {
+        let live: HashSet<_> = self
+            .root
+            .install_folders()
+            .iter()
+            .map(|it| name_of(it))
+            .collect();
+        let mut orphans = children(&self.private.join("previous"));
+        orphans.retain(|folder| !live.contains(&name_of(folder)));
+        orphans.iter().try_for_each(|it| remove(it).at(it))
     }
 
     /// Makes an empty folder on the store's file system, which lasts as long as the transaction.
@@ -127,7 +135,8 @@ impl Transaction {
         Ok(tree)
     }
 
-    pub fn commit(&self, swap: Swap<'_>) -> Result<(), Error> {
+    /// Does all that needs space on the disk, and changes nothing that is in use.
+    pub fn prepare(&self, swap: Swap<'_>) -> Result<ReadySwap<'_>, Error> {
         let Swap {
             tree,
             to,
@@ -153,16 +162,25 @@ impl Transaction {
         };
         plan.replaced.sort_by_key(|path| *path != plan.to);
 
-        // Whatever needs space on the disk comes before the point of no return.
+        self.remove_orphans()?;
         let swap_folder = tree.parent().unwrap_or(tree);
         for folder in [to.parent().unwrap_or(to), &self.private.join("previous")] {
             fs::create_dir_all(folder).at(folder)?;
         }
-        let origin = Replacement::json(&swap_folder.join("next-origin"), &plan.replaced.first())?;
-        origin.commit()?;
-        Replacement::json(&swap_folder.join("plan.json"), &plan)?.commit()?;
-        fs::rename(swap_folder, self.swap()).at(swap_folder)?;
-        self.finish_swap().at(to)
+        for (name, json) in [
+            ("next-origin", serde_json::to_vec(&plan.replaced.first())),
+            ("plan.json", serde_json::to_vec(&plan)),
+        ] {
+            let path = swap_folder.join(name);
+            // A previous version may have come with a project, and so may a link in its folder.
+            (remove(&path).and_then(|()| fs::write(&path, json?))).at(&path)?;
+        }
+        sync_tree(swap_folder)?;
+        Ok(ReadySwap {
+            transaction: self,
+            folder: swap_folder.to_owned(),
+            to: to.to_owned(),
+        })
     }
 
     pub fn previous(&self, install: &Path) -> Option<Previous> {
@@ -177,14 +195,29 @@ impl Transaction {
     }
 
     pub fn uninstall(&self, install: &Path) -> Result<(), Error> {
-        self.discard(install).at(install)?;
-        self.discard(&self.previous_folder(install)).at(install)?;
+        for folder in [install, &self.previous_folder(install)] {
+            // On a full disk there may be no room even to move it.
+            self.discard(folder)
+                .or_else(|_| remove(folder))
+                .at(install)?;
+        }
+        sync_folder(install.parent().unwrap_or(install));
+        let _ = remove(&self.staging());
         let mut parents = install
             .ancestors()
             .skip(1)
             .take_while(|parent| *parent != self.installed);
         let _ = parents.try_for_each(fs::remove_dir);
         Ok(())
+    }
+
+    /// Frees space for an uninstall. The record stays, so that it can be run again.
+    pub fn make_room_by_emptying(&self, install: &Path) {
+        let mut doomed = children(install);
+        doomed.retain(|path| !path.ends_with(RECORD_FILE));
+        for path in doomed.iter().chain([&self.previous_folder(install)]) {
+            let _ = remove(path);
+        }
     }
 
     fn finish_swap(&self) -> io::Result<()> {
@@ -218,6 +251,13 @@ impl Transaction {
         for other in replaced.iter().skip(1) {
             self.discard(other)?;
         }
+        // The plan may go only once these names are sure to last.
+        let above = replaced
+            .iter()
+            .chain([&to])
+            .flat_map(|it| it.ancestors().skip(1));
+        let above: HashSet<_> = above.filter(|it| it.starts_with(&self.root.path)).collect();
+        above.into_iter().for_each(sync_folder);
 
         if plan.remember && tree.exists() {
             let _ = fs::rename(swap.join("next-origin"), swap.join("origin"));
@@ -252,10 +292,41 @@ impl Transaction {
     }
 }
 
+impl ReadySwap<'_> {
+    pub fn commit(self) -> Result<(), Error> {
+        let transaction = self.transaction;
+        fs::rename(&self.folder, transaction.swap()).at(&self.folder)?;
+        sync_folder(&transaction.private);
+        transaction.finish_swap().at(&self.to)?;
+        sync_folder(&transaction.private);
+        Ok(())
+    }
+}
+
 impl Drop for Transaction {
     fn drop(&mut self) {
         let _ = remove(&self.staging());
     }
+}
+
+/// This lies beside `_installed`, because Cline's uninstall searches the dot-folders in there.
+fn private(root: &Root) -> PathBuf {
+    root.path.join(".clinch")
+}
+
+fn open_lock(root: &Root) -> Result<File, Error> {
+    let private = private(root);
+    refuse_links(root, &root.installs(), &private)?;
+    fs::create_dir_all(&private).at(&private)?;
+    if let Ok(mut ignore) = File::create_new(private.join(".gitignore")) {
+        ignore.write_all(b"*\n").at(&private)?;
+    }
+    let path = private.join("lock");
+    File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .at(&path)
 }
 
 /// A cloned project may bring links that would point a change, and its deletions, anywhere.

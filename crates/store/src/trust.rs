@@ -106,7 +106,7 @@ impl Candidate {
             .map(drop)
     }
 
-    fn as_it_is(&self) -> Result<Trusted, Error> {
+    pub fn as_it_is(&self) -> Result<Trusted, Error> {
         let mut packages =
             BTreeSet::from_iter(self.entries.iter().flat_map(|it| packages::lookups(it)));
         let is_own = |lookup: &PathBuf| {

@@ -14,4 +14,6 @@ mod permissions;
 mod scripts;
 pub mod server;
 mod sources;
+mod tracer;
+mod transactions;
 mod updates;

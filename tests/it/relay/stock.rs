@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::{Model, calls, says};
 use crate::peer;
-use crate::support::{BINARY, Run, Sandbox, assert_contains, eventually, fixture, plugin};
+use crate::support::{BINARY, Run, Sandbox, assert_contains, eventually, fixture, plugin, walk};
 
 /// Runs the test again with no network but its own loopback, and with whatever it starts ending
 /// when it does. False in the outer run.
@@ -200,4 +200,42 @@ fn neither_sandbox_mode_nor_a_running_hub_gets_round_the_relay() {
         model.requests()[1].body["messages"].to_string(),
         "may not read",
     );
+}
+
+#[test]
+fn stored_policies_hold_for_clines_own_tools_with_no_plugin_installed() {
+    if !is_isolated() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("notes.txt", "some notes");
+    sandbox
+        .clinch(&["tool", "disable", "run_commands"])
+        .success();
+    sandbox
+        .clinch(&["tool", "ask", "editor", "--here"])
+        .success();
+    let model = Model::start([
+        calls("run_commands", json!({ "commands": ["touch ran"] })),
+        calls(
+            "editor",
+            json!({ "path": sandbox.at("edited"), "new_text": "x" }),
+        ),
+        calls(
+            "read_files",
+            json!({ "files": [{ "path": sandbox.at("notes.txt") }] }),
+        ),
+        calls(
+            "submit_and_exit",
+            json!({ "summary": "All three were tried.", "verified": true }),
+        ),
+    ]);
+    use_model(&sandbox, &model);
+    through_clinch(&sandbox, &[], &["Call the tools"]);
+
+    let messages = model.requests().pop().unwrap().body["messages"].to_string();
+    assert_contains(&messages, "`clinch tool reset run_commands` enables it");
+    assert_contains(&messages, "some notes");
+    assert!(!sandbox.at("ran").exists() && !sandbox.at("edited").exists());
+    assert!(walk(&sandbox.at("home/.cline/plugins")).is_empty());
 }

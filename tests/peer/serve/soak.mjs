@@ -1,11 +1,14 @@
-// Many calls from 32 clients while one plugin is killed again and again. Every call must get its
-// own reply. The argument is the number of calls; from 100,000, memory must not grow either.
+// Many calls from 32 clients, while one plugin is killed again and again and another is updated.
+// Some of the calls edit one file, and some are cancelled. Every other call must get its own reply,
+// and no edit may be lost. The argument is the number of calls; from 100,000, memory must not grow.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { kitchen, listen, messagesIn, read, write } from "./support.mjs";
+import { promisify } from "node:util";
+import { clinch, kitchen, listen, messagesIn, plugin, read, write } from "./support.mjs";
 
 const [CALLS, CLIENTS] = [Number(process.argv[2]), 32];
 
@@ -15,10 +18,32 @@ write(
     api.registerTool({ name: "victim", execute: (input) => ({ ...input, pid: process.pid }) });
   } };`,
 );
-const server = await listen([...kitchen, "--plugin", "victim.ts"]);
+
+/** Its answer has the version of its code, and that of a file which it reads at each call. */
+async function release(version, ...command) {
+  const file = "+fs.readFileSync(new URL('version.txt', import.meta.url), 'utf8')";
+  const tools = {
+    versioned: `return { ...input, code: ${version}, file: ${file} };`,
+    slow: "await sleep(50);",
+  };
+  write("source/package.json", '{ "name": "moving" }');
+  write("source/version.txt", String(version));
+  write("source/index.ts", plugin("moving", tools));
+  await promisify(execFile)(clinch, ["plugin", ...command]);
+}
+await release(0, "install", "./source");
+
+/** Each client counts up on a line of its own. */
+const counts = Array(CLIENTS).fill(0);
+const lineOf = (number) => `client ${number}: ${counts[number]}.`;
+const tally = () => counts.map((_, number) => `${lineOf(number)}\n`).join("");
+write("tally.txt", tally());
+
+const plugins = [...kitchen, "--plugin=victim.ts", "--plugin=moving"];
+const server = await listen([...plugins, "--built-in-tools", "--yes"]);
 const agent = new Agent({ keepAlive: true });
 
-function post(message, session) {
+function post(message, session, onHeaders) {
   const headers = {
     ...server.headers,
     "content-type": "application/json",
@@ -29,6 +54,7 @@ function post(message, session) {
     const options = { method: "POST", agent, headers, signal: AbortSignal.timeout(120_000) };
     request(server.url, options, (response) => {
       const session = response.headers["mcp-session-id"];
+      onHeaders?.(response);
       const replied = (chunks) => resolve({ session, replies: messagesIn(chunks.join("")) });
       response.toArray().then(replied, reject);
     })
@@ -45,7 +71,7 @@ function memory(pid) {
 }
 
 const samples = [];
-let [sent, failed, kills, victim] = [0, 0, 0, undefined];
+let [sent, failed, kills, cancellations, version, victim] = [0, 0, 0, 0, 0, undefined];
 
 function sample() {
   try {
@@ -55,7 +81,48 @@ function sample() {
   }
 }
 
-async function client() {
+async function call(id, session, name, input, onHeaders) {
+  const params = { name, arguments: input };
+  const { replies } = await post({ id, method: "tools/call", params }, session, onHeaders);
+  assert.deepEqual(
+    replies.map((reply) => reply.id),
+    [id],
+  );
+  return replies[0].result;
+}
+
+async function edit(id, session, number) {
+  const old_text = lineOf(number);
+  counts[number]++;
+  const input = { path: "tally.txt", old_text, new_text: lineOf(number) };
+  const { structuredContent } = await call(id, session, "editor", input);
+  assert(structuredContent.success, structuredContent.error);
+}
+
+async function cancel(id, session) {
+  const accepted = Promise.withResolvers();
+  call(id, session, "slow", {}, accepted.resolve).catch(accepted.reject);
+  const response = await accepted.promise;
+  await post({ method: "notifications/cancelled", params: { requestId: id } }, session);
+  response.destroy();
+  cancellations++;
+}
+
+async function echo(id, session, name) {
+  const least = version;
+  const { isError, content, structuredContent } = await call(id, session, name, { id });
+  if (isError) {
+    assert.match(content[0].text, /^plugin "victim", .*its process/);
+    failed++;
+    return;
+  }
+  const { code, file, pid } = structuredContent;
+  assert.equal(structuredContent.id, id);
+  assert(name !== "versioned" || (code === file && code >= least), `${code}, ${file}, ${least}`);
+  victim = pid ?? victim;
+}
+
+async function client(_, number) {
   const clientInfo = { name: "soak", version: "1" };
   const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo };
   const { session } = await post({ id: 0, method: "initialize", params });
@@ -63,20 +130,18 @@ async function client() {
   while (sent < CALLS) {
     const id = ++sent;
     if (id % (CALLS / 100) === 0) sample();
-    const params = { name: id % 4 ? "echo" : "victim", arguments: { id } };
-    const { replies } = await post({ id, method: "tools/call", params }, session);
-    assert.deepEqual(
-      replies.map((reply) => reply.id),
-      [id],
-    );
-    const { isError, content, structuredContent } = replies[0].result;
-    if (isError) {
-      assert.match(content[0].text, /^plugin "victim", .*its process/);
-      failed++;
-    } else {
-      assert.equal(structuredContent.id, id);
-      victim = structuredContent.pid ?? victim;
-    }
+    if (id % 50 === 1) await edit(id, session, number);
+    else if (id % 50 === 3) await cancel(id, session);
+    else await echo(id, session, ["victim", "echo", "versioned", "echo"][id % 4]);
+  }
+}
+
+async function updater() {
+  for (let due = 0; sent < CALLS; await sleep(5)) {
+    if (sent < due) continue;
+    due = sent + Math.max(CALLS / 50, 500);
+    await release(version + 1, "update", "moving");
+    version++;
   }
 }
 
@@ -92,7 +157,7 @@ async function killer() {
 }
 
 const start = performance.now();
-await Promise.all([killer(), ...Array.from({ length: CLIENTS }, client)]);
+await Promise.all([killer(), updater(), ...Array.from({ length: CLIENTS }, client)]);
 const seconds = (performance.now() - start) / 1000;
 
 const median = (part, key) => part.map((it) => it[key]).sort((a, b) => a - b)[part.length >> 1];
@@ -101,12 +166,15 @@ const quarters = [0, 1, 2, 3].map((n) =>
 );
 const [mib, files] = ["mib", "files"].map((key) => quarters.map((part) => median(part, key)));
 console.log(
-  `${sent} calls from ${CLIENTS} clients in ${seconds.toFixed(0)} s, each with its reply`,
+  `${sent} calls from ${CLIENTS} clients in ${seconds.toFixed(0)} s, each with its reply unless cancelled`,
 );
 console.log(`${kills} kills failed ${failed} calls, all of the plugin that was killed`);
+const edits = counts.reduce((sum, count) => sum + count);
+console.log(`${edits} edits of one file, ${cancellations} cancellations and ${version} updates`);
 console.log(`By quarter: ${mib.map(Math.round).join(", ")} MiB; ${files.join(", ")} open files`);
 
-assert(kills >= 3);
+assert.equal(read("tally.txt"), tally());
+assert(kills >= 3 && version >= 1);
 assert(files[3] <= files[1] + 8, "descriptors leak");
 // The first quarter fills V8's heaps, and the replies that are kept for a client that reconnects.
 if (CALLS >= 100_000) assert(mib[3] <= mib[1] * 1.05, "memory grows");

@@ -23,6 +23,26 @@ export function write(file, text) {
   writeFileSync(file, text);
 }
 
+/**
+ * The source of a plugin. `tools` has the body of each tool's function, in which `input`, `emitUpdate`,
+ * `fs`, `execSync` and `sleep` are in scope. `timeoutMs` is an expression, which may use `name`.
+ */
+export function plugin(name, tools, { head = "", hooks = "", timeoutMs, inputSchema } = {}) {
+  const functions = Object.entries(tools).map(
+    ([tool, body]) => `async ${tool}(input, { emitUpdate }) { ${body} }`,
+  );
+  return `import fs from "node:fs";
+import { execSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+${head}
+export default { name: "${name}", manifest: { capabilities: ["tools", "hooks"] }, hooks: { ${hooks} },
+  setup(api) {
+    for (const [name, execute] of Object.entries({ ${functions} })) {
+      api.registerTool({ name, execute, timeoutMs: ${timeoutMs}, inputSchema: ${JSON.stringify(inputSchema)} });
+    }
+  } };`;
+}
+
 /** The limit only ends a failing test. */
 export async function eventually(isSo) {
   for (const start = Date.now(); !(await isSo()); await sleep(20)) {
@@ -85,6 +105,7 @@ export async function connect(kind, args, { elicit } = {}) {
       args: ["serve", allowWrite, ...args],
       env: process.env,
       stderr: "pipe",
+      maxBufferSize: 2 ** 28,
     };
     const transport = new StdioClientTransport(options);
     let log = "";
@@ -92,13 +113,14 @@ export async function connect(kind, args, { elicit } = {}) {
       log += text;
     });
     await client.connect(transport);
-    server = { log: () => log, stop() {} };
+    server = { pid: transport.pid, log: () => log, stop() {} };
   }
   const call = (name, input, options) =>
     client.callTool({ name, arguments: input }, undefined, options);
   return {
     client,
     notices,
+    pid: server.pid,
     log: server.log,
     call,
     text: async (name, input) => (await call(name, input)).content[0].text,

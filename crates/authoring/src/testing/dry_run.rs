@@ -1,5 +1,6 @@
 //! The harness's `passToolCall`: a call of one of Cline's tools goes through the hooks, and is not run.
 
+use clinch_base::json::Text;
 use clinch_base::{Error, ErrorKind};
 use clinch_session::{Caller, Session, Tool, ToolSource};
 use clinch_tools::BuiltIn;
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 #[serde(deny_unknown_fields)]
 pub struct Request {
     name: String,
-    input: Value,
+    input: Text,
     /// What the tool is to have given, unless there is an `error`.
-    output: Value,
+    output: Text,
     error: Option<String>,
     validate: bool,
 }
@@ -53,7 +54,7 @@ pub async fn pass(session: &Session, request: Request) -> Result<Value, Error> {
     };
     let mut result = json!({ "allowed": has_run, "needsApproval": false, "input": call.input(), "context": call.context });
     match outcome {
-        Ok(output) => result["output"] = output,
+        Ok(output) => result["output"] = output.to_value(),
         // A guard that failed is reported as an error, so that a test cannot take it for a refusal.
         Err(error)
             if !has_run

@@ -153,7 +153,9 @@ impl<'a> Harness<'a> {
                 };
                 self.start(id, host, check).await?
             }
-            Operation::CallTool { name, input } => session()?.call_tool(&name, input).await?,
+            Operation::CallTool { name, input } => {
+                session()?.call_tool(&name, input.into()).await?.to_value()
+            }
             Operation::RunCommand { name, input } => {
                 json!(session()?.run_command(&name, &input).await?)
             }

@@ -19,14 +19,14 @@ use url::Url;
 
 use self::specifiers::{Usage, specifiers};
 use crate::resolve::{Resolver, file_of, host_module, is_declared_esm, is_path};
-use crate::{files, resolve};
+use crate::{Error, files, resolve};
 
 const CODE: [&str; 10] = [
     "ts", "js", "mjs", "cjs", "mts", "cts", "tsx", "jsx", "wasm", "node",
 ];
 
-/// Past these limits, no more imports are followed.
-const MAX_FILES: usize = 5000;
+/// A plugin that has more code than this is refused.
+const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// The files that make up an entry.
@@ -38,6 +38,7 @@ pub struct Scan {
     /// A hash of the code, of where each of its imports leads, and of which files are ES modules.
     /// It stays the same when the files are moved together.
     pub digest: String,
+    is_past_limits: bool,
 }
 
 impl Scan {
@@ -48,7 +49,9 @@ impl Scan {
             hasher.update(bytes);
         };
         let (scanner, mut has_absolute) = (Scanner::new(), false);
+        let mut is_past_limits = false;
         for module in scanner.clone().walk(entry, |_| true) {
+            is_past_limits |= module.is_past_limits;
             hash(&module.code);
             hash(&[scanner.is_esm(&module.real).into()]);
             for (specifier, target) in &module.imports {
@@ -66,6 +69,19 @@ impl Scan {
             },
             files,
             digest: format!("{:x}", hasher.finalize()),
+            is_past_limits,
+        }
+    }
+
+    /// Fails if the scan was cut short, since trust and the read policy would then miss some files.
+    pub fn check_limits(&self, entry: &Path) -> Result<(), Error> {
+        let cause = format!(
+            "its code is over the limit of {MAX_FILES} files or {} MiB, not counting packages; bundle it, or move some of it into a package",
+            MAX_BYTES >> 20
+        );
+        match self.is_past_limits {
+            true => Err(Error::file(entry, cause)),
+            false => Ok(()),
         }
     }
 }
@@ -131,6 +147,7 @@ struct Module {
     real: PathBuf,
     /// This is empty for JSON, and for a file that is past the limits.
     code: Vec<u8>,
+    is_past_limits: bool,
     /// Each specifier, with the real path of a file that it may lead to.
     imports: BTreeSet<(String, PathBuf)>,
 }
@@ -150,19 +167,20 @@ impl Scanner {
     fn walk(self, entry: &Path, follows: fn(&str) -> bool) -> impl Iterator<Item = Module> + use<> {
         let mut queue = vec![entry.to_owned()];
         let mut seen = BTreeSet::from([self.real(entry)]);
-        let mut budget = MAX_BYTES;
+        let mut bytes = 0;
         std::iter::from_fn(move || {
             let path = queue.pop()?;
             let real = self.real(&path);
-            let code = read_code(&real, &mut budget).unwrap_or_default();
+            let code = read_code(&real, &mut bytes).unwrap_or_default();
             let imports = self.imports(&real, &code);
             let followed = imports.iter().filter(|(specifier, _)| follows(specifier));
             let targets = followed.map(|(_, target)| target.clone());
-            queue.extend(targets.filter(|it| seen.len() < MAX_FILES && seen.insert(it.clone())));
+            queue.extend(targets.filter(|it| seen.len() <= MAX_FILES && seen.insert(it.clone())));
             Some(Module {
                 path,
                 real,
                 code,
+                is_past_limits: seen.len() > MAX_FILES || bytes > MAX_BYTES,
                 imports,
             })
         })
@@ -249,10 +267,14 @@ fn may_lead_into(package: &PackageJson, specifier: &str) -> bool {
         || is_own_name && package.exports.is_some()
 }
 
-fn read_code(file: &Path, budget: &mut u64) -> Option<Vec<u8>> {
+/// Adds the file's size to `total`.
+fn read_code(file: &Path, total: &mut u64) -> Option<Vec<u8>> {
     let metadata = file.metadata().ok();
     let size = metadata.filter(|it| it.is_file() && !is_json(file))?.len();
-    *budget = budget.checked_sub(size)?;
+    *total = total.saturating_add(size);
+    if *total > MAX_BYTES {
+        return None;
+    }
     // Reading no more than the size keeps a file under /proc from blocking the scan.
     let mut code = Vec::with_capacity(size as usize);
     File::open(file)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::specifiers::{Usage, specifiers};
-use super::{MAX_BYTES, Scanner, is_built_in, read_code};
+use super::{Scanner, is_built_in, read_code};
 use crate::json;
 use crate::resolve::is_path;
 
@@ -15,14 +15,14 @@ const NODE_MODULES: &str = "node_modules";
 /// For each package that the entry's code may look for, the first place where it would:
 /// `<folder>/node_modules/<name>`. It takes in packages that are missing, since they may come.
 pub fn lookups(entry: &Path) -> BTreeSet<PathBuf> {
-    let (scanner, mut budget) = (Scanner::new(), MAX_BYTES);
+    let scanner = Scanner::new();
     let (mut files, mut seen, mut found) =
         (vec![scanner.real(entry)], BTreeSet::new(), BTreeSet::new());
     while let Some(file) = files.pop() {
         let (Ok(referrer), true) = (Url::from_file_path(&file), seen.insert(file.clone())) else {
             continue;
         };
-        let code = read_code(&file, &mut budget).unwrap_or_default();
+        let code = read_code(&file, &mut 0).unwrap_or_default();
         files.extend(
             scanner
                 .imports(&file, &code)

@@ -11,8 +11,8 @@ const MAX_DEPTH: usize = 127;
 /// Parses the result of a call, or fails with [`ErrorKind::Unsendable`].
 pub fn parse_result<T: DeserializeOwned>(body: &RawValue) -> Result<T, Error> {
     serde_json::from_str(body.get()).map_err(|error| {
-        // `serde_json` counts too much nesting as a syntax error, with no code of its own.
-        let cause = if error.is_syntax() && depth(body.get()) > MAX_DEPTH {
+        // `serde_json` has no code of its own for too much nesting.
+        let cause = if depth(body.get()) > MAX_DEPTH {
             format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
         } else {
             error.to_string()

@@ -1,6 +1,6 @@
 //! The messages between the host and a worker: one JSON object a line, over a socket.
 //!
-//! The host sends `{id, method, params}`, and the worker `{type, id, body}`. Both ends are
+//! The host sends `{id, isQueued, method, params}`, and the worker `{type, id, body}`. Both ends are
 //! the same binary, so the format has no version. `runtime-js/host` speaks the worker's side, and
 //! a plugin can tamper with that: nothing that a worker sends is trusted.
 
@@ -22,6 +22,7 @@ use serde_json::{Map, Value};
 pub use self::body::parse_result;
 pub use self::hook::Hook;
 pub use crate::failure::{Diagnosis, Failure, FailureKind, Location, Reason};
+use crate::json::{Text, Tree};
 
 pub const MAX_MESSAGE_MIB: usize = 64;
 pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
@@ -29,7 +30,7 @@ pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
 /// How many different accesses are recorded for one plugin.
 pub const MAX_ACCESSES: usize = 20_000;
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(tag = "method", content = "params", rename_all = "camelCase")]
 pub enum Request<'a> {
     /// Answered with a [`Manifest`].
@@ -43,21 +44,23 @@ pub enum Request<'a> {
     Setup,
     Tool {
         name: &'a str,
-        input: &'a Value,
+        input: &'a Text,
         /// The context's data, or only the id of a call from outside any agent.
         context: &'a Value,
         validate: bool,
     },
     Hook {
         name: &'a str,
-        payload: &'a Value,
+        payload: &'a Tree,
     },
-    /// Runs `onEvent`. The run's messages are sent apart, in `history`, and the worker keeps them.
-    /// If `history` is absent and the worker lacks that `version`, it answers `false`.
+    /// Runs `onEvent`, once the earlier events have been handled.
+    #[serde(rename_all = "camelCase")]
     Event {
-        payload: &'a Value,
-        version: u64,
-        history: Option<&'a Value>,
+        payload: &'a Tree,
+        /// Whether the payload's snapshot is to have the run's messages.
+        has_history: bool,
+        /// Those messages, unless they are the ones that the worker was sent last.
+        history: Option<&'a Text>,
     },
     Command {
         name: &'a str,
@@ -82,6 +85,8 @@ pub enum Request<'a> {
         id: u64,
         reason: &'a str,
     },
+    /// Answered with [`ReplyKind::Probed`], as soon as the worker's thread is free.
+    Probe,
 
     // In place of the above, for `plugin validate`; the answers are `facts`.
     Survey {
@@ -116,6 +121,20 @@ pub enum Request<'a> {
     },
 }
 
+impl Request<'_> {
+    /// The parts that may be large, and need not be copied.
+    pub fn texts(&self) -> Vec<&Text> {
+        match self {
+            Self::Tool { input, .. } => vec![input],
+            Self::Hook { payload, .. } => payload.texts(),
+            Self::Event {
+                payload, history, ..
+            } => payload.texts().into_iter().chain(*history).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// The body stays unparsed, so that one which is nested too deeply fails its call alone.
 #[derive(Deserialize)]
 pub struct Reply<'a> {
@@ -132,6 +151,11 @@ pub enum ReplyKind {
     Result,
     /// The body is a [`Failure`].
     Failure,
+    /// A call that was sent as queued is about to run.
+    Began,
+    /// That call has let go of the thread, and is waiting for something.
+    Waiting,
+    Probed,
     /// From a running tool's `emitUpdate`.
     Update,
     /// The body is an [`Emitted`].

@@ -10,6 +10,7 @@ use clinch_host::workspace;
 use clinch_install::{Installer, PermissionRequest, Progress, SkippedScript};
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::quoted;
+use clinch_store::journal;
 
 use super::grants::{self, AllowArgs};
 use crate::output::terminal::Answer;
@@ -49,6 +50,17 @@ pub struct FetchArgs {
     no_grant: bool,
     #[command(flatten, next_help_heading = "Grants for scripts and the load check")]
     allow: AllowArgs,
+}
+
+/// Finishes what an install, an update or an uninstall has left undone, if one was cut short.
+pub fn finish_interrupted_changes() {
+    if Dirs::from_environment().is_ok_and(|dirs| !journal::unfinished(&dirs.cline).is_empty()) {
+        let (cwd, json) = (None, false);
+        StoreArgs { cwd, json }.run(async |installer| {
+            installer.finish_interrupted_changes().await;
+            Ok(ExitCode::SUCCESS)
+        });
+    }
 }
 
 impl StoreArgs {

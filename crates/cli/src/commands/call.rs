@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use clinch_base::json::Text;
 use clinch_base::protocol::MAX_MESSAGE_MIB;
 use clinch_session::{Session, SessionConfig};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::args::session::SessionArgs;
 use crate::args::{session, values};
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> ExitCode {
                 ..config
             },
             call,
-            |output| terminal::print_json(&output),
+            |output| terminal::print_json_text(&output),
         )
     });
     outcome.unwrap_or_else(|error| {
@@ -57,16 +58,17 @@ pub fn run(args: Args) -> ExitCode {
     })
 }
 
-fn read_input(argument: &str) -> Result<Value, String> {
+fn read_input(argument: &str) -> Result<Text, String> {
     let text = values::text(argument, "the tool's input", MAX_MESSAGE_MIB)?;
     if text.trim().is_empty() {
-        return Ok(json!({}));
+        return Ok(json!({}).into());
     }
     let advice = if argument == "-" {
         ""
     } else {
         r#"; quote it for the shell, as in '{"key": "value"}'"#
     };
-    clinch_base::json::parse(&text)
+    serde_json::from_str(&text)
+        .or_else(|_| clinch_base::json::parse(&text).map(Text::from))
         .map_err(|cause| format!("the tool's input is not JSON: {cause}{advice}"))
 }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use clinch_base::json::Text;
 use clinch_base::text::escape;
 pub use clinch_base::text::{line, lines, undecided_end};
 use serde::Serialize;
@@ -33,6 +34,31 @@ pub fn print_json(value: &impl Serialize) -> ExitCode {
     match serde_json::to_string_pretty(value) {
         Ok(json) => print(&escape(&json, &['\n'])),
         Err(error) => fail(&error),
+    }
+}
+
+/// Prints as [`print_json`] does, a few lines at a time, since indentation can multiply its size.
+pub fn print_json_text(text: &Text) -> ExitCode {
+    struct Pages(Vec<u8>);
+    impl Write for Pages {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            if self.0.len() > 64 << 10 && bytes.ends_with(b"\n") {
+                self.flush()?;
+            }
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            let page = std::mem::take(&mut self.0);
+            io::stdout().write_all(escape(&String::from_utf8_lossy(&page), &['\n']).as_bytes())
+        }
+    }
+    clear_status();
+    let mut pages = Pages(Vec::new());
+    let written = text.write_pretty(&mut pages).map_err(io::Error::from);
+    match written.and_then(|()| pages.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&error),
+        _ => print(""),
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use clinch_base::json::Text;
 use clinch_base::{Error, ErrorKind};
 use clinch_session::{Caller, ToolCall, ToolSource, Turn, as_result};
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ pub struct Calls<'a> {
 struct PendingCall<'a> {
     /// This is an error if the session would not even begin it.
     call: Result<ToolCall<'a>, Error>,
-    outcome: Option<Result<Value, Error>>,
+    outcome: Option<Result<Text, Error>>,
 }
 
 impl<'a> Calls<'a> {
@@ -38,7 +39,7 @@ impl<'a> Calls<'a> {
         if let Ok(call) = &mut call {
             let admission = self.agent.unless_interrupted(call.admit()).await;
             result = hook_result(call, admission.as_ref().err());
-            result["input"] = call.input().clone();
+            result["input"] = call.input().to_value();
         }
         self.keep(id, call, None);
         result
@@ -52,7 +53,7 @@ impl<'a> Calls<'a> {
             Ok(call) => self.outcome_of(&id, call).await,
             Err(error) => Err(error.clone()),
         };
-        self.keep(id, call, Some(outcome.clone()));
+        self.keep(id, call, Some(outcome.clone().map(Text::from)));
         outcome
     }
 
@@ -74,7 +75,7 @@ impl<'a> Calls<'a> {
         });
         let outcome = call.conclude(outcome).await;
         let mut result = hook_result(&mut call, outcome.as_ref().err());
-        result["result"] = as_result(&outcome);
+        result["result"] = json!(as_result(&outcome));
         result
     }
 
@@ -108,14 +109,15 @@ impl<'a> Calls<'a> {
             .flatten()
             .find(|tool| tool.name() == name)
         {
-            Some(tool) => session.begin_call_unchecked(tool, input, caller),
-            None => session.begin_call(session.find_tool(&name).await?, input, caller),
+            Some(tool) => session.begin_call_unchecked(tool, input.into(), caller),
+            None => session.begin_call(session.find_tool(&name).await?, input.into(), caller),
         }
     }
 
     async fn outcome_of(&self, id: &str, call: &mut ToolCall<'_>) -> Result<Value, Error> {
         let was_admitted = call.refusal().is_none();
         let outcome = self.agent.unless_interrupted(call.execute()).await;
+        let outcome = outcome.map(|output| output.to_value());
         let (name, provider) = (call.tool.name(), call.tool.source());
         match (provider, self.agent.model.playback(), self.agent.recorder) {
             (ToolSource::StandIn, Some(playback), _) => outcome.and_then(|_| playback.output(id)),
@@ -148,7 +150,7 @@ impl<'a> Calls<'a> {
         &self,
         id: String,
         call: Result<ToolCall<'a>, Error>,
-        outcome: Option<Result<Value, Error>>,
+        outcome: Option<Result<Text, Error>>,
     ) {
         self.waiting
             .borrow_mut()

@@ -34,7 +34,10 @@ pub async fn expand(session: &Session, prompt: &str) -> Result<CommandReply, Err
     let skills: Vec<_> = skills.map(|skill| command_name(&skill.name)).collect();
     if skills.contains(&name) {
         let input = json!({ "skill": name, "args": rest });
-        let text = session.call_tool(BuiltIn::Skills.name(), input).await?;
+        let text = session
+            .call_tool(BuiltIn::Skills.name(), input.into())
+            .await?
+            .to_value();
         return Ok(submit(text.as_str().unwrap_or(prompt)));
     }
     let cause = format!("there is no command or skill {name:?}");

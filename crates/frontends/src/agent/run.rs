@@ -3,14 +3,13 @@
 use std::cell::{OnceCell, RefCell};
 use std::env;
 use std::pin::pin;
-use std::rc::Rc;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
 use clinch_base::protocol::{Hook, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_host::WorkerProcess;
-use clinch_session::{History, Tool};
+use clinch_host::{History, WorkerProcess};
+use clinch_session::Tool;
 use clinch_store::permissions::Seconds;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -37,7 +36,7 @@ pub struct Run<'a> {
     worker: &'a WorkerProcess,
     rules: Vec<String>,
     calls: Calls<'a>,
-    history: RefCell<Rc<History>>,
+    history: RefCell<History>,
     deadline: OnceCell<Instant>,
 }
 
@@ -48,7 +47,7 @@ impl<'a> Run<'a> {
             worker,
             rules: agent.session.rules().await,
             calls: Calls::new(agent),
-            history: Rc::new(History::new(json!([]))).into(),
+            history: History::new(json!([]).into()).into(),
             deadline: OnceCell::new(),
         })
     }
@@ -145,13 +144,11 @@ impl<'a> Run<'a> {
                 history,
             } => {
                 (self.agent.on_event)(event);
-                let is_new = history
-                    .map(|it| self.history.replace(Rc::new(History::new(it))))
-                    .is_some();
-                let history = self.history.borrow().clone();
+                if let Some(messages) = history {
+                    self.history.replace(History::new(messages.into()));
+                }
                 if let Some(payload) = payload {
-                    self.within_grace(session.raise_event(&payload, &history, is_new))
-                        .await;
+                    session.raise_event(payload.into(), Some(self.history.borrow().clone()));
                 }
                 Value::Null
             }

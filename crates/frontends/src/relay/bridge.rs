@@ -23,7 +23,7 @@ use super::installation::Settings;
 use super::plugin::RelayedPlugin;
 use super::start::Start;
 use super::wire::{Address, Call, Initialize, Method, UNKNOWN_PLUGIN};
-use super::{start, wire};
+use super::{policies, start, wire};
 
 type Sender = Arc<dyn Fn(Value) + Send + Sync>;
 
@@ -43,6 +43,8 @@ enum Slot {
     Running(RelayedPlugin),
     /// It stands in for a guard that did not load, and refuses every tool call with this.
     MissingGuard(Error),
+    /// It is a guard that applies the stored tool policies.
+    Policies(Arc<Host>),
 }
 
 impl Bridge {
@@ -99,7 +101,7 @@ impl Bridge {
         let plugins = self.plugins.get().into_iter().flat_map(HashMap::values);
         let disposals = plugins.filter_map(|plugin| match plugin {
             Slot::Running(plugin) => Some(plugin.worker.dispose()),
-            Slot::MissingGuard(_) => None,
+            Slot::MissingGuard(_) | Slot::Policies(_) => None,
         });
         join_all(disposals).await;
         if let Some(id) = dismissal {
@@ -120,7 +122,15 @@ impl Bridge {
             return reply(Ok(None));
         }
         let plugin = match self.plugins.get().and_then(|all| all.get(&to.plugin_id)) {
+            Some(Slot::Running(plugin))
+                if plugin.worker.is_disabled() && !to.hook_name.is_empty() =>
+            {
+                return reply(Ok(None));
+            }
             Some(Slot::Running(plugin)) => plugin,
+            Some(Slot::Policies(host)) => {
+                return reply(Ok(Some(policies::verdict(host, call.args.get()))));
+            }
             Some(Slot::MissingGuard(refusal)) => return reply(Ok(Some(skip(refusal)))),
             None => return reply(Err(format!("{UNKNOWN_PLUGIN} {}", to.plugin_id))),
         };
@@ -239,13 +249,17 @@ impl Bridge {
                     descriptors.push(plugin.descriptor(&id));
                     plugins.insert(id, Slot::Running(plugin));
                 }
+                Start::Policies => {
+                    descriptors.push(stand_in(&id, entry, "tool policies"));
+                    plugins.insert(id, Slot::Policies(host.clone()));
+                }
                 Start::NotTargeted => {}
                 Start::Disabled(name) => {
                     disabled.push(json!({ "pluginPath": entry, "name": name }))
                 }
                 Start::Failed(error, Some(refusal)) => {
                     host.warn(error);
-                    descriptors.push(stand_in(&id, entry));
+                    descriptors.push(stand_in(&id, entry, "did not load"));
                     plugins.insert(id, Slot::MissingGuard(refusal));
                 }
                 Start::Failed(error, None) => {
@@ -279,13 +293,13 @@ fn skip(refusal: &Error) -> Value {
     json!({ "skip": true, "reason": refusal.to_string() })
 }
 
-/// Describes a placeholder for a guard that did not load. Its name is unique, so that no other
-/// plugin can replace it.
-fn stand_in(id: &str, entry: &Path) -> Value {
+/// Describes a guard for which the bridge answers. Its name is unique, so that no other plugin can
+/// replace it.
+fn stand_in(id: &str, entry: &Path, remark: &str) -> Value {
     json!({
         "pluginId": id,
         "pluginPath": entry,
-        "name": format!("{} (did not load)", entry.display()),
+        "name": format!("{} ({remark})", entry.display()),
         "manifest": { "capabilities": ["hooks"] },
         "hooks": [Hook::BeforeTool.name()],
         "contributions": {},

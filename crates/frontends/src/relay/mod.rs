@@ -4,10 +4,12 @@
 mod bridge;
 mod installation;
 mod plugin;
+mod policies;
 mod probe;
 mod start;
 mod wire;
 
 pub use self::bridge::Bridge;
 pub use self::installation::{Installation, Settings};
+pub use self::policies::Placeholder;
 pub use self::probe::{Support, support};

@@ -4,9 +4,10 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
+use clinch_base::json::{Text, Tree};
 use clinch_base::protocol::{Hook, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_host::{CallOptions, Plugin};
+use clinch_host::{CallOptions, HookEvent, Plugin};
 use serde_json::{Value, json};
 use tracing::{Instrument, Span, info_span};
 
@@ -101,6 +102,7 @@ impl RelayedPlugin {
             Error::new(ErrorKind::Unsendable, cause)
         })?;
         let offered = &self.contributions;
+        let (input, payload): (Text, Tree);
         let (phase, request) = match &call.method {
             Method::ExecuteTool => {
                 let index = index(to, &offered.tools)?;
@@ -111,9 +113,10 @@ impl RelayedPlugin {
                 if let Some(context) = args.get_mut("context") {
                     copy_session_id_to_metadata(context);
                 }
+                input = Text::of(&args["input"]);
                 let request = Request::Tool {
                     name,
-                    input: &args["input"],
+                    input: &input,
                     context: &args["context"],
                     // Cline checks no input, and plugins that were written for it count on that.
                     validate: false,
@@ -122,7 +125,16 @@ impl RelayedPlugin {
             }
             Method::InvokeHook => {
                 let hook = Hook::named(&to.hook_name).ok_or_else(|| unknown(&to.hook_name))?;
-                let (name, payload) = (hook.name(), &args["payload"]);
+                payload = args
+                    .get_mut("payload")
+                    .map(Value::take)
+                    .unwrap_or_default()
+                    .into();
+                if hook == Hook::OnEvent {
+                    self.worker.observe(&HookEvent::new(payload, None));
+                    return Ok(Value::Null);
+                }
+                let (name, payload) = (hook.name(), &payload);
                 (Phase::Hook(name), Request::Hook { name, payload })
             }
             Method::ExecuteCommand => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clinch_base::Error;
 use clinch_base::protocol::Manifest;
 use clinch_host::{Host, HostConfig, Loaded, guards};
+use clinch_store::discovery;
 use clinch_store::trust::Trust;
 use serde_json::Value;
 
@@ -14,6 +15,8 @@ use super::wire::Initialize;
 
 pub enum Start {
     Ready(RelayedPlugin),
+    /// It is the placeholder for the stored tool policies.
+    Policies,
     /// The plugin is for other providers or models.
     NotTargeted,
     /// The session's policy leaves out the plugin of this name.
@@ -63,6 +66,9 @@ pub async fn start(
     trust: Trust,
     on_setup: impl FnOnce(),
 ) -> Start {
+    if discovery::is_placeholder(entry) {
+        return Start::Policies;
+    }
     let is_enabled = |manifest: &Manifest| args.enables(entry, &manifest.name);
     let outcome = match trust.refusal(entry) {
         None => {

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use clinch_base::json::Text;
 use clinch_base::{Error, ErrorKind};
 use clinch_session::{Caller, Session, Tool};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitResult, InputRequest,
-    InputRequiredResult, JsonObject, ProgressNotificationParam, ProtocolVersion,
+    InputRequiredResult, ProgressNotificationParam, ProtocolVersion,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -18,7 +19,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
+use super::arguments::Arguments;
 use super::elicitation::{ANSWER_TIMEOUT, ClientUser, Question};
+use super::service::Service;
 use super::{catalogue, content};
 
 type Context = RequestContext<RoleServer>;
@@ -30,7 +33,7 @@ const QUESTION_KEY: &str = "question";
 
 struct RunningCall {
     tool: Tool,
-    outcome: BoxFuture<'static, Result<Value, Error>>,
+    outcome: BoxFuture<'static, Result<Text, Error>>,
     updates: mpsc::Receiver<Value>,
     questions: mpsc::Receiver<Question>,
     progress: f64,
@@ -50,15 +53,17 @@ struct PendingCall {
 
 /// Starts or resumes a call, and runs it until it ends or has a question for the client.
 pub async fn run(
-    session: Arc<Session>,
-    pending_calls: &PendingCalls,
+    service: &Service,
     request: CallToolRequestParams,
     context: &Context,
 ) -> Result<CallToolResponse, ErrorData> {
+    let pending_calls = &service.pending_calls;
     let mut call = match &request.request_state {
         Some(handle) => pending_calls.resume(handle, &request)?,
         None => {
-            let arguments = request.arguments.unwrap_or_default();
+            let parsed = || Text::of(&request.arguments.unwrap_or_default());
+            let arguments = Arguments::find(&context.extensions).unwrap_or_else(parsed);
+            let session = service.current_session().await;
             match session.find_tool(&request.name).await {
                 Ok(tool) => RunningCall::new(session, tool, arguments),
                 Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -89,11 +94,11 @@ pub async fn run(
     while let Ok(update) = call.updates.try_recv() {
         call.report(&update, context).await;
     }
-    Ok(content::result(outcome, &call.tool).into())
+    Ok(content::result(outcome, &call.tool, &service.attachments).into())
 }
 
 impl RunningCall {
-    fn new(session: Arc<Session>, tool: Tool, arguments: JsonObject) -> Self {
+    fn new(session: Arc<Session>, tool: Tool, arguments: Text) -> Self {
         let (backlog, updates) = mpsc::channel(UPDATE_BACKLOG);
         let (asker, questions) = mpsc::channel(1);
         let caller = Caller {

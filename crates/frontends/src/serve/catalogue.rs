@@ -1,5 +1,6 @@
 //! Presents tools, commands and skills as MCP's tools, prompts and resources.
 
+use clinch_base::json::Text;
 use clinch_base::skill::Skill;
 use clinch_base::{Error, ErrorKind};
 use clinch_session::{Session, Tool};
@@ -72,10 +73,10 @@ fn is_wrapped(schema: &Value) -> bool {
     }
 }
 
-pub fn input(tool: &Tool, mut arguments: JsonObject) -> Value {
+pub fn input(tool: &Tool, arguments: Text) -> Text {
     match is_wrapped(tool.input_schema()) {
-        true => arguments.remove(INPUT).unwrap_or_default(),
-        false => arguments.into(),
+        true => (arguments.view().get(INPUT)).map_or_else(|| Text::of(&()), Text::from),
+        false => arguments,
     }
 }
 

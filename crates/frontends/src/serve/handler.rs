@@ -40,7 +40,7 @@ impl Handler {
     }
 
     async fn instructions(&self) -> Option<String> {
-        let rules = self.service.session().rules().await;
+        let rules = self.service.current_session().await.rules().await;
         (!rules.is_empty()).then(|| rules.join("\n\n"))
     }
 }
@@ -121,7 +121,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let session = self.service.session();
+        let session = self.service.current_session().await;
         context
             .ct
             .run_until_cancelled(session.connect_servers())
@@ -134,13 +134,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = call::run(
-            self.service.session(),
-            &self.service.pending_calls,
-            request,
-            &context,
-        );
-        unless_cancelled(&context, call).await
+        unless_cancelled(&context, call::run(&self.service, request, &context)).await
     }
 
     async fn list_prompts(
@@ -148,7 +142,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let prompts = catalogue::prompts(&self.service.session());
+        let prompts = catalogue::prompts(&*self.service.current_session().await);
         Ok(ListPromptsResult::with_all_items(prompts))
     }
 
@@ -157,7 +151,7 @@ impl ServerHandler for Handler {
         request: GetPromptRequestParams,
         context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let session = self.service.session();
+        let session = self.service.current_session().await;
         let prompt = unless_cancelled(&context, catalogue::prompt(&session, request));
         prompt.await.map(Into::into)
     }
@@ -167,7 +161,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let resources = catalogue::resources(&self.service.session());
+        let resources = catalogue::resources(&*self.service.current_session().await);
         Ok(ListResourcesResult::with_all_items(resources))
     }
 
@@ -176,7 +170,7 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         _: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        catalogue::resource(&self.service.session(), &request.uri).map(Into::into)
+        catalogue::resource(&*self.service.current_session().await, &request.uri).map(Into::into)
     }
 }
 

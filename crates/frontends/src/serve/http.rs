@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use clinch_base::protocol::MAX_MESSAGE_BYTES;
+use clinch_base::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
 use clinch_base::{Error, ErrorKind};
-use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use futures::{StreamExt, stream};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -23,6 +24,8 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::Service;
+use super::arguments::Arguments;
+use super::attachments::Attachments;
 use super::handler::Handler;
 
 const PATH: &str = "/mcp";
@@ -35,7 +38,7 @@ const SESSION_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 /// How long a reply is kept for a client that lost its connection. Memory grows with it.
 const REPLAY_WINDOW: Duration = Duration::from_secs(5);
 
-type Reply = Response<BoxBody<Bytes, Infallible>>;
+type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 pub struct Endpoint {
     listener: TcpListener,
@@ -46,6 +49,7 @@ pub struct Endpoint {
 struct Router {
     mcp: StreamableHttpService<Handler, LocalSessionManager>,
     token: String,
+    attachments: Arc<Attachments>,
 }
 
 impl Endpoint {
@@ -103,7 +107,7 @@ impl Endpoint {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_TIMEOUT);
         sessions.session_config.completed_cache_ttl = REPLAY_WINDOW;
-        let service = service.clone();
+        let (service, attachments) = (service.clone(), service.attachments.clone());
         // Each session's handler holds the service.
         let handler = move || match Arc::strong_count(&service) {
             ..MAX_SESSIONS => Ok(Handler::new(service.clone())),
@@ -114,6 +118,7 @@ impl Endpoint {
         Router {
             mcp: StreamableHttpService::new(handler, Arc::new(sessions), config),
             token: self.token.clone(),
+            attachments,
         }
     }
 }
@@ -128,8 +133,43 @@ impl Router {
             return Ok(reply);
         }
         Ok(match request.uri().path().trim_end_matches('/') {
-            "" | PATH => self.mcp.handle(request).await,
+            "" | PATH => self.pass_on(request).await,
             _ => plain(StatusCode::NOT_FOUND, "the MCP endpoint is /mcp"),
+        })
+    }
+
+    async fn pass_on(&self, request: Request<Incoming>) -> Reply {
+        let (mut parts, body) = request.into_parts();
+        let mut body = match Limited::new(body, MAX_MESSAGE_BYTES).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                let cause = format!("the message is over the limit of {MAX_MESSAGE_MIB} MiB");
+                return plain(StatusCode::PAYLOAD_TOO_LARGE, cause);
+            }
+            Err(error) => return plain(StatusCode::BAD_REQUEST, error.to_string()),
+        };
+        if let Some((rest, arguments)) = Arguments::detach(&body) {
+            body = rest.into();
+            parts.extensions.insert(arguments);
+        }
+        let reply = self
+            .mcp
+            .handle(Request::from_parts(parts, Full::new(body)))
+            .await;
+        if reply
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_none_or(|it| it != "text/event-stream")
+        {
+            return reply.map(BodyExt::boxed_unsync);
+        }
+        let attachments = self.attachments.clone();
+        reply.map(|events| {
+            // Each frame is one event.
+            let pieces = events.into_data_stream().flat_map(move |Ok(event)| {
+                stream::iter(attachments.fill_in(event, true).unwrap_or_default())
+            });
+            StreamBody::new(pieces.map(|piece| Ok(Frame::data(piece)))).boxed_unsync()
         })
     }
 
@@ -143,8 +183,8 @@ impl Router {
     }
 }
 
-fn plain(status: StatusCode, text: &'static str) -> Reply {
-    let mut reply = Response::new(Full::from(text).boxed());
+fn plain(status: StatusCode, text: impl Into<Bytes>) -> Reply {
+    let mut reply = Response::new(Full::new(text.into()).boxed_unsync());
     *reply.status_mut() = status;
     reply
 }

@@ -1,5 +1,7 @@
 //! Offers a session's tools, commands, rules and skills to MCP clients.
 
+mod arguments;
+mod attachments;
 mod call;
 mod catalogue;
 mod content;
@@ -9,6 +11,7 @@ mod handler;
 pub mod http;
 mod reload;
 mod service;
+mod skeleton;
 mod stdio;
 
 pub use self::service::Service;

@@ -1,18 +1,21 @@
-//! Implements `--watch`: reloads the session when its plugins or settings change, and tells the
-//! clients.
+//! Reloads the session, and tells the clients: when a command has changed the settings or the
+//! installs, and under `--watch` when any source has changed.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::mem::replace;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use clinch_base::Error;
 use clinch_base::blocking::blocking;
-use clinch_base::files::{real_name, real_path};
+use clinch_base::files::{Stamp, real_name, real_path};
 use clinch_base::imports::is_code;
 use clinch_session::Session;
 use clinch_store::watch::Watcher;
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::catalogue;
 use super::service::{Notice, Service, with_tools_listed};
@@ -20,9 +23,50 @@ use super::service::{Notice, Service, with_tools_listed};
 /// The depth from a plugin folder down to where an install appears: `_installed/git/<host>`.
 const INSTALL_DEPTH: usize = 3;
 
+/// How often the settings are looked at while no request comes.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a request waits for a reload. After that, the old session serves it, and that obeys
+/// whatever was taken away.
+const MAX_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Reloads {
+    turn: tokio::sync::Mutex<()>,
+    wanted: Notify,
+    ended: Notify,
+    /// The state of the settings when a reload last failed.
+    failed_at: Mutex<Option<Vec<Stamp>>>,
+}
+
 impl Service {
-    /// Reloads whenever a source changes. `loaded` is called with the name of each plugin that has
-    /// been started anew.
+    /// The session as the user's latest commands have left it.
+    pub(super) async fn current_session(&self) -> Arc<Session> {
+        if self.is_outdated() {
+            let ended = self.reloads.ended.notified();
+            self.reloads.wanted.notify_one();
+            let _ = timeout(MAX_WAIT, ended).await;
+        }
+        self.session()
+    }
+
+    fn is_outdated(&self) -> bool {
+        let changed = self.session().changed_settings();
+        changed.is_some() && changed != *self.reloads.failed_at.lock().unwrap()
+    }
+
+    /// Reloads after each command that changes the settings or the installs. `loaded` is called with
+    /// the name of each plugin that has been started anew.
+    pub async fn follow_commands(&self, loaded: impl Fn(&str)) -> ! {
+        loop {
+            let _ = timeout(POLL_INTERVAL, self.reloads.wanted.notified()).await;
+            if self.is_outdated() {
+                self.reload(&loaded).await;
+            }
+            self.reloads.ended.notify_waiters();
+        }
+    }
+
+    /// Reloads whenever a source changes.
     pub async fn reload_on_change(&self, loaded: impl Fn(&str)) -> Result<Infallible, Error> {
         let sources = Arc::new(Mutex::new(BTreeSet::new()));
         let shared = sources.clone();
@@ -55,10 +99,15 @@ impl Service {
     }
 
     async fn reload(&self, loaded: impl Fn(&str)) {
+        let _turn = self.reloads.turn.lock().await;
         let old = self.session();
+        let settings = old.changed_settings();
         let new = match old.renewed().await {
             Ok(session) => with_tools_listed(session).await,
-            Err(error) => return old.warn(error.followed_by("; nothing was reloaded")),
+            Err(error) => {
+                *self.reloads.failed_at.lock().unwrap() = settings;
+                return old.warn(error.followed_by("; nothing was reloaded"));
+            }
         };
         new.connect_servers().await;
         for failure in new.failures() {
@@ -79,14 +128,15 @@ impl Service {
                 has_loaded = true;
             }
         }
-        self.announce_changes(&old, &new, has_loaded);
+        self.announce_changes(&old, &new, has_loaded || settings.is_some());
     }
 
-    fn announce_changes(&self, old: &Session, new: &Session, has_loaded: bool) {
-        if has_loaded || catalogue::tools(old) != catalogue::tools(new) {
+    /// The old session obeys the settings as they are now, so what it lists cannot show their effect.
+    fn announce_changes(&self, old: &Session, new: &Session, may_differ: bool) {
+        if may_differ || catalogue::tools(old) != catalogue::tools(new) {
             self.announce(Notice::Tools);
         }
-        if catalogue::prompts(old) != catalogue::prompts(new) {
+        if may_differ || catalogue::prompts(old) != catalogue::prompts(new) {
             self.announce(Notice::Prompts);
         }
         if catalogue::resources(old) != catalogue::resources(new) {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use clinch_base::blocking::blocking;
-use clinch_base::{Error, Event};
+use clinch_base::{Error, Event, memory};
 use clinch_session::{Session, SessionConfig};
 use futures::future::join_all;
 use serde_json::Value;
@@ -12,7 +12,9 @@ use tokio::sync::{Notify, broadcast};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::attachments::Attachments;
 use super::call::PendingCalls;
+use super::reload::Reloads;
 
 /// How far a client may fall behind the notices before it misses some.
 const NOTICE_BACKLOG: usize = 256;
@@ -25,6 +27,8 @@ pub struct Service {
     /// Sessions that have been replaced, and are closed once their calls have ended.
     pub(super) retired: Mutex<Vec<Arc<Session>>>,
     pub(super) pending_calls: PendingCalls,
+    pub(super) attachments: Arc<Attachments>,
+    pub(super) reloads: Reloads,
     pub(super) notices: broadcast::Sender<Notice>,
     servers_changed: Arc<Notify>,
     pub(super) stop: CancellationToken,
@@ -44,6 +48,7 @@ impl Service {
         let notices = broadcast::Sender::new(NOTICE_BACKLOG);
         let servers_changed = Arc::new(Notify::new());
         let (logs, changed) = (notices.clone(), servers_changed.clone());
+        config.host.tracks_changes = true;
         let listener = config.host.listener;
         config.on_tools_changed = Arc::new(move || changed.notify_one());
         config.host.listener = Arc::new(move |event| {
@@ -63,6 +68,8 @@ impl Service {
             session: RwLock::new(with_tools_listed(Session::start(config).await?).await),
             retired: Mutex::default(),
             pending_calls: PendingCalls::default(),
+            attachments: Arc::new(Attachments::new()),
+            reloads: Reloads::default(),
             notices,
             servers_changed,
             stop: CancellationToken::new(),
@@ -79,8 +86,10 @@ impl Service {
             loop {
                 sleep(MAINTENANCE_INTERVAL.min(idle_limit)).await;
                 self.pending_calls.expire();
+                self.attachments.expire();
                 self.close_retired().await;
                 self.session().stop_idle_plugins(idle_limit).await;
+                memory::return_unused();
             }
         };
         let relaying = async {

@@ -5,33 +5,37 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use clinch_base::lines::{Line, LineReader};
 use clinch_base::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
 use clinch_base::{Error, ErrorKind, bom};
-use futures::StreamExt;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions, RequestId, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
 use rmcp::{ErrorData, RoleServer, ServiceExt};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tokio::io::{Empty, empty};
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
+use super::arguments::Arguments;
+use super::attachments::Attachments;
 use super::handler::Handler;
+use super::skeleton::Skeleton;
 
 /// The time left to the calls that are running when the input ends. rmcp stops sending replies
 /// after 5 s.
 const GRACE: Duration = Duration::from_secs(4);
 
 struct Stdio {
-    lines: FramedRead<StdioReader, AnyDelimiterCodec>,
-    /// After a line that is too long, `lines` yields one `None` and then goes on.
-    was_too_long: bool,
-    output: AsyncRwTransport<RoleServer, Empty, StdioWriter>,
+    lines: LineReader<StdioReader>,
+    /// What is kept of the line that is being read, if it is too long.
+    too_long: Option<Skeleton>,
+    output: Arc<Mutex<StdioWriter>>,
+    attachments: Arc<Attachments>,
     ended: CancellationToken,
 }
 
@@ -39,13 +43,12 @@ impl Service {
     /// Serves until the client closes the streams.
     pub async fn serve_stdio(self: &Arc<Self>) -> Result<(), Error> {
         let (input, output) = stdio_pipes();
-        let codec =
-            AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_MESSAGE_BYTES);
         let ended = CancellationToken::new();
         let stdio = Stdio {
-            lines: FramedRead::new(input, codec),
-            was_too_long: false,
-            output: AsyncRwTransport::new_server(empty(), output),
+            lines: LineReader::new(input, MAX_MESSAGE_BYTES),
+            too_long: None,
+            output: Arc::new(Mutex::new(output)),
+            attachments: self.attachments.clone(),
             ended: ended.clone(),
         };
         let opening = Handler::new(self.clone()).serve_with_ct(stdio, self.stop.child_token());
@@ -68,34 +71,36 @@ impl Service {
 }
 
 impl Stdio {
-    fn refuse(&mut self, id: Option<RequestId>, cause: String) {
-        let error = ErrorData::parse_error(cause, None);
-        tokio::spawn(self.output.send(ServerJsonRpcMessage::error(error, id)));
+    fn read(&mut self, line: &[u8]) -> Option<ClientJsonRpcMessage> {
+        let line = bom::strip_bytes(line);
+        let (rest, arguments) = Arguments::detach(line).unzip();
+        let parsed = serde_json::from_slice(rest.as_deref().unwrap_or(line));
+        let mut message = parsed
+            .map_err(|error| self.refuse(line, format!("the message cannot be read: {error}")))
+            .ok()?;
+        if let (ClientJsonRpcMessage::Request(request), Some(arguments)) = (&mut message, arguments)
+        {
+            request.request.extensions_mut().insert(arguments);
+        }
+        Some(message)
     }
 
-    /// Parses a line. An unreadable one gets an error only if it may be a request, since answering
-    /// a response could go on without end.
-    fn read(&mut self, line: &[u8]) -> Option<ClientJsonRpcMessage> {
+    /// A line gets an error only if it may be a request, since answering a response could go on
+    /// without end.
+    fn refuse(&mut self, line: &[u8], cause: String) {
         #[derive(Deserialize)]
         struct Request {
             id: RequestId,
             #[serde(rename = "method")]
             _method: IgnoredAny,
         }
-        let line = bom::strip_bytes(line);
-        let error = match serde_json::from_slice(line) {
-            Ok(message) => return Some(message),
-            Err(error) => error,
+        let id = match serde_json::from_slice(line) {
+            Ok(Request { id, .. }) => Some(id),
+            Err(error) if !error.is_data() && !line.trim_ascii().is_empty() => None,
+            Err(_) => return,
         };
-        let cause = format!("the message cannot be read: {error}");
-        match serde_json::from_slice(line) {
-            Ok(Request { id, .. }) => self.refuse(Some(id), cause),
-            Err(error) if !error.is_data() && !line.trim_ascii().is_empty() => {
-                self.refuse(None, cause)
-            }
-            Err(_) => {}
-        }
-        None
+        let error = ErrorData::parse_error(cause, None);
+        tokio::spawn(self.send(ServerJsonRpcMessage::error(error, id)));
     }
 }
 
@@ -106,25 +111,35 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.output.send(message)
+        let line = serde_json::to_string(&message).map(|json| Bytes::from(json + "\n"));
+        let pieces = line.map(|line| self.attachments.fill_in(line, false));
+        let output = self.output.clone();
+        async move {
+            let mut output = output.lock().await;
+            for piece in pieces?.ok_or(io::ErrorKind::TimedOut)? {
+                output.write_all(&piece).await?;
+            }
+            output.flush().await
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             match self.lines.next().await {
-                Some(Ok(line)) => match self.read(&line) {
-                    Some(message) => return Some(message),
-                    None => continue,
+                Ok(Some(Line::Part(part))) => self.too_long.get_or_insert_default().push(&part),
+                Ok(Some(Line::Whole(line))) => match self.too_long.take() {
+                    Some(mut skeleton) => {
+                        skeleton.push(&line);
+                        let cause =
+                            format!("the message is over the limit of {MAX_MESSAGE_MIB} MiB");
+                        self.refuse(bom::strip_bytes(&skeleton.json), cause);
+                    }
+                    None => match self.read(&line) {
+                        Some(message) => return Some(message),
+                        None => continue,
+                    },
                 },
-                Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
-                    self.was_too_long = true;
-                    self.refuse(
-                        None,
-                        format!("a message is over the limit of {MAX_MESSAGE_MIB} MiB"),
-                    );
-                }
-                None if self.was_too_long => self.was_too_long = false,
-                Some(Err(_)) | None => {
+                Ok(None) | Err(_) => {
                     self.ended.cancel();
                     return None;
                 }
@@ -133,6 +148,6 @@ impl Transport<RoleServer> for Stdio {
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        self.output.close().await
+        self.output.lock().await.flush().await
     }
 }

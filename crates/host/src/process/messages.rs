@@ -47,12 +47,15 @@ impl Dispatcher {
         }
     }
 
-    pub fn dispatch(&self, line: &str) -> serde_json::Result<Option<Uncaught>> {
-        let Reply { kind, id, body } = serde_json::from_str(line)?;
+    pub fn dispatch(&self, line: &[u8]) -> serde_json::Result<Option<Uncaught>> {
+        let Reply { kind, id, body } = serde_json::from_slice(line)?;
         let failure = || serde_json::from_str::<Failure>(body.get());
         match kind {
             ReplyKind::Result => self.calls.answer(id, Ok(body.to_owned())),
             ReplyKind::Failure => self.calls.answer(id, Err(failure()?.into())),
+            ReplyKind::Began => self.calls.note_beginning(id),
+            ReplyKind::Waiting => self.calls.note_waiting(),
+            ReplyKind::Probed => self.calls.note_probed(),
             ReplyKind::Crash => return Ok(Some((failure()?.into(), id))),
 
             _ if !self.admits(body.get()) => {}

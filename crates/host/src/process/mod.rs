@@ -1,25 +1,30 @@
 //! One worker process: starting it, calling it under a deadline, and ending it.
 
 mod calls;
+mod clock;
 mod messages;
 mod monitor;
 mod output;
 mod rate_limit;
 
 use std::io;
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use clinch_base::blocking::blocking;
 use clinch_base::error::Phase;
 use clinch_base::files::{RealPath, metadata, real_path};
+use clinch_base::imports::Scan;
 use clinch_base::protocol::{Request, parse_result};
 use clinch_base::{Error, ErrorKind};
+use clinch_sandbox::Footing;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
 
 pub(crate) use self::calls::CallError;
 use self::calls::Calls;
@@ -28,9 +33,6 @@ use self::messages::Dispatcher;
 use self::monitor::{End, monitor};
 use crate::host::Host;
 use crate::identity::Identity;
-
-/// How long a call that is out of time gets to heed its `AbortSignal`, and so keep its process.
-const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
 pub struct CallOptions {
@@ -43,6 +45,9 @@ pub struct CallOptions {
 /// A confined JavaScript runtime. Dropping this kills it, and all that it started.
 pub struct WorkerProcess {
     pub entry: RealPath,
+    pub(crate) footing: Footing,
+    /// The version of the last history that it was sent.
+    pub(crate) history: AtomicU64,
     identity: Arc<Identity>,
     calls: Arc<Calls>,
     stop: mpsc::UnboundedSender<End>,
@@ -61,23 +66,32 @@ impl WorkerProcess {
         let failed = |error: Error| error.with_origin(identity.origin(Phase::Load));
         metadata(&identity.entry).map_err(failed)?;
         let entry = real_path(&identity.entry);
+        let scanned = entry.clone();
+        let scan = blocking(move || Scan::of(&scanned)).await;
+        scan.check_limits(&entry).map_err(failed)?;
         let spawning = async {
             let (output, workers_end) = io::pipe()?;
             let output = pipe::Receiver::from_owned_fd(output.into())?;
             let (socket, workers_socket) = std::os::unix::net::UnixStream::pair()?;
             socket.set_nonblocking(true)?;
-            let process =
-                host.spawn_runtime(identity, &entry, workers_socket.into(), workers_end.into());
+            let process = host.spawn_runtime(
+                identity,
+                &entry,
+                scan,
+                workers_socket.into(),
+                workers_end.into(),
+            );
             io::Result::Ok((process.await?, UnixStream::from_std(socket)?, output))
         };
-        let (process, socket, output) = spawning.await.map_err(|error| {
+        let (mut process, socket, output) = spawning.await.map_err(|error| {
             let cause = format!("cannot start a worker for {}: {error}", entry.display());
             failed(Error::file(&host.config.binary, cause))
         })?;
 
         let (outgoing, requests) = mpsc::unbounded_channel();
         let (stop, stop_requests) = mpsc::unbounded_channel();
-        let calls = Arc::new(Calls::new(outgoing));
+        let calls = Arc::new(Calls::new(outgoing, host.config.debugging.is_some()));
+        let footing = mem::take(&mut process.footing);
         let dispatcher = Dispatcher::new(host.clone(), identity.clone(), calls.clone());
         tokio::spawn(monitor(
             process,
@@ -89,6 +103,8 @@ impl WorkerProcess {
         ));
         Ok(Self {
             entry,
+            footing,
+            history: AtomicU64::new(0),
             identity: identity.clone(),
             calls,
             stop,
@@ -119,19 +135,12 @@ impl WorkerProcess {
     ) -> Result<T, CallError> {
         let limit = self.identity.limits.time(phase, options.timeout);
         let outcome = async {
-            let (id, mut answer) = self.calls.begin(request, options.on_update)?;
-            let _abort_on_drop = AbortOnDrop {
+            let (id, answer) = self.calls.add(phase, request, limit, options.on_update)?;
+            let _cancel_on_drop = CancelOnDrop {
                 calls: &self.calls,
                 id,
             };
-            let Ok(answer) = timeout(limit, &mut answer).await else {
-                let cause = format!("timed out after {} s", limit.as_secs_f64());
-                self.calls.abort(id, &cause);
-                if timeout(GRACE, answer).await.is_err() {
-                    self.kill(&format!("its {phase} {cause}")).await;
-                }
-                return Err(CallError::Failed(Error::new(ErrorKind::TimedOut, cause)));
-            };
+            let answer = answer.await;
             let lost =
                 |_| CallError::Failed(Error::new(ErrorKind::Crashed, "its process was lost"));
             parse_result(&answer.map_err(lost)??).map_err(CallError::Failed)
@@ -145,6 +154,11 @@ impl WorkerProcess {
 
     pub(crate) fn is_dead(&self) -> bool {
         self.calls.is_dead()
+    }
+
+    /// Whether the process was ended on purpose. That excuses one restart.
+    pub(crate) fn take_excuse(&self) -> bool {
+        self.calls.take_excuse()
     }
 
     /// Ends the process and its group, but not the jobs that it has detached.
@@ -163,15 +177,14 @@ impl WorkerProcess {
     }
 }
 
-/// Aborts a call whose caller has stopped waiting.
-struct AbortOnDrop<'a> {
+/// Cancels a call whose caller has stopped waiting.
+struct CancelOnDrop<'a> {
     calls: &'a Calls,
     id: u64,
 }
 
-impl Drop for AbortOnDrop<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        self.calls.abort(self.id, "the call was cancelled");
-        self.calls.forget(self.id);
+        self.calls.cancel(self.id);
     }
 }

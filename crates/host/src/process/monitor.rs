@@ -4,17 +4,18 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+use bytes::Bytes;
 use clinch_base::error::Phase;
-use clinch_base::protocol::MAX_MESSAGE_BYTES;
+use clinch_base::lines::{Line, LineReader};
+use clinch_base::protocol::{MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::{Confined, Ending, Outcome};
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf, pipe};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
-use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::messages::{Dispatcher, Uncaught};
 use super::output::Output;
@@ -22,6 +23,11 @@ use crate::identity::Identity;
 
 /// How long after its last call a plugin counts as idle. The keeper is not told of every call.
 const SETTLING: Duration = Duration::from_millis(250);
+
+/// How long to wait for the end of a dead process's messages. A child may have its socket.
+const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
+
+type Lines<'a> = LineReader<ReadHalf<'a>>;
 
 /// Why a process is at its end.
 pub enum End {
@@ -31,13 +37,15 @@ pub enum End {
     Garbled(String),
     Dismissed,
     Killed(String),
+    /// A call that was cancelled went on holding its thread.
+    Cancelled(Phase),
 }
 
 pub async fn monitor(
     mut process: Confined,
     mut socket: UnixStream,
     dispatcher: Dispatcher,
-    requests: mpsc::UnboundedReceiver<Vec<u8>>,
+    requests: mpsc::UnboundedReceiver<Vec<Bytes>>,
     mut pipe: pipe::Receiver,
     mut stop: mpsc::UnboundedReceiver<End>,
 ) {
@@ -50,8 +58,10 @@ pub async fn monitor(
         std::future::pending().await
     };
     let (reader, writer) = socket.split();
+    let mut lines = LineReader::new(reader, MAX_MESSAGE_BYTES);
     let end = tokio::select! {
-        end = read(reader, &mut process, &dispatcher) => end,
+        end = read(&mut lines, &mut process, &dispatcher) => end,
+        end = dispatcher.calls.keep_time() => end,
         end = write(writer, requests) => end,
         end = copying => end,
         end = stop.recv() => end.unwrap_or_else(|| End::Killed("its session was dropped".to_owned())),
@@ -60,7 +70,7 @@ pub async fn monitor(
     let on_report = |report| dispatcher.note_report(report);
     let ending = match end {
         End::Gone | End::Uncaught(_) | End::Dismissed => process.dismiss(on_report).await,
-        End::Garbled(_) | End::Killed(_) => process.kill(on_report).await,
+        End::Garbled(_) | End::Killed(_) | End::Cancelled(_) => process.kill(on_report).await,
     };
     let is_stopped = matches!(
         ending,
@@ -77,13 +87,19 @@ pub async fn monitor(
         output.push(&buffer[..count]);
     }
     let death = describe(&end, ending, &dispatcher.identity).with_output(&output.finish());
-    let last_read = match end {
-        End::Uncaught((_, last_read)) => Some(last_read),
-        _ => None,
+    let knows_queue = !matches!(end, End::Garbled(_))
+        && dispatcher.calls.are_queued()
+        && hear_out(&mut lines, &dispatcher).await;
+    let may_have_begun = |id, is_queued| match end {
+        End::Uncaught((_, last_read)) if id > last_read => false,
+        _ => !(is_queued && knows_queue),
     };
-    if !dispatcher.calls.fail_all(&death, last_read)
-        && !matches!(end, End::Dismissed | End::Killed(_))
-        && !is_stopped
+    let is_excused = is_stopped || matches!(end, End::Dismissed | End::Cancelled(_));
+    if !dispatcher
+        .calls
+        .fail_all(&death, is_excused, may_have_begun)
+        && !is_excused
+        && !matches!(end, End::Killed(_))
     {
         dispatcher
             .host
@@ -93,8 +109,23 @@ pub async fn monitor(
     drop(dispatcher);
 }
 
-async fn read(reader: ReadHalf<'_>, process: &mut Confined, dispatcher: &Dispatcher) -> End {
-    let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
+/// Reads what a dead process had sent. Returns whether that was all, and so tells which calls it
+/// had begun.
+async fn hear_out(lines: &mut Lines<'_>, dispatcher: &Dispatcher) -> bool {
+    let reading = async {
+        loop {
+            match lines.next().await {
+                Ok(Some(Line::Whole(line))) => drop(dispatcher.dispatch(&line)),
+                Ok(Some(Line::Part(_))) => return false,
+                // Dying with requests unread resets the connection, after all that was sent.
+                Ok(None) | Err(_) => return true,
+            }
+        }
+    };
+    timeout(LAST_WORDS_TIMEOUT, reading).await.unwrap_or(false)
+}
+
+async fn read(lines: &mut Lines<'_>, process: &mut Confined, dispatcher: &Dispatcher) -> End {
     let (calls, mut settling) = (&dispatcher.calls, pin!(sleep(SETTLING)));
     let (mut is_busy, mut has_keeper) = (true, true);
     loop {
@@ -104,14 +135,14 @@ async fn read(reader: ReadHalf<'_>, process: &mut Confined, dispatcher: &Dispatc
                 has_keeper = report.map(|report| dispatcher.note_report(report)).is_some();
                 continue;
             }
-            () = calls.began.notified(), if !is_busy => {
+            () = calls.sent.notified(), if !is_busy => {
                 is_busy = true;
                 process.set_busy(true);
                 settling.as_mut().reset(Instant::now() + SETTLING);
                 continue;
             }
             () = &mut settling, if is_busy => {
-                is_busy = calls.began.notified().now_or_never().is_some() || calls.are_running();
+                is_busy = calls.sent.notified().now_or_never().is_some() || calls.are_awaited();
                 if !is_busy {
                     process.set_busy(false);
                 }
@@ -124,27 +155,31 @@ async fn read(reader: ReadHalf<'_>, process: &mut Confined, dispatcher: &Dispatc
             dispatcher.note_report(report);
         }
         let line = match line {
-            Some(Ok(line)) => line,
-            Some(Err(error @ LinesCodecError::MaxLineLengthExceeded)) => {
-                return End::Garbled(error.to_string());
+            Ok(Some(Line::Whole(line))) if line.ends_with(b"\n") => line,
+            Ok(Some(Line::Part(_))) => {
+                return End::Garbled(format!("it is over the limit of {MAX_MESSAGE_MIB} MiB"));
             }
-            Some(Err(_)) | None => return End::Gone,
+            // It may have died in the middle of a message.
+            Ok(_) | Err(_) => return End::Gone,
         };
         match dispatcher.dispatch(&line) {
             Ok(None) => {}
             Ok(Some(uncaught)) => return End::Uncaught(uncaught),
-            // The process died in the middle of a message.
-            Err(error) if error.is_eof() => return End::Gone,
             Err(error) => return End::Garbled(error.to_string()),
         }
     }
 }
 
 /// Never ends: after a failed write, the reader still has the worker's last words to read.
-async fn write(mut writer: WriteHalf<'_>, mut requests: mpsc::UnboundedReceiver<Vec<u8>>) -> End {
-    while let Some(request) = requests.recv().await {
-        if writer.write_all(&request).await.is_err() {
-            break;
+async fn write(
+    mut writer: WriteHalf<'_>,
+    mut requests: mpsc::UnboundedReceiver<Vec<Bytes>>,
+) -> End {
+    'writing: while let Some(request) = requests.recv().await {
+        for piece in request {
+            if writer.write_all(&piece).await.is_err() {
+                break 'writing;
+            }
         }
     }
     std::future::pending().await
@@ -161,6 +196,9 @@ fn describe(end: &End, ending: io::Result<Ending>, identity: &Identity) -> Error
         }
         (End::Dismissed, _) => "its process was stopped because its session ended".to_owned(),
         (End::Killed(reason), _) => format!("its process was stopped because {reason}"),
+        (End::Cancelled(phase), _) => {
+            format!("its process was stopped because its {phase} went on after it was cancelled")
+        }
         (End::Gone, Ok(Outcome::OverLimit(resource))) => {
             let cause = format!(
                 "it was stopped for {}",
@@ -170,7 +208,7 @@ fn describe(end: &End, ending: io::Result<Ending>, identity: &Identity) -> Error
             return Error::new(ErrorKind::Crashed, cause).with_help(help);
         }
         (End::Gone, Ok(Outcome::Stopped)) => {
-            "its process was stopped by `clinch stop`, an uninstall or a revoked grant".to_owned()
+            "its process was stopped by `clinch stop`, or because the plugin or a grant was taken away".to_owned()
         }
         (End::Gone, Ok(outcome)) => match outcome.status().code() {
             Some(code) => format!("its process exited with status {code}"),

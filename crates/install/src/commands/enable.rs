@@ -2,6 +2,7 @@
 
 use clinch_store::inventory::Installed;
 use clinch_store::settings::{self, Settings};
+use clinch_store::{jobs, trust};
 
 use crate::commit::disabled;
 use crate::installer::Installer;
@@ -18,6 +19,9 @@ impl Installer {
         } else {
             settings::set_disabled(file, &disabled::paths_of(&plugin), &[])?;
             self.pause_or_resume_servers(&plugin);
+            for candidate in trust::candidates(&plugin.entries, &self.roots()) {
+                jobs::stop(&self.dirs.cline, &candidate.owner.id)?;
+            }
         }
         Ok(plugin)
     }

@@ -19,7 +19,7 @@ impl Installer {
             .into_iter()
             .find(is_target)
             .expect("there is a global folder");
-        let transaction = self.begin(&root)?;
+        let transaction = self.begin(&root).await?;
         let present = root.plugins();
         let refuse_if_present = |same: &[&Installed]| match same.first() {
             Some(plugin) if !force => Err(failure(format!(
@@ -38,6 +38,7 @@ impl Installer {
         let replaced = matching::same_plugin(&present, &staged);
         refuse_if_present(&replaced)?;
         self.ask_to_grant(&root, &mut staged, &PermissionRequest::default())?;
-        self.put_in_place(&transaction, staged, &replaced).await
+        self.put_in_place(&transaction, staged, &replaced, false)
+            .await
     }
 }

@@ -14,4 +14,5 @@ pub use self::changes::Change;
 pub use self::outdated::Outdated;
 pub use self::sync::Synced;
 pub use self::temporary::TemporaryInstall;
+pub use self::uninstall::Uninstalled;
 pub use self::update::Update;

@@ -4,8 +4,6 @@ use clinch_base::Error;
 use clinch_base::redact::failure;
 use clinch_store::digest;
 use clinch_store::inventory::Installed;
-use clinch_store::jobs;
-use clinch_store::owner::Owner;
 use clinch_store::permissions::PermissionStore;
 use clinch_store::record::{LockFile, Locked};
 use clinch_store::transaction::Transaction;
@@ -14,6 +12,7 @@ use serde::Serialize;
 use tracing::{Instrument, info_span};
 
 use crate::commit::matching::{same_source, source_of};
+use crate::commit::removal::Extent;
 use crate::fetch::integrity;
 use crate::installer::Installer;
 use crate::result::Result;
@@ -41,7 +40,7 @@ impl Installer {
             self.warn(format!("{}: {cause}", path.display()));
             return Ok(Vec::new());
         };
-        let transaction = self.begin(&root)?;
+        let transaction = self.begin(&root).await?;
         let lock = LockFile::read(&self.workspace)?.unwrap_or_default();
         let present = root.plugins();
 
@@ -96,14 +95,8 @@ impl Installer {
                 status,
             });
         }
-        // Grants and data stay, since another branch of the project may have the plugin.
         for plugin in extra {
-            jobs::stop(
-                &self.dirs.cline,
-                &Owner::of_install(&plugin.root, &plugin.path).id,
-            )?;
-            self.remove_servers(&plugin.path);
-            transaction.uninstall(&plugin.path)?;
+            self.remove(&transaction, plugin, Extent::Files)?;
             report.push(Synced {
                 name: plugin.name.clone(),
                 status: "removed",
@@ -126,14 +119,11 @@ impl Installer {
                 self.sync_servers(same[0]).await;
                 Ok("unchanged")
             }
-            Some(staged) if staged.record.plugin == *locked => {
-                let installed = self.swap_staged(transaction, &staged, same, None)?;
-                self.sync_servers(&installed).await;
-                Ok("installed")
-            }
             Some(staged) => {
-                self.put_in_place(transaction, staged, same).await?;
-                Ok("relocked")
+                let is_locked = staged.record.plugin == *locked;
+                self.put_in_place(transaction, staged, same, is_locked)
+                    .await?;
+                Ok(if is_locked { "installed" } else { "relocked" })
             }
         }
     }

@@ -34,7 +34,7 @@ impl Installer {
             path: real_path(folder.path()).into(),
             project: None,
         };
-        let transaction = self.begin(&root)?;
+        let transaction = self.begin(&root).await?;
         let resolved = self.fetch_and_resolve(&transaction, source, None).await?;
         let scripts = resolved.build.run(&resolved.locked.graph).await?;
         Ok(TemporaryInstall {

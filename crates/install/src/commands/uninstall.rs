@@ -1,29 +1,50 @@
 //! `plugin uninstall`.
 
-use clinch_base::files::Replacement;
-use clinch_store::inventory::Installed;
-use clinch_store::record::{LockFile, Record};
-use clinch_store::settings::{self, Settings};
-use clinch_store::transaction::Transaction;
+use std::path::PathBuf;
 
-use crate::commit::lock_file::next_lock;
+use clinch_store::inventory::Installed;
+use clinch_store::owner::Owner;
+use clinch_store::permissions::PermissionStore;
+use clinch_store::record::{LockFile, Record};
+
 use crate::commit::matching::source_of;
-use crate::commit::{disabled, permissions};
+use crate::commit::removal::Extent;
 use crate::installer::Installer;
 use crate::result::Result;
 
+pub struct Uninstalled {
+    pub plugin: Installed,
+    /// The places that it was granted to write. They are the user's, so nothing there is removed.
+    pub kept: Vec<PathBuf>,
+}
+
 impl Installer {
-    pub fn uninstall(&self, name: &str) -> Result<Installed> {
+    pub async fn uninstall(&self, name: &str) -> Result<Uninstalled> {
         let (transaction, plugin) = match self
             .find(name)
             .err()
             .and_then(|_| self.find_only_in_lock(name))
         {
-            Some(plugin) => (self.begin(&plugin.root)?, plugin),
-            None => self.lock_install(name, "delete it yourself, or disable it")?,
+            Some(plugin) => (self.begin(&plugin.root).await?, plugin),
+            None => {
+                self.lock_install(name, "delete it yourself, or disable it")
+                    .await?
+            }
         };
-        self.remove(&transaction, &plugin)?;
-        Ok(plugin)
+        let owner = Owner::of_install(&plugin.root, &plugin.path);
+        let stored = PermissionStore::read(&self.dirs.cline)?.get(&owner.id);
+        let grants = stored
+            .servers
+            .values()
+            .map(|it| &it.grants)
+            .chain([&stored.grants]);
+        let writable = grants.flat_map(|grants| grants.writable());
+        let kept = writable
+            .filter(|it| it.exists())
+            .map(PathBuf::from)
+            .collect();
+        self.remove(&transaction, &plugin, Extent::Everything)?;
+        Ok(Uninstalled { plugin, kept })
     }
 
     /// Finds a plugin that the project's lock file lists and its folder lacks, as in a fresh clone.
@@ -38,16 +59,5 @@ impl Installer {
             record: Some(Record::new(locked)),
             ..Installed::read(&root, &path)
         })
-    }
-
-    fn remove(&self, transaction: &Transaction, plugin: &Installed) -> Result<()> {
-        // The settings are read first, so that damage there is found before anything is removed.
-        let paths = disabled::listed_paths(plugin, &Settings::read(&self.dirs.global_settings)?);
-        let lock = next_lock(&transaction.root, &[plugin], None)?;
-        permissions::forget(&self.dirs.cline, plugin)?;
-        self.remove_servers(&plugin.path);
-        transaction.uninstall(&plugin.path)?;
-        lock.map_or(Ok(()), Replacement::commit)?;
-        settings::set_disabled(&self.dirs.global_settings, &[], &paths)
     }
 }

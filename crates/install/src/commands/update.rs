@@ -57,7 +57,7 @@ impl Installer {
             let damage = plugin.damage.clone().filter(|_| !plugin.is_hand_placed);
             return damage.map_or(Ok(Update::Skipped), Err);
         }
-        let (transaction, plugin) = self.lock_install(&plugin.path.to_string_lossy(), "")?;
+        let (transaction, plugin) = self.lock(plugin.clone()).await?;
         let Provenance { source, pin } = provenance(&plugin);
         let source = Source::parse(&source.unwrap_or_default(), None, plugin.root.base())?;
         let resolved = self.fetch_and_resolve(&transaction, &source, None).await?;
@@ -120,7 +120,8 @@ impl Installer {
                 )));
             }
             self.ask_to_grant(&plugin.root, &mut staged, &asked)?;
-            self.put_in_place(&transaction, staged, &replaced).await?;
+            self.put_in_place(&transaction, staged, &replaced, false)
+                .await?;
         }
         Ok(Update::Changed {
             from,

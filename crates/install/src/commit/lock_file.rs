@@ -1,9 +1,10 @@
 //! Keeps a project's `plugins.lock` in step with its installs.
 
 use clinch_base::files::Replacement;
-use clinch_store::inventory::{Installed, Root};
+use clinch_store::inventory::{Root, has_hash};
 use clinch_store::record::{LockFile, Locked};
 
+use super::change::Version;
 use super::matching::{identity_of, source_of};
 use crate::result::Result;
 
@@ -11,7 +12,7 @@ use crate::result::Result;
 /// outside a project.
 pub fn next_lock(
     root: &Root,
-    removed: &[&Installed],
+    removed: &[Version],
     added: Option<&Locked>,
 ) -> Result<Option<Replacement>> {
     let Some(project) = &root.project else {
@@ -21,9 +22,7 @@ pub fn next_lock(
     if existing.is_none() && added.is_none() {
         return Ok(None);
     }
-    let recorded = removed
-        .iter()
-        .filter_map(|plugin| Some(&plugin.record.as_ref()?.plugin));
+    let recorded = removed.iter().filter_map(|it| it.locked.as_ref());
     let outdated: Vec<_> = recorded
         .chain(added)
         .filter_map(|locked| identity_of(locked, root))
@@ -31,7 +30,7 @@ pub fn next_lock(
     let is_removed = |locked: &Locked| {
         let hash = source_of(locked, root).map(|source| source.hash());
         identity_of(locked, root).is_some_and(|identity| outdated.contains(&identity))
-            || hash.is_ok_and(|hash| removed.iter().any(|plugin| plugin.has_hash(&hash)))
+            || hash.is_ok_and(|hash| removed.iter().any(|plugin| has_hash(&plugin.path, &hash)))
     };
     let mut lock = existing.unwrap_or_default();
     lock.plugins.retain(|locked| !is_removed(locked));

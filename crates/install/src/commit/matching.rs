@@ -1,6 +1,6 @@
 //! Decides which of the present installs a new one replaces.
 
-use clinch_store::inventory::{Installed, Root};
+use clinch_store::inventory::{Installed, Root, has_hash};
 use clinch_store::record::Locked;
 
 use crate::result::Result;
@@ -31,7 +31,7 @@ pub fn same_source<'a>(
                 .ok()?
                 .identity(None),
         };
-        plugin.has_hash(&source.hash()) || identity.is_some() && installed() == identity
+        has_hash(&plugin.path, &source.hash()) || identity.is_some() && installed() == identity
     };
     present
         .iter()

@@ -1,7 +1,10 @@
 //! Puts a staged install into the store, and brings the user's other files in step with it.
 
+pub mod change;
 pub mod disabled;
+mod hidden_tools;
 pub mod lock_file;
 pub mod matching;
 pub mod permissions;
+pub mod removal;
 pub mod replace;

@@ -1,15 +1,13 @@
 //! Keeps the user's decisions about a plugin in step with its install: grants, limits and trust.
 
-use std::path::Path;
-
 use clinch_sandbox::Grants;
 use clinch_sandbox::advice::Advisor;
 use clinch_store::inventory::{Installed, Root};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{PermissionStore, PluginPermissions};
 use clinch_store::trust::Candidate;
-use clinch_store::{jobs, state};
 
+use super::change::Version;
 use crate::installer::Installer;
 use crate::request::PermissionRequest;
 use crate::result::Result;
@@ -66,35 +64,35 @@ impl Installer {
     pub(crate) fn transfer_permissions(
         &self,
         installed: &Installed,
-        replaced: &[Owner],
+        replaced: &[Version],
         granted: &PermissionRequest,
+        is_trusted: bool,
     ) -> Result<()> {
-        let cline = &self.dirs.cline;
         let owner = Owner::of_install(&installed.root, &installed.path);
         let is_version =
-            |old: &Owner| old.id == owner.id || old.record.is_none() || owner.record.is_none();
-        let has_its_own = replaced.iter().any(|old| old.id == owner.id);
-        for old in replaced.iter().filter(|old| old.id != owner.id) {
-            let before = PermissionStore::read(cline)?.get(&old.id);
-            if is_version(old) && !has_its_own {
-                PermissionStore::edit(cline, &owner.id, |entry| *entry = before)?;
-            }
-            PermissionStore::edit(cline, &old.id, |entry| {
-                *entry = PluginPermissions::default()
-            })?;
-        }
-        if !granted.is_empty() {
-            PermissionStore::edit(cline, &owner.id, |entry| {
-                entry.grants.extend(granted.grants.iter().cloned());
-                for (name, needs) in &granted.servers {
-                    let grant = entry.servers.entry(name.clone()).or_default();
-                    grant.approved.extend(needs);
+            |old: &Version| old.owner == owner.id || old.locked.is_none() || owner.record.is_none();
+        let has_its_own = replaced.iter().any(|old| old.owner == owner.id);
+        let needs_trust = is_trusted && installed.root.project.is_some();
+        let trusted = needs_trust.then(|| Candidate::of_install(installed).as_it_is());
+        let trusted = trusted.transpose()?;
+        PermissionStore::update(&self.dirs.cline, |permissions| {
+            let mut entry = permissions.get(&owner.id);
+            for old in replaced.iter().filter(|old| old.owner != owner.id) {
+                let before = permissions.get(&old.owner);
+                // It is empty if this step is being taken again.
+                if is_version(old) && !has_its_own && before != PluginPermissions::default() {
+                    entry = before;
                 }
-            })?;
-        }
-        if installed.root.project.is_some() {
-            Candidate::of_install(installed).accept(cline)?;
-        }
+                permissions.set(&old.owner, PluginPermissions::default());
+            }
+            entry.grants.extend(granted.grants.iter().cloned());
+            for (name, needs) in &granted.servers {
+                let grant = entry.servers.entry(name.clone()).or_default();
+                grant.approved.extend(needs);
+            }
+            entry.trusted = trusted.or(entry.trusted);
+            permissions.set(&owner.id, entry);
+        })?;
         for old in replaced {
             match is_version(old) {
                 true => self.hand_over_servers(&old.path, installed),
@@ -103,13 +101,4 @@ impl Installer {
         }
         Ok(())
     }
-}
-
-/// Stops a plugin's processes, and deletes its grants and data. This comes before the files are removed, so that a kill in
-/// between leaves no grant for a later plugin to find.
-pub fn forget(cline: &Path, plugin: &Installed) -> Result<()> {
-    let key = Owner::of_install(&plugin.root, &plugin.path).id;
-    PermissionStore::edit(cline, &key, |entry| *entry = PluginPermissions::default())?;
-    jobs::stop(cline, &key)?;
-    state::remove_data(cline, &key)
 }

@@ -1,7 +1,7 @@
 //! Finds out where an install came from. Cline keeps no record, so for an install that Cline made
 //! this is read off the files.
 
-use clinch_store::inventory::Installed;
+use clinch_store::inventory::{self, Installed};
 use clinch_store::package::manifest_in;
 use clinch_store::record::Pin;
 
@@ -62,7 +62,7 @@ pub fn provenance(plugin: &Installed) -> Provenance {
         .collect();
     let typed = sources
         .iter()
-        .find(|source| plugin.has_hash(&source.hash()));
+        .find(|source| inventory::has_hash(&plugin.path, &source.hash()));
     Provenance {
         source: typed
             .or(sources.first())

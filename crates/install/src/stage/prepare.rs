@@ -207,6 +207,9 @@ impl Installer {
             .iter()
             .filter_map(|plugin| Some(plugin["name"].as_str()?.to_owned()))
             .collect();
+        let tools = plugins.iter().filter_map(|it| it["tools"].as_array());
+        let names = tools.flatten().filter_map(|tool| tool["name"].as_str());
+        record.tools = names.map(str::to_owned).collect();
         let capabilities = plugins
             .iter()
             .filter_map(|it| it["capabilities"].as_array());

@@ -9,7 +9,7 @@ mod meter;
 mod reporter;
 mod watch;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -117,6 +117,9 @@ fn run(runtime: &impl Runtime) -> io::Result<ExitCode> {
     });
     watch.start(host, broker.transpose()?)?;
     let outcome = keep(child, &plan, &watch, &reporter)?;
+    if let Some(folder) = &plan.temporary {
+        let _ = fs::remove_dir_all(folder);
+    }
     drop(scratch);
     watch.end();
     reporter.send(&Report::Ended(Ending { outcome, jobs: 0 }));

@@ -92,35 +92,47 @@ impl PermissionStore {
         self.plugins.get(owner).cloned().unwrap_or_default()
     }
 
-    /// Changes one plugin's entry, and returns it. An empty one is not kept. If a grant is taken
-    /// away, the plugin's processes are stopped, since they would keep it.
+    /// An empty entry is not kept.
+    pub fn set(&mut self, owner: &OwnerId, mut entry: PluginPermissions) {
+        entry.servers.retain(|_, grant| !is_default(grant));
+        match is_default(&entry) {
+            true => self.plugins.remove(owner),
+            false => self.plugins.insert(owner.clone(), entry),
+        };
+    }
+
+    /// Changes one plugin's entry, and returns it.
     pub fn edit(
         cline: &Path,
         owner: &OwnerId,
         change: impl FnOnce(&mut PluginPermissions),
     ) -> Result<PluginPermissions, Error> {
-        let (before, entry) = Self::update(cline, |permissions| {
-            let (before, mut entry) = (permissions.get(owner), permissions.get(owner));
+        Self::update(cline, |permissions| {
+            let mut entry = permissions.get(owner);
             change(&mut entry);
-            entry.servers.retain(|_, grant| !is_default(grant));
-            permissions.plugins.insert(owner.clone(), entry.clone());
-            permissions.plugins.retain(|_, entry| !is_default(entry));
-            (before, entry)
-        })?;
-        if entry.is_narrower_than(&before) {
-            jobs::stop(cline, owner)?;
-        }
-        Ok(entry)
+            permissions.set(owner, entry);
+            permissions.get(owner)
+        })
     }
 
-    /// Reads, changes and replaces the file, under a lock.
+    /// Reads, changes and replaces the file, under a lock. The processes of each plugin that loses
+    /// something are stopped, since they would keep it. A new secret is a loss to all.
     pub fn update<T>(cline: &Path, change: impl FnOnce(&mut Self) -> T) -> Result<T, Error> {
-        let _lock = state::lock(cline)?;
+        let lock = state::lock(cline)?;
         let before = Self::read(cline)?;
         let mut after = before.clone();
         let outcome = change(&mut after);
         if after != before {
             Replacement::json(&Self::path(cline), &after)?.commit()?;
+        }
+        drop(lock);
+        if !after.secret_files.is_subset(&before.secret_files) {
+            jobs::stop_all(cline)?;
+        }
+        for (owner, entry) in &before.plugins {
+            if after.plugins.get(owner) != Some(entry) && after.get(owner).is_narrower_than(entry) {
+                jobs::stop(cline, owner)?;
+            }
         }
         Ok(outcome)
     }

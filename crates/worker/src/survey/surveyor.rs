@@ -15,9 +15,6 @@ use super::{handlers, marks, syntax, uses};
 use crate::sources::Sources;
 use crate::{compile, host_modules, sources};
 
-/// No more imports are followed once this many files have been read.
-const MAX_FILES: usize = 5000;
-
 pub struct Surveyor<'a> {
     pub sources: &'a Sources,
     pub resolver: &'a Resolver,
@@ -66,7 +63,7 @@ impl Surveyor<'_> {
     fn gather(&mut self, entry: &Path) {
         let mut queue = vec![entry.to_owned()];
         while let Some(path) = queue.pop() {
-            if self.indexes.contains_key(&path) || self.files.len() == MAX_FILES {
+            if self.indexes.contains_key(&path) {
                 continue;
             }
             // A file that cannot be read is reported when the plugin is loaded.

@@ -14,10 +14,11 @@ use clinch_base::dirs::Dirs;
 use clinch_base::files::{At, absolute};
 use clinch_base::{Error, ErrorKind};
 use clinch_frontends::relay;
-use clinch_frontends::relay::{Installation, Settings, Support};
+use clinch_frontends::relay::{Installation, Placeholder, Settings, Support};
 use clinch_sandbox::advice::quoted;
 use clinch_store::discovery;
 use clinch_store::permissions::PermissionStore;
+use clinch_store::tool_policies::ToolPolicies;
 use futures::future::OptionFuture;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
@@ -75,10 +76,12 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
     }
     // If the hosts could not read the permissions, Cline would run with none of the guards.
     PermissionStore::read(&dirs.cline)?;
+    let has_policies = ToolPolicies::read(&dirs.cline)?.restrict_any();
     let mut settings = Settings::new(own_binary()?, dirs.cline.clone());
     (settings.grants, settings.verbose) = (args.allow.grants(), args.verbose);
     settings.limits.max_memory = args.max_memory;
     if args.print_env {
+        Placeholder::leave(&dirs.global_plugins[0])?;
         let variables = Installation::lasting(&settings)?.variables().into_iter();
         let lines = variables
             .map(|(name, value)| format!("export {name}={}", quoted(&value.to_string_lossy())));
@@ -92,11 +95,15 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
     let projects = folder
         .ancestors()
         .map(|folder| folder.join(".cline/plugins"));
+    let placeholder = args
+        .starts_session()
+        .then(|| Placeholder::hold(&dirs.global_plugins[0]));
+    let placeholder = placeholder.transpose()?;
     let roots: Vec<_> = projects.chain(dirs.global_plugins).collect();
-    let has_plugins = || !discovery::all(&roots).entries.is_empty();
+    let needs_relay = || has_policies || !discovery::all(&roots).entries.is_empty();
     let installation = Installation::temporary(settings)?;
     let status = runtime()?.block_on(async {
-        if has_plugins() {
+        if needs_relay() {
             check(&program, &dirs.cline).await?;
         }
         let mut command = Command::new(&program);
@@ -108,7 +115,7 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
     // screen.
     match installation.log() {
         Some(log) => print_once_each(&log),
-        None if args.starts_session() && has_plugins() => warn(
+        None if args.starts_session() && needs_relay() => warn(
             "Cline loaded no plugin through clinch: any that it ran were NOT CONFINED",
             "if it got as far as a session and your plugins are enabled, this Cline did not take the relay",
         ),
@@ -117,6 +124,7 @@ fn launch(args: &Args) -> Result<ExitCode, Error> {
     // A signal may have ended only the wrapper that npm installs, and not Cline itself.
     if status.signal().is_some() {
         installation.keep();
+        std::mem::forget(placeholder);
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(ExitCode::from(code.unwrap_or(1) as u8))

@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
-use clinch_install::provenance;
+use clinch_install::{Uninstalled, provenance};
 use serde_json::json;
 
 use super::list;
 use crate::args::store::StoreArgs;
-use crate::output::terminal;
+use crate::output::{report, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,13 +19,20 @@ pub struct Args {
 
 pub fn uninstall(Args { name, store }: Args) -> ExitCode {
     store.run(async |installer| {
-        let plugin = installer.uninstall(&name)?;
+        let Uninstalled { plugin, kept } = installer.uninstall(&name).await?;
+        for path in &kept {
+            report::note(&format!(
+                "whatever it wrote in {} is still there",
+                path.display()
+            ));
+        }
         let path = plugin.path.to_string_lossy();
         Ok(match store.json {
             true => terminal::print_json_line(&json!({
                 "name": plugin.name,
                 "installPath": path,
                 "removedPaths": [path],
+                "keptPaths": kept,
                 "entryPaths": list::entry_paths(&plugin),
             })),
             false => terminal::print(&terminal::line(&format!(

@@ -41,7 +41,7 @@ pub struct Args {
     /// Require the bearer token in this file [default: the one in CLINCH_SERVE_TOKEN, or else one that clinch makes and keeps]
     #[arg(long, value_name = "FILE", requires = "http")]
     token_file: Option<PathBuf>,
-    /// Reload plugins and settings when they change
+    /// Reload a plugin when its files change
     #[arg(long)]
     watch: bool,
     /// Offer the built-in tools too
@@ -92,7 +92,6 @@ async fn serve(args: &Args, token: Option<Token>, cline: &Path) -> Result<ExitCo
     let mut config = args.session.config()?;
     config.has_built_in_tools = args.built_in_tools;
     config.has_servers = args.mcp_servers;
-    config.host.tracks_changes = args.watch;
     // `serve` has no use for an audit, which would only slow its plugins.
     config.host.is_audited = false;
     let starting = Service::start(config);
@@ -141,6 +140,7 @@ async fn answer_clients(
     tokio::select! {
         outcome = clients => outcome,
         Err(error) = service.reload_on_change(loaded), if args.watch => Err(error),
+        never = service.follow_commands(loaded) => never,
         never = service.maintain(args.idle_timeout.0) => never,
         never = restarts => never,
     }

@@ -75,6 +75,14 @@ impl<'a> Rules<'a> {
         let has_network = self.plan.policy.grants.hosts().next().is_some();
         let for_lookups = places(FOR_LOOKUPS.iter().filter(|_| has_network));
         let own = places(self.plan.lock_folder.iter().chain(&self.plan.scratch));
+        // An editor saves a file by putting another in its place. The broker goes by the path.
+        let around = |paths: Vec<&Path>| {
+            let files = paths.into_iter().filter(|path| !path.is_dir());
+            places(files.filter_map(Path::parent))
+        };
+        let grants = &self.plan.policy.grants;
+        let around_readable = around(grants.paths().collect());
+        let around_writable = around(grants.writable().collect());
         let around_scratch = places(self.plan.scratch.iter().filter_map(|it| it.parent()));
         restrict(|| {
             // A lookup may go through the socket of a service.
@@ -84,6 +92,12 @@ impl<'a> Rules<'a> {
             let writing = writing() & !AccessFs::ResolveUnix;
             let ruleset = allow(ruleset.create()?, &self.readable, reading())?;
             let ruleset = allow(ruleset, &for_lookups, reading())?;
+            let ruleset = allow(ruleset, &around_readable, reading())?;
+            let ruleset = allow(
+                ruleset,
+                &around_writable,
+                AccessFs::from_file(NEWEST) & writing,
+            )?;
             let ruleset = allow(ruleset, &around_scratch, AccessFs::RemoveDir.into())?;
             allow(allow(ruleset, &self.writable, writing)?, &own, writing)
         })

@@ -1,43 +1,21 @@
-//! Checks a tool's input against a plain JSON Schema.
+//! Checks an input against a schema, and says what is wrong with it.
 
+use clinch_base::json::Text;
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, ValidationError, Validator};
+use jsonschema::{Draft, ValidationError};
 use serde_json::{Value, json};
+
+use super::instance::{InPlace, OutOfSteps, has_too_many_errors, within_budget};
 
 const MAX_ISSUES: usize = 10;
 
-/// Fills in required properties that have a default. That is how zod writes `.default()`, so a
-/// schema that it converted would otherwise refuse what zod accepts.
-pub fn fill_required_defaults(input: &mut Value, schema: &Value) {
-    if let (Value::Object(fields), Some(required)) = (&mut *input, schema["required"].as_array()) {
-        for name in required.iter().filter_map(Value::as_str) {
-            if let Some(default) = schema["properties"][name].get("default") {
-                fields.entry(name).or_insert_with(|| default.clone());
-            }
-        }
-    }
-    match input {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                if let Some(schema) = schema["properties"].get(name) {
-                    fill_required_defaults(value, schema);
-                }
-            }
-        }
-        Value::Array(items) if schema["items"].is_object() => {
-            items
-                .iter_mut()
-                .for_each(|item| fill_required_defaults(item, &schema["items"]));
-        }
-        _ => {}
-    }
-}
+pub type Validator = jsonschema::Validator<InPlace>;
 
 /// `createTool` drops `$schema`, so the draft has to be guessed: the latest, or else draft 7.
 pub fn validator(schema: &Value) -> Result<Validator, String> {
     let mut schema = schema.clone();
     adapt(&mut schema);
-    let options = || jsonschema::options().should_validate_formats(false);
+    let options = || jsonschema::options_for::<InPlace>().should_validate_formats(false);
     options().build(&schema).or_else(|error| {
         let older = options().with_draft(Draft::Draft7).build(&schema);
         older.map_err(|_| format!("at \"{}\", {}", error.instance_path(), error.masked()))
@@ -72,13 +50,19 @@ fn adapt(schema: &mut Value) {
 }
 
 /// What is wrong with the input, by field, or `None` if nothing is.
-pub fn issues(validator: &Validator, input: &Value) -> Option<String> {
-    let issues: Vec<_> = validator
-        .iter_errors(input)
-        .take(MAX_ISSUES)
-        .map(|error| describe(&error))
-        .collect();
-    (!issues.is_empty()).then(|| issues.join("; "))
+pub fn issues(validator: &Validator, input: &Text) -> Option<String> {
+    let issues = within_budget(input, |input| {
+        if validator.is_valid(input) {
+            return None;
+        }
+        let errors = validator.iter_errors(input);
+        let count = if has_too_many_errors() { 1 } else { MAX_ISSUES };
+        let issues: Vec<_> = errors.take(count).map(|it| describe(&it)).collect();
+        Some(issues.join("; "))
+    });
+    issues.unwrap_or_else(|OutOfSteps| {
+        Some("checking it against the schema takes too many steps; simplify either".to_owned())
+    })
 }
 
 fn describe(error: &ValidationError) -> String {

@@ -1,0 +1,73 @@
+// Sends large inputs and results through `serve`, and prints what each costs the host as JSON.
+// The arguments are the transport, the size of a payload in MB, and the digits of each number in it.
+// From 4 MB, the host may take five times the payload, and must give that back.
+
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { connect, eventually, plugin, read, write } from "./support.mjs";
+
+const [transport, bytes] = [process.argv[2], Number(process.argv[3]) * 1e6];
+const digits = Number(process.argv[4]);
+const number = 10 ** (digits - 1);
+const IMAGES = 20;
+
+const numbers = { type: "array", items: { type: "integer" } };
+const tools = {
+  count: "return input.numbers.length;",
+  rows: "return { rows: Array.from({ length: input.count }, () => input.row) };",
+};
+write("p.ts", plugin("p", tools, { inputSchema: { type: "object", properties: { numbers } } }));
+const hooks = "beforeTool() {}, afterTool() {}, onEvent() {}";
+for (const name of ["a", "b"]) write(`${name}.ts`, plugin(name, {}, { hooks }));
+const files = Array.from({ length: IMAGES }, (_, index) => ({ path: `${index}.png` }));
+for (const { path } of files) write(path, Buffer.alloc((bytes / IMAGES / 4) * 3, path));
+
+const works = {
+  async "numbers in"({ text }, size) {
+    const count = Math.ceil(size / (digits + 1));
+    assert.equal(await text("count", { numbers: Array(count).fill(number) }), String(count));
+  },
+  async "wrong numbers in"({ text }, size) {
+    const wrong = Array(Math.ceil(size / (digits + 3))).fill(number + 0.5);
+    const answer = await text("count", { numbers: wrong });
+    assert.match(answer, /numbers.0: it is not of type "integer"/);
+  },
+  async "objects out"({ call }, size) {
+    const row = { a: number, b: number };
+    const count = Math.ceil(size / `${JSON.stringify(row)},`.length);
+    const { content, structuredContent } = await call("rows", { count, row });
+    assert.equal(structuredContent.rows.length, count);
+    assert.equal(content[0].text, JSON.stringify(structuredContent));
+  },
+  async "images out"({ call }, size) {
+    const wanted = files.slice(0, Math.ceil((IMAGES * size) / bytes));
+    const { content } = await call("read_files", { files: wanted });
+    assert.equal(content.length, wanted.length + 1);
+    assert.equal(Buffer.from(content[1].data, "base64").subarray(0, 5).toString(), "0.png");
+  },
+};
+
+const figures = {};
+for (const [suffix, observers] of [
+  ["", []],
+  [", with hooks", ["--plugin=a.ts", "--plugin=b.ts"]],
+]) {
+  const server = await connect(transport, ["--built-in-tools", "--plugin=p.ts", ...observers]);
+  const status = (field) =>
+    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(read(`/proc/${server.pid}/status`))[1]) * 1024;
+  for (const work of Object.values(works)) await work(server, 8000);
+  const idle = status("RssAnon");
+  for (const [name, work] of Object.entries(works)) {
+    // This resets the peak.
+    writeFileSync(`/proc/${server.pid}/clear_refs`, "5");
+    const [before, start] = [status("VmRSS"), performance.now()];
+    await work(server, bytes);
+    const [ms, peak] = [performance.now() - start, status("VmHWM") - before];
+    figures[name + suffix] = { ms, MiB: peak / 2 ** 20, times: peak / bytes };
+    if (bytes < 4e6) continue;
+    assert(peak <= 5 * bytes, `${name}${suffix}: ${(peak / bytes).toFixed(1)} times the payload`);
+  }
+  if (bytes >= 4e6) await eventually(() => status("RssAnon") - idle < bytes);
+  await server.close();
+}
+console.log(JSON.stringify(figures));
