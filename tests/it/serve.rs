@@ -1,9 +1,10 @@
 //! `clinch serve`, driven by the official MCP packages. The scenarios are in `tests/peer/serve`.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use rustix::io::ioctl_fionbio;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::peer;
@@ -102,32 +103,44 @@ fn every_request_on_stdio_is_answered_even_if_unreadable_or_cut_short() {
     assert_eq!(replies, expected);
 }
 
-#[test]
-fn a_client_that_does_not_read_standard_error_is_still_answered() {
+/// Starts a server whose standard error is full, and waits for its first reply.
+fn serve_unheard(sandbox: &Sandbox) -> (Child, io::PipeReader) {
     let (unread, mut stderr) = io::pipe().unwrap();
     ioctl_fionbio(&stderr, true).unwrap();
     while stderr.write(b"x").is_ok() {}
     ioctl_fionbio(&stderr, false).unwrap();
 
     // With no plugin installed, it writes a note before it reads the first request.
-    let sandbox = Sandbox::new();
-    let mut serve = (sandbox.command(&["serve"]))
+    let serve = (sandbox.command(&["serve", "--verbose"]))
         .stdin(Stdio::piped())
         .stdout(std::fs::File::create(sandbox.at("replies")).unwrap())
         .stderr(stderr)
         .spawn()
         .unwrap();
-    let mut requests = serve.stdin.take().unwrap();
-    writeln!(requests, "{INITIALIZE}").unwrap();
+    writeln!(serve.stdin.as_ref().unwrap(), "{INITIALIZE}").unwrap();
     eventually("the reply", || {
         sandbox.read("replies").contains("serverInfo")
     });
+    (serve, unread)
+}
 
+#[test]
+fn a_server_whose_standard_error_is_not_read_still_ends_when_told_to() {
+    let sandbox = Sandbox::new();
+    let (mut serve, _unread) = serve_unheard(&sandbox);
+    let _requests = serve.stdin.take();
+    kill_process(Pid::from_child(&serve), Signal::TERM).unwrap();
+    assert_eq!(serve.wait().unwrap().code(), Some(143));
+}
+
+#[test]
+fn a_client_that_does_not_read_standard_error_is_still_answered() {
+    let sandbox = Sandbox::new();
+    let (mut serve, unread) = serve_unheard(&sandbox);
     // The note was held back, and arrives once there is room for it.
     let mut line = String::new();
     BufReader::new(unread).read_line(&mut line).unwrap();
     assert_contains(line.trim_start_matches('x'), "no plugin is installed");
-    drop(requests);
     assert!(serve.wait().unwrap().success());
 }
 

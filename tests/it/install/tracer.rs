@@ -30,7 +30,6 @@ pub fn trace(command: &mut Command, mut is_fatal: impl FnMut(&Step) -> bool) -> 
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    #[expect(clippy::zombie_processes, reason = "the loop below waits for it")]
     let main = command.process_group(0).spawn().unwrap().id() as i32;
     let mut steps = Some(Vec::new());
     loop {

@@ -117,7 +117,10 @@ impl Transport<RoleServer> for Stdio {
         async move {
             let mut output = output.lock().await;
             for piece in pieces?.ok_or(io::ErrorKind::TimedOut)? {
-                output.write_all(&piece).await?;
+                // The writer keeps a buffer as large as the largest write.
+                for chunk in piece.chunks(256 << 10) {
+                    output.write_all(chunk).await?;
+                }
             }
             output.flush().await
         }
