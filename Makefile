@@ -1,10 +1,14 @@
-.PHONY: demo test bench soak dist bootstrap test-tools
+.PHONY: demo test node-tests bench soak dist bootstrap test-tools
 
 demo: bootstrap
 	@scripts/demo
 
 test: test-tools
 	cargo test --locked
+
+# NODE_TESTS is the `test` folder of Node's sources.
+node-tests: test-tools
+	@scripts/node-tests
 
 # A target missed in one benchmark does not keep the others from running.
 bench: test-tools
