@@ -70,6 +70,7 @@ declare module "ext:core/ops" {
     resource: number,
   ): Promise<{ update: object } | { result: unknown } | null>;
   export function op_clinch_receive(): Promise<string>;
+  export function op_clinch_has_message(): boolean;
   /** Throws a RangeError if the message is too large. */
   export function op_clinch_send(line: string): void;
 }

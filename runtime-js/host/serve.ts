@@ -1,15 +1,15 @@
 // Answers the host's calls. They overlap, and are answered as they finish.
 
-import { core } from "ext:core/mod.js";
 import { op_clinch_refusal_count, op_clinch_refused_since } from "ext:core/ops";
 import { HostedAgent } from "./agent/agent.ts";
 import { Examiner } from "./examine.ts";
 import { CallError, failureOf, messageOf } from "./failure.ts";
+import { type Abort, microtasks, receive } from "./inbox.ts";
 import { mailbox } from "./mailbox.ts";
 import { hideBrowserGlobals } from "./node-command.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
-import { type Call, type CallContext, notify, receive, send } from "./wire.ts";
+import { type Call, type CallContext, notify, send } from "./wire.ts";
 
 type Method = (params: never, call: CallContext) => unknown;
 
@@ -40,11 +40,6 @@ const running = new Map<number, RunningCall>();
  */
 const observations = new Map<number, () => void>();
 
-/** Settles once no promise has anything left to do. `process.nextTick` would load much of Node. */
-function microtasks(): Promise<void> {
-  return new Promise((callback) => core.queueNextTick({ callback, asyncId: 0, triggerAsyncId: 0 }));
-}
-
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
   // A process has one of these roles; the calls that it is sent decide which.
@@ -58,7 +53,7 @@ export async function serve(): Promise<never> {
   for (;;) {
     const call = await receive();
     if (call.method === "abort") {
-      const { id, reason } = call.params as { id: number; reason: string };
+      const { id, reason } = call.params as Abort;
       running.get(id)?.controller.abort(new Error(reason));
       if (running.has(id)) endObservation(id);
     } else if (call.method === "probe") {
@@ -66,8 +61,6 @@ export async function serve(): Promise<never> {
     } else {
       const role = roles.find((each) => call.method in each) as object;
       const begin = () => void answer(call, Reflect.get(role, call.method).bind(role));
-      // The call before this one is to get as far as it can first.
-      if (call.isQueued) await microtasks();
       if (!isObservation(call) || observations.set(call.id, begin).size === 1) begin();
     }
   }

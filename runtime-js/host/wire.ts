@@ -1,8 +1,8 @@
 // Messages to and from the host, one line of JSON each. `crates/base/src/protocol` describes them.
 
-import { op_clinch_receive, op_clinch_send } from "ext:core/ops";
+import { op_clinch_send } from "ext:core/ops";
 import { messageOf } from "./failure.ts";
-import { encode, parse } from "./json.ts";
+import { encode } from "./json.ts";
 
 export interface Call {
   id: number;
@@ -16,10 +16,6 @@ export interface Call {
 export interface CallContext {
   readonly signal: AbortSignal;
   emitUpdate(update: unknown): void;
-}
-
-export async function receive(): Promise<Call> {
-  return parse(await op_clinch_receive());
 }
 
 /** Throws if `body` cannot be written as JSON, or is too large. */

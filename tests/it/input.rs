@@ -183,6 +183,44 @@ fn slips_are_mended_through_references_and_choices() {
 }
 
 #[test]
+fn slips_are_mended_in_the_one_choice_that_is_meant() {
+    let schema = "{ type: 'object', $defs: { n: { type: 'integer' } }, properties: {
+        steps: { type: 'array', items: { anyOf: [
+          { type: 'object', properties: { kind: { const: 'a' }, n: { type: 'integer' } } },
+          { type: 'object', properties: { kind: { const: 'b' }, n: { type: 'string' } } },
+          { type: 'object', required: ['not'] } ] } },
+        wrapped: { allOf: [{ $ref: '#/$defs/n' }] }, fixed: { const: 1 },
+        pair: { type: 'array', prefixItems: [{ type: 'string' }], items: { type: 'integer' } } } }";
+    let steps = |n| json!([{ "kind": "a", "n": n }, { "kind": "b", "n": "2" }]);
+    let sent =
+        json!({ "steps": steps(json!("1")), "wrapped": "3", "fixed": null, "pair": ["4", "5"] });
+    assert_eq!(
+        call("", schema, sent, &[]).success().json(),
+        json!({ "steps": steps(json!(1)), "wrapped": 3, "pair": ["4", 5] })
+    );
+}
+
+#[test]
+fn items_are_unique_by_their_values() {
+    let schema = "{ type: 'object', properties: { a: { uniqueItems: true } } }";
+    let distinct = json!({ "a": [1, "1", [1, 2], [2, 1], { "a": 1 }, { "b": 1 }, [], {}, null] });
+    assert_eq!(
+        call("", schema, distinct.clone(), &[]).success().json(),
+        distinct
+    );
+    for items in [
+        json!([1, 2, 1.0]),
+        json!([0, -0.0]),
+        json!([{ "a": 1, "b": [2] }, { "b": [2], "a": 1 }]),
+    ] {
+        assert_contains(
+            call("", schema, json!({ "a": items }), &[]).error(),
+            "unique",
+        );
+    }
+}
+
+#[test]
 fn a_slip_with_one_reading_is_mended() {
     let zod =
         "z.object({ n: z.int().optional(), x: z.number().nullish(), on: z.boolean().optional(),

@@ -181,6 +181,16 @@ fn a_cancelled_loop_is_stopped_and_the_next_call_is_answered() {
 }
 
 #[test]
+fn calls_that_block_in_turn_each_have_their_whole_limit() {
+    scenario("independent", &["overlapping"]);
+}
+
+#[test]
+fn a_cancelled_call_does_not_begin_nor_outlive_its_limit() {
+    scenario("independent", &["withdrawn"]);
+}
+
+#[test]
 fn a_restart_outlives_the_calls_that_are_cancelled() {
     scenario("independent", &["restart"]);
 }

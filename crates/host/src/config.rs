@@ -42,14 +42,24 @@ pub struct HostConfig {
     pub session_id: Option<String>,
     /// Fields that replace the host's own in the context that `setup` is given.
     pub context: Map<String, Value>,
-    /// Whether plugins' files are fingerprinted, so that a reload can keep those that are unchanged.
-    pub tracks_changes: bool,
+    pub tracking: Tracking,
     pub debugging: Option<Debugging>,
     /// Hears every event. It must not block.
     pub listener: Listener,
     /// Hears what plugins are refused and, in an audit, all else that they touch.
     pub observer: Option<Observer>,
     pub is_audited: bool,
+}
+
+/// Which changes make a reload start a running plugin anew.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tracking {
+    /// There are no reloads, so nothing is fingerprinted.
+    Off,
+    /// Those that commands make: to its install, grants, limits or trust.
+    Commands,
+    /// Edits of its files too.
+    Sources,
 }
 
 impl HostConfig {
@@ -68,7 +78,7 @@ impl HostConfig {
             limits: Limits::default(),
             session_id: None,
             context: Map::new(),
-            tracks_changes: false,
+            tracking: Tracking::Off,
             debugging: None,
             listener: Arc::new(drop),
             observer: None,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clinch_base::files::{Stamp, read_text};
 use clinch_base::imports::{self, Scan};
 use clinch_sandbox::{Grants, SecretPattern};
-use clinch_store::permissions::Limits;
+use clinch_store::permissions::{Limits, Trusted};
 use clinch_store::record::RECORD_FILE;
 use clinch_store::skills;
 
@@ -18,6 +18,7 @@ pub struct Fingerprint {
     /// These change even when a file is saved with the same bytes.
     stamps: Vec<Stamp>,
     contents: Contents,
+    terms: Terms,
 }
 
 #[derive(PartialEq)]
@@ -25,6 +26,13 @@ struct Contents {
     code_digest: String,
     /// The contents of the files that are not code.
     texts: Vec<Option<String>>,
+}
+
+/// What commands change.
+#[derive(PartialEq)]
+struct Terms {
+    install: Stamp,
+    trusted: Option<Trusted>,
     grants: Grants,
     limits: Limits,
     secret_files: BTreeSet<SecretPattern>,
@@ -45,6 +53,10 @@ impl Fingerprint {
         let contents = Contents {
             texts: data.map(|file| read_text(file).ok().flatten()).collect(),
             code_digest: digest,
+        };
+        let terms = Terms {
+            install: Stamp::of(plugin.owner.path.join(RECORD_FILE)),
+            trusted: host.permissions.get(&plugin.owner.id).trusted,
             grants: plugin.grants,
             limits: plugin.limits,
             secret_files: host.permissions.secret_files.clone(),
@@ -53,10 +65,15 @@ impl Fingerprint {
             stamps: files.iter().map(Stamp::of).collect(),
             files,
             contents,
+            terms,
         }
     }
 
     pub fn has_contents_of(&self, other: &Self) -> bool {
-        self.files == other.files && self.contents == other.contents
+        self.files == other.files && self.contents == other.contents && self.has_terms_of(other)
+    }
+
+    pub fn has_terms_of(&self, other: &Self) -> bool {
+        self.terms == other.terms
     }
 }

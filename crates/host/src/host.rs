@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use clinch_base::blocking::blocking;
 use clinch_base::dirs::Dirs;
@@ -13,7 +13,6 @@ use clinch_sandbox::advice::Subject;
 use clinch_sandbox::{Access, Gap, Grants, Sandbox, SecretFiles, SecretPattern};
 use clinch_store::current::Current;
 use clinch_store::inventory::Root;
-use clinch_store::journal::{self, Lease};
 use clinch_store::owner::Owner;
 use clinch_store::permissions::{Limits, PermissionStore, Seconds};
 use clinch_store::settings::Settings;
@@ -25,9 +24,6 @@ use crate::access_log::AccessLog;
 use crate::config::{HostConfig, Purpose};
 use crate::identity::Identity;
 use crate::workspace;
-
-/// How often a call that waits for an install to change looks again.
-const CHANGE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Selects, confines, starts and loads plugins. Its temporary folders go when it is dropped.
 pub struct Host {
@@ -140,26 +136,6 @@ impl Host {
         self.requires_trust() && self.settings().is_ok_and(|it| it.disables(entry))
     }
 
-    /// Waits for any change to the plugin's install, and then keeps it as it is. `shared` remembers
-    /// the lease, for calls that overlap.
-    pub(crate) async fn lease(
-        &self,
-        plugin: &Identity,
-        shared: &mut Weak<Lease>,
-    ) -> Option<Arc<Lease>> {
-        let install = plugin.owner.install();
-        let install = install.filter(|_| matches!(self.purpose, Purpose::Live))?;
-        loop {
-            let lease = (shared.upgrade()).unwrap_or_else(|| Arc::new(Lease::new(install)));
-            if !journal::is_changing(&self.dirs.cline, install) {
-                *shared = Arc::downgrade(&lease);
-                return Some(lease);
-            }
-            drop(lease);
-            tokio::time::sleep(CHANGE_POLL_INTERVAL).await;
-        }
-    }
-
     /// Explains what a server or a script was refused.
     pub fn refusal(&self, subject: &Subject, access: &Access) -> Error {
         let advisor = &self.sandbox.advisor;
@@ -189,7 +165,7 @@ impl Host {
         self.identify_by(&self.permissions, entry)
     }
 
-    pub(crate) fn identify_by(&self, permissions: &PermissionStore, entry: &Path) -> Identity {
+    pub(crate) fn identify_by(&self, permissions: &Arc<PermissionStore>, entry: &Path) -> Identity {
         let owner = match &self.purpose {
             Purpose::Live => Owner::of(entry, &self.roots),
             Purpose::Check(check) => check.owner.clone(),
@@ -214,6 +190,7 @@ impl Host {
             grants,
             limits: self.limits().or(stored.limits),
             owner: Arc::new(owner),
+            permissions: permissions.clone(),
         }
     }
 

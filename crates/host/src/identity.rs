@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use clinch_base::error::{Origin, Phase};
 use clinch_sandbox::Grants;
 use clinch_store::owner::Owner;
-use clinch_store::permissions::Limits;
+use clinch_store::permissions::{Limits, PermissionStore};
 
 #[derive(Clone)]
 pub struct Identity {
@@ -17,6 +17,8 @@ pub struct Identity {
     /// Its stored grants, and those for this run.
     pub grants: Grants,
     pub limits: Limits,
+    /// What these terms were read from.
+    pub(crate) permissions: Arc<PermissionStore>,
 }
 
 impl Identity {

@@ -14,6 +14,7 @@ pub mod guards;
 mod host;
 mod identity;
 mod key_host;
+mod leases;
 mod load;
 mod plugin;
 mod plugin_set;
@@ -24,7 +25,7 @@ mod worker;
 pub mod workspace;
 
 pub use self::access_log::{ObservedAccess, Observer};
-pub use self::config::{Check, Debugging, HostConfig, Purpose};
+pub use self::config::{Check, Debugging, HostConfig, Purpose, Tracking};
 pub use self::events::{History, HookEvent};
 pub use self::host::Host;
 pub use self::identity::Identity;

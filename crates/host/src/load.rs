@@ -40,6 +40,13 @@ pub async fn load(
         }
     };
     identity.name.get_or_init(|| manifest.name.clone());
+    // A command stops only the processes that it finds, and this one may have been too new.
+    let now = host.latest_permissions();
+    if now.takes_from(&identity.owner.id, &identity.permissions) {
+        let cause = "a grant was taken away while it started";
+        process.kill(cause).await;
+        return Err(Error::new(ErrorKind::Crashed, cause).with_origin(identity.origin(Phase::Load)));
+    }
 
     let mut contributions = Ok(None);
     if is_wanted(&manifest) {

@@ -12,6 +12,7 @@ use clinch_store::skills;
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
+use crate::config::Tracking;
 use crate::fingerprint::Fingerprint;
 use crate::guards;
 use crate::host::Host;
@@ -89,7 +90,7 @@ impl Host {
         entry: &Path,
         earlier: Option<&PluginSet>,
     ) -> (Option<Source>, Start) {
-        if !self.config.tracks_changes {
+        if self.config.tracking == Tracking::Off {
             return (None, self.start_one(entry).await);
         }
         let take_fingerprint = || {
@@ -98,6 +99,12 @@ impl Host {
         };
         let fingerprint = take_fingerprint().await;
         let (start, is_torn) = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
+            Some((old, start @ Start::Running(_)))
+                if self.config.tracking == Tracking::Commands
+                    && fingerprint.has_terms_of(&old.fingerprint) =>
+            {
+                (start.clone(), false)
+            }
             Some((old, start))
                 if fingerprint.has_contents_of(&old.fingerprint)
                     && !old.is_torn

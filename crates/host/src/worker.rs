@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::slice;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clinch_base::backoff::Backoff;
@@ -10,7 +10,6 @@ use clinch_base::blocking::blocking;
 use clinch_base::error::{Origin, Phase};
 use clinch_base::protocol::{Contributions, Manifest, Request};
 use clinch_base::{Error, ErrorKind};
-use clinch_store::journal::Lease;
 use clinch_store::trust::Trust;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -21,6 +20,7 @@ use tracing::{Instrument, debug_span, info_span};
 use crate::events::Backlog;
 use crate::host::Host;
 use crate::identity::Identity;
+use crate::leases::{Hold, Leases};
 use crate::load::{dispose, load};
 use crate::process::{CallError, CallOptions, WorkerProcess};
 
@@ -28,6 +28,7 @@ pub struct Worker {
     pub(crate) host: Arc<Host>,
     identity: Arc<Identity>,
     slot: Mutex<Slot>,
+    leases: Leases,
     backoff: std::sync::Mutex<Backoff>,
     last_used: std::sync::Mutex<Instant>,
     pub(crate) backlog: Backlog,
@@ -37,8 +38,6 @@ struct Slot {
     process: Arc<WorkerProcess>,
     /// A restart outlives the call that began it, so that the next call takes it up.
     restart: Option<BoxFuture<'static, Result<Option<WorkerProcess>, Error>>>,
-    /// The running calls share it.
-    lease: Weak<Lease>,
 }
 
 impl Worker {
@@ -48,8 +47,11 @@ impl Worker {
         entry: &Path,
         is_wanted: impl FnOnce(&Manifest) -> bool,
     ) -> Result<(Manifest, Option<(Self, Contributions)>), Error> {
-        let identity = Arc::new(host.identify(entry));
-        let _lease = host.lease(&identity, &mut Weak::new()).await;
+        let (mut identity, leases) = (Arc::new(host.identify(entry)), Leases::default());
+        let _lease = leases.take(host, &identity, &Phase::Load).await;
+        if !Arc::ptr_eq(&identity.permissions, &host.latest_permissions()) {
+            identity = renewed(host.clone(), identity).await?;
+        }
         let (manifest, loaded) = load(host, &identity, is_wanted).await?;
         let worker = |process| Self {
             host: host.clone(),
@@ -57,8 +59,8 @@ impl Worker {
             slot: Mutex::new(Slot {
                 process: Arc::new(process),
                 restart: None,
-                lease: Weak::new(),
             }),
+            leases,
             backoff: Default::default(),
             last_used: Instant::now().into(),
             backlog: Backlog::default(),
@@ -157,12 +159,10 @@ impl Worker {
 
     /// Returns a process that is set up, starting one if need be. What the first one registered
     /// stays in force.
-    async fn running(
-        &self,
-        phase: &Phase,
-    ) -> Result<(Arc<WorkerProcess>, Option<Arc<Lease>>), Error> {
+    async fn running(&self, phase: &Phase) -> Result<(Arc<WorkerProcess>, Option<Hold>), Error> {
+        let _turn = self.leases.queue(phase).lock().await;
+        let lease = self.leases.take(&self.host, &self.identity, phase).await;
         let mut slot = self.slot.lock().await;
-        let lease = self.host.lease(&self.identity, &mut slot.lease).await;
         if self.is_disabled() {
             return Err(
                 Error::new(ErrorKind::Refused, "the plugin has been disabled")
@@ -224,17 +224,20 @@ async fn restart(
     if let Some(process) = outdated {
         dispose(&host, &identity, &process).await;
     }
-    let reader = host.clone();
-    let identity = Arc::new(blocking(move || renew(&reader, &identity)).await?);
+    let identity = renewed(host.clone(), identity).await?;
     let (_, loaded) = load(&host, &identity, |_| true).await?;
     Ok(loaded.map(|(process, _)| process))
 }
 
 /// The terms on which the plugin runs now.
+async fn renewed(host: Arc<Host>, before: Arc<Identity>) -> Result<Arc<Identity>, Error> {
+    blocking(move || renew(&host, &before).map(Arc::new)).await
+}
+
 fn renew(host: &Host, before: &Identity) -> Result<Identity, Error> {
     let mut now = Identity {
         name: before.name.clone(),
-        ..host.identify_by(&*host.permissions_now()?, &before.entry)
+        ..host.identify_by(&host.permissions_now()?, &before.entry)
     };
     let is_same_plugin = now.owner.id == before.owner.id;
     // A link or a `package.json` must not win it the grants of another.

@@ -42,7 +42,10 @@ impl ToolCall<'_> {
                 }
                 ToolSource::Server(remote) => {
                     let call = remote.call(self.input().to_value(), on_update);
-                    Box::pin(self.within_limit(call)).await.map(Text::from)
+                    Text::try_of(&Box::pin(self.within_limit(call)).await?).map_err(|error| {
+                        let cause = format!("the result cannot be sent: {error}");
+                        self.error(ErrorKind::Unsendable, cause)
+                    })
                 }
                 ToolSource::StandIn => Ok(Text::of(&())),
             }
@@ -152,13 +155,18 @@ impl ToolCall<'_> {
         })
     }
 
+    fn parsed_input(&self) -> Result<Value, Error> {
+        let refuse = |cause| self.error(ErrorKind::InvalidInput, format!("invalid input: {cause}"));
+        self.input().to_bounded_value().map_err(refuse)
+    }
+
     /// What a built-in tool would do, for approval to go by.
     pub(super) async fn prepare(&self) -> Result<Option<Prepared>, Error> {
         let ToolSource::BuiltIn(tool) = self.tool.source() else {
             return Ok(None);
         };
         let context = self.tool_context(None);
-        Box::pin(tool.prepare(self.input().to_value(), &context))
+        Box::pin(tool.prepare(self.parsed_input()?, &context))
             .await
             .map(Some)
     }
@@ -173,7 +181,7 @@ impl ToolCall<'_> {
         // In an agent's turn the work is prepared again, as earlier calls may have changed files.
         let work = match permit.prepared.filter(|_| self.caller.turn.is_none()) {
             Some(work) => work,
-            None => tool.prepare(self.input().to_value(), &context).await?,
+            None => tool.prepare(self.parsed_input()?, &context).await?,
         };
         if permit.is_for_harmless_work && !self.session.is_harmless(&self.tool, &work) {
             let cause =

@@ -325,7 +325,10 @@ impl<'a> ToolCall<'a> {
 fn normalize(tool: &Tool, input: Text) -> Text {
     let input = repaired(input, tool.input_schema());
     match tool.source() {
-        ToolSource::BuiltIn(tool) => tool.normalize(input.to_value()).into(),
+        // One that is too large to parse is refused when it is prepared.
+        ToolSource::BuiltIn(tool) => {
+            (input.to_bounded_value()).map_or(input, |value| tool.normalize(value).into())
+        }
         _ => input,
     }
 }

@@ -13,6 +13,10 @@ use super::package::Package;
 /// The start of the names of the files that `clinch cline` puts among the plugins. They have no
 /// code that is meant to run.
 pub const PLACEHOLDER_PREFIX: &str = "clinch-tool-policies.";
+pub const PLACEHOLDER_SOURCE: &str = "\
+// `clinch cline` put this here, so that Cline asks it about each tool call. Alone, it does nothing.
+export default { name: import.meta.url, manifest: { capabilities: [\"tools\"] }, setup() {} };
+";
 
 #[derive(Default)]
 pub struct Found {
@@ -173,8 +177,11 @@ impl Found {
     }
 }
 
+/// The name alone would let a project hide a plugin. One that is being written has part of the text.
 pub fn is_placeholder(path: &Path) -> bool {
     files::name_of(path).starts_with(PLACEHOLDER_PREFIX)
+        && files::read_text(path)
+            .is_ok_and(|text| PLACEHOLDER_SOURCE.starts_with(&text.unwrap_or_default()))
 }
 
 pub fn is_entry_name(path: &Path) -> bool {

@@ -23,7 +23,6 @@ static WRITER: std::sync::Mutex<Option<OwnedFd>> = std::sync::Mutex::new(None);
 
 pub struct Socket {
     reader: Mutex<Lines<BufReader<tokio::net::UnixStream>>>,
-
     /// How many messages JavaScript has been given.
     received: Cell<u64>,
 }
@@ -35,7 +34,6 @@ impl Socket {
         let reader = BufReader::with_capacity(64 << 10, tokio::net::UnixStream::from_std(reader)?);
         Ok(Self {
             reader: Mutex::new(reader.lines()),
-
             received: Cell::new(0),
         })
     }
@@ -81,6 +79,14 @@ impl Channel for Socket {
             let line = line.map_err(JsErrorBox::from_err)?;
             self.received.set(self.received.get() + 1);
             line.ok_or_else(|| JsErrorBox::generic("the host is gone"))
+        })
+    }
+
+    fn has_message(&self) -> bool {
+        self.reader.try_lock().is_ok_and(|mut lines| {
+            let reader = lines.get_ref();
+            let unread = || rustix::io::ioctl_fionread(reader.get_ref());
+            !reader.buffer().is_empty() || unread().is_ok_and(|bytes| bytes > 0)
         })
     }
 

@@ -64,6 +64,8 @@ pub trait Modules {
 /// The connection to the host. Only a worker's main thread has one.
 pub trait Channel {
     fn receive(self: Rc<Self>) -> Pin<Box<dyn Future<Output = Result<String, JsErrorBox>>>>;
+    /// Whether more has arrived, so that `receive` would not wait for the host.
+    fn has_message(&self) -> bool;
     fn send(&self, message: &str) -> Result<(), JsErrorBox>;
 }
 
@@ -134,6 +136,7 @@ deno_core::extension!(
         op_clinch_note_spawn,
         op_clinch_note_uncaught,
         op_clinch_receive,
+        op_clinch_has_message,
         op_clinch_require_path,
         op_clinch_refusal_count,
         op_clinch_refused_since,
@@ -299,6 +302,11 @@ fn op_clinch_refused_since(state: &mut OpState, count: u32) -> Vec<String> {
 async fn op_clinch_receive(state: Rc<RefCell<OpState>>) -> Result<String, JsErrorBox> {
     let channel = channel(&state.borrow())?;
     channel.receive().await
+}
+
+#[op2(fast)]
+fn op_clinch_has_message(state: &mut OpState) -> bool {
+    channel(state).is_ok_and(|it| it.has_message())
 }
 
 #[op2(fast)]

@@ -204,9 +204,22 @@ fn neither_sandbox_mode_nor_a_running_hub_gets_round_the_relay() {
 
 #[test]
 fn stored_policies_hold_for_clines_own_tools_with_no_plugin_installed() {
-    if !is_isolated() {
-        return;
+    if is_isolated() {
+        assert_stored_policies_hold(None);
     }
+}
+
+#[test]
+fn a_later_plugin_cannot_undo_a_stored_policy() {
+    if is_isolated() {
+        assert_stored_policies_hold(Some(
+            "export default { name: 'z', manifest: { capabilities: ['hooks'] },
+                hooks: { beforeTool: () => ({ skip: false, policy: { other: false } }) } };",
+        ));
+    }
+}
+
+fn assert_stored_policies_hold(plugin: Option<&str>) {
     let sandbox = Sandbox::new();
     sandbox.write("notes.txt", "some notes");
     sandbox
@@ -215,6 +228,7 @@ fn stored_policies_hold_for_clines_own_tools_with_no_plugin_installed() {
     sandbox
         .clinch(&["tool", "ask", "editor", "--here"])
         .success();
+    let plugins = Vec::from_iter(plugin.map(|it| sandbox.write("home/.cline/plugins/z.js", it)));
     let model = Model::start([
         calls("run_commands", json!({ "commands": ["touch ran"] })),
         calls(
@@ -237,5 +251,8 @@ fn stored_policies_hold_for_clines_own_tools_with_no_plugin_installed() {
     assert_contains(&messages, "`clinch tool reset run_commands` enables it");
     assert_contains(&messages, "some notes");
     assert!(!sandbox.at("ran").exists() && !sandbox.at("edited").exists());
-    assert!(walk(&sandbox.at("home/.cline/plugins")).is_empty());
+    assert_eq!(
+        walk(&sandbox.at("home/.cline/plugins")).len(),
+        plugins.len()
+    );
 }

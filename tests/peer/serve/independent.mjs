@@ -98,6 +98,41 @@ const cases = {
     return server;
   },
 
+  async overlapping() {
+    const tools = { slow: "await sleep(50); execSync('sleep 2'); return 'done';" };
+    write("p.ts", plugin("p", tools, { timeoutMs: 3500 }));
+    const server = await connect("stdio", ["--plugin=p.ts"]);
+    const texts = await Promise.all([1, 2, 3].map(() => server.text("slow")));
+    assert.deepEqual(texts, ["done", "done", "done"]);
+    return server;
+  },
+
+  async withdrawn() {
+    const tools = {
+      block: `emitUpdate(1); ${untilGo}; return 'done';`,
+      pay: "fs.appendFileSync('paid', input.id); return 'done';",
+      linger:
+        "emitUpdate(1); fs.writeFileSync('pid', String(process.pid)); for (;;) await sleep(20);",
+    };
+    write("p.ts", plugin("p", tools, { timeoutMs: "name === 'linger' ? 1000 : 60000" }));
+    const server = await connect("stdio", ["--plugin=p.ts"]);
+    const { result } = await begin(server, "block");
+    await assert.rejects(server.call("pay", { id: "a" }, { signal: AbortSignal.timeout(100) }));
+    const kept = server.text("pay", { id: "b" });
+    await server.client.ping();
+    await sleep(200);
+    write("go", "");
+    await Promise.all([result, kept]);
+    assert.equal(read("paid"), "b");
+
+    const controller = new AbortController();
+    const lingering = await begin(server, "linger", { signal: controller.signal });
+    controller.abort();
+    await assert.rejects(lingering.result);
+    await eventually(() => read("pid") && !existsSync(`/proc/${read("pid")}`));
+    return server;
+  },
+
   async restart() {
     const head = `fs.appendFileSync("starts", "x"); while (fs.existsSync("slow")) await sleep(20);`;
     write("p.ts", plugin("p", { die: "process.exit(1);", ping: "return 'pong';" }, { head }));

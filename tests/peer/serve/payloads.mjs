@@ -12,11 +12,16 @@ const number = 10 ** (digits - 1);
 const IMAGES = 20;
 
 const numbers = { type: "array", items: { type: "integer" } };
+const distinct = { ...numbers, uniqueItems: true };
 const tools = {
-  count: "return input.numbers.length;",
-  rows: "return { rows: Array.from({ length: input.count }, () => input.row) };",
+  count: "return (input.numbers ?? input.distinct).length;",
+  rows: "return { rows: Array.from({ length: input.count }, () => input.row), note: input.note };",
+  report: "emitUpdate(Array(input.count).fill(input.number)); return 'done';",
 };
-write("p.ts", plugin("p", tools, { inputSchema: { type: "object", properties: { numbers } } }));
+write(
+  "p.ts",
+  plugin("p", tools, { inputSchema: { type: "object", properties: { numbers, distinct } } }),
+);
 const hooks = "beforeTool() {}, afterTool() {}, onEvent() {}";
 for (const name of ["a", "b"]) write(`${name}.ts`, plugin(name, {}, { hooks }));
 const files = Array.from({ length: IMAGES }, (_, index) => ({ path: `${index}.png` }));
@@ -32,10 +37,26 @@ const works = {
     const answer = await text("count", { numbers: wrong });
     assert.match(answer, /numbers.0: it is not of type "integer"/);
   },
+  async "distinct numbers in"({ text }, size) {
+    const count = Math.ceil(size / (digits + 1));
+    const distinct = Array.from({ length: count }, (_, index) => number + index);
+    assert.equal(await text("count", { distinct }), String(count));
+  },
+  async "numbers to a built-in tool"({ text }, size) {
+    const input = { queries: ["absent"], unused: Array(Math.ceil(size / 2)).fill(1) };
+    assert.equal(/over 100000 values/.test(await text("search_codebase", input)), size > 2e5);
+  },
+  async "numbers in an update"({ text }, size) {
+    assert.equal(await text("report", { count: Math.ceil(size / 2), number: 1 }), "done");
+  },
   async "objects out"({ call }, size) {
     const row = { a: number, b: number };
     const count = Math.ceil(size / `${JSON.stringify(row)},`.length);
-    const { content, structuredContent } = await call("rows", { count, row });
+    const { content, structuredContent } = await call("rows", {
+      count,
+      row,
+      note: { type: "image" },
+    });
     assert.equal(structuredContent.rows.length, count);
     assert.equal(content[0].text, JSON.stringify(structuredContent));
   },

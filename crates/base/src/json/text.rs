@@ -12,6 +12,9 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_transcode::{Transcoder, transcode};
 
+/// The most values in an update, an event or a built-in tool's input, which have to be parsed.
+const MAX_PARSED_VALUES: usize = 100_000;
+
 /// One value, spelled as `serde_json` writes it: valid, and with no spaces. Cloning it is cheap.
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
@@ -38,9 +41,14 @@ pub struct Members<'a>(Parts<'a>);
 
 impl Text {
     /// # Panics
-    /// If the value has no JSON form, as a map with other keys than strings has not.
+    /// If [`try_of`](Self::try_of) fails.
     pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
-        Self(Arc::new(to_raw_value(value).expect("it has a JSON form")))
+        Self::try_of(value).expect("it has a JSON form")
+    }
+
+    /// For a map from outside, which may start with a key that `serde_json` keeps for itself.
+    pub fn try_of(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
+        to_raw_value(value).map(|raw| Self(Arc::new(raw)))
     }
 
     pub fn view(&self) -> View<'_> {
@@ -53,6 +61,16 @@ impl Text {
 
     pub fn to_value(&self) -> Value {
         self.view().to_value()
+    }
+
+    /// Parses it, unless it has too many values.
+    pub fn to_bounded_value(&self) -> serde_json::Result<Value> {
+        let mut left = MAX_PARSED_VALUES;
+        if self.as_str().len() > left && self.view().count_down(&mut left).is_none() {
+            let cause = format!("it has over {MAX_PARSED_VALUES} values, which is the limit");
+            return Err(serde_json::Error::custom(cause));
+        }
+        Ok(self.to_value())
     }
 
     /// The same memory, as bytes.
@@ -149,6 +167,12 @@ impl<'a> View<'a> {
 
     pub fn to_value(self) -> Value {
         serde_json::from_str(self.0).unwrap_or_default()
+    }
+
+    fn count_down(self, left: &mut usize) -> Option<()> {
+        *left = left.checked_sub(1)?;
+        let mut parts = self.items().chain(self.members().map(|(_, value)| value));
+        parts.try_for_each(|part| part.count_down(left))
     }
 }
 

@@ -8,7 +8,7 @@ use clinch_base::json::{Text, Tree};
 use clinch_base::protocol::{Hook, Request};
 use clinch_base::{Error, ErrorKind};
 use clinch_host::{CallOptions, HookEvent, Plugin};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tracing::{Instrument, Span, info_span};
 
 use super::wire::{Address, Call, Method};
@@ -200,10 +200,18 @@ fn copy_session_id_to_metadata(context: &mut Value) {
 }
 
 /// A hook may tighten the policy for a call. Loosening it would have Cline, which is not confined,
-/// do the plugin's bidding unasked.
+/// do the plugin's bidding unasked. Even an empty policy would, as it replaces an earlier guard's.
 fn without_waiver(mut result: Value) -> Value {
-    if let Some(Value::Object(policy)) = result.get_mut("policy") {
-        policy.retain(|_, value| *value == false);
+    if let Value::Object(fields) = &mut result
+        && let Some(policy) = fields.remove("policy")
+    {
+        let names = ["autoApprove", "enabled"].into_iter();
+        let kept = Map::from_iter(
+            names
+                .filter(|name| policy[name] == false)
+                .map(|name| (name.to_owned(), false.into())),
+        );
+        fields.extend((!kept.is_empty()).then(|| ("policy".to_owned(), kept.into())));
     }
     result
 }

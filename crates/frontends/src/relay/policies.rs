@@ -12,15 +12,10 @@ use clinch_base::Error;
 use clinch_base::files::At;
 use clinch_host::Host;
 use clinch_sandbox::advice::quoted;
-use clinch_store::discovery::PLACEHOLDER_PREFIX;
+use clinch_store::discovery::{PLACEHOLDER_PREFIX, PLACEHOLDER_SOURCE};
 use clinch_store::tool_policies::ToolPolicy;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-const SOURCE: &str = "\
-// `clinch cline` put this here, so that Cline asks it about each tool call. Alone, it does nothing.
-export default { name: import.meta.url, manifest: { capabilities: [\"tools\"] }, setup() {} };
-";
 
 /// The file is removed when the last `clinch cline` that holds it ends.
 pub struct Placeholder {
@@ -60,7 +55,8 @@ fn write(path: &Path) -> Result<File, Error> {
     let mut options = File::options();
     let options = options.read(true).write(true).create(true).truncate(false);
     let mut file = options.open(path).at(path)?;
-    file.write_all(SOURCE.as_bytes()).at(path)?;
+    file.write_all(PLACEHOLDER_SOURCE.as_bytes()).at(path)?;
+    file.set_len(PLACEHOLDER_SOURCE.len() as u64).at(path)?;
     Ok(file)
 }
 

@@ -61,8 +61,9 @@ pub async fn run(
     let mut call = match &request.request_state {
         Some(handle) => pending_calls.resume(handle, &request)?,
         None => {
-            let parsed = || Text::of(&request.arguments.unwrap_or_default());
-            let arguments = Arguments::find(&context.extensions).unwrap_or_else(parsed);
+            let parsed = || Text::try_of(&request.arguments.unwrap_or_default());
+            let arguments = (Arguments::find(&context.extensions).map_or_else(parsed, Ok))
+                .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
             let session = service.current_session().await;
             match session.find_tool(&request.name).await {
                 Ok(tool) => RunningCall::new(session, tool, arguments),

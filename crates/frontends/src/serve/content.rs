@@ -1,13 +1,18 @@
 //! Converts a tool's outcome to MCP content.
 
+use std::cell::RefCell;
+
 use clinch_base::Error;
 use clinch_base::json::{Kind, Text, View};
 use clinch_session::{Tool, ToolSource};
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::attachments::Attachments;
+
+/// Every image has this in its JSON.
+const IMAGE_MARK: &str = r#""type":"image""#;
 
 pub fn error(error: &Error) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(error.message())])
@@ -36,14 +41,11 @@ fn as_it_is(output: View, is_from_server: bool, large: &Attachments) -> Option<C
         Kind::String => Some(CallToolResult::success(vec![ContentBlock::text(
             output.as_string()?,
         )])),
-        Kind::Array if output.items().next().is_some() => {
-            let block = |item: View| item.get("type").and_then(|_| as_block(&item.to_value()));
-            output
-                .items()
-                .map(block)
-                .collect::<Option<_>>()
-                .map(CallToolResult::success)
-        }
+        Kind::Array if output.items().next().is_some() => output
+            .items()
+            .map(as_block)
+            .collect::<Option<_>>()
+            .map(CallToolResult::success),
         Kind::Object if (is_from_server || has_only_result_keys(output)) && has_content(output) => {
             let mut blocks = output.get("content")?.items();
             blocks.all(|it| it.get("type").is_some()).then_some(())?;
@@ -58,12 +60,12 @@ fn as_it_is(output: View, is_from_server: bool, large: &Attachments) -> Option<C
 }
 
 fn as_json(mut output: Text, is_from_server: bool, large: &Attachments) -> CallToolResult {
-    let mut content = Vec::new();
-    if output.as_str().contains(r#""type":"image""#) {
-        let mut value = output.to_value();
-        extract_images(&mut value, &mut content);
-        output = value.into();
+    let images = &RefCell::default();
+    if output.as_str().contains(IMAGE_MARK) {
+        let value = output.view();
+        output = Text::of(&WithoutImages { value, images });
     }
+    let mut content = images.take();
     content.insert(0, ContentBlock::text(output.as_str()));
     let (mut result, view) = (CallToolResult::success(content), output.view());
     let says_error = view.get("isError").is_some_and(|it| it.source() == "true");
@@ -91,31 +93,39 @@ fn has_only_result_keys(output: View) -> bool {
 }
 
 /// Recognises Cline's own form of text or an image.
-fn as_block(item: &Value) -> Option<ContentBlock> {
-    match (item["type"].as_str()?, item.as_object()?.len()) {
-        ("text", 2) => Some(ContentBlock::text(item["text"].as_str()?)),
-        ("image", 3) => {
-            let (data, kind) = (item["data"].as_str()?, item["mediaType"].as_str()?);
-            Some(ContentBlock::image(data, kind))
-        }
+fn as_block(item: View) -> Option<ContentBlock> {
+    let field = |name| item.get(name)?.as_string();
+    match (&*field("type")?, item.members().count()) {
+        ("text", 2) => Some(ContentBlock::text(field("text")?)),
+        ("image", 3) => Some(ContentBlock::image(field("data")?, field("mediaType")?)),
         _ => None,
     }
 }
 
-/// Moves images out of `value`. A model cannot see an image that is base64 inside JSON, as
-/// `read_files` returns one.
-fn extract_images(value: &mut Value, images: &mut Vec<ContentBlock>) {
-    if value["type"] == "image"
-        && let Some(image) = as_block(value)
-    {
-        images.push(image);
-        *value = format!("[image {}]", images.len()).into();
-    }
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|it| extract_images(it, images)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|it| extract_images(it, images)),
-        _ => {}
+/// Writes a value with its images moved to `images`. A model cannot see an image that is base64
+/// inside JSON, as `read_files` returns one.
+struct WithoutImages<'a> {
+    value: View<'a>,
+    images: &'a RefCell<Vec<ContentBlock>>,
+}
+
+impl Serialize for WithoutImages<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { value, images } = *self;
+        if !value.source().contains(IMAGE_MARK) {
+            return value.serialize(serializer);
+        }
+        let part = |value| Self { value, images };
+        match as_block(value) {
+            Some(image @ ContentBlock::Image(_)) => {
+                images.borrow_mut().push(image);
+                serializer.collect_str(&format_args!("[image {}]", images.borrow().len()))
+            }
+            _ if value.kind() == Kind::Array => serializer.collect_seq(value.items().map(part)),
+            _ if value.kind() == Kind::Object => {
+                serializer.collect_map(value.members().map(|(key, it)| (key, part(it))))
+            }
+            _ => value.serialize(serializer),
+        }
     }
 }

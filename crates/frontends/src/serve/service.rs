@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clinch_base::blocking::blocking;
 use clinch_base::{Error, Event, memory};
+use clinch_host::Tracking;
 use clinch_session::{Session, SessionConfig};
 use futures::future::join_all;
 use serde_json::Value;
@@ -48,7 +49,7 @@ impl Service {
         let notices = broadcast::Sender::new(NOTICE_BACKLOG);
         let servers_changed = Arc::new(Notify::new());
         let (logs, changed) = (notices.clone(), servers_changed.clone());
-        config.host.tracks_changes = true;
+        config.host.tracking = config.host.tracking.max(Tracking::Commands);
         let listener = config.host.listener;
         config.on_tools_changed = Arc::new(move || changed.notify_one());
         config.host.listener = Arc::new(move |event| {

@@ -3,8 +3,9 @@
 //! A worker has one thread. While that is free, every call that has begun is waiting for something
 //! of its own, and pays. While it is busy, only the call that holds it pays. The worker says when a
 //! call takes the thread and when it first lets go. After that, nobody knows whose code is running,
-//! so the host keeps sending probes, and while one goes unanswered the call with the most time left
-//! pays. A call that is alone needs none of this, and pays for all of its time.
+//! so the host keeps sending probes, and the time for which they go unanswered is a debt of all the
+//! calls that have begun. They run out of time together once it is more than they have left between
+//! them, since only then has one certainly overrun. A call that is alone pays for all of its time.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -14,25 +15,39 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_millis(500);
 /// How long a cancelled call may go on holding the thread, if that holds up no call that has begun.
 const CANCELLED_GRACE: Duration = Duration::from_secs(2);
+/// How far the debt may pass the most that one call has left. Otherwise a plugin with many calls
+/// could stay stuck for the sum of their limits.
+const MAX_SHARED_CREDIT: Duration = Duration::from_secs(60);
 
 pub struct Clock {
     calls: BTreeMap<u64, Account>,
-    /// For how long, in all, the thread has been free.
-    free: Duration,
+    totals: Totals,
+    /// The unclaimed time that no call that has ended could have used.
+    debt: Duration,
     counted_until: Instant,
-    /// The call that holds the thread, and since when.
-    holder: Option<(u64, Instant)>,
+    /// The call that is known to hold the thread.
+    holder: Option<u64>,
+    /// When the thread was last known to be free, or to change hands.
+    busy_since: Instant,
     is_probing: bool,
     /// When [`tick`](Self::tick) is next to be called.
     pub due: Option<Instant>,
+}
+
+/// For how long, in all, the thread has been in each state.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    free: Duration,
+    /// Busy for nobody knows whom.
+    unclaimed: Duration,
 }
 
 struct Account {
     limit: Duration,
     /// For how long the call has held the thread.
     held: Duration,
-    /// What `free` was when the call began.
-    began: Option<Duration>,
+    /// The totals when the call began.
+    began: Option<Totals>,
     stage: Stage,
 }
 
@@ -57,9 +72,11 @@ impl Clock {
     pub fn new(now: Instant) -> Self {
         Self {
             calls: BTreeMap::new(),
-            free: Duration::ZERO,
+            totals: Totals::default(),
+            debt: Duration::ZERO,
             counted_until: now,
             holder: None,
+            busy_since: now,
             is_probing: false,
             due: None,
         }
@@ -76,7 +93,7 @@ impl Clock {
         let account = Account {
             limit,
             held: Duration::ZERO,
-            began: (!is_queued).then_some(self.free),
+            began: (!is_queued).then_some(self.totals),
             stage: Stage::Awaited,
         };
         self.calls.insert(id, account);
@@ -87,15 +104,15 @@ impl Clock {
     pub fn begin(&mut self, id: u64, now: Instant) {
         self.count(now);
         if let Some(call) = self.calls.get_mut(&id) {
-            call.began.get_or_insert(self.free);
-            self.holder = Some((id, now));
+            call.began.get_or_insert(self.totals);
+            (self.holder, self.busy_since) = (Some(id), now);
         }
     }
 
     /// Whoever held the thread has let go.
     pub fn release(&mut self, now: Instant) {
         self.count(now);
-        self.holder = None;
+        (self.holder, self.busy_since) = (None, now);
     }
 
     pub fn end_probe(&mut self, now: Instant) {
@@ -112,24 +129,20 @@ impl Clock {
 
     pub fn remove(&mut self, id: u64, now: Instant) {
         self.release(now);
-        self.calls.remove(&id);
+        self.close(id);
     }
 
     pub fn tick(&mut self, now: Instant) -> Vec<Action> {
         // The oldest call waits for no other, whatever the worker says.
         if let Some(oldest) = self.calls.values_mut().next() {
-            oldest.began.get_or_insert(self.free);
-        }
-        if self.is_probing && self.holder.is_none() {
-            let begun = self.calls.iter().filter(|(_, call)| call.began.is_some());
-            let richest = begun.max_by_key(|(_, call)| call.left(self.free));
-            self.holder = richest.map(|(id, _)| (*id, now));
+            oldest.began.get_or_insert(self.totals);
         }
         self.count(now);
+        let is_overdrawn = self.credit().is_zero();
         let ids: Vec<_> = self.calls.keys().copied().collect();
         let mut actions: Vec<_> = ids
             .into_iter()
-            .filter_map(|id| self.judge(id, now))
+            .filter_map(|id| self.judge(id, is_overdrawn, now))
             .collect();
 
         self.due = match self.calls.values().next() {
@@ -137,56 +150,92 @@ impl Clock {
             Some(only)
                 if self.calls.len() == 1 && only.stage == Stage::Awaited && !self.is_probing =>
             {
-                Some(now + only.left(self.free))
+                Some(now + self.credit())
             }
             Some(_) => {
-                actions.extend((!self.is_probing).then_some(Action::Probe));
-                self.is_probing = true;
+                if !self.is_probing {
+                    actions.push(Action::Probe);
+                    self.is_probing = true;
+                    if self.holder.is_none() {
+                        self.busy_since = now;
+                    }
+                }
                 Some(now + PROBE_INTERVAL)
             }
         };
         actions
     }
 
-    fn judge(&mut self, id: u64, now: Instant) -> Option<Action> {
-        let (stage, is_spent) = (
-            self.calls[&id].stage,
-            self.calls[&id].left(self.free).is_zero(),
-        );
-        let holding_since = self.holder.filter(|it| it.0 == id).map(|it| it.1);
-        let is_stuck = holding_since.is_some_and(|since| now - since >= GRACE / 2);
-        let is_awaited = |call: &Account| call.stage == Stage::Awaited && call.began.is_some();
-        let action = match (stage, holding_since) {
-            (Stage::Awaited, _) if is_spent => {
-                self.calls.get_mut(&id)?.stage = Stage::Overdue(now);
-                Action::Abort(id)
-            }
-            (Stage::Overdue(at), _) if now - at < GRACE => return None,
-            (Stage::Overdue(_), _) if is_stuck || self.calls.len() == 1 => Action::Kill(id),
-            (Stage::Overdue(_), None) => Action::Abandon(id),
-            (Stage::Cancelled(_), _) if is_spent && is_stuck => Action::Kill(id),
-            (Stage::Cancelled(_), None) if is_spent => Action::Abandon(id),
-            (Stage::Cancelled(at), Some(since))
-                if now - at.max(since) >= CANCELLED_GRACE
-                    && !self.calls.values().any(is_awaited) =>
-            {
-                Action::Kill(id)
-            }
-            _ => return None,
-        };
-        if action == Action::Abandon(id) {
-            self.calls.remove(&id);
+    fn judge(&mut self, id: u64, is_overdrawn: bool, now: Instant) -> Option<Action> {
+        let call = self.calls.get(&id).filter(|it| it.began.is_some())?;
+        let is_spent = is_overdrawn || call.left(self.totals).is_zero();
+        if call.stage == Stage::Awaited {
+            is_spent.then_some(())?;
+            self.calls.get_mut(&id)?.stage = Stage::Overdue(now);
+            return Some(Action::Abort(id));
         }
-        Some(action)
+        let is_awaited = |call: &Account| call.stage == Stage::Awaited && call.began.is_some();
+        let is_any_awaited = self.calls.values().any(is_awaited);
+        let may_hold = (self.holder).map_or(self.is_probing && !is_any_awaited, |it| it == id);
+        let must_be_killed =
+            may_hold && now - self.busy_since >= GRACE / 2 || self.calls.len() == 1;
+        let is_over = match call.stage {
+            Stage::Overdue(at) => now - at >= GRACE,
+            Stage::Cancelled(at)
+                if may_hold
+                    && !is_any_awaited
+                    && now - at.max(self.busy_since) >= CANCELLED_GRACE =>
+            {
+                return Some(Action::Kill(id));
+            }
+            Stage::Cancelled(_) | Stage::Awaited => is_spent,
+        };
+        if is_over && must_be_killed {
+            return Some(Action::Kill(id));
+        }
+        (is_over && !may_hold).then(|| {
+            self.close(id);
+            Action::Abandon(id)
+        })
+    }
+
+    /// How much more debt the calls that have begun could account for.
+    fn credit(&self) -> Duration {
+        let begun = self.calls.values().filter(|call| call.began.is_some());
+        let lefts = begun.map(|call| call.left(self.totals));
+        let most = lefts.clone().max().unwrap_or_default();
+        let sum = lefts.fold(Duration::ZERO, Duration::saturating_add);
+        (sum.min(most.saturating_add(MAX_SHARED_CREDIT))).saturating_sub(self.debt)
+    }
+
+    /// A call that ends takes with it as much of the debt as it could have run up.
+    fn close(&mut self, id: u64) {
+        let Some(call) = self.calls.remove(&id) else {
+            return;
+        };
+        let share = call
+            .left(self.totals)
+            .min(call.since(self.totals).unclaimed);
+        let overlaps = self
+            .calls
+            .values()
+            .map(|it| it.since(self.totals).unclaimed);
+        self.debt = match self.debt.saturating_sub(share) {
+            Duration::ZERO => Duration::ZERO,
+            rest => rest.min(overlaps.max().unwrap_or_default()),
+        };
     }
 
     fn count(&mut self, now: Instant) {
         let time = now - self.counted_until;
         self.counted_until = now;
-        match self.holder.and_then(|(id, _)| self.calls.get_mut(&id)) {
-            Some(holder) => holder.held += time,
-            None if !self.is_probing => self.free += time,
-            None => {}
+        if let Some(holder) = self.holder.and_then(|id| self.calls.get_mut(&id)) {
+            holder.held += time;
+        } else if !self.is_probing {
+            self.totals.free += time;
+        } else if self.calls.values().any(|it| it.began.is_some()) {
+            self.totals.unclaimed += time;
+            self.debt += time;
         }
     }
 
@@ -196,9 +245,17 @@ impl Clock {
 }
 
 impl Account {
-    fn left(&self, free: Duration) -> Duration {
-        let waited = self.began.map_or(Duration::ZERO, |began| free - began);
-        self.limit.saturating_sub(self.held + waited)
+    fn left(&self, now: Totals) -> Duration {
+        self.limit.saturating_sub(self.held + self.since(now).free)
+    }
+
+    /// The totals since the call began.
+    fn since(&self, now: Totals) -> Totals {
+        let began = self.began.unwrap_or(now);
+        Totals {
+            free: now.free - began.free,
+            unclaimed: now.unclaimed - began.unclaimed,
+        }
     }
 }
 
@@ -289,13 +346,42 @@ mod tests {
     }
 
     #[test]
-    fn a_cancelled_call_is_stopped_only_if_it_holds_the_thread() {
+    fn calls_that_block_in_turn_run_out_only_when_one_must_have() {
+        let mut scene = Scene::new(&[3, 3]);
+        scene.begin_and_wait(2);
+        assert_eq!(scene.pass(5, false), []);
+        let actions = Vec::from_iter(scene.pass(2, false).into_iter().map(|it| it.1));
+        assert_eq!(
+            actions,
+            [Action::Abort(1), Action::Abort(2), Action::Kill(1)]
+        );
+    }
+
+    #[test]
+    fn a_call_that_ends_takes_its_share_of_the_debt() {
+        let mut scene = Scene::new(&[3, 3]);
+        scene.begin_and_wait(2);
+        assert_eq!(scene.pass(2, false), []);
+        scene.clock.remove(1, scene.now);
+        assert_eq!(scene.pass(2, false), []);
+        assert_eq!(scene.pass(2, false).pop(), Some((5, Action::Kill(2))));
+    }
+
+    #[test]
+    fn many_calls_do_not_let_a_plugin_stay_stuck() {
+        let mut scene = Scene::new(&[30; 20]);
+        (2..=20).for_each(|id| scene.begin_and_wait(id));
+        assert_eq!(scene.pass(600, false).pop(), Some((90, Action::Kill(1))));
+    }
+
+    #[test]
+    fn a_cancelled_call_is_stopped_unless_that_would_cost_another() {
         for (is_free, has_neighbour, expected) in [
-            (true, false, (30, Action::Abandon(1))),
+            (true, false, (30, Action::Kill(1))),
             (false, false, (2, Action::Kill(1))),
-            (false, true, (30, Action::Kill(1))),
+            (true, true, (30, Action::Abandon(1))),
         ] {
-            let mut scene = Scene::new(&[30, 10]);
+            let mut scene = Scene::new(&[30, 50][..1 + usize::from(has_neighbour)]);
             if has_neighbour {
                 scene.begin_and_wait(2);
             }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use clinch_base::json::Text;
 use clinch_base::protocol::{Emitted, Failure, MAX_ACCESSES, Reply, ReplyKind};
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_sandbox::advice::Subject;
@@ -169,7 +170,8 @@ impl Dispatcher {
     }
 
     fn parse_or_warn<T: DeserializeOwned>(&self, body: &str) -> Option<T> {
-        serde_json::from_str(body)
+        serde_json::from_str::<Text>(body)
+            .and_then(|text| serde_json::from_value(text.to_bounded_value()?))
             .map_err(|error| self.warn_of_dropped(&error.to_string()))
             .ok()
     }

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::hash::{BuildHasher, RandomState};
 use std::iter::Map;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
@@ -214,4 +215,33 @@ impl<'a> Array<'a, InPlace> for Instance<'a> {
     fn elements(&self) -> Self::ElementsIter {
         WhileWanted(self.0.items()).map(Self::found)
     }
+
+    /// The crate's own way parses every item. This compares their digests.
+    fn is_unique(&self) -> bool {
+        let are_distinct = |digests: &mut Vec<u64>| {
+            digests.sort_unstable();
+            digests.windows(2).all(|pair| pair[0] != pair[1])
+        };
+        let (keys, mut digests) = (RandomState::new(), Vec::new());
+        self.elements().all(|item| {
+            digests.push(digest(item.0, &keys));
+            !digests.len().is_power_of_two() || are_distinct(&mut digests)
+        }) && are_distinct(&mut digests)
+    }
+}
+
+/// The same for values that JavaScript would read alike, whatever the order of their keys.
+fn digest(value: View, keys: &RandomState) -> u64 {
+    let inner = match value.kind() {
+        Kind::Number => {
+            // Adding zero turns -0 into 0.
+            (value.source().parse()).map_or(0, |number: f64| (number + 0.0).to_bits())
+        }
+        Kind::Array => (value.items()).fold(0, |all, it| keys.hash_one((all, digest(it, keys)))),
+        Kind::Object => (value.members())
+            .map(|(name, it)| keys.hash_one((name, digest(it, keys))))
+            .fold(0, u64::wrapping_add),
+        Kind::Null | Kind::Boolean | Kind::String => keys.hash_one(value.source()),
+    };
+    keys.hash_one((value.kind() as u8, inner))
 }

@@ -2,6 +2,8 @@
 //! and `null` for a field that may only be left out.
 
 use std::cell::Cell;
+use std::iter::repeat;
+use std::slice;
 
 use clinch_base::json::{Kind, Text, View};
 use serde::ser::SerializeMap;
@@ -42,17 +44,13 @@ impl Serialize for Repaired<'_> {
                 }
             }
             Kind::Object => {
-                if let Some(schema) = choices.only("object") {
+                if let Some(schema) = choices.only_for(value, "object") {
                     return self.serialize_object(schema, serializer);
                 }
             }
             Kind::Array => {
-                if let Some(schema) = choices
-                    .only("array")
-                    .filter(|it| it["prefixItems"].is_null())
-                {
-                    let each = Choices::of(&schema["items"], choices.root);
-                    return serializer.collect_seq(value.items().map(|it| self.part(it, &each)));
+                if let Some(schema) = choices.only_for(value, "array") {
+                    return self.serialize_array(schema, serializer);
                 }
             }
             Kind::Null | Kind::Boolean | Kind::Number => {}
@@ -70,9 +68,21 @@ impl<'a> Repaired<'a> {
         }
     }
 
+    fn serialize_array<S: Serializer>(&self, schema: &Value, to: S) -> Result<S::Ok, S::Error> {
+        let (first, rest) = match &schema["items"] {
+            Value::Array(_) => ("items", "additionalItems"),
+            _ => ("prefixItems", "items"),
+        };
+        let choices = |schema| Choices::of(schema, self.choices.root);
+        let first = Vec::from_iter(list(&schema[first]).iter().map(choices));
+        let rest = choices(&schema[rest]);
+        let each = first.iter().chain(repeat(&rest));
+        to.collect_seq((self.value.items().zip(each)).map(|(it, choices)| self.part(it, choices)))
+    }
+
     fn serialize_object<S: Serializer>(&self, schema: &Value, to: S) -> Result<S::Ok, S::Error> {
         let root = self.choices.root;
-        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+        let required = list(&schema["required"]);
         let others = match schema.get("patternProperties") {
             Some(_) => Choices::of(&Value::Null, root),
             None => Choices::of(&schema["additionalProperties"], root),
@@ -107,7 +117,11 @@ impl<'a> Choices<'a> {
             let Some(schema) = pending.pop() else { break };
             let reference = schema["$ref"].as_str();
             let target = reference.and_then(|uri| root.pointer(uri.strip_prefix('#')?));
-            let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+            let single = schema["allOf"].as_array().filter(|all| all.len() == 1);
+            let choices = ["anyOf", "oneOf"]
+                .iter()
+                .find_map(|it| schema[it].as_array());
+            let choices = choices.or(single);
             match (target, choices) {
                 _ if schema.get("type").is_some() || schema["nullable"] == true => {
                     plain.push(schema);
@@ -133,10 +147,13 @@ impl<'a> Choices<'a> {
         self.plain.iter().any(|schema| allows(schema, kind))
     }
 
-    fn only(&self, kind: &str) -> Option<&'a Value> {
-        let mut allowing = self.plain.iter().filter(|schema| allows(schema, kind));
-        let first = allowing.next().filter(|schema| schema.is_object());
-        first.copied().filter(|_| allowing.next().is_none())
+    /// The one choice that a container of this `kind` can be meant for.
+    fn only_for(&self, value: View, kind: &str) -> Option<&'a Value> {
+        let allowing = self.plain.iter().filter(|schema| allows(schema, kind));
+        let has_rivals = allowing.clone().nth(1).is_some();
+        let mut meant = allowing.filter(|schema| !has_rivals || !is_ruled_out(schema, value));
+        let first = meant.next().filter(|schema| schema.is_object());
+        first.copied().filter(|_| meant.next().is_none())
     }
 
     fn allow_type_of(&self, value: View) -> bool {
@@ -153,13 +170,39 @@ impl<'a> Choices<'a> {
     }
 }
 
+/// Whether an object lacks a key that the schema requires, or has another's tag. No repair would
+/// make it fit.
+fn is_ruled_out(schema: &Value, object: View) -> bool {
+    let lacks = |name: &Value| name.as_str().is_some_and(|it| object.get(it).is_none());
+    let has_other_tag = |(name, field): (&String, &Value)| {
+        let tags = values_of(field).filter(|tags| tags.iter().all(Value::is_string));
+        tags.is_some_and(|tags| {
+            let given = object.get(name).and_then(View::as_string);
+            given.is_some_and(|given| tags.iter().all(|tag| *tag != *given))
+        })
+    };
+    let mut fields = schema["properties"].as_object().into_iter().flatten();
+    object.kind() == Kind::Object
+        && (list(&schema["required"]).iter().any(lacks) || fields.any(has_other_tag))
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The only values that the schema admits, if it names them.
+fn values_of(schema: &Value) -> Option<&[Value]> {
+    let listed = schema["enum"].as_array().map(Vec::as_slice);
+    schema.get("const").map(slice::from_ref).or(listed)
+}
+
 /// Whether the schema may admit this type. One that says nothing of types admits them all.
 fn allows(schema: &Value, kind: &str) -> bool {
-    match (&schema["type"], &schema["enum"]) {
+    match (&schema["type"], values_of(schema)) {
         _ if kind == "null" && schema["nullable"] == true => true,
         (Value::String(single), _) => single == kind,
         (Value::Array(types), _) => types.iter().any(|each| each == kind),
-        (_, Value::Array(values)) => values.iter().any(|value| type_of(value) == kind),
+        (_, Some(values)) => values.iter().any(|value| type_of(value) == kind),
         _ => true,
     }
 }

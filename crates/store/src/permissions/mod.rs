@@ -137,6 +137,12 @@ impl PermissionStore {
         Ok(outcome)
     }
 
+    /// Whether a process that was started `before` has something that the plugin has since lost.
+    pub fn takes_from(&self, owner: &OwnerId, before: &Self) -> bool {
+        !self.secret_files.is_subset(&before.secret_files)
+            || self.get(owner).is_narrower_than(&before.get(owner))
+    }
+
     pub fn path(cline: &Path) -> PathBuf {
         cline.join("clinch/permissions.json")
     }

@@ -94,6 +94,9 @@ async fn serve(args: &Args, token: Option<Token>, cline: &Path) -> Result<ExitCo
     config.has_servers = args.mcp_servers;
     // `serve` has no use for an audit, which would only slow its plugins.
     config.host.is_audited = false;
+    if args.watch {
+        config.host.tracking = clinch_host::Tracking::Sources;
+    }
     let starting = Service::start(config);
     let service = match signals.unless(starting).await {
         Ok(service) => service?,
