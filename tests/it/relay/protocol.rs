@@ -298,3 +298,30 @@ fn a_guard_that_fails_or_is_missing_refuses_the_call() {
         assert_contains(verdict["reason"].as_str().unwrap(), cause);
     }
 }
+
+#[test]
+fn a_large_payload_costs_five_times_its_size_at_most() {
+    let sandbox = Sandbox::new();
+    let source = "export default { name: 'p', manifest: { capabilities: ['tools', 'hooks'] },
+        hooks: { beforeTool: ({ input }) => ({ input }) },
+        setup: (api) => api.registerTool({ name: 'echo', execute: (input) => input }) };";
+    let path = sandbox.write("home/.cline/plugins/p.ts", source);
+    sandbox.write("sub/file", "");
+    let mut cline = Cline::start(&sandbox);
+    cline.initialize(&sandbox, &[path]);
+    let process = format!("/proc/{}", cline.host.id());
+    let mut peak_with = |count: usize| {
+        let input = json!(vec![123_456_789; count]);
+        let args = json!({ "pluginId": "plugin_1", "contributionId": "tool_1", "input": input, "context": {} });
+        assert!(cline.call("executeTool", args)["result"] == input);
+        let args = json!({ "pluginId": "plugin_1", "hookName": "beforeTool", "payload": { "input": input } });
+        assert!(cline.call("invokeHook", args)["result"]["input"] == input);
+        let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        let kib = peak.unwrap().trim_end_matches("kB").trim();
+        kib.parse::<usize>().unwrap() << 10
+    };
+
+    let (small, large) = (peak_with(100), peak_with(400_000));
+    assert!(large - small < 5 * 4_000_000, "{small}, then {large}");
+}

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use clinch_base::dirs::Dirs;
 use clinch_base::error::Phase;
 use clinch_base::event::Listener;
+use clinch_base::json::Tree;
 use clinch_base::protocol::Hook;
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{CallOptions, Host, HostConfig, Purpose, guards};
@@ -25,7 +26,7 @@ use super::start::Start;
 use super::wire::{Address, Call, Initialize, Method, UNKNOWN_PLUGIN};
 use super::{policies, start, wire};
 
-type Sender = Arc<dyn Fn(Value) + Send + Sync>;
+type Sender = Arc<dyn Fn(Tree) + Send + Sync>;
 
 pub struct Bridge {
     config: HostConfig,
@@ -112,7 +113,11 @@ impl Bridge {
     async fn answer(&self, call: Call) {
         let reply = |outcome| (self.to_cline)(wire::response(&call.id, outcome));
         if call.method == Method::Initialize {
-            return reply(self.initialize(call.args.get()).await.map(Some));
+            return reply(
+                self.initialize(call.args.get())
+                    .await
+                    .map(|it| Some(it.into())),
+            );
         }
         let to: Address = serde_json::from_str(call.args.get()).unwrap_or_default();
         if call.method == Method::AbortToolCall {
@@ -129,7 +134,7 @@ impl Bridge {
             }
             Some(Slot::Running(plugin)) => plugin,
             Some(Slot::Policies(host)) => {
-                return reply(Ok(Some(policies::verdict(host, call.args.get()))));
+                return reply(Ok(Some(policies::verdict(host, call.args.get()).into())));
             }
             Some(Slot::MissingGuard(refusal)) => return reply(Ok(Some(skip(refusal)))),
             None => return reply(Err(format!("{UNKNOWN_PLUGIN} {}", to.plugin_id))),
@@ -149,11 +154,7 @@ impl Bridge {
                 None => error.about(&plugin.manifest.name),
             })
         });
-        reply(match outcome {
-            Ok(Value::Null) if call.method == Method::InvokeHook => Ok(None),
-            Ok(result) => Ok(Some(result)),
-            Err(error) => self.failed(plugin, &to, error, earlier_denials),
-        });
+        reply(outcome.or_else(|error| self.failed(plugin, &to, error, earlier_denials)));
         if is_late {
             // Our own limit still has to end a process that is stuck.
             let _ = work.await;
@@ -165,7 +166,7 @@ impl Bridge {
         plugin: &RelayedPlugin,
         call: &Call,
         to: &Address,
-    ) -> Result<Value, Error> {
+    ) -> Result<Option<Tree>, Error> {
         if call.method != Method::ExecuteTool {
             return plugin.call(call, to, CallOptions::default()).await;
         }
@@ -199,7 +200,7 @@ impl Bridge {
         to: &Address,
         error: Error,
         earlier_denials: usize,
-    ) -> Result<Option<Value>, String> {
+    ) -> Result<Option<Tree>, String> {
         let identity = plugin.worker.identity();
         if to.hook_name == Hook::BeforeTool.name() && !identity.limits.fails_open() {
             let refusal = guards::refusal(identity, error);
@@ -289,8 +290,8 @@ fn ran_into(error: &Error, denial: &Error) -> bool {
     target.is_some_and(|target| refused.contains(target))
 }
 
-fn skip(refusal: &Error) -> Value {
-    json!({ "skip": true, "reason": refusal.to_string() })
+fn skip(refusal: &Error) -> Tree {
+    json!({ "skip": true, "reason": refusal.to_string() }).into()
 }
 
 /// Describes a guard for which the bridge answers. Its name is unique, so that no other plugin can

@@ -13,3 +13,4 @@ pub use self::bridge::Bridge;
 pub use self::installation::{Installation, Settings};
 pub use self::policies::Placeholder;
 pub use self::probe::{Support, support};
+pub use self::wire::write_message;

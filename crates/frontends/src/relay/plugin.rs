@@ -4,14 +4,14 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use clinch_base::error::Phase;
-use clinch_base::json::{Text, Tree};
+use clinch_base::json::{Kind, Text, Tree, View};
 use clinch_base::protocol::{Hook, Request};
 use clinch_base::{Error, ErrorKind};
 use clinch_host::{CallOptions, HookEvent, Plugin};
 use serde_json::{Map, Value, json};
 use tracing::{Instrument, Span, info_span};
 
-use super::wire::{Address, Call, Method};
+use super::wire::{Address, Arguments, Call, Method};
 
 /// Cline waits 3 s for a hook and 60 s for a command, a rule or a builder. Then it goes on as if
 /// there were no such thing, and ends the relay. So those calls are answered a little sooner.
@@ -96,13 +96,15 @@ impl RelayedPlugin {
         call: &Call,
         to: &Address,
         mut options: CallOptions,
-    ) -> Result<Value, Error> {
-        let mut args: Value = serde_json::from_str(call.args.get()).map_err(|error| {
+    ) -> Result<Option<Tree>, Error> {
+        let mut args: Arguments = serde_json::from_str(call.args.get()).map_err(|error| {
             let cause = format!("Cline's call cannot be read: {error}");
             Error::new(ErrorKind::Unsendable, cause)
         })?;
         let offered = &self.contributions;
-        let (input, payload): (Text, Tree);
+        let [input, payload] = [args.input, args.payload].map(|it| it.unwrap_or(Text::of(&())));
+        let payload = Tree::from(payload);
+        let command_text;
         let (phase, request) = match &call.method {
             Method::ExecuteTool => {
                 let index = index(to, &offered.tools)?;
@@ -110,14 +112,11 @@ impl RelayedPlugin {
                     .as_str()
                     .unwrap_or_default();
                 options.timeout = Some(self.tool_limit(index));
-                if let Some(context) = args.get_mut("context") {
-                    copy_session_id_to_metadata(context);
-                }
-                input = Text::of(&args["input"]);
+                copy_session_id_to_metadata(&mut args.context);
                 let request = Request::Tool {
                     name,
                     input: &input,
-                    context: &args["context"],
+                    context: &args.context,
                     // Cline checks no input, and plugins that were written for it count on that.
                     validate: false,
                 };
@@ -125,21 +124,17 @@ impl RelayedPlugin {
             }
             Method::InvokeHook => {
                 let hook = Hook::named(&to.hook_name).ok_or_else(|| unknown(&to.hook_name))?;
-                payload = args
-                    .get_mut("payload")
-                    .map(Value::take)
-                    .unwrap_or_default()
-                    .into();
                 if hook == Hook::OnEvent {
                     self.worker.observe(&HookEvent::new(payload, None));
-                    return Ok(Value::Null);
+                    return Ok(None);
                 }
                 let (name, payload) = (hook.name(), &payload);
                 (Phase::Hook(name), Request::Hook { name, payload })
             }
             Method::ExecuteCommand => {
                 let name = &offered.commands[index(to, &offered.commands)?].name;
-                let input = args["input"].as_str().unwrap_or_default();
+                command_text = input.view().as_string().unwrap_or_default();
+                let input = &*command_text;
                 let request = Request::Command { name, input };
                 (Phase::Command(name.clone()), request)
             }
@@ -151,7 +146,7 @@ impl RelayedPlugin {
             Method::BuildMessages => {
                 let index = index(to, &offered.message_builders)?;
                 let name = offered.message_builders[index].name.clone();
-                let messages = args["messages"].as_array().map_or(&[][..], Vec::as_slice);
+                let messages = &args.messages;
                 let request = Request::BuildMessages { index, messages };
                 (Phase::MessageBuilder(name.unwrap_or_default()), request)
             }
@@ -164,17 +159,20 @@ impl RelayedPlugin {
             Phase::Tool(tool) => info_span!("call", tool, id = to.call_id),
             _ => Span::none(),
         };
-        let result = self
+        let result: Text = self
             .worker
             .call_with(phase, request, options)
             .instrument(span)
             .await?;
-        Ok(match (&call.method, result) {
-            (Method::InvokeHook, result) => without_waiver(result),
-            (Method::ResolveRuleContent, result) => result.as_str().unwrap_or_default().into(),
-            (Method::ExecuteCommand, Value::Null) => "".into(),
-            (_, result) => result,
-        })
+        Ok(Some(match (&call.method, result.view().kind()) {
+            (Method::InvokeHook, Kind::Null) => return Ok(None),
+            (Method::InvokeHook, _) => without_waiver(result),
+            (Method::ResolveRuleContent, Kind::String) => result.into(),
+            (Method::ResolveRuleContent, _) | (Method::ExecuteCommand, Kind::Null) => {
+                Text::of("").into()
+            }
+            _ => result.into(),
+        }))
     }
 }
 
@@ -201,17 +199,18 @@ fn copy_session_id_to_metadata(context: &mut Value) {
 
 /// A hook may tighten the policy for a call. Loosening it would have Cline, which is not confined,
 /// do the plugin's bidding unasked. Even an empty policy would, as it replaces an earlier guard's.
-fn without_waiver(mut result: Value) -> Value {
-    if let Value::Object(fields) = &mut result
-        && let Some(policy) = fields.remove("policy")
-    {
-        let names = ["autoApprove", "enabled"].into_iter();
-        let kept = Map::from_iter(
-            names
-                .filter(|name| policy[name] == false)
-                .map(|name| (name.to_owned(), false.into())),
-        );
-        fields.extend((!kept.is_empty()).then(|| ("policy".to_owned(), kept.into())));
+fn without_waiver(result: Text) -> Tree {
+    let Some(policy) = result.view().get("policy") else {
+        return result.into();
+    };
+    let is_false = |name: &&str| policy.get(name).map(View::source) == Some("false");
+    let kept = ["autoApprove", "enabled"].into_iter().filter(is_false);
+    let kept = Map::from_iter(kept.map(|name| (name.to_owned(), false.into())));
+    let others = result.view().members().filter(|(key, _)| key != "policy");
+    let others = others.map(|(key, value)| (key.into_owned(), Text::from(value).into()));
+    let others = Tree::Object(others.collect());
+    match kept.is_empty() {
+        true => others,
+        false => others.with("policy", Value::from(kept)),
     }
-    result
 }

@@ -1,11 +1,14 @@
 //! Cline's side of the protocol.
 
 use std::collections::HashMap;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use clinch_base::json::{Text, Tree};
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::ser::{Formatter, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -76,18 +79,61 @@ pub struct Address {
     pub aborted: bool,
 }
 
-pub fn response(id: &Value, outcome: Result<Option<Value>, String>) -> Value {
+/// What a call gives its handler. What may be large stays text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Arguments {
+    pub input: Option<Text>,
+    pub payload: Option<Text>,
+    pub context: Value,
+    pub messages: Vec<Value>,
+}
+
+pub fn response(id: &Value, outcome: Result<Option<Tree>, String>) -> Tree {
+    let head = Tree::from(json!({ "type": "response", "id": id, "ok": outcome.is_ok() }));
     match outcome {
-        Ok(None) => json!({ "type": "response", "id": id, "ok": true }),
-        Ok(Some(result)) => json!({ "type": "response", "id": id, "ok": true, "result": result }),
-        Err(message) => {
-            json!({ "type": "response", "id": id, "ok": false, "error": { "message": message } })
-        }
+        Ok(None) => head,
+        Ok(Some(result)) => head.with("result", result),
+        Err(message) => head.with("error", json!({ "message": message })),
     }
 }
 
-pub fn event(name: &str, payload: Value) -> Value {
-    json!({ "type": "event", "name": name, "payload": payload })
+pub fn event(name: &str, payload: Value) -> Tree {
+    Tree::from(json!({ "type": "event", "name": name })).with("payload", payload)
+}
+
+pub fn write_message(to: impl Write, message: &Tree) -> io::Result<()> {
+    let mut to = BufWriter::new(to);
+    message.serialize(&mut Serializer::with_formatter(&mut to, OneLine))?;
+    to.write_all(b"\n")?;
+    to.flush()
+}
+
+/// Escapes the two characters that the relay's `readline` may take for the end of a line.
+struct OneLine;
+
+impl Formatter for OneLine {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        to: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut start = 0;
+        for (index, found) in text.match_indices(['\u{2028}', '\u{2029}']) {
+            let escaped = if found == "\u{2028}" {
+                r"\u2028"
+            } else {
+                r"\u2029"
+            };
+            write!(to, "{}{escaped}", &text[start..index])?;
+            start = index + found.len();
+        }
+        to.write_all(text[start..].as_bytes())
+    }
+
+    fn write_raw_fragment<W: ?Sized + Write>(&mut self, to: &mut W, json: &str) -> io::Result<()> {
+        self.write_string_fragment(to, json)
+    }
 }
 
 /// Cline runs a handler a second time if its error has certain words in it. An invisible word

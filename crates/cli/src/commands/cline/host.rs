@@ -1,7 +1,7 @@
 //! `clinch cline --host`, which the relay starts from inside Cline.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use std::thread;
 
 use clinch_base::dirs::Dirs;
 use clinch_base::{Error, Event};
-use clinch_frontends::relay::{Bridge, Settings};
+use clinch_frontends::relay::{Bridge, Settings, write_message};
 use tokio::sync::mpsc;
 
 use crate::output::{report, terminal};
@@ -31,13 +31,7 @@ pub fn run(settings: &Path) -> Result<ExitCode, Error> {
     let reader = thread::Builder::new().spawn(read);
     reader.map_err(|error| system_error("cannot start", error))?;
 
-    let to_cline = |message: serde_json::Value| {
-        // The relay's `readline` may take these two characters for the end of a line.
-        let line = format!("{message}\n")
-            .replace('\u{2028}', r"\u2028")
-            .replace('\u{2029}', r"\u2029");
-        let _ = io::stdout().write_all(line.as_bytes());
-    };
+    let to_cline = |message| drop(write_message(io::stdout().lock(), &message));
     let (verbose, seen) = (settings.verbose, Mutex::new(HashSet::new()));
     let to_user = move |event: Event| {
         let is_warning = matches!(event, Event::Warning(_));
