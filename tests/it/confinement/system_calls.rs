@@ -46,13 +46,13 @@ a = socket.socket(); a.bind((\"127.0.0.1\", 0)); address = a.getsockname(); a.cl
 socket.socket().bind(address); b = socket.socket(); print(b.connect_ex(address), b.connect_ex(address))";
     for (script, expected) in [
         ("mkfifo $TMPDIR/f; echo a > $TMPDIR/f & cat $TMPDIR/f".to_owned(), "a"),
-        ("echo a | cat /dev/stdin /proc/self/fd/0 | tee /dev/stdout | wc -l".to_owned(), "2"),
+        ("for i in $(seq 200); do echo a | cat /dev/stdin /proc/self/fd/0 | tee /dev/stdout; done 2>&1 | uniq -c".to_owned(), "400 a"),
         ("cd $TMPDIR; exec 3> a; rm a; echo b >&3; cat /proc/$$/fd/3".to_owned(), "b"),
         ("cd $TMPDIR; umask 027; mkdir d; touch d/f; stat -c %a d d/f".to_owned(), "750\n640"),
         ("sleep 600 & kill $!; wait $!; echo $?".to_owned(), "143"),
         ("cd $TMPDIR; mkfifo f; timeout 0.2 cat f; sleep 1; echo a > f & sleep 0.2; cat f".to_owned(), "a"),
-("echo a > head; nice cat head".to_owned(), "a"),
-("head -1 /proc/thread-self/comm".to_owned(), "head"),
+        ("echo a > head; nice cat head".to_owned(), "a"),
+        ("head -1 /proc/thread-self/comm".to_owned(), "head"),
         ("echo a > $TMPDIR/f; mkdir $TMPDIR/d; cp $TMPDIR/f $TMPDIR/d; mv $TMPDIR/f $TMPDIR/d .; cat f d/f".to_owned(), "a\na"),
         (format!("python3 -c '{server}' '1, os.environ[\"TMPDIR\"] + \"/s\"'"), "hello"),
         (format!("python3 -c '{server}' '1, chr(0) + os.getcwd()'"), "hello"),

@@ -161,7 +161,7 @@ impl Broker {
             Ok(Reply::Later(work)) => {
                 let this = self.clone();
                 self.waiting.sweep(&self.listener);
-                if let Err(errno) = self.waiting.start(id, move || this.send(id, work())) {
+                if let Err(errno) = self.waiting.start(id, work, move |it| this.send(id, it)) {
                     self.listener.reply(id, Err(errno));
                 }
             }

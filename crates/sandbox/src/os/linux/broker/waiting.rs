@@ -28,13 +28,24 @@ impl Waiting {
         Self(Mutex::default())
     }
 
-    pub fn start(&self, id: u64, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    /// Only `work` can be interrupted. The kernel counts a call as answered while it is still being
+    /// handed a file, and an interrupt then would take the file back.
+    pub fn start<T>(
+        &self,
+        id: u64,
+        work: impl FnOnce() -> T + Send + 'static,
+        reply: impl FnOnce(T) + Send + 'static,
+    ) -> Result<()> {
         let mut threads = self.0.lock().unwrap();
         if threads.len() >= MAX_THREADS {
             return Err(Errno::AGAIN);
         }
         let thread = thread::Builder::new()
-            .spawn(work)
+            .spawn(|| {
+                let outcome = work();
+                block_interrupt();
+                reply(outcome);
+            })
             .map_err(|_| Errno::AGAIN)?;
         threads.push((id, thread));
         Ok(())
@@ -48,5 +59,14 @@ impl Waiting {
             // SAFETY: the thread has not been joined, so its id is valid.
             unsafe { libc::pthread_kill(thread.as_pthread_t(), INTERRUPT) };
         }
+    }
+}
+
+fn block_interrupt() {
+    // SAFETY: zero is an empty `sigset_t`, and only this thread's mask changes.
+    unsafe {
+        let mut signals: libc::sigset_t = mem::zeroed();
+        libc::sigaddset(&mut signals, INTERRUPT);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, ptr::null_mut());
     }
 }
