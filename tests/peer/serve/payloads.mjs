@@ -38,8 +38,8 @@ const works = {
     assert.match(answer, /numbers.0: it is not of type "integer"/);
   },
   async "distinct numbers in"({ text }, size) {
-    const count = Math.ceil(size / (digits + 1));
-    const distinct = Array.from({ length: count }, (_, index) => number + index);
+    const count = Math.ceil(size / 8);
+    const distinct = Array.from({ length: count }, (_, index) => 1e6 + index);
     assert.equal(await text("count", { distinct }), String(count));
   },
   async "numbers to a built-in tool"({ text }, size) {

@@ -40,9 +40,10 @@ impl Attachments {
         }
     }
 
-    pub fn shorten(&self, string: &mut String) {
-        if string.len() >= MIN_BYTES {
-            *string = self.attach(Text::of(string));
+    pub fn string(&self, string: &str) -> String {
+        match string.len() >= MIN_BYTES {
+            true => self.attach(Text::of(string)),
+            false => string.to_owned(),
         }
     }
 

@@ -27,8 +27,8 @@ pub fn result(outcome: Result<Text, Error>, tool: &Tool, large: &Attachments) ->
     };
     for block in &mut result.content {
         match block {
-            ContentBlock::Text(block) => large.shorten(&mut block.text),
-            ContentBlock::Image(block) => large.shorten(&mut block.data),
+            ContentBlock::Text(block) => block.text = large.string(&block.text),
+            ContentBlock::Image(block) => block.data = large.string(&block.data),
             _ => {}
         }
     }
@@ -39,7 +39,7 @@ pub fn result(outcome: Result<Text, Error>, tool: &Tool, large: &Attachments) ->
 fn as_it_is(output: View, is_from_server: bool, large: &Attachments) -> Option<CallToolResult> {
     match output.kind() {
         Kind::String => Some(CallToolResult::success(vec![ContentBlock::text(
-            output.as_string()?,
+            large.string(&output.as_string()?),
         )])),
         Kind::Array if output.items().next().is_some() => output
             .items()
@@ -63,10 +63,14 @@ fn as_json(mut output: Text, is_from_server: bool, large: &Attachments) -> CallT
     let images = &RefCell::default();
     if output.as_str().contains(IMAGE_MARK) {
         let value = output.view();
-        output = Text::of(&WithoutImages { value, images });
+        let rest = Text::of(&WithoutImages { value, images });
+        // An observer may still hold the original, so a copy of it is not kept.
+        if !images.borrow().is_empty() {
+            output = rest;
+        }
     }
     let mut content = images.take();
-    content.insert(0, ContentBlock::text(output.as_str()));
+    content.insert(0, ContentBlock::text(large.string(output.as_str())));
     let (mut result, view) = (CallToolResult::success(content), output.view());
     let says_error = view.get("isError").is_some_and(|it| it.source() == "true");
     if says_error && (is_from_server || has_content(view)) {
