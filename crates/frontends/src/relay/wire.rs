@@ -128,7 +128,7 @@ impl Formatter for OneLine {
             write!(to, "{}{escaped}", &text[start..index])?;
             start = index + found.len();
         }
-        to.write_all(text[start..].as_bytes())
+        to.write_all(&text.as_bytes()[start..])
     }
 
     fn write_raw_fragment<W: ?Sized + Write>(&mut self, to: &mut W, json: &str) -> io::Result<()> {
