@@ -66,7 +66,8 @@ function post(message, session, onHeaders) {
 /** Proportional set size, in MiB, of a process and of all below it. */
 function memory(pid) {
   const own = Number(/^Pss: +(\d+)/m.exec(read(`/proc/${pid}/smaps_rollup`))?.[1] ?? 0) / 1024;
-  const children = read(`/proc/${pid}/task/${pid}/children`).split(" ").filter(Boolean);
+  const childrenOf = (thread) => read(`/proc/${pid}/task/${thread}/children`).split(" ");
+  const children = readdirSync(`/proc/${pid}/task`).flatMap(childrenOf).filter(Boolean);
   return children.reduce((sum, child) => sum + memory(child), own);
 }
 
