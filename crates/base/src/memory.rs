@@ -7,7 +7,8 @@ pub fn return_large_blocks() {
     // SAFETY: these take no pointer.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+        // Each thread's arena keeps up to this much, which `malloc_trim` does not take.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 10);
     }
 }
 
