@@ -98,24 +98,25 @@ impl Host {
             blocking(move || Fingerprint::of(&host, &entry))
         };
         let fingerprint = take_fingerprint().await;
-        let (start, is_torn) = match earlier.and_then(|earlier| earlier.starts.get(entry)) {
-            Some((old, start @ Start::Running(_)))
-                if self.config.tracking == Tracking::Commands
-                    && fingerprint.has_terms_of(&old.fingerprint) =>
-            {
-                (start.clone(), false)
-            }
-            Some((old, start))
-                if fingerprint.has_contents_of(&old.fingerprint)
+        let ignores_edits = |start: &Start| {
+            self.config.tracking == Tracking::Commands && matches!(start, Start::Running(_))
+        };
+        let is_current = |(old, start): &&(Source, Start)| match ignores_edits(start) {
+            true => fingerprint.has_terms_of(&old.fingerprint),
+            false => {
+                fingerprint.has_contents_of(&old.fingerprint)
                     && !old.is_torn
-                    && !start.is_worth_retrying() =>
-            {
-                (start.clone(), false)
+                    && !start.is_worth_retrying()
             }
-            _ => (
-                self.start_one(entry).await,
-                take_fingerprint().await != fingerprint,
-            ),
+        };
+        let kept = earlier.and_then(|earlier| earlier.starts.get(entry));
+        let (start, is_torn) = match kept.filter(is_current) {
+            Some((_, start)) => (start.clone(), false),
+            None => {
+                let start = self.start_one(entry).await;
+                let is_torn = !ignores_edits(&start) && take_fingerprint().await != fingerprint;
+                (start, is_torn)
+            }
         };
         let source = Source {
             fingerprint,
