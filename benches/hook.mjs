@@ -38,15 +38,34 @@ writeFileSync(
 
 const options = { cwd, env: { PATH: process.env.PATH, HOME: home }, encoding: "utf8" };
 
-function timeEvent(command, program, ...args) {
+function eventFor(command) {
   const event = { hook_event_name: "PreToolUse", session_id: "1", cwd, tool_use_id: "1" };
-  const input = JSON.stringify({ ...event, tool_name: "Bash", tool_input: { command } });
+  return JSON.stringify({ ...event, tool_name: "Bash", tool_input: { command } });
+}
+
+function timeEvent(command, program, ...args) {
+  const input = eventFor(command);
   const start = performance.now();
   const { status, stdout, stderr } = spawnSync(program, args, { ...options, input });
   const time = performance.now() - start;
   equal(status, 0, stderr);
   if (program !== "true") equal(stdout.includes("It is a secret."), command === "cat .env");
   return time;
+}
+
+/**
+ * The median time of the process alone. A shell starts it, as under an agent: Node takes 2 ms or more
+ * to fork itself, which is no part of the event.
+ */
+function timeProcess(command, ...words) {
+  const file = join(home, "event.json");
+  writeFileSync(file, eventFor(command));
+  const loop = `for _ in {1..${EVENTS}}; do
+    start=$EPOCHREALTIME; "$@" <"$0" >/dev/null || exit; echo "$start $EPOCHREALTIME"; done`;
+  const { status, stdout, stderr } = spawnSync("bash", ["-c", loop, file, ...words], options);
+  equal(status, 0, stderr);
+  const runs = stdout.trim().split("\n");
+  return median(runs.map((run) => run.split(" ")).map(([start, end]) => (end - start) * 1000));
 }
 
 printHeading("Hook events", "Node script", EVENTS);
@@ -61,13 +80,15 @@ try {
       cline: timeEvent(command, process.execPath, script),
     }));
     report({ label, target: 10 }, runs);
-    const time = median(runs.map((run) => run.clinch));
+    const time = timeProcess(command, binary, "hook", "claude");
+    printRow("  started by a shell", `${time.toFixed(1)} ms`);
     if (time > LIMIT_MS) miss(`${label}: the target is ${LIMIT_MS} ms`);
   }
   printRow("first event (one run)", `${first.toFixed(1)} ms`);
   const floor = median(Array.from({ length: EVENTS }, () => timeEvent("ls", "true")));
+  const bare = timeProcess("ls", "/bin/true");
   console.log(
-    `\nEach time includes starting a process, which takes ${floor.toFixed(1)} ms for \`true\`.`,
+    `\nStarting \`true\` takes ${floor.toFixed(1)} ms from Node, and ${bare.toFixed(1)} ms from a shell.`,
   );
 } finally {
   spawnSync(binary, ["stop", "--all"], options);
