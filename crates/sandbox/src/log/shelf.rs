@@ -3,7 +3,7 @@
 //! A record is one `write` to a file that is open for appending, and no file is ever renamed. So
 //! writers need no lock, and a kill leaves nothing to mend.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -90,15 +90,13 @@ impl OpenShelf {
     /// Returns whether there was room for the line.
     pub fn append(&mut self, folder: &Path, day: u64, line: &[u8]) -> io::Result<bool> {
         let held = self.file.take().filter(|_| self.day == day);
-        let held = held.and_then(|file| Some((file.metadata().ok()?, file)));
-        let (status, file) = match held {
-            Some((status, file)) if status.nlink() > 0 && self.stays_with(&status) => {
-                (status, file)
-            }
+        let held = held.and_then(|file| Some((length_if_linked(&file)?, file)));
+        let (length, file) = match held {
+            Some((length, file)) if self.stays_with(length) => (length, file),
             _ => self.open(folder, day)?,
         };
         self.day = day;
-        let has_room = !self.shelf.is_rationed() || status.len() < FILE_BYTES;
+        let has_room = !self.shelf.is_rationed() || length < FILE_BYTES;
         let file = self.file.insert(file);
         if has_room {
             file.write_all(line)?;
@@ -106,13 +104,13 @@ impl OpenShelf {
         Ok(has_room)
     }
 
-    fn stays_with(&self, status: &Metadata) -> bool {
-        self.shelf.is_rationed() || status.len() < FILE_BYTES
+    fn stays_with(&self, length: u64) -> bool {
+        self.shelf.is_rationed() || length < FILE_BYTES
     }
 
-    fn open(&self, folder: &Path, day: u64) -> io::Result<(Metadata, File)> {
+    fn open(&self, folder: &Path, day: u64) -> io::Result<(u64, File)> {
         let path = |number: u64| folder.join(format!("{}.{day}.{number}.jsonl", self.shelf.name()));
-        let is_usable = |path: &Path| path.metadata().is_ok_and(|it| self.stays_with(&it));
+        let is_usable = |path: &Path| path.metadata().is_ok_and(|it| self.stays_with(it.len()));
         if is_usable(&path(0)) {
             return open_to_append(&path(0));
         }
@@ -153,7 +151,23 @@ impl OpenShelf {
     }
 }
 
-pub fn open_to_append(path: &Path) -> io::Result<(Metadata, File)> {
+/// It asks for no time stamp. Since Linux 6.13, that would make the next write store a new one.
+#[cfg(target_os = "linux")]
+fn length_if_linked(file: &File) -> Option<u64> {
+    use rustix::fs::{AtFlags, StatxFlags, statx};
+    let wanted = StatxFlags::SIZE | StatxFlags::NLINK;
+    let status = statx(file, c"", AtFlags::EMPTY_PATH, wanted).ok()?;
+    (status.stx_nlink > 0).then_some(status.stx_size)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn length_if_linked(file: &File) -> Option<u64> {
+    let status = file.metadata().ok()?;
+    (status.nlink() > 0).then_some(status.len())
+}
+
+/// Gives the file's length too.
+pub fn open_to_append(path: &Path) -> io::Result<(u64, File)> {
     let mut options = File::options();
     let options = options.append(true).create(true).mode(0o600);
     // A pipe in the file's place must not hold a call up.
@@ -163,7 +177,7 @@ pub fn open_to_append(path: &Path) -> io::Result<(Metadata, File)> {
     if status.is_file() && status.mode() & 0o600 != 0o600 {
         file.set_permissions(Permissions::from_mode(0o600))?;
     }
-    Ok((status, file))
+    Ok((status.len(), file))
 }
 
 #[cfg(test)]

@@ -94,8 +94,8 @@ impl Writer {
 
     fn write_alone(&self, name: &str, agent: Option<&str>, entry: &Entry) -> io::Result<()> {
         let path = self.destination.folder.join(format!("{name}.jsonl"));
-        let (status, mut file) = open_to_append(&path)?;
-        match status.len() {
+        let (length, mut file) = open_to_append(&path)?;
+        match length {
             0 => file.write_all(&self.line(now(), agent, entry)?),
             // A file is kept for some time after its last change.
             _ => file.set_modified(SystemTime::now()),
