@@ -53,7 +53,7 @@ declare module "ext:core/ops" {
    * implements.
    */
   export function op_clinch_survey(entry: string, provided: string[]): object;
-  export function op_clinch_note_spawn(program: string): void;
+  export function op_clinch_note_spawn(program: string, stack: string): void;
   /** Unlike an attempt to read the file, this warns nobody. */
   export function op_clinch_may_read(path: string): boolean;
   export function op_clinch_tool_definition(name: string): {

@@ -56,7 +56,7 @@ pub enum FailureKind {
 }
 
 /// A place in an original source file, counted from 1.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Location {
     pub file: PathBuf,
     pub line: usize,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use clinch_base::protocol::Location;
 use serde::{Deserialize, Serialize};
 
 use crate::Permission;
@@ -50,6 +51,8 @@ pub struct Access {
     pub program: Option<String>,
     /// The name of the child process that made the access, if the plugin itself did not.
     pub child: Option<String>,
+    /// The line that made it. Only a worker in an audited check tells.
+    pub caller: Option<Box<Location>>,
 }
 
 impl Access {
@@ -60,6 +63,7 @@ impl Access {
             needs_folder: false,
             program: None,
             child: None,
+            caller: None,
         }
     }
 

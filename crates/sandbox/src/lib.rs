@@ -52,7 +52,7 @@ pub use self::policy::Policy;
 pub use self::resources::{Resource, Resources};
 pub use self::sandbox::{ProcessSpec, Sandbox};
 pub use self::scratch::remove_scratch_of;
-pub use self::secret_files::{Content, SecretFiles, SecretPattern};
+pub use self::secret_files::{Content, SecretFiles, SecretPattern, has_secret_name};
 pub use self::surroundings::{main_work_tree, node_modules_above};
 pub use self::system::is_for_programs_only;
 pub use self::withdrawn::{Ability, Withdrawn};

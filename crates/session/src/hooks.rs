@@ -1,14 +1,20 @@
 //! Runs a hook in each plugin in turn, and combines the results as Cline does.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
 use clinch_base::error::Phase;
 use clinch_base::json::{Kind, Text, Tree};
-use clinch_base::protocol::{Hook, Request};
-use clinch_base::{Error, ErrorKind};
+use clinch_base::protocol::{Hook, Request, hook_result};
+use clinch_base::{Error, ErrorKind, text};
 use clinch_host::{History, HookEvent, Plugin, guards};
 use clinch_store::plugin_package::is_package;
 use serde_json::{Map, Value};
 
 use super::Session;
+
+const MAX_WARNINGS: usize = 100;
 
 #[derive(Default)]
 pub(super) struct ChainResult<'a> {
@@ -69,7 +75,10 @@ impl Session {
                 payload: extended.as_ref().unwrap_or(&payload),
             };
             let mut own = match plugin.worker.call(Phase::Hook(name), request).await {
-                Ok(answer) => ChainResult::of(hook, &answer),
+                Ok(answer) => {
+                    self.warn_if_ignored(plugin, hook, &answer);
+                    ChainResult::of(hook, &answer)
+                }
                 Err(error) if hook == Hook::BeforeTool && !identity.limits.fails_open() => {
                     return Err(guards::refusal(identity, error));
                 }
@@ -99,6 +108,25 @@ impl Session {
             }
         }
         Ok(combined)
+    }
+
+    /// Each warning is given once by a process, since a hook answers alike at every call.
+    fn warn_if_ignored(&self, plugin: &Plugin, hook: Hook, answer: &Text) {
+        static GIVEN: Mutex<BTreeSet<(PathBuf, String)>> = Mutex::new(BTreeSet::new());
+        let identity = plugin.worker.identity();
+        for found in hook_result::ignored(hook, &hook_result::outline(answer.view())) {
+            let message = text::line(&found.message);
+            let is_new = {
+                let mut given = GIVEN.lock().unwrap();
+                given.len() < MAX_WARNINGS
+                    && given.insert((identity.entry.clone(), message.clone()))
+            };
+            // A package's answer is of our own making.
+            if is_new && !is_package(&identity.entry) {
+                let warning = Error::new(ErrorKind::InvalidInput, message).with_help(found.help);
+                self.warn(warning.about(&identity.label()));
+            }
+        }
     }
 }
 

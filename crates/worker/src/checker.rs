@@ -9,10 +9,10 @@ use std::sync::{Mutex, OnceLock};
 use clinch_base::files::{real_name, real_path};
 use clinch_base::protocol::MAX_ACCESSES;
 use clinch_sandbox::{
-    Ability, Access, Content, FileUse, Permission, Policy, Verdict, has_git_credentials,
+    Ability, Access, Content, FileUse, Permission, Policy, Verdict, WORKSPACE, has_git_credentials,
 };
 
-use super::channel;
+use super::{callers, channel};
 
 /// This is unset where nothing is checked or recorded, as under `node`.
 static CHECKER: OnceLock<PermissionChecker> = OnceLock::new();
@@ -75,7 +75,7 @@ pub fn check_file(path: &Path, how: FileUse) -> io::Result<()> {
     match (access.verdict, how) {
         (Verdict::Allowed, _) if !checker.is_audited => Ok(()),
         (verdict, FileUse::Read) if !path.exists() => {
-            if checker.reports_attempts() && (verdict.is_refusal() || access.is_in_scratch_home()) {
+            if checker.reports_attempts() && (verdict.is_refusal() || checker.is_missed(&access)) {
                 checker.report(Access {
                     verdict: Verdict::Unset,
                     ..access
@@ -117,6 +117,8 @@ pub fn note_lookup(path: &Path) -> io::Result<()> {
         let access = checker.judge(path, FileUse::Read);
         if access.is_in_scratch_home() {
             checker.report(access);
+        } else if checker.is_missed(&access) && !path.exists() {
+            checker.report(Access::new(access.permission, Verdict::Unset));
         }
     }
     Ok(())
@@ -162,8 +164,15 @@ impl PermissionChecker {
     }
 
     /// Whether attempts are reported even when they find no file.
-    fn reports_attempts(&self) -> bool {
+    pub fn reports_attempts(&self) -> bool {
         self.is_audited && self.policy.scratch_home.is_some()
+    }
+
+    /// Whether a file that is absent here may be there for the plugin's author: in the home, or in
+    /// the plugin's own folder.
+    fn is_missed(&self, access: &Access) -> bool {
+        let own = self.policy.own.as_ref().zip(access.path());
+        access.is_in_scratch_home() || own.is_some_and(|(own, path)| path.starts_with(own))
     }
 
     pub fn judge(&self, path: &Path, how: FileUse) -> Access {
@@ -186,6 +195,13 @@ impl PermissionChecker {
             && let Ok(inside) = path.strip_prefix(home)
         {
             *path = Path::new("~").join(inside);
+        }
+        // A check may write its workspace, which would take a grant anywhere else.
+        if let (Permission::Write(path), Some(workspace)) =
+            (&mut access.permission, &self.policy.workspace)
+            && let Some(inside) = home.and(path.strip_prefix(workspace).ok())
+        {
+            *path = Path::new(WORKSPACE).join(inside);
         }
         access
     }
@@ -228,10 +244,13 @@ impl PermissionChecker {
             (_, Verdict::Allowed | Verdict::Granted) => self.is_audited,
             _ => true,
         };
-        let mut reported = self.reported.lock().unwrap();
-        if is_worth_reporting && reported.len() <= MAX_ACCESSES && !reported.contains(&access) {
-            channel::report("access", 0, &access);
-            reported.insert(access);
+        let is_new = || {
+            let mut reported = self.reported.lock().unwrap();
+            reported.len() <= MAX_ACCESSES && reported.insert(access.clone())
+        };
+        if is_worth_reporting && is_new() {
+            let caller = callers::last().map(Box::new);
+            channel::report("access", 0, &Access { caller, ..access });
         }
     }
 }

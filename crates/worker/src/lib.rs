@@ -2,6 +2,7 @@
 
 mod bytecode;
 mod cache;
+mod callers;
 mod channel;
 mod checked_fs;
 mod checker;
@@ -79,6 +80,7 @@ async fn serve_host(
     let url = sources::url(&entry)?;
     let mut sources = Sources::new(Some(&entry), Cache::new(cache, url.clone()));
     sources.supplied = supplied.into();
+    callers::watch(&sources);
     let runtime = Runtime::new(sources.clone(), node, memory_mib);
     let mut worker = runtime.main_thread(&url, Default::default());
     let channel: Rc<dyn ops::Channel> = socket.clone();

@@ -98,7 +98,7 @@ pub trait Permissions {
     /// Unlike an attempt to read, this warns nobody.
     fn may_read(&self, path: &Path) -> bool;
     /// Records that a program is about to be run.
-    fn note_spawn(&self, program: &str);
+    fn note_spawn(&self, program: &str, stack: &str);
     /// Counts the refusals so far, repeated ones too.
     fn refusal_count(&self) -> u32;
     /// Lists the paths and hosts that have been refused since the count was `count`.
@@ -282,8 +282,8 @@ fn op_clinch_survey(
 }
 
 #[op2(fast)]
-fn op_clinch_note_spawn(state: &mut OpState, #[string] program: &str) {
-    permissions(state).note_spawn(program);
+fn op_clinch_note_spawn(state: &mut OpState, #[string] program: &str, #[string] stack: &str) {
+    permissions(state).note_spawn(program, stack);
 }
 
 #[op2(fast)]

@@ -21,7 +21,7 @@ use sys_traits::impls::RealSys;
 use super::checker::PermissionChecker;
 use super::corrections::ops::KernelOnly;
 use super::deno_check::{Api, Check};
-use super::{checker, ops};
+use super::{callers, checker, ops};
 
 pub fn container() -> PermissionsContainer {
     let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
@@ -78,10 +78,11 @@ fn closed_ranges(policy: &Policy) -> Vec<NetDescriptor> {
 }
 
 /// Sees every check that Deno makes, and cannot refuse one.
-fn observe(kind: &str, target: &str, _stack: Option<&[String]>) {
+fn observe(kind: &str, target: &str, stack: Option<&[String]>) {
     let Some(checker) = checker::get() else {
         return;
     };
+    callers::note(|| stack.unwrap_or_default().join("\n"));
     let access = match Check::audited(kind, target) {
         // One that is set and not harmless is granted, and the log is to know that it was used.
         Some(Check::Env(name))
@@ -207,7 +208,8 @@ impl ops::Permissions for CheckedPermissions {
             .is_none_or(|checker| !checker.judge(path, FileUse::Read).verdict.is_refusal())
     }
 
-    fn note_spawn(&self, program: &str) {
+    fn note_spawn(&self, program: &str, stack: &str) {
+        callers::note(|| stack.to_owned());
         checker::note_program(program);
     }
 

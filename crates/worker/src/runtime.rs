@@ -31,7 +31,7 @@ use super::permissions::CheckedPermissions;
 use super::sources::Sources;
 use super::tls::RootCertificates;
 use super::tools::CheckedTools;
-use super::{checker, ops, permissions};
+use super::{callers, checker, ops, permissions};
 
 static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
 include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
@@ -96,6 +96,7 @@ impl Runtime {
             bootstrap: like_node(bootstrap),
             create_params: Some(address_space::fit(self.heap())),
             create_web_worker_cb: self.thread_factory(),
+            enable_stack_trace_arg_in_ops: callers::are_wanted(),
             extensions: own.extensions,
             startup_snapshot: Some(SNAPSHOT),
             residual_lazy_js_sources: LAZY_SCRIPTS,

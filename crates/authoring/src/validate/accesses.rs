@@ -27,7 +27,9 @@ pub fn check(accesses: &[Access], survey: &Survey) -> Vec<Diagnostic> {
         let message = format!("it tries to {what} while it loads");
         let same_kind = || found.iter().filter(|other| other.code == code);
         if same_kind().count() < MAX_REPORTED && same_kind().all(|other| other.message != message) {
-            let place = survey.mention(&mentions.each_ref().map(String::as_str));
+            let place = survey
+                .literal(|it| it.text.contains(&mentions[0]))
+                .unwrap_or_else(|| survey.export());
             let help =
                 "do that when a tool or a hook needs it, since every session loads every plugin";
             found.push(Diagnostic::new(code, place, message, help));

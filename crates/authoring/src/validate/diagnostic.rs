@@ -2,7 +2,7 @@
 
 use clinch_base::protocol::Location;
 pub use clinch_base::protocol::code::{Code, Severity};
-use clinch_base::protocol::facts::Finding;
+use clinch_base::protocol::facts::{ClineRuntime, Finding};
 
 #[derive(Clone)]
 pub struct Diagnostic {
@@ -15,6 +15,8 @@ pub struct Diagnostic {
     pub location: Option<Location>,
     /// The JSON pointer into a tool's schema.
     pub pointer: Option<String>,
+    /// If set, the plugin has the fault only there.
+    pub only_in: Option<ClineRuntime>,
 }
 
 impl Diagnostic {
@@ -31,11 +33,16 @@ impl Diagnostic {
             help: help.into(),
             location: location.into(),
             pointer: None,
+            only_in: None,
         }
     }
 
     pub fn of(finding: Finding, location: Location) -> Self {
-        Self::new(finding.code, location, finding.message, finding.help).warning_if(finding.is_mild)
+        let found = Self {
+            only_in: finding.only_in,
+            ..Self::new(finding.code, location, finding.message, finding.help)
+        };
+        found.warning_if(finding.is_mild)
     }
 
     /// Lowers the severity to a warning, for cases in which the plugin loads anyway.

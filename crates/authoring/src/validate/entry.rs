@@ -133,7 +133,11 @@ impl EntryResults {
         let Imported { findings, plugin } = worker
             .call(
                 Phase::Load,
-                Request::ExamineImport { entry, environment },
+                Request::ExamineImport {
+                    entry,
+                    environment,
+                    variables: &Default::default(),
+                },
                 2 * SETUP_LIMIT,
             )
             .await?;

@@ -25,6 +25,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clinch_base::Error;
+use clinch_base::protocol::facts::ClineRuntime;
+use serde::Serialize;
 
 pub use self::diagnostic::{Code, Diagnostic, Severity};
 use self::report::Report;
@@ -38,11 +40,27 @@ pub struct Outcome {
     pub is_fetched: bool,
     /// The diagnostics are sorted by file and line.
     pub diagnostics: Vec<Diagnostic>,
-    /// This is `None` if the check could not tell. Switching a code off does not change it.
-    pub loads_in_cline: Option<bool>,
+    /// Switching a code off does not change this.
+    pub loads: Loads,
     /// The codes that were switched off, and would have been reported.
     pub ignored: BTreeSet<Code>,
     pub time: Duration,
+}
+
+/// Whether a plugin loads in each of Cline's runtimes, or `None` if the check could not tell.
+#[derive(Clone, Copy, Serialize)]
+pub struct Loads {
+    pub cli: Option<bool>,
+    pub sdk: Option<bool>,
+}
+
+impl Loads {
+    pub fn in_both(self) -> Option<bool> {
+        match (self.cli, self.sdk) {
+            (Some(false), _) | (_, Some(false)) => Some(false),
+            (cli, sdk) => cli.and(sdk),
+        }
+    }
 }
 
 impl Outcome {
@@ -77,12 +95,20 @@ impl Validator<'_> {
             is_foreign_to_cline,
             ..
         } = report;
-        let fails = diagnostics
-            .iter()
-            .any(|found| found.is_error() && found.code.concerns_loading());
-        let has = |code| diagnostics.iter().any(|found| found.code == code);
-        let is_unknown =
-            cline_guesses_entries || has(Code::InstallFailed) || has(Code::NotChecked) && !fails;
+        let loads_in = |runtime| {
+            let its =
+                || (diagnostics.iter()).filter(|it| it.only_in.is_none_or(|it| it == runtime));
+            let fails = its().any(|found| found.is_error() && found.code.concerns_loading());
+            let has = |code| its().any(|found| found.code == code);
+            let is_unknown = cline_guesses_entries
+                || has(Code::InstallFailed)
+                || has(Code::NotChecked) && !fails;
+            (!is_unknown).then_some(!fails && !is_foreign_to_cline)
+        };
+        let loads = Loads {
+            cli: loads_in(ClineRuntime::Cli),
+            sdk: loads_in(ClineRuntime::Sdk),
+        };
         let is_off = |found: &mut Diagnostic| {
             self.ignored.contains(&found.code)
                 || self.heeds_packages && switched_off.contains(&found.code)
@@ -107,7 +133,7 @@ impl Validator<'_> {
             plugin: target.label.clone(),
             is_fetched: matches!(target.kind, Kind::Source(_)),
             diagnostics,
-            loads_in_cline: (!is_unknown).then_some(!fails && !is_foreign_to_cline),
+            loads,
             ignored,
             time: start.elapsed(),
         })

@@ -10,9 +10,9 @@ use crate::error::likeliest;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Severity {
-    /// The plugin would not load, or the check itself has failed.
+    /// The plugin would not load, a part of it is sure to fail, or the check itself has failed.
     Error,
-    /// It loads, and something in it would not work.
+    /// It loads, and something in it may not work.
     Warning,
 }
 
@@ -62,6 +62,7 @@ codes! {
     UnshippedFile "unshipped-file" Error "A file that the plugin needs would not be shipped"
     HostDependency "host-dependency" Warning "An @cline package is not declared as an optional peer"
     InstallScript "install-script" Warning "Installing the plugin runs a script"
+    ShippedSecret "shipped-secret" Warning "A file with secrets would be shipped"
     InvalidSkill "invalid-skill" Warning "A skill would not be found or used"
     UnusedPart "unused-part" Warning "clinch does not use a part of a plugin package"
 
@@ -76,6 +77,9 @@ codes! {
     HostRequire "host-require" Error "An @cline package is loaded through createRequire"
     UnknownHostExport "unknown-host-export" Error "An @cline package has no such export"
     UnprovidedHostExport "unprovided-host-export" Warning "clinch does not provide an export of Cline's"
+    UndefinedName "undefined-name" Warning "The source uses a name that nothing defines"
+    BunApi "bun-api" Error "The plugin uses something that only Bun has, and so only Cline's CLI"
+    NodeApi "node-api" Error "The plugin uses something that only Node has, and so only Cline's SDK"
 
     LoadFailed "load-failed" Error "Importing the plugin fails"
     SlowImport "slow-import" Error "Importing the plugin takes longer than Cline allows"
@@ -85,8 +89,8 @@ codes! {
     UnknownCapability "unknown-capability" Error "The manifest lists a capability that does not exist"
     UndeclaredCapability "undeclared-capability" Error "A capability is used and not declared"
     CapabilityMismatch "capability-mismatch" Warning "package.json and the manifest list different capabilities"
-    DuplicatePlugin "duplicate-plugin" Warning "Two plugins of a package have one name"
-    UnknownHook "unknown-hook" Warning "A hook would never be called"
+    DuplicatePlugin "duplicate-plugin" Error "Two plugins of a package or a collection have one name"
+    UnknownHook "unknown-hook" Error "A hook would never be called"
     IgnoredField "ignored-field" Warning "A field has no effect in Cline"
     SetupFailed "setup-failed" Error "setup throws"
     SlowSetup "slow-setup" Error "setup takes longer than Cline allows"
@@ -97,16 +101,27 @@ codes! {
     InvalidCommandName "invalid-command-name" Warning "A command's name cannot be typed"
     DuplicateCommand "duplicate-command" Warning "A command is hidden by another of its name"
     MissingHandler "missing-handler" Warning "A tool, command or builder has no function to call"
+    LateRegistration "late-registration" Error "Something is registered after setup has ended"
     InvalidMcpServer "invalid-mcp-server" Warning "Cline would skip an MCP server"
     InvalidSchema "invalid-schema" Warning "A tool's schema is not valid JSON Schema"
     RefusedSchema "refused-schema" Warning "A model provider refuses a tool's schema"
     UnconvertedSchema "unconverted-schema" Error "Cline cannot make JSON Schema of a tool's schema"
 
-    UndefinedResult "undefined-result" Warning "A tool can return undefined"
+    UndefinedResult "undefined-result" Error "A tool can return undefined"
     UnboundThis "unbound-this" Warning "A handler uses this, which Cline does not pass"
     RetriedError "retried-error" Warning "An error's wording makes Cline run its handler twice"
     AbsentInCline "absent-in-cline" Error "The plugin reads something that Cline does not give it"
     WorkingDirectory "working-directory" Error "The plugin relies on its working directory"
+    DeadGuard "dead-guard" Error "A guard cannot refuse what it means to"
+    GuardBypass "guard-bypass" Warning "What a guard refuses gets through in another form"
+    HandlerFailed "handler-failed" Error "A tool, hook, command, rule or builder fails when it is called"
+    SlowHandler "slow-handler" Error "A handler does not answer in time"
+    IgnoredResult "ignored-result" Error "A handler's result, or a part of it, has no effect"
+    UnserialisableResult "unserialisable-result" Error "A tool's result cannot be written as JSON"
+    AbsentField "absent-field" Warning "A handler reads a field that it is never given"
+    UnknownName "unknown-name" Warning "A handler waits for a tool, an event or a status that does not exist"
+    UnappliedDefault "unapplied-default" Warning "A tool relies on a default that Cline does not fill in"
+    UndeclaredAccess "undeclared-access" Warning "The plugin needs a permission that it does not ask for"
 
     LoadNetwork "load-network" Warning "The plugin uses the network while it loads"
     LoadFile "load-file" Warning "The plugin touches a file of the user's while it loads"
@@ -126,6 +141,10 @@ impl Code {
                 | Self::BreakingChange
                 | Self::WiderPermissions
                 | Self::InvalidBaseline
+                | Self::DuplicatePlugin
+                | Self::UnknownHook
+                | Self::DeadGuard
+                | Self::IgnoredResult
         )
     }
 }

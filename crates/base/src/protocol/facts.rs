@@ -1,7 +1,7 @@
 //! A worker reports these facts about a plugin that is being validated. They come from
 //! `crates/worker/src/survey` and `runtime-js/host/examine.ts`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Location;
 use super::code::Code;
+use super::trial::Read;
 
 /// What the source shows. It is gathered before the plugin has run, and so can be believed.
 #[derive(Default, Deserialize, Serialize)]
@@ -28,6 +29,17 @@ pub struct SourceFile {
     pub marks: Vec<Mark>,
     /// The offset of its main export.
     pub export: Option<usize>,
+    pub literals: Vec<Literal>,
+    /// The properties that it reads with another in reserve, as in `a.x ?? a.y`, or tests for.
+    pub optional_reads: BTreeSet<String>,
+}
+
+/// A short string, or the source of a regular expression.
+#[derive(Deserialize, Serialize)]
+pub struct Literal {
+    pub text: String,
+    pub is_pattern: bool,
+    pub offset: usize,
 }
 
 /// A property of an object, or a string in a property's list.
@@ -64,10 +76,22 @@ pub struct Finding {
     /// If set, the finding is a warning even if its code is an error, since the plugin may load.
     #[serde(default)]
     pub is_mild: bool,
+    /// If set, the plugin has the fault only there.
+    pub only_in: Option<ClineRuntime>,
     pub location: Option<Location>,
     /// Without a location: the property that is at fault, and its text.
     pub key: Option<String>,
     pub value: Option<String>,
+}
+
+/// The two ways in which Cline is released, which run plugins on different engines.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ClineRuntime {
+    /// On Bun.
+    Cli,
+    /// On Node.
+    Sdk,
 }
 
 impl Finding {
@@ -77,6 +101,7 @@ impl Finding {
             message: message.into(),
             help: help.into(),
             is_mild: false,
+            only_in: None,
             location: None,
             key: None,
             value: None,
@@ -118,6 +143,15 @@ pub struct Exported {
 pub struct SetupReport {
     pub is_late: bool,
     pub registrations: Vec<Registration>,
+}
+
+/// What the plugin did once `setup` had ended.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rest {
+    pub late: Vec<Registration>,
+    /// The fields of `setup`'s context that it has read and not found.
+    pub context_reads: Vec<Read>,
 }
 
 #[derive(Deserialize)]

@@ -8,7 +8,9 @@ mod body;
 pub mod code;
 pub mod facts;
 mod hook;
+pub mod hook_result;
 pub mod places;
+pub mod trial;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -97,9 +99,17 @@ pub enum Request<'a> {
     ExamineImport {
         entry: &'a Path,
         environment: &'a Value,
+        variables: &'a BTreeMap<String, String>,
     },
     #[serde(rename_all = "camelCase")]
     ExamineSetup {
+        limit_ms: u64,
+    },
+    /// Answered with an `Observation`.
+    Exercise(&'a trial::Trial),
+    /// Waits that long, or until the plugin is idle. Answered with a `Rest`.
+    #[serde(rename_all = "camelCase")]
+    ExamineRest {
         limit_ms: u64,
     },
 

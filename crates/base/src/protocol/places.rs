@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Location;
-use super::facts::{Mark, SourceFile, Survey};
+use super::facts::{Literal, Mark, SourceFile, Survey};
 
 /// Locates an object in the source. If the object was not found, `within` is `None` and `location`
 /// is the registering call or the export.
@@ -56,18 +56,24 @@ impl Survey {
         }
     }
 
-    /// The first place at which some text is written; or else the export.
-    pub fn mention(&self, texts: &[&str]) -> Location {
-        let find = |text: &&str| {
-            self.files
-                .iter()
-                .find_map(|file| Some(at(file, file.text.find(text)?)))
-        };
-        texts
-            .iter()
-            .filter(|text| !text.is_empty())
-            .find_map(find)
-            .unwrap_or_else(|| self.export())
+    /// The first string in the source that `matches`.
+    pub fn literal(&self, matches: impl Fn(&Literal) -> bool) -> Option<Location> {
+        self.files.iter().find_map(|file| {
+            let literal = file.literals.iter().find(|literal| matches(literal))?;
+            Some(at(file, literal.offset))
+        })
+    }
+
+    /// A property with that key. One that lies after `start` is preferred.
+    pub fn key(&self, key: &str, start: &Location) -> Option<Location> {
+        let marks = self.marks(key, None).take(100);
+        let places = marks.map(|(file, mark)| at(file, mark.span.start));
+        places.min_by_key(|place| place.file != start.file || place.line < start.line)
+    }
+
+    /// Whether the place is in one of the plugin's own files.
+    pub fn contains(&self, place: &Location) -> bool {
+        self.files.iter().any(|file| file.path == place.file)
     }
 
     fn marks(&self, key: &str, value: Option<&str>) -> impl Iterator<Item = (&SourceFile, &Mark)> {

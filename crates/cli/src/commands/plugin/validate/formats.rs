@@ -99,12 +99,16 @@ impl Results<'_> {
             if let Some(pointer) = &found.pointer {
                 fields["pointer"] = pointer.as_str().into();
             }
+            if let Some(runtime) = found.only_in {
+                fields["onlyIn"] = json!(runtime);
+            }
             fields
         };
         json!({
             "plugin": outcome.plugin,
             "ok": outcome.is_ok(self.is_strict),
-            "loadsInCline": outcome.loads_in_cline,
+            "loadsInCline": outcome.loads.in_both(),
+            "loadsIn": outcome.loads,
             "diagnostics": outcome.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
             "ignored": outcome.ignored,
         })

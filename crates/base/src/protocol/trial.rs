@@ -1,0 +1,82 @@
+//! One call that `plugin validate` makes of a plugin's handler, and what the worker saw of it.
+//! `runtime-js/host/exercise` is the other side.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Failure, Location};
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    pub handler: Handler,
+    /// A hook's payload, a tool's input, a command's text or a builder's messages.
+    pub argument: Value,
+    /// The data in a tool's second argument.
+    pub context: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Handler {
+    Hook(&'static str),
+    /// By its place among all that `setup` registered.
+    Registered(usize),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Observation {
+    pub outcome: Outcome,
+    /// The fields of the argument that it read.
+    pub reads: Vec<Read>,
+    /// The same for a tool's context.
+    pub context_reads: Vec<Read>,
+    /// The argument's fields that it changed in place.
+    pub changed: Vec<String>,
+    pub was_refused: bool,
+    pub ran_program: bool,
+    pub printed: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Outcome {
+    Undefined,
+    Returned {
+        /// As JSON has it. This is `None` if it is too large to look at.
+        value: Option<Value>,
+        /// A part of it that JSON leaves empty, such as "a Map".
+        lost: Option<String>,
+    },
+    /// JSON cannot hold the result, for the reason given.
+    Unserialisable {
+        cause: String,
+    },
+    #[serde(rename_all = "camelCase")]
+    Threw {
+        failure: Box<Failure>,
+        /// Whether the engine raised it for a mistake in the code. Nobody throws such an error on
+        /// purpose.
+        bug: Option<Bug>,
+    },
+    /// It was refused something and has gone on waiting, as a retry does.
+    Abandoned,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum Bug {
+    TypeError,
+    ReferenceError,
+    RangeError,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Read {
+    /// The keys that lead to it, with dots between. Indexes are left out.
+    pub path: String,
+    pub is_absent: bool,
+    /// Where an absent field was read, unless a library did that.
+    pub location: Option<Location>,
+}
