@@ -10,10 +10,15 @@ say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*" && exit 1; }
 have() { command -v "$1" >/dev/null; }
 
+# sha BITS [FILE...]: prints SHA-2 digests. A small Linux has no shasum, and macOS may have nothing else.
+sha() {
+  if have "sha$1sum"; then "sha$1sum" "${@:2}"; else shasum -a "$@"; fi
+}
+
 # verify BITS DIGEST FILE: whether FILE has that SHA-2 digest.
 verify() {
   local actual
-  if have "sha$1sum"; then actual=$("sha$1sum" <"$3"); else actual=$(shasum -a "$1" <"$3"); fi
+  actual=$(sha "$1" <"$3")
   [[ ${actual%% *} == "$2" ]]
 }
 

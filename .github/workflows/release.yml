@@ -9,15 +9,45 @@ permissions:
   contents: read
 
 jobs:
+  installer:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: scripts/dist-installer "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: installer
+          path: dist/*
+
   build:
+    # So that a wrong tag fails before the long builds.
+    needs: installer
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu, so that the binary asks for the oldest glibc.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14]
+        # A binary needs the glibc that it was linked with. The container outlasts GitHub's runner of that age.
+        include:
+          - { os: ubuntu-24.04, container: "ubuntu:22.04" }
+          - { os: ubuntu-24.04-arm, container: "ubuntu:22.04" }
+          - { os: macos-15, container: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     steps:
+      - name: Install what a runner would have
+        if: matrix.container
+        run: |
+          apt-get update
+          apt-get install -y --no-install-recommends build-essential ca-certificates cmake curl git python3
+          curl --proto =https -fsS https://sh.rustup.rs -o /tmp/rustup-init.sh
+          sh /tmp/rustup-init.sh -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
+        env:
+          DEBIAN_FRONTEND: noninteractive
       - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/setup-node@v4
         with:
           node-version: 24
@@ -31,9 +61,27 @@ jobs:
           name: ${{ matrix.os }}
           path: dist/*
 
+  try:
+    needs: build
+    strategy:
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm]
+        container: ["debian:12", "ubuntu:22.04"]
+    runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: ${{ matrix.os }}
+      - name: Run the archive on a bare system
+        run: |
+          tar -xzf clinch-*.tar.gz --strip-components 1
+          echo 'export default { name: "p", manifest: { capabilities: ["tools"] } };' >plugin.ts
+          ./clinch plugin validate plugin.ts
+
   publish:
     if: github.ref_type == 'tag'
-    needs: build
+    needs: try
     runs-on: ubuntu-latest
     permissions:
       contents: write

@@ -19,24 +19,25 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
+          # The pull request's merge commit, whose first parent is the base branch.
+          fetch-depth: 2
           persist-credentials: false
-      - name: Fetch the plugins as they were
-        uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: .baseline
-          persist-credentials: false
+      # The baseline and the report are outside the checkout, where a pull request can put no link.
+      - name: Check out the plugins as they were
+        run: git worktree add --detach "$RUNNER_TEMP/baseline" HEAD^1 && mkdir -p "$RUNNER_TEMP/baseline/plugins"
       - name: Validate
         # clinch's own repository, written out, since a fork's pull request gets no variables.
         uses: OWNER_OF_CLINCH/clinch@COMMIT
         with:
           plugins: plugins
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
-          baseline: .baseline/plugins
+          baseline: ${{ runner.temp }}/baseline/plugins
           arguments: --no-package-ignores
-          sarif: clinch.sarif
-      - if: ${{ !cancelled() && hashFiles('clinch.sarif') != '' }}
+          sarif: ${{ runner.temp }}/clinch.sarif
+      - if: ${{ !cancelled() }}
+        # The step above is the gate. A repository without code scanning refuses the upload.
+        continue-on-error: true
         uses: github/codeql-action/upload-sarif@v4
         with:
-          sarif_file: clinch.sarif
+          sarif_file: ${{ runner.temp }}/clinch.sarif
           category: clinch-${{ matrix.shard }}
