@@ -14,11 +14,19 @@ import {
   toolSchema,
 } from "../cline/index.ts";
 import { createSetupContext, type Environment } from "./context.ts";
+import { observe, prepareTrials, type Trial } from "./exercise/trial.ts";
+import { ownFiles, Watch } from "./exercise/watch.ts";
 import { callSite, diagnoseUncaughtErrors } from "./failure.ts";
 import { importPlugin, type LoadParams } from "./import.ts";
+import { hasWork } from "./inbox.ts";
 import { commonJsExports, type Namespace } from "./modules/interop.ts";
 
 type Fields = Record<string, unknown>;
+
+/** The part of the survey that is needed here. */
+interface Survey {
+  files: { path: string; vocabulary: { freeNames: Fields } }[];
+}
 
 const METHODS: (keyof PluginApi)[] = [
   "registerTool",
@@ -30,18 +38,41 @@ const METHODS: (keyof PluginApi)[] = [
   "registerMcpServer",
 ];
 
+/** The field that holds a registration's function. */
+const HANDLERS: Partial<Record<keyof PluginApi, string>> = {
+  registerTool: "execute",
+  registerCommand: "handler",
+  registerRule: "content",
+  registerMessageBuilder: "build",
+};
+
+const MAX_LATE = 10;
+
 const HELP = "export the plugin itself as the default, or under the name `plugin`";
 
 export class Examiner {
   #environment!: Environment;
   #plugin!: AgentPlugin;
+  #hooks: Fields = {};
+  /** The function of each registration, as it was when `setup` ended. */
+  #handlers: unknown[] = [];
+  readonly #late: object[] = [];
+  readonly #context = new Watch();
+  #freeNames: string[] = [];
 
   survey({ entry }: { entry: string }): object {
-    return op_clinch_survey(entry, providedNames());
+    const survey = op_clinch_survey(entry, providedNames()) as Survey;
+    for (const { path } of survey.files) ownFiles.add(path);
+    this.#freeNames = survey.files.flatMap((file) => Object.keys(file.vocabulary.freeNames));
+    return survey;
   }
 
-  async examineImport(params: LoadParams): Promise<object> {
+  async examineImport(params: LoadParams & { variables: Fields }): Promise<object> {
     diagnoseUncaughtErrors();
+    prepareTrials();
+    // A process that is started again is not asked for the survey.
+    if (ownFiles.size === 0) this.survey(params);
+    if (Object.keys(params.variables).length > 0) Object.assign(process.env, params.variables);
     const { namespace } = await importPlugin(params);
     await nextTurn();
     const exported = namespace.default ?? namespace.plugin;
@@ -59,6 +90,7 @@ export class Examiner {
       manifest: { capabilities },
       setup: typeof setup === "function" ? setup.bind(exported) : undefined,
     } as AgentPlugin;
+    this.#hooks = isRecord(hooks) ? hooks : {};
     const hooksAreHidden = isRecord(hooks) && inheritsFunctions(hooks);
     return {
       findings,
@@ -74,7 +106,8 @@ export class Examiner {
   }
 
   async examineSetup({ limitMs }: { limitMs: number }): Promise<object> {
-    const registrations: object[] = [];
+    let registrations: object[] = [];
+    const all: [Fields, string][] = [];
     const register = (method: keyof PluginApi) => (given: unknown) => {
       // Cline reads the argument's fields at once, and so throws on null, except for a server.
       if ((given ?? null) === null && method !== "registerMcpServer") {
@@ -83,16 +116,36 @@ export class Examiner {
       if (method === "registerAutomationEventType") normalizeAutomationEventType(given);
       const details = method === "registerTool" ? describeTool(given as Fields) : { value: given };
       registrations.push({ method, fields: fieldTypes(given), location: callSite(), ...details });
+      all.push([given as Fields, HANDLERS[method] ?? ""]);
     };
     const api = Object.fromEntries(METHODS.map((method) => [method, register(method)]));
-    const context = createSetupContext(this.#plugin, this.#environment, []);
+    const context = this.#context.copy(createSetupContext(this.#plugin, this.#environment, []));
     // The limit is a timer, as in Cline, so a `setup` that blocks the thread is never late.
-    const late = new Promise((resolve) => setTimeout(resolve, limitMs, true));
+    const late = Promise.withResolvers<boolean>();
+    const timer = setTimeout(late.resolve, limitMs, true);
     const running = Promise.try(() => this.#plugin.setup?.(api as unknown as PluginApi, context));
-    const isLate = await Promise.race([running.then(() => false), late]);
-    const registered = [...registrations];
+    const isLate = await Promise.race([running.then(() => false), late.promise]);
+    clearTimeout(timer);
+    const registered = registrations;
+    registrations = this.#late;
+    this.#handlers = all.map(([given, key]) => given?.[key]);
     await nextTurn();
-    return { isLate, registrations: registered };
+    const unbound = new Set(this.#freeNames.filter((name) => !(name in globalThis)));
+    return { isLate, unbound: [...unbound], registrations: registered };
+  }
+
+  exercise(trial: Trial): Promise<object> {
+    const { handler } = trial;
+    const called =
+      "hook" in handler ? this.#hooks[handler.hook] : this.#handlers[handler.registered];
+    return observe(called, trial);
+  }
+
+  async examineRest({ limitMs }: { limitMs: number }): Promise<object> {
+    const end = performance.now() + limitMs;
+    do await nextTurn();
+    while (hasWork() && this.#late.length === 0 && performance.now() < end);
+    return { late: this.#late.slice(0, MAX_LATE), contextReads: this.#context.end() };
   }
 }
 
@@ -147,11 +200,11 @@ function summarize(value: unknown): string {
 }
 
 function describeTool(tool: Fields): object {
-  const { name, description, inputSchema: given } = tool;
+  const { name, description, timeoutMs, inputSchema: given } = tool;
   try {
     const { json, flaw } = toolSchema(given);
     const inputSchema = flaw || isRecord(given) ? json : (given ?? json);
-    return { value: { name, description, inputSchema }, flaw };
+    return { value: { name, description, timeoutMs, inputSchema }, flaw };
   } catch {
     // Only a library's schema fails to convert, and Cline does not try.
     return { value: { name, description }, flaw: "library" };
@@ -160,7 +213,7 @@ function describeTool(tool: Fields): object {
 
 /** Gives the `typeof` of each field that has a value, including inherited handlers. */
 function fieldTypes(value: unknown): Record<string, string> {
-  const keys = isRecord(value) ? [...Object.keys(value), "execute", "handler", "build"] : [];
+  const keys = isRecord(value) ? [...Object.keys(value), ...Object.values(HANDLERS)] : [];
   const defined = keys.filter((key) => ((value as Fields)[key] ?? null) !== null);
   return Object.fromEntries(defined.map((key) => [key, typeof (value as Fields)[key]]));
 }

@@ -11,15 +11,31 @@ export interface Abort {
   reason: string;
 }
 
+interface EventLoop {
+  eventLoopHasMoreWork(): boolean;
+  refOpPromise(promise: Promise<unknown>): void;
+  unrefOpPromise(promise: Promise<unknown>): void;
+}
+
 /** How many characters are read ahead. They count against the plugin's memory. */
 const MAX_AHEAD = 16 << 20;
 
 const waiting = new Map<number, { call: Call; size: number }>();
 let sizeWaiting = 0;
+let reading: Promise<string>;
 
 /** Settles once no promise has anything left to do. `process.nextTick` would load much of Node. */
 export function microtasks(): Promise<void> {
   return new Promise((callback) => core.queueNextTick({ callback, asyncId: 0, triggerAsyncId: 0 }));
+}
+
+/** Whether anything is pending but the wait for the host. A timer that is `unref`ed does not count. */
+export function hasWork(): boolean {
+  const loop = core as typeof core & EventLoop;
+  loop.unrefOpPromise(reading);
+  const hasMore = loop.eventLoopHasMoreWork();
+  loop.refOpPromise(reading);
+  return hasMore;
 }
 
 export async function receive(): Promise<Call> {
@@ -30,8 +46,10 @@ export async function receive(): Promise<Call> {
       await microtasks();
       while (sizeWaiting < MAX_AHEAD && op_clinch_has_message()) add(await op_clinch_receive());
     }
-    if (!call) add(await op_clinch_receive());
-    else if (remove(call.id)) return call;
+    if (call && remove(call.id)) return call;
+    if (call) continue;
+    reading = op_clinch_receive();
+    add(await reading);
   }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use clinch_base::Error;
 use clinch_base::files::{At, temporary_folder};
 use clinch_host::{Check, HostConfig};
+use clinch_sandbox::Grants;
 use clinch_store::owner::Owner;
 use tempfile::TempDir;
 
@@ -22,6 +23,10 @@ impl Isolation {
             config,
             folder: temporary_folder()?,
         })
+    }
+
+    pub(crate) fn grants(&self) -> &Grants {
+        &self.config.grants
     }
 
     pub(crate) fn config(&self, workspace: &Path, session_id: Option<&str>) -> HostConfig {

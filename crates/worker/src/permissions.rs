@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clinch_base::files::real_path;
+use clinch_base::footprint;
 use clinch_sandbox::{
     Access, FileUse, HostPattern, PRIVATE_RANGES, Permission, Policy, Verdict, is_harmless, proxies,
 };
@@ -79,6 +80,7 @@ fn closed_ranges(policy: &Policy) -> Vec<NetDescriptor> {
 
 /// Sees every check that Deno makes, and cannot refuse one.
 fn observe(kind: &str, target: &str, stack: Option<&[String]>) {
+    footprint::note_check(kind, target);
     let Some(checker) = checker::get() else {
         return;
     };

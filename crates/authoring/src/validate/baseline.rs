@@ -1,6 +1,9 @@
 //! What a plugin's users would lose, or be asked for, since an earlier version.
 
+use std::mem::discriminant;
+
 use super::report::Report;
+use super::surface::Offering;
 use super::{Code, Diagnostic, narrowing};
 
 pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
@@ -33,19 +36,42 @@ pub fn compare(old: &Report, new: &Report, label: &str) -> Vec<Diagnostic> {
             "name a version that does",
         ));
     }
-    // Tools cannot be compared unless both versions load.
+    // What they offer cannot be compared unless both versions load.
     if old.is_partial || new.is_partial {
         return found;
     }
     let help = "go on accepting the old form, or accept the change with --ignore breaking-change";
-    for (name, before) in &old.tools {
-        let Some(tool) = new.tools.get(name) else {
+    // A plugin's name is no part of what it does, and a rule's id or a builder's name is shown to nobody.
+    let count = |report: &Report, kind| {
+        report
+            .surface
+            .keys()
+            .filter(|it| discriminant(*it) == kind)
+            .count()
+    };
+    for offering in old
+        .surface
+        .keys()
+        .filter(|it| !new.surface.contains_key(it))
+    {
+        let kind = discriminant(offering);
+        let is_renamed = matches!(
+            offering,
+            Offering::Plugin(_) | Offering::Rule(_) | Offering::MessageBuilder(_)
+        ) && count(new, kind) >= count(old, kind);
+        if !is_renamed {
+            let message = format!("{offering} is gone since {label}");
+            let help = "keep it, or accept the change with --ignore breaking-change";
             found.push(Diagnostic::new(
                 Code::BreakingChange,
                 new.export.clone(),
-                format!("the tool {name:?} is gone since {label}"),
+                message,
                 help,
             ));
+        }
+    }
+    for (name, before) in &old.tools {
+        let Some(tool) = new.tools.get(name) else {
             continue;
         };
         for (pointer, change) in narrowing::between(&before.schema, &tool.schema) {

@@ -1,6 +1,6 @@
 //! What is wrong with the plugin objects of a package, and with what they register.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clinch_base::error::likeliest;
@@ -12,10 +12,11 @@ use clinch_mcp::registered::declaration;
 use clinch_tools::BuiltIn;
 use serde_json::Value;
 
+use super::surface::{Offering, Surface};
 use super::{Code, Diagnostic, schema};
 
 /// Each method of the API, the capability that it needs, and whether Cline enforces that.
-const CAPABILITIES: [(ApiMethod, &str, bool); 7] = [
+pub const CAPABILITIES: [(ApiMethod, &str, bool); 7] = [
     (ApiMethod::RegisterTool, "tools", false),
     (ApiMethod::RegisterCommand, "commands", false),
     (ApiMethod::RegisterMessageBuilder, "messageBuilders", false),
@@ -34,9 +35,7 @@ const CAPABILITIES: [(ApiMethod, &str, bool); 7] = [
 pub struct Contributions {
     pub capabilities: BTreeMap<PathBuf, Vec<String>>,
     pub tools: BTreeMap<String, RegisteredTool>,
-    plugin_names: BTreeSet<String>,
-    command_names: BTreeSet<String>,
-    server_names: BTreeSet<String>,
+    pub surface: Surface,
 }
 
 pub struct RegisteredTool {
@@ -44,7 +43,24 @@ pub struct RegisteredTool {
     pub location: Location,
 }
 
+/// Whether the hook or field `key`, which Cline will not call, is where the plugin refuses calls.
+fn is_meant_as_guard(key: &str, plugin: &Exported, survey: &Survey) -> bool {
+    let word = key.to_lowercase();
+    let is_about_tools = word.contains("tool") && !word.contains("after") && !word.contains("post");
+    let has_guard =
+        !plugin.hooks_are_hidden && key != "beforeTool" && plugin.hooks.contains_key("beforeTool");
+    let mut refusals = ["skip", "stop", "block", "deny"].into_iter();
+    (is_about_tools || key == "hooks")
+        && !has_guard
+        && refusals.any(|key| survey.key(key, &survey.export()).is_some())
+}
+
 impl Contributions {
+    /// Returns whether the offering is new.
+    pub fn offer(&mut self, offering: Offering, place: &Location) -> bool {
+        self.surface.insert(offering, place.clone()).is_none()
+    }
+
     pub fn add_plugin(
         &mut self,
         entry: &Path,
@@ -55,14 +71,16 @@ impl Contributions {
             .insert(entry.to_owned(), plugin.capabilities.clone());
         let mut found = Vec::new();
         let mut report = |code, key: &str, message: String, help: &str| {
-            found.push(Diagnostic::new(
-                code,
-                survey.field(key, Some(&plugin.name)),
-                message,
-                help,
-            ))
+            let place = survey.field(key, Some(&plugin.name));
+            let is_guard = code == Code::UnknownHook && is_meant_as_guard(key, plugin, survey);
+            let is_mild = !is_guard && code != Code::DuplicatePlugin;
+            found.push(Diagnostic::new(code, place, message, help).warning_if(is_mild))
         };
-        if !self.plugin_names.insert(plugin.name.clone()) {
+        for hook in plugin.hooks.keys().filter(|it| Hook::named(it).is_some()) {
+            self.offer(Offering::Hook(hook.clone()), &survey.field(hook, None));
+        }
+        let place = survey.field("name", Some(&plugin.name));
+        if !self.offer(Offering::Plugin(plugin.name.clone()), &place) {
             report(
                 Code::DuplicatePlugin,
                 "name",
@@ -172,12 +190,7 @@ impl Contributions {
             }
         }
         for registration in all {
-            let key = if registration.method == ApiMethod::RegisterRule {
-                "id"
-            } else {
-                "name"
-            };
-            let name = registration.value[key].as_str().unwrap_or_default();
+            let (key, name) = registration.name();
             let place = survey.object(key, name, registration.location.as_ref());
             let mut item = RegisteredItem {
                 registration,
@@ -189,23 +202,42 @@ impl Contributions {
                 ApiMethod::RegisterTool => self.add_tool(&mut item),
                 ApiMethod::RegisterCommand => self.add_command(&mut item),
                 ApiMethod::RegisterMessageBuilder => {
+                    self.offer(
+                        Offering::MessageBuilder(name.to_owned()),
+                        &item.place.location,
+                    );
                     item.require_function("message builder", "build")
                 }
                 ApiMethod::RegisterMcpServer => self.add_server(&mut item),
-                ApiMethod::RegisterRule
-                    if registration.fields.contains_key("whenToolAvailable") =>
-                {
-                    item.report(
-                        Code::IgnoredField,
-                        &["whenToolAvailable"],
-                        "Cline loses a rule's `whenToolAvailable`, and always applies the rule",
-                        "word the rule so that it holds without the tool",
-                    );
-                }
+                ApiMethod::RegisterRule => self.add_rule(&mut item),
                 _ => {}
             }
         }
         found
+    }
+
+    fn add_rule(&mut self, item: &mut RegisteredItem) {
+        self.offer(Offering::Rule(item.name.to_owned()), &item.place.location);
+        let fields = &item.registration.fields;
+        if fields.contains_key("whenToolAvailable") {
+            item.report(
+                Code::IgnoredField,
+                &["whenToolAvailable"],
+                "Cline loses a rule's `whenToolAvailable`, and always applies the rule",
+                "word the rule so that it holds without the tool",
+            );
+        }
+        if !fields
+            .get("content")
+            .is_some_and(|kind| kind == "string" || kind == "function")
+        {
+            item.report(
+                Code::MissingHandler,
+                &["content"],
+                &format!("the rule {:?} has no text under `content`", item.name),
+                "make `content` a string, or a function that returns one",
+            );
+        }
     }
 
     fn add_tool(&mut self, item: &mut RegisteredItem) {
@@ -241,7 +273,24 @@ impl Contributions {
                 "rename yours; a `beforeTool` hook can change Cline's",
             );
         }
+        self.offer(Offering::Tool(name.to_owned()), &item.place.location);
         item.require_function("tool", "execute");
+        let fields = &item.registration.fields;
+        let misnamed_limit = fields.contains_key("timeout") && !fields.contains_key("timeoutMs");
+        for (given, meant) in [
+            (item.registration.misnamed_schema(), "inputSchema"),
+            (misnamed_limit.then_some("timeout"), "timeoutMs"),
+        ] {
+            if let Some(given) = given {
+                let message = format!("Cline reads no field `{given}` of the tool {name:?}");
+                item.report(
+                    Code::IgnoredField,
+                    &[given],
+                    &message,
+                    &format!("rename it to `{meant}`"),
+                );
+            }
+        }
 
         if let Some(flaw) = item.registration.flaw {
             let garbled = "so the model is sent the library's internals";
@@ -294,7 +343,7 @@ impl Contributions {
                 item.registration.value["name"]
             );
             item.report(Code::InvalidCommandName, &[], &message, "make it one word");
-        } else if !self.command_names.insert(name.clone()) {
+        } else if !self.offer(Offering::Command(name.clone()), &item.place.location) {
             item.report(
                 Code::DuplicateCommand,
                 &[],
@@ -306,7 +355,10 @@ impl Contributions {
     }
 
     fn add_server(&mut self, item: &mut RegisteredItem) {
-        let is_new = self.server_names.insert(item.name.trim().to_owned());
+        let is_new = self.offer(
+            Offering::Server(item.name.trim().to_owned()),
+            &item.place.location,
+        );
         let repeated: declaration::Fault =
             (&[], "another has its name", "give each a name of its own");
         if let Some((keys, fault, help)) =

@@ -17,6 +17,8 @@ pub struct Diagnostic {
     pub pointer: Option<String>,
     /// If set, the plugin has the fault only there.
     pub only_in: Option<ClineRuntime>,
+    /// Whether it shows only once the plugin has loaded.
+    pub is_after_load: bool,
 }
 
 impl Diagnostic {
@@ -34,6 +36,7 @@ impl Diagnostic {
             location: location.into(),
             pointer: None,
             only_in: None,
+            is_after_load: false,
         }
     }
 
@@ -55,6 +58,31 @@ impl Diagnostic {
             },
             ..self
         }
+    }
+
+    pub fn after_load(self) -> Self {
+        Self {
+            is_after_load: true,
+            ..self
+        }
+    }
+
+    /// Whether it reports the same fault as `other`.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let is_there = other
+            .location
+            .as_ref()
+            .is_some_and(|it| self.is_on_line_of(it));
+        let is_alike = self.message == other.message;
+        self.code == other.code
+            && match self.code {
+                Code::AbsentField | Code::UnknownName | Code::UnappliedDefault => {
+                    is_there && is_alike
+                }
+                // The line of a result is known only from the source.
+                Code::DeadGuard | Code::IgnoredResult => is_there || is_alike,
+                _ => is_there,
+            }
     }
 
     pub fn is_error(&self) -> bool {

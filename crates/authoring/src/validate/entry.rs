@@ -1,24 +1,28 @@
-//! Surveys one entry and really loads it, confined, against Cline's time limits.
+//! Surveys one entry, really loads it, confined and against Cline's time limits, and exercises it.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clinch_base::Error;
 use clinch_base::error::Phase;
-use clinch_base::protocol::facts::{Finding, Imported, SetupReport, Survey, Target, package_name};
+use clinch_base::protocol::facts::{
+    Exported, Finding, Imported, Registration, SetupReport, Survey, Target, package_name,
+};
 use clinch_base::protocol::{Location, Request};
-use clinch_host::{Host, HostConfig, WorkerProcess};
-use serde_json::Value;
 
 use super::contributions::Contributions;
+use super::exercise::Subject;
 use super::load_failure::{LoadFailure, SETUP_LIMIT, too_slow};
+use super::merge::merge;
+use super::needs::Needs;
 use super::packed_plugin::PackedPlugin;
+use super::rig::Rig;
 use super::{Code, Diagnostic, Validator, accesses, imports};
 
 const SURVEY_LIMIT: Duration = Duration::from_secs(120);
+const MAX_UNBOUND: usize = 10;
 
 /// What has been learnt of a package's entries so far.
 #[derive(Default)]
@@ -30,40 +34,34 @@ pub struct EntryResults {
     /// Whether some entry has not been set up, so that not all of the tools are known.
     pub is_partial: bool,
     pub export: Option<Location>,
+    pub needs: Needs,
 }
 
 impl EntryResults {
-    /// Checks one more entry. Fails only if this machine is at fault.
+    /// Checks one more entry. `argument` names it to `clinch call`. Fails only if this machine is at fault.
     pub async fn add(
         &mut self,
         entry: &Path,
         packed: &PackedPlugin,
+        argument: Option<&str>,
         validator: &Validator<'_>,
     ) -> Result<(), Error> {
         let isolation = validator.isolation;
-        let (check, _scratch) = isolation.check(packed.owner.clone(), "workspace-")?;
-        let workspace = check.scratch.clone();
-        let accesses = Arc::new(Mutex::new(Vec::new()));
-        let seen = accesses.clone();
-        let config = HostConfig {
-            observer: Some(Arc::new(move |observed| {
-                seen.lock().unwrap().push(observed.access)
-            })),
-            is_audited: true,
-            ..isolation.config(&workspace, Some("validate"))
-        };
-        let host = Host::new(config, check).await?;
-        let worker = host.spawn_worker(entry).await?;
-
+        let rig = Rig::new(entry, packed, isolation, isolation.grants().clone()).await?;
         let (first, mut survey) = (self.found.len(), Survey::default());
-        let outcome = self.load(&worker, &host.context, packed, &mut survey).await;
-        worker.kill("its work was done").await;
-        let accesses = take(&mut *accesses.lock().unwrap());
-        self.found.extend(accesses::check(&accesses, &survey));
-        if let Err(error) = outcome {
+        let outcome = self.load(&rig, packed, &mut survey).await;
+        let is_exercised = validator.exercises && matches!(outcome, Ok(Some(_)));
+        if !is_exercised {
+            // The keeper's last reports come before its end.
+            rig.stop().await;
+        }
+        let mut accesses = rig.accesses();
+        self.found
+            .extend(accesses::check(&accesses, &survey, packed));
+        if let Err(error) = &outcome {
             self.is_partial = true;
             let failure = LoadFailure {
-                error: &error,
+                error,
                 accesses: &accesses,
                 survey: &survey,
                 packed,
@@ -72,9 +70,33 @@ impl EntryResults {
             self.found.extend(explanation);
         }
         for found in &mut self.found[first..] {
-            found.message = found
-                .message
-                .replace(&*workspace.to_string_lossy(), "<workspace>");
+            found.message = rig.neutral(&found.message);
+        }
+        if let Ok(Some((plugin, registrations))) = &outcome
+            && is_exercised
+        {
+            let subject = Subject {
+                entry,
+                packed,
+                survey: &survey,
+                plugin,
+                registrations,
+                argument,
+            };
+            let faults;
+            (faults, accesses) = subject.exercise(rig, isolation).await?;
+            self.needs.add(&accesses, &survey, packed);
+            for fault in faults {
+                merge(&mut self.found, fault, &survey);
+            }
+            for fault in accesses::unshipped(&accesses, &survey, packed) {
+                merge(&mut self.found, fault, &survey);
+            }
+        }
+        if let Some(fault) = accesses::check_data_folder(&accesses, &survey) {
+            merge(&mut self.found, fault, &survey);
+        }
+        for found in &mut self.found[first..] {
             let place = found.location.get_or_insert_with(|| survey.export());
             if place.file.as_os_str().is_empty() {
                 place.file = entry.to_owned();
@@ -84,14 +106,14 @@ impl EntryResults {
         Ok(())
     }
 
+    /// Gives the plugin and what it registered, if its `setup` ended.
     async fn load(
         &mut self,
-        worker: &WorkerProcess,
-        environment: &Value,
+        rig: &Rig,
         packed: &PackedPlugin,
         survey: &mut Survey,
-    ) -> Result<(), Error> {
-        let entry = &worker.entry;
+    ) -> Result<Option<(Exported, Vec<Registration>)>, Error> {
+        let (worker, entry) = (&rig.worker, &rig.worker.entry);
         *survey = worker
             .call(Phase::Load, Request::Survey { entry }, SURVEY_LIMIT)
             .await?;
@@ -130,17 +152,7 @@ impl EntryResults {
         self.found.extend(from_source);
 
         let start = Instant::now();
-        let Imported { findings, plugin } = worker
-            .call(
-                Phase::Load,
-                Request::ExamineImport {
-                    entry,
-                    environment,
-                    variables: &Default::default(),
-                },
-                2 * SETUP_LIMIT,
-            )
-            .await?;
+        let Imported { findings, plugin } = rig.import().await?;
         let imported_after = start.elapsed();
         self.found.extend(
             (imported_after > SETUP_LIMIT).then(|| too_slow(&Phase::Load, survey).warning_if(true)),
@@ -148,24 +160,25 @@ impl EntryResults {
         self.found.extend(findings.into_iter().map(place));
         let Some(plugin) = plugin else {
             self.is_partial = true;
-            return Ok(());
+            return Ok(None);
         };
         self.found
             .extend(self.contributions.add_plugin(entry, &plugin, survey));
 
-        let request = Request::ExamineSetup {
-            limit_ms: SETUP_LIMIT.as_millis() as u64,
-        };
+        let limit = (2 * SETUP_LIMIT).saturating_sub(imported_after);
         let SetupReport {
             is_late,
+            unbound,
             registrations,
-        } = worker
-            .call(
-                Phase::Setup,
-                request,
-                (2 * SETUP_LIMIT).saturating_sub(imported_after),
-            )
-            .await?;
+        } = rig.set_up(limit).await?;
+        self.found
+            .extend(unbound.iter().take(MAX_UNBOUND).filter_map(|name| {
+                let message = format!("`{name}` is not defined");
+                let help = "declare or import it, or correct the spelling";
+                let found =
+                    Diagnostic::new(Code::UndefinedName, survey.free_name(name)?, message, help);
+                Some(found.warning_if(true))
+            }));
         self.is_partial |= is_late;
         let is_slow = is_late || start.elapsed() - imported_after > SETUP_LIMIT;
         self.found
@@ -174,6 +187,6 @@ impl EntryResults {
             self.contributions
                 .add_registrations(&plugin, &registrations, survey),
         );
-        Ok(())
+        Ok((!is_late).then_some((plugin, registrations)))
     }
 }

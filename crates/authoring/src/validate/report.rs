@@ -12,12 +12,14 @@ use clinch_sandbox::Grants;
 use clinch_store::digest;
 use clinch_store::discovery::is_entry_name;
 use clinch_store::plugin_package::layout;
+use serde_json::Value;
 
 use super::contributions::RegisteredTool;
 use super::entry::EntryResults;
 use super::packed_plugin::PackedPlugin;
+use super::surface::Surface;
 use super::targets::{Kind, Target};
-use super::{Code, Diagnostic, Validator, plugin_package, skills};
+use super::{Code, Diagnostic, Validator, plugin_package, secrets, skills};
 
 /// The results for one target. Its paths are the user's, and not those of a temporary copy.
 #[derive(Default)]
@@ -26,6 +28,9 @@ pub struct Report {
     /// The codes that the package has switched off for itself.
     pub switched_off: BTreeSet<Code>,
     pub tools: BTreeMap<String, RegisteredTool>,
+    pub surface: Surface,
+    /// The `clinch.permissions` that it needs, if it does not ask for as much.
+    pub permissions: Option<Value>,
     /// Whether some entry did not load, so that not all of the tools are known.
     pub is_partial: bool,
     /// When `package.json` names no usable entry, Cline guesses, and may still find a plugin.
@@ -82,8 +87,9 @@ impl Report {
             found,
             ..Default::default()
         };
+        let argument = (!matches!(target.kind, Kind::Source(_))).then_some(&*target.label);
         for entry in &packed.entries {
-            results.add(entry, &packed, validator).await?;
+            results.add(entry, &packed, argument, validator).await?;
         }
 
         let EntryResults {
@@ -92,10 +98,12 @@ impl Report {
             host_packages,
             is_partial,
             export,
+            needs,
         } = results;
         let mut report = Self {
             diagnostics: found,
             tools: contributions.tools,
+            surface: contributions.surface,
             is_partial,
             export,
             ..Default::default()
@@ -108,7 +116,10 @@ impl Report {
             .any(|found| found.code == Code::MissingEntry)
             && has_code();
         if !packed.is_loose {
-            report.diagnostics.extend(skills::check(&packed));
+            report
+                .diagnostics
+                .extend(skills::check(&packed, &mut report.surface));
+            report.diagnostics.extend(secrets::check(&packed));
         }
         if let Some(manifest) = &packed.manifest {
             let settings = manifest.settings();
@@ -125,6 +136,13 @@ impl Report {
                     .diagnostics
                     .extend(manifest.check_peers(&host_packages));
             }
+        }
+        let needs = needs.beyond(&report.requested);
+        let manifest = packed.manifest.as_ref().map_or(&Value::Null, |it| &it.json);
+        report.permissions = needs.block(&manifest["clinch"]["permissions"]);
+        // A loose file has nowhere to ask.
+        if let Some(block) = report.permissions.as_ref().filter(|_| !packed.is_loose) {
+            report.diagnostics.extend(needs.diagnostics(block));
         }
         Ok(report.relocated(Some(&packed)))
     }
@@ -183,6 +201,7 @@ impl Report {
         let of_tools = self.tools.values_mut().map(|tool| &mut tool.location);
         for place in of_diagnostics
             .chain(of_tools)
+            .chain(self.surface.values_mut())
             .chain(&mut self.request_place)
             .chain(&mut self.export)
         {

@@ -1,6 +1,5 @@
 //! What is wrong with the skills in a package.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clinch_base::files::{children, name_of, read_text};
@@ -8,9 +7,11 @@ use clinch_base::protocol::Location;
 use clinch_store::skills;
 
 use super::packed_plugin::PackedPlugin;
+use super::surface::{Offering, Surface};
 use super::{Code, Diagnostic};
 
-pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
+/// Also adds them to `surface`.
+pub fn check(packed: &PackedPlugin, surface: &mut Surface) -> Vec<Diagnostic> {
     let root = packed.folder.join("skills");
     let is_skill = |file: &&PathBuf| file.starts_with(&root) && file.ends_with("SKILL.md");
     let unshipped = packed.omitted.keys().filter(is_skill).filter_map(|file| {
@@ -25,7 +26,6 @@ pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
         found.push(Diagnostic::new(Code::InvalidSkill, place, message, help))
     };
 
-    let mut names = HashSet::new();
     for folder in children(&root)
         .iter()
         .filter(|path| path.is_dir() && !path.is_symlink())
@@ -49,7 +49,10 @@ pub fn check(packed: &PackedPlugin) -> Vec<Diagnostic> {
                 &fault.problem,
                 fault.remedy,
             ),
-            Ok(Some(skill)) if !names.insert(skill.name.clone()) => {
+            Ok(Some(skill))
+                if (surface.insert(Offering::Skill(skill.name.clone()), line(&file, 1)))
+                    .is_some() =>
+            {
                 report(
                     line(&file, 1),
                     &format!("another skill is named {:?} too", skill.name),

@@ -77,7 +77,7 @@ codes! {
     HostRequire "host-require" Error "An @cline package is loaded through createRequire"
     UnknownHostExport "unknown-host-export" Error "An @cline package has no such export"
     UnprovidedHostExport "unprovided-host-export" Warning "clinch does not provide an export of Cline's"
-    UndefinedName "undefined-name" Warning "The source uses a name that nothing defines"
+    UndefinedName "undefined-name" Error "The source uses a name that nothing defines"
     BunApi "bun-api" Error "The plugin uses something that only Bun has, and so only Cline's CLI"
     NodeApi "node-api" Error "The plugin uses something that only Node has, and so only Cline's SDK"
 
@@ -108,7 +108,7 @@ codes! {
     UnconvertedSchema "unconverted-schema" Error "Cline cannot make JSON Schema of a tool's schema"
 
     UndefinedResult "undefined-result" Error "A tool can return undefined"
-    UnboundThis "unbound-this" Warning "A handler uses this, which Cline does not pass"
+    UnboundThis "unbound-this" Error "A handler uses this, which Cline does not pass"
     RetriedError "retried-error" Warning "An error's wording makes Cline run its handler twice"
     AbsentInCline "absent-in-cline" Error "The plugin reads something that Cline does not give it"
     WorkingDirectory "working-directory" Error "The plugin relies on its working directory"

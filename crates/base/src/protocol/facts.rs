@@ -29,9 +29,20 @@ pub struct SourceFile {
     pub marks: Vec<Mark>,
     /// The offset of its main export.
     pub export: Option<usize>,
+    pub vocabulary: Vocabulary,
+}
+
+/// The words of a file, as far as they can be told without following values.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Vocabulary {
     pub literals: Vec<Literal>,
-    /// The properties that it reads with another in reserve, as in `a.x ?? a.y`, or tests for.
-    pub optional_reads: BTreeSet<String>,
+    /// The names that it uses and does not declare, with the offset of the first use.
+    pub free_names: BTreeMap<String, usize>,
+    /// The properties that it reads with another in reserve, as in `a.x ?? a.y`.
+    pub alternatives: BTreeSet<String>,
+    /// Those whose presence it tests, or that it has a default for.
+    pub tested: BTreeSet<String>,
 }
 
 /// A short string, or the source of a regular expression.
@@ -142,6 +153,8 @@ pub struct Exported {
 #[serde(rename_all = "camelCase")]
 pub struct SetupReport {
     pub is_late: bool,
+    /// The survey's free names that are no globals either.
+    pub unbound: Vec<String>,
     pub registrations: Vec<Registration>,
 }
 
@@ -162,6 +175,36 @@ pub struct Registration {
     pub fields: Kinds,
     pub location: Option<Location>,
     pub flaw: Option<Flaw>,
+}
+
+impl Registration {
+    /// The field that names it, and the name.
+    pub fn name(&self) -> (&'static str, &str) {
+        let key = match self.method {
+            ApiMethod::RegisterRule => "id",
+            _ => "name",
+        };
+        (key, self.value[key].as_str().unwrap_or_default())
+    }
+
+    /// The field of a tool that holds its schema under another library's name.
+    pub fn misnamed_schema(&self) -> Option<&'static str> {
+        let others = [
+            "parameters",
+            "input_schema",
+            "schema",
+            "params",
+            "args",
+            "arguments",
+            "input",
+            "inputs",
+        ];
+        let has = |key: &&str| self.fields.get(*key).is_some_and(|kind| kind == "object");
+        others
+            .into_iter()
+            .find(has)
+            .filter(|_| !self.fields.contains_key("inputSchema"))
+    }
 }
 
 /// A method of the API that `setup` is given.

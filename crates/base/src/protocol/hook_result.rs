@@ -53,7 +53,7 @@ pub fn refuses(hook: Hook, result: &Value) -> bool {
     says("stop") || says("skip") || forbids("enabled") || forbids("autoApprove")
 }
 
-pub fn how_to_refuse(hook: Hook) -> &'static str {
+fn how_to_refuse(hook: Hook) -> &'static str {
     match hook {
         Hook::BeforeTool => {
             "return `{ skip: true, reason }` to refuse the call, or `{ policy: { autoApprove: false } }` to have the user asked"
@@ -63,6 +63,22 @@ pub fn how_to_refuse(hook: Hook) -> &'static str {
         }
         _ => "return `{ stop: true, reason }` to end the run",
     }
+}
+
+/// For a `beforeTool` that gives its verdict as a boolean or a string.
+pub fn bare_verdict(verdict: &Value) -> Finding {
+    let what = if verdict.is_string() {
+        "string"
+    } else {
+        "boolean"
+    };
+    let message = format!("a {what} from `beforeTool` refuses nothing");
+    Finding::new(Code::DeadGuard, message, how_to_refuse(Hook::BeforeTool))
+}
+
+pub fn thrown_refusal() -> Finding {
+    let message = "`beforeTool` throws to refuse a call, and Cline then runs the call";
+    Finding::new(Code::DeadGuard, message, how_to_refuse(Hook::BeforeTool))
 }
 
 /// As much of a result as [`ignored`] needs, however large it is.
@@ -241,7 +257,7 @@ fn means_refusal(key: &str, value: &Value) -> bool {
         || key == "hookSpecificOutput" && value.as_object().into_iter().flatten().any(is_nested)
 }
 
-fn usage(hook: Hook) -> String {
+pub fn usage(hook: Hook) -> String {
     let example = match hook {
         Hook::BeforeTool => ", as in `{ skip: true, reason }` or `{ input }`",
         Hook::AfterTool => ", as in `{ result: { ...result, output } }`",

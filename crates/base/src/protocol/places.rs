@@ -59,7 +59,11 @@ impl Survey {
     /// The first string in the source that `matches`.
     pub fn literal(&self, matches: impl Fn(&Literal) -> bool) -> Option<Location> {
         self.files.iter().find_map(|file| {
-            let literal = file.literals.iter().find(|literal| matches(literal))?;
+            let literal = file
+                .vocabulary
+                .literals
+                .iter()
+                .find(|literal| matches(literal))?;
             Some(at(file, literal.offset))
         })
     }
@@ -71,9 +75,24 @@ impl Survey {
         places.min_by_key(|place| place.file != start.file || place.line < start.line)
     }
 
-    /// Whether the place is in one of the plugin's own files.
+    /// Where a name that nothing declares is first used.
+    pub fn free_name(&self, name: &str) -> Option<Location> {
+        let find = |file| Some(at(file, *file.vocabulary.free_names.get(name)?));
+        self.files.iter().find_map(find)
+    }
+
+    /// Whether the place is in the plugin's own code, or in the source that it was built from.
     pub fn contains(&self, place: &Location) -> bool {
         self.files.iter().any(|file| file.path == place.file)
+            || place.file.iter().all(|name| name != "node_modules")
+    }
+
+    pub fn has_alternative_to(&self, key: &str) -> bool {
+        (self.files.iter()).any(|file| file.vocabulary.alternatives.contains(key))
+    }
+
+    pub fn tests(&self, key: &str) -> bool {
+        (self.files.iter()).any(|file| file.vocabulary.tested.contains(key))
     }
 
     fn marks(&self, key: &str, value: Option<&str>) -> impl Iterator<Item = (&SourceFile, &Mark)> {

@@ -39,6 +39,18 @@ pub struct Observation {
     pub printed: bool,
 }
 
+impl Observation {
+    /// The result, or null if there is none to look at.
+    pub fn value(&self) -> &Value {
+        match &self.outcome {
+            Outcome::Returned {
+                value: Some(value), ..
+            } => value,
+            _ => &Value::Null,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Outcome {
@@ -53,22 +65,26 @@ pub enum Outcome {
     Unserialisable {
         cause: String,
     },
-    #[serde(rename_all = "camelCase")]
     Threw {
         failure: Box<Failure>,
-        /// Whether the engine raised it for a mistake in the code. Nobody throws such an error on
-        /// purpose.
-        bug: Option<Bug>,
+        /// Such as `TypeError`. It is empty if what was thrown is no error.
+        name: String,
+        cause: Cause,
     },
     /// It was refused something and has gone on waiting, as a retry does.
     Abandoned,
 }
 
+/// Who raised an error.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum Bug {
-    TypeError,
-    ReferenceError,
-    RangeError,
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    /// The engine or Node, for a mistake in the code.
+    Bug,
+    /// The plugin or a dependency, on purpose.
+    Thrown,
+    /// Node, for a file that is absent or the like.
+    Runtime,
 }
 
 #[derive(Clone, Deserialize)]

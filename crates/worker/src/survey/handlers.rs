@@ -7,6 +7,7 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::hook_bodies;
 use super::literals::{has_property, key_of, name_of};
 use super::sites::{Site, SiteKind, Timing};
 
@@ -99,6 +100,16 @@ impl Visit for Finder {
             };
             if let Some((body, has_own_this)) = body_of(property) {
                 self.check_handler(name, property.span(), body, has_own_this);
+            }
+            if Hook::named(name).is_some() || name == "build" {
+                let found = hook_bodies::check(Hook::named(name), property).into_iter();
+                // These hold whenever the code runs, so they keep their severity.
+                self.sites.extend(found.map(|(span, finding)| Site {
+                    span,
+                    when: Timing::Import,
+                    is_caught: false,
+                    kind: SiteKind::Fault(finding),
+                }));
             }
             let outer = self.handler.replace(name.to_owned());
             item.visit_with(self);
@@ -209,7 +220,7 @@ fn lacks_else(statement: &Stmt) -> bool {
 }
 
 /// The `b` of `a.b`, `a?.b` or `b`.
-fn last_name(expr: &Expr) -> Option<&str> {
+pub fn last_name(expr: &Expr) -> Option<&str> {
     let member = match expr.unwrap_parens() {
         Expr::Ident(name) => return Some(&name.sym),
         Expr::Member(member) => member,

@@ -6,6 +6,7 @@
 mod exports;
 mod file;
 mod handlers;
+mod hook_bodies;
 mod literals;
 mod marks;
 mod phantom_imports;
@@ -15,5 +16,6 @@ mod sites;
 mod surveyor;
 mod syntax;
 mod uses;
+mod vocabulary;
 
 pub use self::surveyor::survey;

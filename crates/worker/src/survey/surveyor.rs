@@ -11,7 +11,7 @@ use url::Url;
 
 use super::file::{SurveyedFile, is_code};
 use super::sites::{ImportKind, Site, SiteKind, Timing};
-use super::{handlers, marks, syntax, uses};
+use super::{handlers, marks, syntax, uses, vocabulary};
 use crate::sources::Sources;
 use crate::{compile, host_modules, sources};
 
@@ -94,6 +94,7 @@ impl Surveyor<'_> {
         let sites = parsed.and_then(|parsed| {
             compile::analyse(&parsed, |module, unresolved| {
                 (file.marks, file.export) = marks::of(module);
+                file.vocabulary = vocabulary::of(module, unresolved);
                 let mut sites = uses::of(module, unresolved);
                 sites.extend(handlers::of(module));
                 sites.extend(syntax::of(&parsed));

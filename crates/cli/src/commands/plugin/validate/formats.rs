@@ -1,7 +1,7 @@
 //! A validation's results as text, JSON, JUnit XML and GitHub's annotations.
 
 use annotate_snippets::{Group, Level};
-use clinch_authoring::validate::{Diagnostic, Outcome};
+use clinch_authoring::validate::{Code, Diagnostic, Outcome};
 use quick_junit::{TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
@@ -44,6 +44,7 @@ impl Results<'_> {
             Format::Text => with_summary(
                 all()
                     .map(|(outcome, found)| text(outcome, found, in_colour))
+                    .chain(self.outcomes.iter().filter_map(needs_of_loose_file))
                     .collect(),
                 "\n\n",
             ),
@@ -111,6 +112,7 @@ impl Results<'_> {
             "loadsIn": outcome.loads,
             "diagnostics": outcome.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
             "ignored": outcome.ignored,
+            "permissions": outcome.permissions,
         })
     }
 
@@ -176,6 +178,17 @@ fn text(outcome: &Outcome, found: &Diagnostic, in_colour: bool) -> String {
         group.element(Level::HELP.message(report::shortened(&found.help))),
         in_colour,
     )
+}
+
+/// A package hears of the same in a diagnostic.
+fn needs_of_loose_file(outcome: &Outcome) -> Option<String> {
+    let is_reported = |found: &Diagnostic| found.code == Code::UndeclaredAccess;
+    let block =
+        (outcome.permissions.as_ref()).filter(|_| !outcome.diagnostics.iter().any(is_reported))?;
+    Some(terminal::line(&format!(
+        "note: {} needs grants, which a package could ask for under `clinch.permissions`: {block}",
+        outcome.plugin
+    )))
 }
 
 fn annotation(outcome: &Outcome, found: &Diagnostic) -> String {

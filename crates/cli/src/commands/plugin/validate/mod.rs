@@ -14,7 +14,7 @@ use std::{io, thread};
 use clap::ValueEnum;
 use clinch_authoring::validate::shard::Shard;
 use clinch_authoring::validate::targets::Target;
-use clinch_authoring::validate::{Code, Outcome, Validator, targets};
+use clinch_authoring::validate::{Code, Outcome, Validator, collection, targets};
 use clinch_base::Error;
 use clinch_base::files::write_report;
 use clinch_store::discovery::is_bare_name;
@@ -46,13 +46,16 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Only load the plugins, and call none of their tools and hooks
+    #[arg(long)]
+    no_exercise: bool,
     /// Do not report these codes
     #[arg(long, value_name = "CODES", value_delimiter = ',')]
     ignore: Vec<Code>,
     /// Report even the codes that a package has switched off for itself
     #[arg(long)]
     no_package_ignores: bool,
-    /// Fail on breaking changes to tools, and on wider permissions, since this earlier version
+    /// Fail on what is gone or stricter, and on wider permissions, since this earlier version
     #[arg(long, value_name = "SOURCE")]
     baseline: Option<String>,
     /// Check only the i-th of n equal shares of the plugins
@@ -111,10 +114,12 @@ fn validate(args: &Args) -> Result<ExitCode, Error> {
     if let Some(shard) = args.shard {
         all = shard.select(all);
     }
-    let outcomes = match check_all(args, &all, &baselines)? {
+    let mut outcomes = match check_all(args, &all, &baselines)? {
         Ok(outcomes) => outcomes,
         Err(interrupted) => return Ok(interrupted),
     };
+
+    collection::check(&all, &mut outcomes);
 
     let results = Results {
         outcomes: &outcomes,
@@ -148,6 +153,7 @@ fn check_all(
             baselines,
             ignored: &args.ignore,
             heeds_packages: !args.no_package_ignores,
+            exercises: !args.no_exercise,
         };
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);

@@ -1,0 +1,117 @@
+// Notes which fields of a value a plugin reads, the absent ones too.
+//
+// The copy is no proxy, which `structuredClone` would refuse. Its own fields are accessors, and only
+// its prototype is a proxy.
+
+import { op_clinch_stack_files } from "ext:core/ops";
+import { callSite } from "../failure.ts";
+import { encode } from "../json.ts";
+
+/** The `Read` of `crates/base/src/protocol/trial.rs`. */
+interface Read {
+  path: string;
+  isAbsent: boolean;
+  location?: object | null;
+}
+
+type Fields = Record<string, unknown>;
+
+/** The language and libraries ask any value for these. */
+const CUSTOMARY = new Set(["then", "toJSON", "length", "$$typeof", "nodeType", "inspect"]);
+const MAX_READS = 500;
+
+/** A library's reads say nothing of the plugin. */
+export const ownFiles = new Set<string>();
+
+const prototypes = new WeakSet<object>();
+
+/** Lets a watched object pass the usual test for a plain one. */
+export function hideWatching(): void {
+  const { getPrototypeOf } = Object;
+  Object.getPrototypeOf = (value: unknown) => {
+    const prototype = getPrototypeOf(value);
+    return prototypes.has(prototype) ? Object.prototype : prototype;
+  };
+}
+
+export class Watch {
+  readonly #reads = new Map<string, Read>();
+  /** The outermost keys of the fields that have been given another value. */
+  readonly assigned = new Set<string>();
+  #isOver = false;
+
+  /** Copies plain data, as far as it is read. Anything else is given as it is. */
+  copy<Value>(value: Value, path = ""): Value {
+    if (Array.isArray(value)) return value.map((item) => this.copy(item, path)) as Value;
+    if (!isPlain(value)) return value;
+    const pathOf = (key: string) => (path ? `${path}.${key}` : key);
+    const prototype = new Proxy<object>(
+      {},
+      {
+        get: (target, key, receiver) => {
+          const isNews = typeof key === "string" && !(key in target) && !CUSTOMARY.has(key);
+          if (isNews) this.#note(pathOf(key), true);
+          return Reflect.get(target, key, receiver);
+        },
+      },
+    );
+    prototypes.add(prototype);
+    const copy = Object.create(prototype);
+    for (const key of Object.keys(value)) this.#define(copy, key, value[key], pathOf(key));
+    return copy;
+  }
+
+  end(): Read[] {
+    this.#isOver = true;
+    return [...this.#reads.values()];
+  }
+
+  #define(copy: object, key: string, given: unknown, path: string): void {
+    let held: { value: unknown } | undefined;
+    Object.defineProperty(copy, key, {
+      configurable: true,
+      enumerable: true,
+      get: () => {
+        this.#note(path, false);
+        held ??= { value: this.copy(given, path) };
+        return held.value;
+      },
+      set: (value) => {
+        if (typeof given !== "object" ? value !== given : value !== held?.value) {
+          this.assigned.add(path.split(".")[0] ?? path);
+        }
+        held = { value };
+      },
+    });
+  }
+
+  #note(path: string, isAbsent: boolean): void {
+    const id = `${isAbsent} ${path}`;
+    if (this.#isOver || this.#reads.has(id) || this.#reads.size >= MAX_READS) return;
+    const isLibrary = () => !ownFiles.has(op_clinch_stack_files(new Error())[0] ?? "");
+    const location = isAbsent && !isLibrary() ? callSite() : null;
+    this.#reads.set(id, { path, isAbsent, location });
+  }
+}
+
+/** Whether `after` holds a value that `before` did not. Sorting or popping a list adds none. */
+export function hasGained(before: unknown, after: unknown): boolean {
+  try {
+    const had = new Set(leaves(before));
+    return leaves(JSON.parse(encode(after))).some((leaf) => !had.has(leaf));
+  } catch {
+    return true;
+  }
+}
+
+function leaves(value: unknown, path = ""): string[] {
+  if (typeof value !== "object" || value === null) return [`${path}=${value}`];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    leaves(inner, Array.isArray(value) ? path : `${path}.${key}`),
+  );
+}
+
+export function isPlain(value: unknown): value is Fields {
+  if (typeof value !== "object" || value === null) return false;
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}

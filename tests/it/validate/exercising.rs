@@ -1,0 +1,1 @@
+//! What exercising does besides finding faults.
