@@ -4,6 +4,7 @@
 // The whole folder is evaluated into the startup snapshot, so top-level code uses ECMAScript
 // built-ins only, and reaches for `process` at call time.
 
+export { keepHistoryIn } from "./core/history.ts";
 export { normalizeAutomationEventType } from "./internal/automation.ts";
 export { newId } from "./internal/id.ts";
 export {
@@ -15,6 +16,7 @@ export {
 export { NotProvidedError } from "./internal/not-provided.ts";
 export { describe, isRecord } from "./internal/values.ts";
 export { hostModule, providedNames } from "./modules.ts";
+export { describeIssues } from "./schema/issues.ts";
 export { setLibraryLoader } from "./schema/zod4.ts";
 export { toolSchema } from "./tools/create.ts";
 export type * from "./types.ts";

@@ -18,6 +18,46 @@ declare module "clinch:test" {
     /** What a manifest's `providerIds` and `modelIds` are matched against. */
     provider?: string;
     model?: string;
+    /**
+     * Whose rules the plugin runs by. By default they are Cline's, and what would fail there fails
+     * the test. Choose "clinch" for a plugin that only clinch is to run.
+     */
+    host?: "cline" | "clinch";
+    /**
+     * Answers the plugin's `fetch`. It runs in the test's process, and fails the test if it throws.
+     * `Response.error()` stands for a network failure.
+     */
+    fetch?: (request: Request) => Response | Promise<Response>;
+    /** Stands in for programs that the plugin, or a shell of its, finds on `PATH`. */
+    programs?: Record<string, string | ProgramResult | ProgramMock>;
+    /** Stops the plugin's time, which then passes only with `tick`. */
+    clock?: ClockOptions;
+  }
+
+  /** A string is short for `{ stdout }`. */
+  export type ProgramMock = (
+    call: ProgramCall,
+  ) => string | ProgramResult | undefined | Promise<string | ProgramResult | undefined>;
+
+  export interface ProgramCall {
+    args: string[];
+    cwd: string;
+    /** Reads the program's standard input, until the plugin closes that. */
+    stdin(): Promise<string>;
+  }
+
+  export interface ProgramResult {
+    stdout?: string | Uint8Array;
+    stderr?: string | Uint8Array;
+    /** The exit status, which is 0 by default. */
+    status?: number;
+  }
+
+  export interface ClockOptions {
+    /** The time to start at. By default, the present. */
+    now?: Date | number | string;
+    /** With `false`, only `Date` is mocked, and timers run in real time. */
+    timers?: boolean;
   }
 
   /** Where a hook, a rule or a builder throws, the call fails, although a session would go on. */
@@ -27,10 +67,20 @@ declare module "clinch:test" {
     /** The tools, as a model is told of them. */
     readonly tools: ToolDefinition[];
 
-    /** Calls a tool through the hooks and the input check. Rejects with a `CallError`. */
-    callTool<Output = unknown>(name: string, input?: unknown): Promise<Output>;
+    /**
+     * Calls a tool through the hooks. Rejects with a `CallError`. With `validate: false` the input
+     * need not fit the schema, as a model's need not in Cline.
+     */
+    callTool<Output = unknown>(
+      name: string,
+      input?: unknown,
+      options?: { validate?: boolean },
+    ): Promise<Output>;
     runCommand(name: string, input?: string): Promise<{ reply?: string; submitPrompt?: string }>;
-    /** Passes a call of one of Cline's own tools through the hooks. The tool is not really run. */
+    /**
+     * Passes a call of one of Cline's own tools through the hooks. The tool is not really run. If the
+     * call is refused, the session ends by trying the other forms of its input that Cline takes.
+     */
     passToolCall<Name extends keyof BuiltInTools>(
       name: Name,
       input: BuiltInTools[Name],
@@ -53,6 +103,8 @@ declare module "clinch:test" {
      * the plugins' tools really run. Rejects if the script runs out or the run leaves the recording.
      */
     run(prompt: string, options: RunOptions): Promise<RunResult>;
+    /** Lets time pass on the mocked `clock`, and fires the timers that come due. */
+    tick(milliseconds: number): Promise<void>;
 
     /** All that the plugin has passed to `emitEvent`, its telemetry and its automation. */
     events(): Promise<PluginEvent[]>;
@@ -76,6 +128,7 @@ declare module "clinch:test" {
       | "notFound"
       | "timedOut"
       | "crashed"
+      | "failsInCline"
       | "other";
   }
 

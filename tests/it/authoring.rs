@@ -46,21 +46,51 @@ fn a_new_package_passes_every_check_and_works_in_cline() {
         )
     );
 
+    check_types(&sandbox, "words");
+}
+
+fn check_types(sandbox: &Sandbox, package: &str) {
     // What `npm install` would bring.
-    for (name, target) in [
-        ("@cline", peer::path("node_modules/@cline")),
-        ("@types", peer::path("node_modules/@types")),
-    ] {
-        fs::create_dir_all(sandbox.at("words/node_modules")).unwrap();
-        symlink(target, sandbox.at("words/node_modules").join(name)).unwrap();
+    let modules = sandbox.at(package).join("node_modules");
+    fs::create_dir_all(&modules).unwrap();
+    for name in ["@cline", "@types"] {
+        symlink(peer::path("node_modules").join(name), modules.join(name)).unwrap();
     }
-    let mut tsc = peer::program("node", &sandbox);
+    let tsc = [&fixture("node_modules/typescript/bin/tsc"), "-p", package];
     sandbox
-        .run(
-            tsc.args([&fixture("node_modules/typescript/bin/tsc"), "-p", "words"]),
-            "",
-        )
+        .run(peer::program("node", sandbox).args(tsc), "")
         .success();
+}
+
+#[test]
+fn a_new_guard_passes_every_check_and_holds_for_any_input() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .clinch(&["plugin", "new", "guard", "--template", "guard"])
+        .success();
+    sandbox
+        .clinch(&["plugin", "validate", "--strict", "guard"])
+        .success();
+    let test = r#"import { loadPlugin } from "clinch:test";
+        import assert from "node:assert/strict";
+        import { test } from "node:test";
+        test("odd input", async () => {
+          const plugin = await loadPlugin();
+          const allows = async (name, input) => (await plugin.passToolCall(name, input, { validate: false })).allowed;
+          const split = { command: "git", args: ["-C", "a", "push", "origin", "+main"] };
+          for (const input of [[split], { commands: split }, { commands: ["ls", split] }]) assert.ok(!await allows("run_commands", input));
+          assert.ok(!await allows("apply_patch", "*** Update File: a
+*** Move to: yarn.lock
+"));
+          assert.ok(await allows("run_commands", "git push --follow-tags && rm -f a"));
+          for (const name of ["run_commands", "editor", "apply_patch"])
+            for (const input of [null, 1, [null], { path: 1, input: {}, commands: [[]], args: 2 }]) assert.ok(await allows(name, input));
+        });"#;
+    sandbox.write("guard/odd.test.ts", test);
+    let run = sandbox.clinch(&["plugin", "test", "guard"]).success();
+    assert_contains(run.stdout, "3 passed, 0 failed");
+    fs::remove_file(sandbox.at("guard/odd.test.ts")).unwrap();
+    check_types(&sandbox, "guard");
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! What a plugin's author uses: `plugin new`, `plugin test` and `plugin validate`.
+//! What a plugin's author uses: `plugin new`, `plugin test`, `plugin pack` and `plugin validate`.
 
 mod isolation;
 pub mod scaffold;
+pub mod shipment;
 pub mod testing;
 pub mod validate;
 

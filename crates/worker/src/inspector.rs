@@ -1,4 +1,8 @@
-//! Lets a debugger attach to a worker, over the Chrome DevTools protocol.
+//! The two uses of V8's inspector: a debugger, which attaches over the Chrome DevTools protocol, and
+//! coverage.
+
+mod coverage;
+mod probes;
 
 use std::io;
 use std::net::SocketAddr;
@@ -9,7 +13,9 @@ use clinch_sandbox::plan::Inspector;
 use deno_runtime::deno_inspector_server::{InspectorServerUrl, create_inspector_server};
 use deno_runtime::worker::MainWorker;
 
+use self::coverage::SourceCoverage;
 use super::channel;
+use super::ops::Coverage;
 
 /// How many ports are tried, since each plugin's worker needs one.
 const PORTS: usize = 100;
@@ -36,8 +42,11 @@ pub fn listen(inspector: &Inspector, entry: &Path) -> io::Result<()> {
         .ok_or_else(|| io::Error::other(cause()))
 }
 
-/// Tells the host where to attach and, if the worker is to pause, blocks until a debugger is ready.
+/// Makes both available. For a debugger it tells the host where to attach and, if the worker is to
+/// pause, blocks until one is ready.
 pub fn offer(worker: &MainWorker) {
+    let coverage: &'static dyn Coverage = &SourceCoverage;
+    worker.js_runtime.op_state().borrow_mut().put(coverage);
     let Some(pause) = PAUSE.get() else { return };
     if let Some(url) = worker
         .js_runtime

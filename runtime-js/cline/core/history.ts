@@ -55,9 +55,17 @@ export function remove(id: string): boolean {
   return true;
 }
 
+let chosenFolder: string | undefined;
+
+/** For a plugin from which `CLINCH_PLUGIN_DATA` is to be hidden. */
+export function keepHistoryIn(folder: string | undefined): void {
+  chosenFolder = folder;
+}
+
 /** A script that is run by `node`, and not by a plugin, has no folder of its own. */
 function root(): string {
-  const data = process.env.CLINCH_PLUGIN_DATA || path().join(resolveClineDir(), "clinch");
+  const own = chosenFolder ?? process.env.CLINCH_PLUGIN_DATA;
+  const data = own || path().join(resolveClineDir(), "clinch");
   return path().join(data, "sessions");
 }
 

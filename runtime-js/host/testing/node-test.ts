@@ -13,7 +13,15 @@ export function createNodeTest(run: Run): object {
   run.root.context = createContext(run, run.root);
   const test = declarer(run, () => run.current, false);
   const suite = declarer(run, () => run.current, true);
-  const exports = { test, it: test, suite, describe: suite, ...hookAdders(() => run.current) };
+  const snapshot = run.snapshots.settings;
+  const exports = {
+    test,
+    it: test,
+    suite,
+    describe: suite,
+    snapshot,
+    ...hookAdders(() => run.current),
+  };
   return Object.defineProperty(Object.assign(test, exports), "mock", {
     get: mock,
     enumerable: true,
@@ -65,7 +73,7 @@ function createContext(run: Run, test: Test): object {
     todo: (reason?: string) => void Object.assign(options, { todo: reason || true }),
     plan: (plan: number) => void Object.assign(options, { plan }),
     get assert(): object {
-      return countingAssert(test);
+      return countingAssert(run, test);
     },
     get mock(): Mock {
       test.cleanups.push(() => {
@@ -77,10 +85,14 @@ function createContext(run: Run, test: Test): object {
   };
 }
 
-function countingAssert(test: Test): object {
+function countingAssert({ snapshots }: Run, test: Test): object {
+  const own: Record<string, unknown> = {
+    snapshot: snapshots.assert.bind(snapshots, test.path.join(" > ")),
+    fileSnapshot: snapshots.assertFile.bind(snapshots),
+  };
   return new Proxy(nodeModule<Record<string, unknown>>("node:assert"), {
     get(assert, name: string) {
-      const method = assert[name];
+      const method = Object.hasOwn(own, name) ? own[name] : assert[name];
       if (typeof method !== "function") return method;
       return (...args: unknown[]) => {
         test.count += 1;

@@ -6,6 +6,7 @@ import type { AsyncLocalStorage } from "node:async_hooks";
 import { callSite, failureOf } from "../failure.ts";
 import { hasOpenQuestions, tell } from "../mailbox.ts";
 import { nodeModule } from "../modules/builtins.ts";
+import { Snapshots } from "./snapshots.ts";
 
 export type Body = (context: object, done?: (error?: unknown) => void) => unknown;
 export type HookKind = "before" | "after" | "beforeEach" | "afterEach";
@@ -20,11 +21,21 @@ export interface Options {
   plan?: number;
 }
 
+export interface RunOptions {
+  /** The test file. */
+  entry?: string;
+  /** Whether a test that is marked `only` fails, and hides no other. */
+  refusesOnly?: boolean;
+  updatesSnapshots?: boolean;
+}
+
 /** How long a file that has ended waits for its timers. */
 const LINGER_MS = 2000;
 
 export class Run {
   readonly filters: string[];
+  readonly refusesOnly: boolean;
+  readonly snapshots: Snapshots;
   /** The timers are saved because a test may mock them. */
   readonly timers = { setTimeout, clearTimeout, now: Date.now };
   readonly root: Test;
@@ -32,13 +43,23 @@ export class Run {
   readonly running: Test[] = [];
   readonly #scope: AsyncLocalStorage<Test>;
   hasOnly = false;
+  /** Whether every test so far has run and passed. */
+  isComplete: boolean;
   /** The tests and suites that have begun, and have not ended. */
   unfinished = 0;
 
-  constructor(filters: string[]) {
+  constructor(filters: string[], options: RunOptions = {}) {
+    const {
+      entry = process.argv[1] ?? "",
+      refusesOnly = false,
+      updatesSnapshots = false,
+    } = options;
     const hooks = nodeModule<typeof import("node:async_hooks")>("node:async_hooks");
     this.#scope = new hooks.AsyncLocalStorage();
     this.filters = filters;
+    this.refusesOnly = refusesOnly;
+    this.snapshots = new Snapshots(entry, updatesSnapshots);
+    this.isComplete = filters.length === 0;
     this.root = new Test(this, undefined, "", {});
   }
 
@@ -107,7 +128,14 @@ export class Test {
     this.#body = body;
     this.#location = parent ? callSite() : null;
     this.#interrupted.promise.catch(() => {});
-    run.hasOnly ||= options.only === true;
+    if (options.only && run.refusesOnly) {
+      const remedy = "remove it, or pass --allow-only";
+      this.#errors.push(
+        new Error(`\`only\` would keep CI from running the other tests; ${remedy}`),
+      );
+    } else if (options.only) {
+      run.hasOnly = true;
+    }
   }
 
   /**
@@ -235,6 +263,7 @@ export class Test {
         ? reason(skip, "")
         : undefined;
     const failures = skipped === undefined ? this.#errors.map((error) => failureOf(error)) : [];
+    if (hasFailed || skip || todo) this.#run.isComplete = false;
     const [path, location] = [this.path, this.#location];
     return tell({ type: "finished", path, location, milliseconds, skipped, failures });
   }

@@ -1,5 +1,10 @@
 //! `plugin test`.
 
+mod as_in_cline;
+mod coverage;
+mod mocks;
+mod shipping;
+mod snapshots;
 mod watching;
 
 use std::collections::BTreeMap;
@@ -225,6 +230,22 @@ fn filters_and_only_choose_tests_and_none_is_a_failure() {
         json!(chosen(&[])),
         json!({ "apple": "skipped", "pear": "passed", "leek": "skipped" })
     );
+
+    let in_ci = |value: &str, args: &[&str]| {
+        let mut command = sandbox.command(&[&["plugin", "test", "--format=junit"], args].concat());
+        sandbox.run(command.env("CI", value), "")
+    };
+    let refused = in_ci("true", &[]).exits(1).stdout;
+    assert_contains(
+        &refused,
+        "`only` would keep CI from running the other tests",
+    );
+    assert_eq!(
+        json!(outcomes(&refused)),
+        json!({ "apple": "passed", "pear": "failure", "leek": "passed" })
+    );
+    in_ci("true", &["--allow-only"]).success();
+    in_ci("false", &[]).success();
 }
 
 #[test]

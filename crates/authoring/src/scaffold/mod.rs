@@ -14,11 +14,42 @@ pub const UNKNOWN_ACTION: &str = "OWNER_OF_CLINCH/clinch@COMMIT";
 /// The action of the repository and the commit that a release was built from.
 pub const OWN_ACTION: Option<&str> = option_env!("CLINCH_ACTION");
 
-/// In each, `{{package}}` stands for the package's name.
-const FILES: [(&str, &str); 8] = [
+/// What a new plugin does.
+#[derive(Clone, Copy)]
+pub enum Template {
+    Tool,
+    Guard,
+}
+
+impl Template {
+    fn capability(self) -> &'static str {
+        match self {
+            Self::Tool => "tools",
+            Self::Guard => "hooks",
+        }
+    }
+
+    fn files(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Tool => &[
+                ("index.ts", include_str!("template/tool/index.ts")),
+                ("index.test.ts", include_str!("template/tool/index.test.ts")),
+            ],
+            Self::Guard => &[
+                ("index.ts", include_str!("template/guard/index.ts")),
+                ("calls.ts", include_str!("template/guard/calls.ts")),
+                (
+                    "index.test.ts",
+                    include_str!("template/guard/index.test.ts"),
+                ),
+            ],
+        }
+    }
+}
+
+/// The files of every template. `write` fills in what stands in double braces.
+const COMMON_FILES: [(&str, &str); 6] = [
     ("package.json", include_str!("template/package.json.in")),
-    ("index.ts", include_str!("template/index.ts")),
-    ("index.test.ts", include_str!("template/index.test.ts")),
     ("clinch.d.ts", HARNESS_TYPES),
     ("tsconfig.json", include_str!("template/tsconfig.json")),
     ("README.md", include_str!("template/README.md")),
@@ -59,8 +90,9 @@ pub fn is_action(text: &str) -> bool {
 pub fn write(
     folder: &Path,
     name: &str,
+    template: Template,
     action: &str,
-) -> Result<[&'static str; FILES.len()], Error> {
+) -> Result<Vec<&'static str>, Error> {
     let is_there = folder.symlink_metadata().is_ok();
     // A repository that has just been made or cloned may be empty otherwise.
     if is_there
@@ -74,10 +106,15 @@ pub fn write(
             "it is there already; choose another name, or move it away",
         ));
     }
-    let written = FILES.iter().try_for_each(|(path, text)| {
+    let files = [template.files(), &COMMON_FILES[..]].concat();
+    let sources = template.files().iter().map(|(path, _)| *path);
+    let sources = Vec::from_iter(sources.filter(|path| !path.ends_with(".test.ts")));
+    let written = files.iter().try_for_each(|(path, text)| {
         let file = folder.join(path);
         let text = text
             .replace("{{package}}", name)
+            .replace("{{sources}}", &sources.join(r#"", ""#))
+            .replace("{{capability}}", template.capability())
             .replace(UNKNOWN_ACTION, action);
         let folders = fs::create_dir_all(file.parent().unwrap_or(folder));
         folders.and_then(|()| fs::write(&file, text)).at(&file)
@@ -93,5 +130,5 @@ pub fn write(
             .for_each(|path| drop(remove(path)));
     }
     written?;
-    Ok(FILES.map(|(path, _)| path))
+    Ok(files.into_iter().map(|(path, _)| path).collect())
 }

@@ -5,29 +5,38 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use clinch_base::files::{At, real_path};
+use clinch_base::error::Phase;
+use clinch_base::event::Listener;
+use clinch_base::files::At;
 use clinch_base::json::Text;
-use clinch_base::protocol::Hook;
-use clinch_base::{Error, ErrorKind, Event};
+use clinch_base::protocol::coverage::FileCoverage;
+use clinch_base::protocol::{self, Hook};
+use clinch_base::{Error, ErrorKind};
 use clinch_frontends::agent::Inbox;
 use clinch_host::{Check, HostConfig};
-use clinch_session::{Session, SessionConfig};
-use serde::Serialize;
+use clinch_session::{Session, SessionConfig, ToolSource};
+use clinch_store::permissions::Seconds;
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::messages::{Operation, Request};
+use super::heard::{Heard, Note, fails_in_cline};
+use super::messages::{Operation, Request, Rules, Start};
 use super::misuse::misuse;
 use super::project::Project;
 use super::{agent, dry_run};
 
 /// How many sessions one test file may have open.
 const MAX_SESSIONS: usize = 32;
+const CLINE_HOOK_LIMIT: Duration = Duration::from_secs(3);
+
+/// What the processes of one test file have counted.
+pub type Counted = Arc<Mutex<Vec<FileCoverage>>>;
 
 pub struct Harness<'a> {
     project: &'a Project,
@@ -35,6 +44,8 @@ pub struct Harness<'a> {
     /// Its scratch folder holds the workspaces.
     check: Check,
     config: HostConfig,
+    /// This is `None` unless coverage is wanted.
+    counted: Option<Counted>,
     slots: RefCell<Vec<Slot>>,
     /// Enforces `MAX_SESSIONS`. A session takes a permit before it starts, since many may be
     /// starting at once.
@@ -45,29 +56,27 @@ pub struct Harness<'a> {
 struct Slot {
     session: Option<Rc<Session>>,
     permit: Option<Rc<OwnedSemaphorePermit>>,
-    heard: Arc<Mutex<Recorded>>,
+    rules: Rules,
+    heard: Arc<Mutex<Heard>>,
     inbox: Arc<Inbox>,
     /// Lets one agent run at a time, since each is one more process.
     turn: Rc<tokio::sync::Mutex<()>>,
 }
 
-#[derive(Default, Serialize)]
-struct Recorded {
-    events: Vec<Value>,
-    logs: Vec<Value>,
-    updates: Vec<Value>,
-    /// A session only warns of these errors, but the harness fails the test's call with the first.
-    #[serde(skip)]
-    faults: Vec<Error>,
-}
-
 impl<'a> Harness<'a> {
-    pub fn new(project: &'a Project, file: &'a Path, check: Check, config: HostConfig) -> Self {
+    pub fn new(
+        project: &'a Project,
+        file: &'a Path,
+        check: Check,
+        config: HostConfig,
+        counted: Option<Counted>,
+    ) -> Self {
         Self {
             project,
             file,
             check,
             config,
+            counted,
             slots: RefCell::default(),
             session_permits: Arc::new(Semaphore::new(MAX_SESSIONS)),
         }
@@ -85,29 +94,45 @@ impl<'a> Harness<'a> {
             }
             let heard = self.slot(session)?.heard;
             let value = self.perform(session, operation).await;
-            let fault = take(&mut heard.lock().unwrap().faults).into_iter().next();
+            let fault = heard.lock().unwrap().fault.take();
             fault.map_or(value, Err)
         };
         match outcome.await {
             Ok(value) => json!({ "value": value }),
-            Err(error) => {
-                let kind = match error.kind() {
-                    ErrorKind::Threw => "threw",
-                    ErrorKind::Refused => "refused",
-                    ErrorKind::NeedsApproval => "needsApproval",
-                    ErrorKind::InvalidInput => "invalidInput",
-                    ErrorKind::NotFound => "notFound",
-                    ErrorKind::TimedOut => "timedOut",
-                    ErrorKind::Crashed => "crashed",
-                    _ => "other",
-                };
-                let cause =
-                    error.details().location.as_ref().map(|at| {
-                        format!("thrown at {}:{}:{}", at.file.display(), at.line, at.column)
-                    });
-                json!({ "error": { "message": error.message(), "kind": kind, "cause": cause } })
-            }
+            Err(error) => json!({ "error": self.describe(&error) }),
         }
+    }
+
+    /// The `CallError` of `runtime-js/types/clinch.d.ts`.
+    fn describe(&self, error: &Error) -> Value {
+        let kind = match error.kind() {
+            ErrorKind::Threw => "threw",
+            ErrorKind::Refused => "refused",
+            ErrorKind::NeedsApproval => "needsApproval",
+            ErrorKind::InvalidInput => "invalidInput",
+            ErrorKind::NotFound => "notFound",
+            ErrorKind::TimedOut => "timedOut",
+            ErrorKind::Crashed => "crashed",
+            ErrorKind::Protocol => "failsInCline",
+            _ => "other",
+        };
+        let place = error.details().location.as_ref();
+        let place = place.map(|at| format!("{}:{}:{}", at.file.display(), at.line, at.column));
+        let (message, cause) = match error.kind() {
+            ErrorKind::Protocol => (
+                format!("{error}; {}", error.help().unwrap_or_default()),
+                place.map(|place| format!("the code at {place}")),
+            ),
+            _ => (
+                error.message(),
+                place.map(|place| format!("thrown at {place}")),
+            ),
+        };
+        let shipment = self.project.shipment.as_ref();
+        let omission = shipment.and_then(|shipment| shipment.explain(error));
+        let cause = [omission, cause].into_iter().flatten();
+        let cause = cause.reduce(|omission, place| format!("{omission}; {place}"));
+        json!({ "message": message, "kind": kind, "cause": cause })
     }
 
     fn slot(&self, id: usize) -> Result<Slot, Error> {
@@ -136,26 +161,16 @@ impl<'a> Harness<'a> {
         let session = || self.slot(id)?.session.ok_or_else(|| misuse(closed));
         Ok(match operation {
             Operation::Open => self.open()?,
-            Operation::Start {
-                plugins,
-                env,
-                provider,
-                model,
+            Operation::Start(start) => self.start(id, start).await?,
+            Operation::CallTool {
+                name,
+                input,
+                validate,
             } => {
-                let host = HostConfig {
-                    plugins: self.entries(plugins)?,
-                    provider,
-                    model,
-                    ..self.config.clone()
-                };
-                let check = Check {
-                    variables: env,
-                    ..self.check.clone()
-                };
-                self.start(id, host, check).await?
-            }
-            Operation::CallTool { name, input } => {
                 let input = Text::try_of(&input).map_err(|error| misuse(error.to_string()))?;
+                if validate && self.slot(id)?.rules == Rules::Cline {
+                    check_input(&*session()?, &name, &input).await?;
+                }
                 session()?.call_tool(&name, input).await?.to_value()
             }
             Operation::RunCommand { name, input } => {
@@ -185,6 +200,14 @@ impl<'a> Harness<'a> {
                 let _turn = turn.lock().await;
                 agent::run(&*session()?, &inbox, request).await?
             }
+            Operation::IsWaiting => {
+                let answers = ask_each(&*session()?, protocol::Request::IsWaiting).await?;
+                answers.contains(&Value::Bool(true)).into()
+            }
+            Operation::Tick { milliseconds } => {
+                ask_each(&*session()?, protocol::Request::Tick { milliseconds }).await?;
+                Value::Null
+            }
             Operation::Heard => json!(*self.slot(id)?.heard.lock().unwrap()),
             Operation::Close => {
                 let session = {
@@ -201,21 +224,71 @@ impl<'a> Harness<'a> {
         })
     }
 
-    fn entries(&self, named: Option<Vec<PathBuf>>) -> Result<Vec<PathBuf>, Error> {
-        let Some(named) = named.filter(|named| !named.is_empty()) else {
-            return self.project.entries_for(self.file);
+    fn configure(&self, id: usize, start: Start) -> Result<SessionConfig, Error> {
+        let subject = self.project.subject(self.file, &start.plugins)?;
+        let (is_cline, is_timed) = (start.host == Rules::Cline, self.config.debugging.is_none());
+        let mut host = HostConfig {
+            workspace: self.workspace(id),
+            plugins: subject.entries.clone(),
+            provider: start.provider,
+            model: start.model,
+            listener: self.listener(id)?,
+            ..self.config.clone()
         };
-        let check = |name: &PathBuf| match real_path(&self.file.with_file_name(name)) {
-            entry if entry.starts_with(&self.project.folder) && !entry.is_dir() => Ok(entry.into()),
-            _ => Err(Error::file(
-                name,
-                "a test can load only the files of its own package",
-            )),
+        host.limits.hook_timeout = (is_cline && is_timed).then_some(Seconds(CLINE_HOOK_LIMIT));
+        if let Some(fault) = self.project.fault_in_cline.as_ref().filter(|_| is_cline) {
+            return Err(fault.clone());
+        }
+        // These are the `RigOptions` of `runtime-js/host/testing/rig`, which the plugin never sees.
+        let rig = json!({
+            "isCline": is_cline,
+            "isTimed": is_timed,
+            "mocks": start.mocks,
+            "clock": start.clock,
+            "coverage": self.counted.as_ref().map(|_| subject.coverage()),
+        });
+        host.context.insert("rig".to_owned(), rig);
+        let check = Check {
+            variables: start.env,
+            cache_for: (self.check.cache_for.as_ref()).map(|_| subject.owner.path.clone()),
+            owner: subject.owner,
+            ..self.check.clone()
         };
-        named.iter().map(check).collect()
+        Ok(SessionConfig {
+            purpose: check.into(),
+            validates_input: !is_cline,
+            ..SessionConfig::new(host)
+        })
     }
 
-    async fn start(&self, id: usize, mut host: HostConfig, check: Check) -> Result<Value, Error> {
+    fn listener(&self, id: usize) -> Result<Listener, Error> {
+        let Slot { heard, inbox, .. } = self.slot(id)?;
+        let (outer, counted) = (self.config.listener.clone(), self.counted.clone());
+        Ok(inbox.listening(Arc::new(move |event| {
+            let mut heard = heard.lock().unwrap();
+            let Some((note, plugin)) = Note::of(&event) else {
+                heard.add(&event);
+                return outer(event);
+            };
+            match note {
+                Note::Fault {
+                    message,
+                    help,
+                    location,
+                } => heard.fail(plugin, fails_in_cline(message, help, location)),
+                Note::HookResult { hook, result } => {
+                    heard.judge_hook_result(plugin, &hook, &result)
+                }
+                Note::Coverage { files } => {
+                    if let Some(counted) = &counted {
+                        counted.lock().unwrap().extend(files);
+                    }
+                }
+            }
+        })))
+    }
+
+    async fn start(&self, id: usize, start: Start) -> Result<Value, Error> {
         let permit = self
             .session_permits
             .clone()
@@ -225,17 +298,8 @@ impl<'a> Harness<'a> {
                     "a test file can have {MAX_SESSIONS} sessions at a time; close some"
                 ))
             })?;
-        let (Slot { heard, inbox, .. }, listener) = (self.slot(id)?, host.listener);
-        host.workspace = self.workspace(id);
-        host.listener = inbox.listening(Arc::new(move |event| {
-            heard.lock().unwrap().note(&event);
-            listener(event);
-        }));
-        let session = Session::start(SessionConfig {
-            purpose: check.into(),
-            ..SessionConfig::new(host)
-        })
-        .await?;
+        self.slots.borrow_mut()[id].rules = start.host;
+        let session = Session::start(self.configure(id, start)?).await?;
         if let Some(failure) = session.failures().first() {
             return Err(failure.clone());
         }
@@ -257,31 +321,27 @@ impl<'a> Harness<'a> {
     }
 }
 
-impl Recorded {
-    fn note(&mut self, event: &Event) {
-        match event {
-            Event::Emitted { name, payload, .. } if name == "plugin_log" => {
-                let mut entry = payload.clone();
-                if let Some(fields) = entry.as_object_mut() {
-                    fields.shift_remove("pluginName");
-                }
-                self.logs.push(entry);
-            }
-            Event::Emitted { name, payload, .. } => self
-                .events
-                .push(json!({ "name": name, "payload": payload })),
-            Event::ToolUpdate { tool, update, .. } => {
-                self.updates.push(json!({ "tool": tool, "update": update }))
-            }
-            Event::Warning(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::Threw | ErrorKind::TimedOut | ErrorKind::Crashed
-                ) =>
-            {
-                self.faults.push(error.clone())
-            }
-            _ => {}
-        }
-    }
+/// Cline checks no input, and gives a tool just what it was sent. This holds the test to the schema.
+async fn check_input(session: &Session, name: &str, input: &Text) -> Result<(), Error> {
+    let tool = session.find_tool(name).await?;
+    let ToolSource::Plugin(worker) = tool.source() else {
+        return Ok(());
+    };
+    let (phase, request) = (
+        Phase::Tool(name.to_owned()),
+        protocol::Request::CheckInput { name, input },
+    );
+    let issues: Option<String> = match tool.issues(input) {
+        None => worker.call(phase.clone(), request).await?,
+        found => found,
+    };
+    issues.map_or(Ok(()), |issues| {
+        let error = Error::new(ErrorKind::InvalidInput, format!("invalid input: {issues}"));
+        Err(error.with_origin(worker.origin(phase)))
+    })
+}
+
+async fn ask_each(session: &Session, request: protocol::Request<'_>) -> Result<Vec<Value>, Error> {
+    let plugins = session.plugins().iter();
+    try_join_all(plugins.map(|plugin| plugin.worker.call(Phase::Idle, request))).await
 }

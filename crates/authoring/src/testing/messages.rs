@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use clinch_base::protocol::coverage::FileCoverage;
 use clinch_base::protocol::{Failure, Location};
 use serde::Deserialize;
 use serde_json::Value;
@@ -19,6 +20,14 @@ pub enum Message {
     Question {
         question: u64,
         request: Value,
+    },
+    /// A snapshot file that is to be written.
+    Snapshot {
+        file: PathBuf,
+        text: String,
+    },
+    Coverage {
+        files: Vec<FileCoverage>,
     },
     Done,
 }
@@ -47,16 +56,11 @@ pub struct Request {
 pub enum Operation {
     /// Makes a workspace, which the test fills before the session starts.
     Open,
-    Start {
-        plugins: Option<Vec<PathBuf>>,
-        #[serde(default)]
-        env: BTreeMap<String, String>,
-        provider: Option<String>,
-        model: Option<String>,
-    },
+    Start(Start),
     CallTool {
         name: String,
         input: Value,
+        validate: bool,
     },
     RunCommand {
         name: String,
@@ -72,7 +76,36 @@ pub enum Operation {
     },
     Rules,
     Run(super::agent::Request),
+    IsWaiting,
+    Tick {
+        milliseconds: u64,
+    },
     /// The session's events, logs and updates so far.
     Heard,
     Close,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Start {
+    #[serde(default)]
+    pub plugins: Vec<PathBuf>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    #[serde(default)]
+    pub host: Rules,
+    /// This and `clock` are for the plugin's process.
+    pub mocks: Value,
+    pub clock: Value,
+}
+
+/// The host that a session imitates.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Rules {
+    #[default]
+    Cline,
+    Clinch,
 }

@@ -1,11 +1,14 @@
 //! `plugin test`: runs each test file in a confined worker, and hosts the sessions that it starts.
 
 mod agent;
+pub mod coverage;
 mod dry_run;
 mod harness;
+mod heard;
 mod messages;
 mod misuse;
 pub mod project;
+mod snapshots;
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
@@ -17,12 +20,14 @@ use clinch_base::error::Phase;
 use clinch_base::event::Listener;
 use clinch_base::files::relative;
 use clinch_base::protocol::Request;
+use clinch_base::protocol::coverage::Scope;
 use clinch_base::{Error, ErrorKind, Event};
 use clinch_host::{Debugging, Host, HostConfig, WorkerProcess};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use self::harness::Harness;
+use self::coverage::Coverage;
+use self::harness::{Counted, Harness};
 use self::messages::{Finished, Message};
 use self::project::Project;
 use crate::isolation::Isolation;
@@ -34,6 +39,10 @@ pub struct Runner<'a> {
     pub isolation: &'a Isolation,
     /// A test runs if its full name has any of them in it.
     pub filters: &'a [String],
+    /// Whether a test that is marked `only` fails, and hides no other.
+    pub refuses_only: bool,
+    pub updates_snapshots: bool,
+    pub measures_coverage: bool,
     /// A file is stopped if no test in it starts or finishes for this long.
     pub timeout: Duration,
     /// Applies to plugins, and not to test files.
@@ -46,6 +55,8 @@ pub struct FileReport {
     /// The user's own file, even if a copy of it was run.
     pub file: PathBuf,
     pub tests: Vec<Test>,
+    /// This is empty unless it was measured.
+    pub coverage: Coverage,
     pub time: Duration,
 }
 
@@ -68,6 +79,7 @@ impl Runner<'_> {
         let mut progress = Progress {
             project,
             output,
+            counted: Counted::default(),
             running: Vec::new(),
             tests: Vec::new(),
         };
@@ -87,6 +99,7 @@ impl Runner<'_> {
             last.output.append(&mut progress.output.lock().unwrap());
         }
         FileReport {
+            coverage: progress.coverage(),
             file: project.original.join(relative(&project.folder, file)),
             tests: progress.tests,
             time: start.elapsed(),
@@ -107,7 +120,8 @@ impl Runner<'_> {
             }
         });
         let (mut check, _scratch) = self.isolation.check(project.owner(), "test-")?;
-        check.cache_for = Some(check.owner.path.clone());
+        // Cached bytecode has no counters in it.
+        check.cache_for = (!self.measures_coverage).then(|| check.owner.path.clone());
         let config = HostConfig {
             listener,
             ..self.isolation.config(&project.folder, None)
@@ -124,8 +138,14 @@ impl Runner<'_> {
             debugging: self.debugging.clone(),
             ..config
         };
-        let harness = Harness::new(project, file, check, config);
-        let outcome = self.converse(&worker, &harness, progress).await;
+        let counted = self.measures_coverage.then(|| progress.counted.clone());
+        let harness = Harness::new(project, file, check, config, counted);
+        // A test may import the plugin's modules itself, and what it runs of them counts too.
+        let scope = self.measures_coverage.then(|| Scope {
+            files: (project.subject_in_place(file, &[])).map_or(Vec::new(), |it| it.sources()),
+            root: None,
+        });
+        let outcome = self.converse(&worker, &harness, scope, progress).await;
         worker.kill("its work was done").await;
         outcome.map_err(|error| {
             let rest = "the rest of its file did not run";
@@ -144,11 +164,15 @@ impl Runner<'_> {
         &self,
         worker: &WorkerProcess,
         harness: &Harness<'_>,
+        coverage: Option<Scope>,
         progress: &mut Progress<'_>,
     ) -> Result<(), Error> {
         let start = Request::StartTests {
             entry: &worker.entry,
             filters: self.filters,
+            refuses_only: self.refuses_only,
+            updates_snapshots: self.updates_snapshots,
+            coverage: coverage.as_ref(),
         };
         worker
             .call::<()>(
@@ -188,6 +212,13 @@ impl Runner<'_> {
                 }
                 Message::Started { path } => progress.running.push(path.join(" > ")),
                 Message::Finished(test) => progress.finish(test),
+                Message::Snapshot { file, text } if self.updates_snapshots => {
+                    if let Err(error) = snapshots::save(progress.project, &file, &text) {
+                        progress.fail(String::new(), error);
+                    }
+                }
+                Message::Snapshot { .. } => {}
+                Message::Coverage { files } => progress.counted.lock().unwrap().extend(files),
                 Message::Done => return Ok(()),
             }
             since = Instant::now();
@@ -198,6 +229,7 @@ impl Runner<'_> {
 struct Progress<'a> {
     project: &'a Project,
     output: Arc<Mutex<Vec<Event>>>,
+    counted: Counted,
     /// The tests that have started. The last is the one to blame if the process dies.
     running: Vec<String>,
     tests: Vec<Test>,
@@ -207,23 +239,23 @@ impl Progress<'_> {
     fn finish(&mut self, test: Finished) {
         let name = test.path.join(" > ");
         self.running.retain(|other| *other != name);
-        let Project {
-            folder, original, ..
-        } = self.project;
+        let project = self.project;
         let failures = test.failures.into_iter().map(|mut failure| {
             failure.location = failure.location.or(test.location.clone());
-            if let Some(place) = &mut failure.location {
-                place.file = place
-                    .file
-                    .strip_prefix(folder)
-                    .map_or(place.file.clone(), |rest| original.join(rest));
+            if let Some(place) = &mut failure.location
+                && let Some(original) = project.original_of(&place.file)
+            {
+                place.file = original;
             }
             for text in [&mut failure.message]
                 .into_iter()
                 .chain(&mut failure.causes)
                 .chain(&mut failure.stack)
             {
-                *text = text.replace(&*folder.to_string_lossy(), &original.to_string_lossy());
+                let original = project.original.to_string_lossy();
+                for copy in project.copies() {
+                    *text = text.replace(&*copy.to_string_lossy(), &original);
+                }
             }
             Error::from_failure(
                 ErrorKind::Threw,
@@ -250,6 +282,17 @@ impl Progress<'_> {
             output: self.take_output(),
             ..Default::default()
         });
+    }
+
+    fn coverage(&self) -> Coverage {
+        let mut coverage = Coverage::default();
+        for counted in take(&mut *self.counted.lock().unwrap()) {
+            let file = self.project.original_of(&counted.file);
+            if let Some(file) = file.filter(|file| !project::is_test(file)) {
+                coverage.add(file, counted.counts);
+            }
+        }
+        coverage
     }
 
     fn take_output(&self) -> Vec<Event> {

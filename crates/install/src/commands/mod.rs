@@ -2,6 +2,7 @@
 
 mod changes;
 mod check;
+mod dependencies;
 mod enable;
 mod install;
 mod outdated;
@@ -15,6 +16,7 @@ mod update;
 mod uses;
 
 pub use self::changes::Change;
+pub use self::dependencies::Dependencies;
 pub use self::outdated::Outdated;
 pub use self::sync::Synced;
 pub use self::temporary::TemporaryInstall;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clinch_base::error::Origin;
 use clinch_base::{Error, ErrorKind};
+use clinch_host::Laziness;
 use clinch_host::description::contributions;
 use clinch_session::Session;
 use serde_json::{Value, json};
@@ -33,7 +34,9 @@ pub struct Args {
 pub fn run(mut args: Args) -> ExitCode {
     args.session.plugins.splice(..0, args.plugins);
     let verbose = args.session.verbose;
-    let outcome = args.session.config().and_then(|config| {
+    let outcome = args.session.config().and_then(|mut config| {
+        // An author wants to see a real load.
+        config.host.laziness = Laziness::Off;
         let describe = async |session: &Session| {
             let mut plugins = Vec::new();
             for plugin in session.plugins() {

@@ -1,10 +1,12 @@
 //! `clinch plugin`
 
+mod deps;
 mod inspect;
 mod install;
 mod list;
 mod manage;
 mod new;
+mod pack;
 pub(super) mod permissions;
 mod supply;
 mod sync;
@@ -57,10 +59,14 @@ pub enum Command {
     Limit(permissions::LimitArgs),
     /// Write a plugin package to start from
     New(new::Args),
+    /// Install the dependencies of a package that you are working on, in its node_modules
+    Deps(deps::Args),
     /// Run a plugin's *.test.ts files
     Test(test::Args),
     /// Check that plugins, as they would be shipped, work in Cline
     Validate(validate::Args),
+    /// List the files that a package would ship, and those that it would leave out
+    Pack(pack::Args),
 }
 
 pub fn run(command: Command) -> ExitCode {
@@ -83,6 +89,8 @@ pub fn run(command: Command) -> ExitCode {
         Command::Trust(args) => trust::run(args),
         Command::New(args) => new::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::Deps(args) => deps::run(args),
+        Command::Pack(args) => pack::run(args),
         Command::Test(args) => test::run(args),
     }
 }

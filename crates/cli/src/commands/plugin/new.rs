@@ -10,14 +10,26 @@ use clinch_sandbox::advice::quoted;
 use crate::output::{report, terminal};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  clinch plugin new weather")]
+#[command(after_help = "Examples:
+  clinch plugin new weather
+  clinch plugin new no-force-push --template guard")]
 pub struct Args {
     /// The package's name, such as weather or @acme/weather; or the path of a folder to make
     name: String,
+    /// What the plugin is to start as
+    #[arg(long, short, value_enum, default_value_t = Template::Tool)]
+    template: Template,
     /// The GitHub repository and commit or tag of clinch that the package's workflow is to use
     #[arg(long, value_name = "OWNER/NAME@REF", value_parser = action, default_value = scaffold::OWN_ACTION)]
     action: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Template {
+    /// A tool for the model to call
+    Tool,
+    /// A hook that refuses some commands and edits
+    Guard,
 }
 
 fn action(text: &str) -> Result<String, &'static str> {
@@ -25,7 +37,13 @@ fn action(text: &str) -> Result<String, &'static str> {
     action.ok_or("write it as in a workflow's `uses`: owner/name@ref")
 }
 
-pub fn run(Args { name, action }: Args) -> ExitCode {
+pub fn run(
+    Args {
+        name,
+        template,
+        action,
+    }: Args,
+) -> ExitCode {
     let (folder, name) = match name
         .strip_prefix('@')
         .and_then(|scoped| scoped.split_once('/'))
@@ -38,8 +56,12 @@ pub fn run(Args { name, action }: Args) -> ExitCode {
             "{name:?} cannot be a package's name; use lower-case letters, digits and dashes"
         ));
     }
+    let template = match template {
+        Template::Tool => scaffold::Template::Tool,
+        Template::Guard => scaffold::Template::Guard,
+    };
     let uses = action.as_deref().unwrap_or(UNKNOWN_ACTION);
-    match scaffold::write(&absolute(&folder), &name, uses) {
+    match scaffold::write(&absolute(&folder), &name, template, uses) {
         Ok(files) => {
             if action.is_none() {
                 report::note(&format!(

@@ -1,14 +1,17 @@
 //! `clinch plugin test`
 
+mod coverage;
 mod output;
 mod watch;
 
+use std::mem::take;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use clinch_authoring::testing::coverage::Coverage;
 use clinch_authoring::testing::project::Project;
 use clinch_authoring::testing::{Runner, project};
 use clinch_authoring::{Isolation, scaffold};
@@ -22,14 +25,15 @@ use crate::args::check::CheckArgs;
 use crate::args::debug::DebugArgs;
 use crate::output::report::status;
 use crate::output::{report, terminal};
-use crate::signals;
+use crate::{process, signals};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clinch plugin test --watch
-  clinch plugin test weather --filter forecast")]
+  clinch plugin test weather --filter forecast
+  clinch plugin test --min-coverage 90 --lcov lcov.info")]
 pub struct Args {
     /// Test files, or folders to search for *.test.ts
     #[arg(value_name = "PATH", default_value = ".")]
@@ -46,6 +50,21 @@ pub struct Args {
     /// Also write JUnit XML to this file
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Show how much of the plugin's source the tests have run
+    #[arg(long)]
+    coverage: bool,
+    /// Measure coverage, and write it to this file in lcov's format
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
+    /// Measure coverage, and fail if less than this share of the lines has run
+    #[arg(long, value_name = "PERCENT", value_parser = coverage::percentage)]
+    min_coverage: Option<f64>,
+    /// Write snapshots, instead of comparing with them
+    #[arg(long, short, alias = "test-update-snapshots")]
+    update_snapshots: bool,
+    /// Let `only` choose tests even in CI, where it otherwise fails
+    #[arg(long)]
+    allow_only: bool,
     /// The time limit for each test [default: 90]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<Seconds>,
@@ -82,7 +101,7 @@ pub fn run(args: Args) -> ExitCode {
         if !args.watch {
             return run_once(&args, &isolation).await;
         }
-        let mut watcher = watch::watcher(args.junit.as_deref())?;
+        let mut watcher = watch::watcher(args.junit.iter().chain(&args.lcov))?;
         loop {
             // The watches are set before the run, so that a change during it counts.
             watch::add(&mut watcher, &args.paths)?;
@@ -96,8 +115,11 @@ pub fn run(args: Args) -> ExitCode {
 
 async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error> {
     let (start, installer, mut projects) = (Instant::now(), args.check.installer()?, Vec::new());
+    let (debugging, verbose) = (args.debug.debugging(), args.verbose);
+    // A debugger's breakpoints are in the user's own files, and not in a copy.
+    let ships = debugging.is_none();
     for (folder, files) in project::find(&args.paths)? {
-        projects.push(Project::open(folder, files, &installer).await?);
+        projects.push(Project::open(folder, files, &installer, isolation, ships).await?);
     }
     if projects.is_empty() {
         let places: Vec<_> = args
@@ -112,7 +134,6 @@ async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error>
         return Err(Error::new(ErrorKind::NotFound, cause));
     }
 
-    let (debugging, verbose) = (args.debug.debugging(), args.verbose);
     let (default_timeout, jobs) = match debugging {
         Some(_) => (Seconds::MAX.0, 1),
         None => (DEFAULT_TIMEOUT, check::jobs(args.jobs)),
@@ -120,6 +141,9 @@ async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error>
     let runner = Runner {
         isolation,
         filters: &args.filters,
+        refuses_only: process::is_in_ci() && !args.allow_only,
+        updates_snapshots: args.update_snapshots,
+        measures_coverage: args.coverage || args.lcov.is_some() || args.min_coverage.is_some(),
         timeout: args.timeout.map_or(default_timeout, |limit| limit.0),
         debugging,
         listener: Arc::new(move |event| match &event {
@@ -141,7 +165,7 @@ async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error>
             terminal::print(&text);
         }
     };
-    let reports: Vec<_> = running.inspect(show).collect().await;
+    let mut reports: Vec<_> = running.inspect(show).collect().await;
 
     let printed = terminal::print(&match args.format {
         Format::Text => output::conclusion(&reports, start.elapsed(), verbose),
@@ -150,10 +174,29 @@ async fn run_once(args: &Args, isolation: &Isolation) -> Result<ExitCode, Error>
     if let Some(file) = &args.junit {
         write_report(file, &output::junit(&reports))?;
     }
+    if runner.measures_coverage {
+        let mut total = Coverage::default();
+        for file in &mut reports {
+            total.merge(take(&mut file.coverage));
+        }
+        report_coverage(args, &total)?;
+    }
     let mut tests = reports.iter().flat_map(|file| &file.tests).peekable();
     if tests.peek().is_none() {
         let cause = "no test has that in its name";
         return Err(Error::new(ErrorKind::NotFound, cause));
     }
     Ok(status(tests.all(|test| test.failures.is_empty()), printed))
+}
+
+fn report_coverage(args: &Args, total: &Coverage) -> Result<(), Error> {
+    let table = format!("\n{}", coverage::table(total));
+    match args.format {
+        Format::Text => _ = terminal::print(&table),
+        Format::Junit => terminal::eprint(&table),
+    }
+    if let Some(file) = &args.lcov {
+        write_report(file, &coverage::lcov(total))?;
+    }
+    (args.min_coverage).map_or(Ok(()), |minimum| coverage::check(total, minimum))
 }

@@ -9,11 +9,11 @@ use clinch_base::files::real_path;
 use clinch_store::watch::{Watcher, is_passed_over};
 use rustix::fs::{Stat, fstat, stat};
 
-/// `report` is a file that each run writes.
-pub fn watcher(report: Option<&Path>) -> Result<Watcher, Error> {
-    let report = report.map(real_path);
+/// `reports` are the files that each run writes.
+pub fn watcher<'a>(reports: impl Iterator<Item = &'a PathBuf>) -> Result<Watcher, Error> {
+    let reports: Vec<PathBuf> = reports.map(|file| real_path(file).into()).collect();
     Watcher::new(move |path| {
-        !is_passed_over(path) && Some(path) != report.as_deref() && !is_own_output(path)
+        !is_passed_over(path) && !reports.iter().any(|file| file == path) && !is_own_output(path)
     })
 }
 

@@ -9,26 +9,19 @@ const countWords = createTool({
     required: ["text"],
   },
   async execute(input) {
-    const { text } = input as { text: string };
+    // Cline does not check the input against the schema. The model is shown what a tool throws.
+    const { text } = Object(input);
+    if (typeof text !== "string") throw new Error("Give `text` as a string.");
     return { words: text.split(/\s+/).filter(Boolean).length };
   },
 });
 
 const plugin: AgentPlugin = {
   name: "{{package}}",
-  manifest: { capabilities: ["tools", "hooks"] },
+  manifest: { capabilities: ["tools"] },
 
   setup(api) {
     api.registerTool(countWords);
-  },
-
-  hooks: {
-    beforeTool({ toolCall, input }) {
-      // A model sends commands in several shapes, so this searches the whole input.
-      const isForced = /git push[^"]* (--force|-f)\b/.test(JSON.stringify(input));
-      if (toolCall.toolName !== "run_commands" || !isForced) return undefined;
-      return { skip: true, reason: "Force-pushing is not allowed here." };
-    },
   },
 };
 

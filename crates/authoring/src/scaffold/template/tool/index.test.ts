@@ -8,10 +8,8 @@ test("counts words", async () => {
   assert.deepEqual(result, { words: 6 });
 });
 
-test("refuses a force-push, and no other push", async () => {
+test("tells the model what is wrong with its input", async () => {
   const plugin = await loadPlugin();
-  const forced = await plugin.passToolCall("run_commands", { commands: ["git push --force"] });
-  assert.equal(forced.allowed, false);
-  const plain = await plugin.passToolCall("run_commands", { commands: ["git push"] });
-  assert.equal(plain.allowed, true);
+  const call = plugin.callTool("count_words", { text: 7 }, { validate: false });
+  await assert.rejects(call, /as a string/);
 });
