@@ -34,8 +34,12 @@ jobs:
           baseline: ${{ runner.temp }}/baseline/plugins
           arguments: --no-package-ignores
           sarif: ${{ runner.temp }}/clinch.sarif
+      # A shard sees only its own plugins, so one job looks for a name or a tool that two of them have.
+      - name: Compare the plugins
+        if: ${{ matrix.shard == 1 }}
+        run: clinch plugin validate --strict --no-exercise --no-package-ignores --format github plugins
       - if: ${{ !cancelled() }}
-        # The step above is the gate. A repository without code scanning refuses the upload.
+        # The steps above are the gate. A repository without code scanning refuses the upload.
         continue-on-error: true
         uses: github/codeql-action/upload-sarif@v4
         with:

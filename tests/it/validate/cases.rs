@@ -10,10 +10,25 @@ pub struct Case {
     pub code: String,
     /// The severity, and the file and line. `None` for a near miss.
     pub expected: Option<(String, String)>,
+    /// Whether clinch cannot tell if it loads in one of Cline's two runtimes, and says so.
+    pub is_half_checked: bool,
     /// Relative to the workspace, as is the next.
     pub folder: String,
     pub target: String,
     pub files: Vec<(String, String)>,
+}
+
+impl Case {
+    /// Relative to the workspace.
+    pub fn entry(&self) -> String {
+        let index = self
+            .files
+            .iter()
+            .find(|(path, _)| path == "index.ts" || path == "index.js");
+        index.map_or(self.target.clone(), |(path, _)| {
+            format!("{}/{path}", self.folder)
+        })
+    }
 }
 
 pub fn read(name: &str) -> Vec<Case> {
@@ -26,7 +41,9 @@ pub fn read(name: &str) -> Vec<Case> {
             let (path, text) = part.split_once('\n').unwrap();
             (
                 path.to_owned(),
-                text.lines().map(|line| expand(line) + "\n").collect(),
+                text.lines()
+                    .map(|line| expand(line, index) + "\n")
+                    .collect(),
             )
         };
         let (files, folder): (Vec<(String, String)>, _) =
@@ -40,6 +57,7 @@ pub fn read(name: &str) -> Vec<Case> {
             expected: words
                 .get(2)
                 .map(|place| (words[1].to_owned(), format!("{folder}/{place}"))),
+            is_half_checked: words.get(3) == Some(&"half-checked"),
             target: loose.map_or(folder.clone(), |(path, _)| format!("{folder}/{path}")),
             folder,
             files,
@@ -53,7 +71,7 @@ pub fn read(name: &str) -> Vec<Case> {
         .collect()
 }
 
-fn expand(line: &str) -> String {
+fn expand(line: &str, index: usize) -> String {
     let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
     let all = "'hooks', 'tools', 'commands', 'rules', 'skills', 'messageBuilders', 'providers', 'automationEvents', 'mcp'";
     let setup = |code: &str| {
@@ -70,6 +88,11 @@ fn expand(line: &str) -> String {
         "$TOOL" => setup(&format!(
             "api.registerTool({{ name: 't', description: 'A tool.', execute: () => 1, {rest} }});"
         )),
+        "$WORKS" => format!(
+            "export default {{ name: 'p{index}', manifest: {{ capabilities: ['tools'] }}, setup(api) {{ api.registerTool({{ \
+             name: 'works_{index}', description: 'A tool.', inputSchema: {{ type: 'object' }}, \
+             execute: async (input, context) => ({rest}) ? 'works' : 'does not' }}); }} }};"
+        ),
         "$PACKAGE" => format!(
             r#"{{ "name": "p", "version": "1.0.0", "cline": {{ "plugins": [{{ "paths": ["./index.ts"] }}] }}{comma}{rest} }}"#
         ),

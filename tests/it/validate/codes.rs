@@ -6,51 +6,68 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::cases::{self, Case};
-use super::{CLEAN, results};
+use super::{CLEAN, remedies, results};
 use crate::peer;
-use crate::support::{Sandbox, walk};
+use crate::support::{Sandbox, assert_contains, walk};
 
-const GROUPS: [&str; 4] = ["package", "source", "loading", "contributions"];
+const GROUPS: [&str; 6] = [
+    "runtimes",
+    "package",
+    "source",
+    "loading",
+    "contributions",
+    "exercise",
+];
 
 #[test]
 fn faults_of_a_package() {
-    check("package");
+    check("package", &["sdk"]);
 }
 
 #[test]
 fn faults_in_the_source() {
-    check("source");
+    remedies::assert_each_has_a_case(&check("source", &["sdk", "cli"]));
+}
+
+#[test]
+fn faults_in_one_of_the_two_runtimes() {
+    remedies::assert_each_has_a_case(&check("runtimes", &["sdk", "cli"]));
 }
 
 #[test]
 fn faults_while_loading() {
-    check("loading");
+    remedies::assert_each_has_a_case(&check("loading", &["sdk"]));
 }
 
 #[test]
 fn faults_in_what_is_registered() {
-    check("contributions");
+    check("contributions", &["sdk"]);
 }
 
-fn check(group: &str) {
-    let cases = cases::read(group);
-    let sandbox = cases::unpack(&cases);
+#[test]
+fn faults_that_show_when_it_is_exercised() {
+    let cases = cases::read("exercise");
+    validate(&cases::unpack(&cases), &cases, &[]);
+}
+
+/// Each case must get its own diagnostic, and no other.
+pub fn validate(sandbox: &Sandbox, cases: &[Case], flags: &[&str]) -> Vec<Value> {
     let mut args: Vec<_> = cases.iter().map(|case| case.target.as_str()).collect();
     args.push("--offline");
+    args.extend(flags);
     if sandbox.at("../old").exists() {
         args.extend(["--baseline", "../old"]);
     }
-    let results = results(&sandbox, &args);
+    let results = results(sandbox, &args);
     assert_eq!(results.len(), cases.len());
 
     let mut faults = Vec::new();
-    for ((case, result), in_cline) in cases
-        .iter()
-        .zip(&results)
-        .zip(load_in_cline(&sandbox, &cases))
-    {
+    for (case, result) in cases.iter().zip(&results) {
         let describe = |found: &Value| {
             assert!(found["message"] != "" && found["help"] != "");
+            if let Some(runtime) = found["onlyIn"].as_str() {
+                assert_contains(found["message"].as_str().unwrap(), &runtime.to_uppercase());
+            }
             let [code, severity, file] = ["code", "severity", "file"]
                 .map(|key| found[key].as_str().unwrap_or_default().to_owned());
             (code, severity, format!("{file}:{}", found["line"]))
@@ -59,10 +76,12 @@ fn check(group: &str) {
         let is_by_chance = |(code, severity, _): &(String, String, String)| {
             code.starts_with("slow-") && severity == "warning"
         };
+        let is_aside = |found: &&Value| case.is_half_checked && found["code"] == "not-checked";
         let found: BTreeSet<_> = result["diagnostics"]
             .as_array()
             .unwrap()
             .iter()
+            .filter(|found| !is_aside(found))
             .map(describe)
             .filter(|found| !is_by_chance(found))
             .collect();
@@ -73,24 +92,61 @@ fn check(group: &str) {
         if found != expected.into_iter().collect() {
             faults.push(format!("{}: {}", case.title, result["diagnostics"]));
         }
-        let loads = in_cline["failures"] == json!([]) && in_cline["plugins"] != json!([]);
-        let is_unknown = case.expected.is_some()
-            && matches!(
-                &*case.code,
-                "install-failed" | "invalid-package" | "not-checked"
-            );
-        if result["loadsInCline"] != json!((!is_unknown).then_some(loads)) {
-            faults.push(format!(
-                "{}: loadsInCline is {}, and Cline says {}",
-                case.title, result["loadsInCline"], in_cline["failures"]
-            ));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    results
+}
+
+/// Also compares what is said of loading with what happens in each of the `runtimes`.
+fn check(group: &str, runtimes: &[&str]) -> Vec<Value> {
+    let cases = cases::read(group);
+    let sandbox = cases::unpack(&cases);
+    let results = validate(&sandbox, &cases, &["--no-exercise"]);
+    install(&sandbox, &cases);
+
+    let mut faults = Vec::new();
+    for &runtime in runtimes {
+        let failures = match runtime {
+            "sdk" => failures_in_sdk(&sandbox, &cases),
+            _ => peer::failures_in_cli(&sandbox, &Vec::from_iter(cases.iter().map(Case::entry))),
+        };
+        for ((case, result), failure) in cases.iter().zip(&results).zip(failures) {
+            let is_unchecked =
+                |found: &Value| found["code"] == "not-checked" && found["onlyIn"] == runtime;
+            let is_unknown = case.expected.is_some()
+                && matches!(
+                    &*case.code,
+                    "install-failed" | "invalid-package" | "not-checked"
+                )
+                || result["diagnostics"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(is_unchecked);
+            let said = &result["loadsIn"][runtime];
+            if *said != json!((!is_unknown).then_some(failure.is_none())) {
+                faults.push(format!(
+                    "{}: loadsIn.{runtime} is {said}, and the failure there is {failure:?}",
+                    case.title
+                ));
+            }
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+    for result in &results {
+        let both = ["cli", "sdk"].map(|runtime| result["loadsIn"][runtime].as_bool());
+        let expected = if both.contains(&Some(false)) {
+            Some(false)
+        } else {
+            both[0].and(both[1])
+        };
+        assert_eq!(result["loadsInCline"], json!(expected));
+    }
+    results
 }
 
-/// npm first leaves of each package what a user would get.
-fn load_in_cline(sandbox: &Sandbox, cases: &[Case]) -> Vec<Value> {
+/// Has npm leave of each package what a user would get.
+pub fn install(sandbox: &Sandbox, cases: &[Case]) {
     let is_packed = |case: &&Case| {
         matches!(&*case.code, "unshipped-file" | "dev-dependency") && case.target == case.folder
     };
@@ -126,11 +182,19 @@ fn load_in_cline(sandbox: &Sandbox, cases: &[Case]) -> Vec<Value> {
         ]);
         sandbox.run(npm.current_dir(sandbox.at(&case.folder)), "");
     }
+}
+
+fn failures_in_sdk(sandbox: &Sandbox, cases: &[Case]) -> Vec<Option<Value>> {
     let job = |case: &Case| {
         let is_timed = case.code.starts_with("slow-") && case.expected.is_some();
         json!({ "plugins": [sandbox.at(&case.target)], "workspace": sandbox.root, "inspect": true, "timed": is_timed })
     };
-    peer::ask_cline(&cases.iter().map(job).collect::<Vec<_>>())
+    let failure = |answer: Value| {
+        let loads = answer["failures"] == json!([]) && answer["plugins"] != json!([]);
+        (!loads).then(|| answer["failures"].clone())
+    };
+    let answers = peer::ask_cline(&cases.iter().map(job).collect::<Vec<_>>());
+    answers.into_iter().map(failure).collect()
 }
 
 #[test]

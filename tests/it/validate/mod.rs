@@ -2,7 +2,10 @@
 
 mod cases;
 mod codes;
+mod exercising;
 mod formats;
+mod mistakes;
+mod remedies;
 mod shipping;
 mod targets;
 mod workflows;

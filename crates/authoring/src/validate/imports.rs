@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use clinch_base::files::{absolute, relative};
-use clinch_base::protocol::facts::{Import, Target, package_name};
+use clinch_base::protocol::facts::{ClineRuntime, Import, Target, package_name};
 use clinch_install::implicit_dependencies;
 
 use super::packed_plugin::PackedPlugin;
@@ -15,7 +15,8 @@ pub fn check(imports: &[Import], packed: &PackedPlugin) -> Vec<Diagnostic> {
     let check = |import: &Import| match &import.target {
         Target::Host => None,
         Target::Missing(cause) => {
-            Some(missing(import, cause, packed).warning_if(!import.is_certain))
+            let found = missing(import, cause, packed).warning_if(!import.is_certain);
+            Some(unless_bun_has(&import.specifier, found))
         }
         Target::File(file) => check_resolved(import, file, packed)
             .filter(|found| reported.insert(found.message.clone())),
@@ -25,6 +26,21 @@ pub fn check(imports: &[Import], packed: &PackedPlugin) -> Vec<Diagnostic> {
 
 pub fn is_path(specifier: &str) -> bool {
     specifier.starts_with(['.', '/']) || specifier.starts_with("file:")
+}
+
+/// Bun has its own copies of two packages.
+fn unless_bun_has(specifier: &str, found: Diagnostic) -> Diagnostic {
+    if !matches!(specifier, "undici" | "ws") {
+        return found;
+    }
+    Diagnostic {
+        message: format!(
+            "{}; Bun has it built in, so this works in Cline's CLI, and not in its SDK",
+            found.message
+        ),
+        only_in: Some(ClineRuntime::Sdk),
+        ..found
+    }
 }
 
 fn missing(import: &Import, cause: &str, packed: &PackedPlugin) -> Diagnostic {

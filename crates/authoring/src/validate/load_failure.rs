@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clinch_base::error::Phase;
 use clinch_base::files::absolute;
-use clinch_base::protocol::Reason;
-use clinch_base::protocol::facts::{Survey, package_name};
+use clinch_base::protocol::facts::{ClineRuntime, Survey, package_name};
+use clinch_base::protocol::{Location, Reason};
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::{Access, Permission};
 
@@ -37,36 +37,53 @@ pub struct LoadFailure<'a> {
 }
 
 impl LoadFailure<'_> {
-    /// Gives `None` if one of the diagnostics `found` explains the failure, and makes that one an
-    /// error.
-    pub fn explain(&self, found: &mut [Diagnostic]) -> Option<Diagnostic> {
-        let details = self.error.details();
+    /// Gives what has to be added to the diagnostics `found`. If one of those explains the failure,
+    /// it is made an error.
+    pub fn explain(&self, found: &mut [Diagnostic]) -> Vec<Diagnostic> {
         let phase = self.error.phase().unwrap_or(&Phase::Load);
         if self.error.kind() == ErrorKind::TimedOut {
-            return Some(too_slow(phase, self.survey));
+            return vec![too_slow(phase, self.survey)];
         }
-        if let Some(other) = found.iter_mut().find(|other| self.is_due_to(other)) {
-            other.severity = Severity::Error;
-            return None;
-        }
-
-        let in_setup = *phase == Phase::Setup;
-        let place = details.location.clone().unwrap_or_else(|| match in_setup {
-            true => self.survey.field("setup", None),
-            false => self.survey.export(),
+        let place = self.error.details().location.clone();
+        let place = place.unwrap_or_else(|| match phase {
+            Phase::Setup => self.survey.field("setup", None),
+            _ => self.survey.export(),
         });
+        let causes = found.iter_mut().filter(|other| self.is_due_to(other));
+        if let Some(cause) = causes.min_by_key(|cause| cause.only_in.is_some()) {
+            cause.severity = Severity::Error;
+            return Vec::from_iter(
+                cause
+                    .only_in
+                    .map(|runtime| unchecked_beside(runtime, place)),
+            );
+        }
+        let needs_bun = (found.iter()).any(|other| other.code == Code::BunApi && other.is_error());
+        let cause = match self.reason() {
+            Some(Reason::BunApi) if needs_bun => None,
+            Some(Reason::BunApi) => Some(Diagnostic {
+                severity: Severity::Error,
+                ..bun_api(place.clone())
+            }),
+            // It ran with stand-ins for Bun's values, which may be what it failed on.
+            None if needs_bun => None,
+            _ => return vec![self.diagnose(phase, place)],
+        };
+        let mut unchecked = unchecked_beside(ClineRuntime::Sdk, place);
+        unchecked.message += &format!(": {}", self.cause());
+        cause.into_iter().chain([unchecked]).collect()
+    }
+
+    fn diagnose(&self, phase: &Phase, place: Location) -> Diagnostic {
+        let in_setup = *phase == Phase::Setup;
         let unshipped = self
             .missing_file()
             .and_then(|file| self.packed.unshipped(&file, place.clone()));
-        if unshipped.is_some() {
+        if let Some(unshipped) = unshipped {
             return unshipped;
         }
 
-        let parts = [&details.cause]
-            .into_iter()
-            .chain(&details.causes)
-            .chain(&details.output);
-        let cause = parts.map(String::as_str).collect::<Vec<_>>().join(": ");
+        let cause = self.cause();
         let (code, message, help) = match (self.reason(), self.excuse()) {
             (Some(Reason::SyntaxError { description }), _) => (
                 Code::SyntaxError,
@@ -92,7 +109,16 @@ impl LoadFailure<'_> {
                 self.remedy(),
             ),
         };
-        Some(Diagnostic::new(code, place, message, help))
+        Diagnostic::new(code, place, message, help)
+    }
+
+    fn cause(&self) -> String {
+        let details = self.error.details();
+        let parts = [&details.cause]
+            .into_iter()
+            .chain(&details.causes)
+            .chain(&details.output);
+        parts.map(String::as_str).collect::<Vec<_>>().join(": ")
     }
 
     fn reason(&self) -> Option<&Reason> {
@@ -121,9 +147,20 @@ impl LoadFailure<'_> {
             self.reason(),
             Some(Reason::SyntaxError { .. } | Reason::UnresolvedImport { .. })
         );
-        IMPORT_CODES.contains(&other.code)
-            && (place.is_some_and(|place| other.is_on_line_of(place))
-                || other.is_error() && is_import_failure)
+        let is_on_line = place.is_some_and(|place| other.is_on_line_of(place));
+        match other.code {
+            Code::BunApi if matches!(self.reason(), Some(Reason::BunApi)) => {
+                is_on_line && other.only_in != Some(ClineRuntime::Cli)
+            }
+            // Our runtime may lack it as well.
+            Code::BunApi | Code::NodeApi => {
+                is_on_line && other.is_error() && self.reason().is_none()
+            }
+            code => {
+                IMPORT_CODES.contains(&code)
+                    && (is_on_line || other.is_error() && is_import_failure)
+            }
+        }
     }
 
     /// Says what to try, if the fault may lie with clinch or the confinement.
@@ -183,6 +220,36 @@ impl LoadFailure<'_> {
 fn belongs_to(file: &Path, package: &Path) -> bool {
     file.strip_prefix(package)
         .is_ok_and(|inner| !inner.iter().any(|name| name == "node_modules"))
+}
+
+/// The load has stopped at a fault of one runtime's, so the other may have got further.
+fn unchecked_beside(runtime: ClineRuntime, place: Location) -> Diagnostic {
+    let (other, name) = match runtime {
+        ClineRuntime::Sdk => (ClineRuntime::Cli, "CLI"),
+        ClineRuntime::Cli => (ClineRuntime::Sdk, "SDK"),
+    };
+    let message = format!(
+        "clinch cannot run the plugin past this, so whether it loads in Cline's {name} is not known"
+    );
+    let help = format!("try it in Cline's {name}, or make it work in both");
+    Diagnostic {
+        only_in: Some(other),
+        ..Diagnostic::new(Code::NotChecked, place, message, help)
+    }
+}
+
+/// For a use of Bun that the survey has not seen, such as one in a dependency.
+pub fn bun_api(place: Location) -> Diagnostic {
+    let found = Diagnostic::new(
+        Code::BunApi,
+        place,
+        "this needs Bun, so it works in Cline's CLI and not in its SDK",
+        "use Node's API, which both have, or test `typeof Bun` first",
+    );
+    Diagnostic {
+        only_in: Some(ClineRuntime::Sdk),
+        ..found.warning_if(true)
+    }
 }
 
 pub fn too_slow(phase: &Phase, survey: &Survey) -> Diagnostic {

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs};
 
+use clinch_base::error::Phase;
 use clinch_base::files::{At, real_path, relative, temporary_folder};
-use clinch_base::protocol::Location;
+use clinch_base::protocol::facts::Survey;
+use clinch_base::protocol::{Location, Request};
 use clinch_base::{Error, imports, json};
 use clinch_install::entries::EntryError;
 use clinch_install::{
@@ -17,8 +20,22 @@ use clinch_store::plugin_package::is_package;
 use serde_json::json;
 
 use super::package_json::PackageJson;
+use super::rig::Rig;
 use super::targets::Kind;
 use super::{Code, Diagnostic, packing};
+use crate::isolation::Isolation;
+
+const SURVEY_LIMIT: Duration = Duration::from_secs(120);
+
+/// The faults of a source that clinch's loader forgives, and Cline's does not.
+const FORGIVEN: [Code; 6] = [
+    Code::CommonjsGlobal,
+    Code::HostRequire,
+    Code::ImportInterop,
+    Code::NodeApi,
+    Code::PhantomImport,
+    Code::UnsupportedSyntax,
+];
 
 /// A plugin that is ready to load. None of its paths goes through a symbolic link.
 pub struct PackedPlugin {
@@ -257,6 +274,26 @@ impl PackedPlugin {
         self.entries
             .retain(|entry| !self.omitted.contains_key(entry));
         found
+    }
+
+    /// Reads an entry's source, without running it, for the errors that it would have only in Cline.
+    pub async fn errors_in_cline(
+        &self,
+        entry: &Path,
+        isolation: &Isolation,
+    ) -> Result<Vec<Diagnostic>, Error> {
+        let rig = Rig::new(entry, self, isolation, Default::default()).await?;
+        let request = Request::Survey { entry };
+        // If the source cannot be read, loading it says why.
+        let survey: Survey =
+            (rig.worker.call(Phase::Load, request, SURVEY_LIMIT).await).unwrap_or_default();
+        let mut found = super::imports::check(&survey.imports, self);
+        found.extend(survey.findings.into_iter().map(|finding| {
+            let place = finding.location.clone().unwrap_or_else(|| start_of(entry));
+            Diagnostic::of(finding, place)
+        }));
+        found.retain(|it| it.is_error() && FORGIVEN.contains(&it.code));
+        Ok(found)
     }
 
     fn missing_entry(&self, missing: EntryError) -> Diagnostic {

@@ -11,8 +11,9 @@ use deno_ast::MediaType;
 use deno_ast::swc::common::Span;
 use url::Url;
 
-use super::sites::{ImportKind, Site, SiteKind, Timing, offsets};
+use super::sites::{ImportKind, Reference, Site, SiteKind, Timing, Usage, offsets};
 use crate::compile::SyntaxError;
+use crate::modules::BUN_MODULES;
 use crate::{sources, stack_trace};
 
 pub struct SurveyedFile {
@@ -54,6 +55,13 @@ impl SurveyedFile {
         })
     }
 
+    pub fn uses(&self) -> impl Iterator<Item = (&Reference, Usage)> {
+        self.sites.iter().filter_map(|site| match &site.kind {
+            SiteKind::Use(reference, usage) => Some((reference, *usage)),
+            _ => None,
+        })
+    }
+
     pub fn path_of(&self, specifier: &str) -> Option<PathBuf> {
         sources::path(self.targets.get(specifier)?.as_ref().ok()?).ok()
     }
@@ -71,6 +79,7 @@ impl SurveyedFile {
             return None;
         };
         let target = match &self.targets[specifier] {
+            _ if BUN_MODULES.contains(&specifier.as_str()) => return None,
             Ok(url) if url.scheme() == HOST_SCHEME => Target::Host,
             Ok(url) => Target::File(sources::path(url).ok()?),
             // The plugin catches the failure, so the module is optional.

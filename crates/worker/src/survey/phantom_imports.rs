@@ -8,12 +8,14 @@ use std::sync::LazyLock;
 use clinch_base::files::absolute;
 use clinch_base::protocol::Location;
 use clinch_base::protocol::code::Code;
-use clinch_base::protocol::facts::{Finding, package_name};
+use clinch_base::protocol::facts::{ClineRuntime, Finding, package_name};
 use clinch_base::{imports, resolve};
 use deno_runtime::deno_node::is_builtin_node_module;
 use regex::Regex;
 
+use super::rules::runtimes::only_in;
 use super::surveyor::Surveyor;
+use crate::modules::{BUN_MODULES, is_built_into_bun};
 use crate::sources;
 
 static LOOK_ALIKES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -57,15 +59,9 @@ impl Surveyor<'_> {
                     && !self.fails_anyway(name, &path)
                     && reported.insert(name)
                 {
-                    let message = format!(
-                        "Cline takes this text for an import of the package {:?}, and fails the load because that is not installed",
-                        package_name(name)
-                    );
-                    let help = "add the package to `dependencies`, reword the text, or move it to a .ts file, which is not searched";
-                    let location = Some(Location::at(path.clone(), &text, specifier.start()));
                     found.push(Finding {
-                        location,
-                        ..Finding::new(Code::PhantomImport, message, help)
+                        location: Some(Location::at(path.clone(), &text, specifier.start())),
+                        ..phantom(name)
                     });
                 }
             }
@@ -73,14 +69,35 @@ impl Surveyor<'_> {
         found
     }
 
-    /// Whether the text is a real import, which is already reported as unresolved.
+    /// Whether the text is a real import, which is already reported.
     fn fails_anyway(&self, specifier: &str, file: &Path) -> bool {
         self.surveyed(file).is_some_and(|surveyed| {
             let mut imports = surveyed
                 .imports()
                 .filter(|(site, ..)| surveyed.is_certain(site));
-            imports.any(|(_, name, _)| name == specifier && surveyed.targets[name].is_err())
+            imports.any(|(_, name, _)| {
+                name == specifier
+                    && (surveyed.targets[name].is_err() || BUN_MODULES.contains(&name))
+            })
         })
+    }
+}
+
+fn phantom(specifier: &str) -> Finding {
+    let message = format!(
+        "Cline takes this text for an import of the package {:?}, and fails the load because that is not installed",
+        package_name(specifier)
+    );
+    let help = match BUN_MODULES.contains(&specifier) {
+        true => "reword the text, or move it to a .ts file, which is not searched",
+        false => {
+            "add the package to `dependencies`, reword the text, or move it to a .ts file, which is not searched"
+        }
+    };
+    let finding = Finding::new(Code::PhantomImport, message, help);
+    match is_built_into_bun(specifier) {
+        true => only_in(ClineRuntime::Sdk, finding),
+        false => finding,
     }
 }
 

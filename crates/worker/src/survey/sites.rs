@@ -1,12 +1,12 @@
 //! The places in a module that the survey judges, and what happens at each.
 
 use clinch_base::protocol::facts::Finding;
-use deno_ast::swc::ast::{Expr, ExprOrSpread};
 use deno_ast::swc::common::Span;
 
-use super::literals::{name_of, text_of};
+/// The specifier in a reference to `import.meta`.
+pub const IMPORT_META: &str = "import.meta";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timing {
     /// The code runs whenever the module is imported.
     Import,
@@ -30,8 +30,18 @@ pub enum SiteKind {
     },
     Use(Reference, Usage),
     /// The code uses `require`, `__dirname` or `__filename`.
-    CommonJsGlobal(String),
+    CommonJsGlobal(&'static str),
+    /// The code uses another global that Node lacks.
+    Global(&'static str),
+    Precaution(Precaution),
     Fault(Finding),
+}
+
+/// What code does about a global that may be missing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Precaution {
+    Tests(&'static str),
+    Defines(&'static str),
 }
 
 pub enum ImportKind {
@@ -51,13 +61,60 @@ pub struct Reference {
     pub specifier: String,
     /// The path is empty for the module itself.
     pub path: Vec<String>,
-    /// Whether it came from an `import` statement, and not from `require`.
-    pub is_imported: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// An `import` statement.
+    Statement,
+    /// `import()`.
+    Expression,
+    /// `require` or a global, whose value Cline's loader does not wrap.
+    Direct,
+}
+
+impl Reference {
+    pub fn whole(specifier: &str, origin: Origin) -> Self {
+        Self {
+            specifier: specifier.to_owned(),
+            path: Vec::new(),
+            origin,
+        }
+    }
+
+    pub fn member(mut self, name: &str) -> Self {
+        self.path.push(name.to_owned());
+        self
+    }
+
+    /// The specifier, without `node:`.
+    pub fn module(&self) -> &str {
+        self.specifier.trim_start_matches("node:")
+    }
+
+    /// The path, without the `default` through which a built-in module may be reached.
+    pub fn members(&self) -> &[String] {
+        let wrappers = self.path.iter().take_while(|name| *name == "default");
+        &self.path[wrappers.count()..]
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.path.last().map(String::as_str)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Usage {
     Read,
+    /// The value is put in a variable, whose uses are followed.
+    Stored,
+    /// The code asks whether the value is there.
+    Tested,
+    /// The value is given to a function of `node:path`.
+    Joined,
+    /// A file is opened by a path that starts with the value.
+    Opened,
     /// The value is called, constructed or extended.
     Called(Arguments),
     /// The value becomes the module's own default export.
@@ -67,29 +124,10 @@ pub enum Usage {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Arguments {
     pub starts_with_relative_path: bool,
+    /// Whether they are a command that is known to work on the current folder.
+    pub is_command_for_folder: bool,
     /// This is false only if the source shows that no argument has a `cwd`.
     pub may_have_cwd: bool,
-}
-
-impl Arguments {
-    pub fn of(arguments: &[ExprOrSpread]) -> Self {
-        let may_have_cwd = |argument: &ExprOrSpread| match argument.expr.unwrap_parens() {
-            Expr::Object(object) => object.props.iter().any(|item| {
-                item.as_prop()
-                    .and_then(|item| name_of(item))
-                    .is_none_or(|name| name == "cwd")
-            }),
-            expr => !matches!(expr, Expr::Array(_) | Expr::Arrow(_) | Expr::Fn(_)),
-        };
-        let first = arguments.first();
-        Self {
-            starts_with_relative_path: first
-                .and_then(|first| text_of(&first.expr))
-                .is_some_and(|path| !path.starts_with('/')),
-            may_have_cwd: first.is_some_and(|first| first.spread.is_some())
-                || arguments.iter().skip(1).any(may_have_cwd),
-        }
-    }
 }
 
 /// Converts a span to byte offsets, since swc counts from 1.

@@ -1,11 +1,11 @@
 //! Finds the syntax that clinch compiles, and Cline does not or does otherwise.
 
 use clinch_base::protocol::code::Code;
-use clinch_base::protocol::facts::Finding;
-use deno_ast::ParsedSource;
+use clinch_base::protocol::facts::{ClineRuntime, Finding};
 use deno_ast::swc::ast::{ClassMember, Decorator, JSXElement, JSXFragment};
 use deno_ast::swc::common::Span;
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
+use deno_ast::{MediaType, ParsedSource};
 
 use super::sites::{Site, SiteKind, Timing};
 
@@ -13,18 +13,21 @@ use super::sites::{Site, SiteKind, Timing};
 pub fn of(parsed: &ParsedSource) -> impl Iterator<Item = Site> {
     let mut first = FirstUses::default();
     parsed.program().visit_with(&mut first);
-    let jsx = Finding::new(
-        Code::UnsupportedSyntax,
-        "Cline cannot compile JSX",
-        "compile it before you ship it",
-    );
+    let help = "compile it before you ship it";
+    let jsx = match parsed.media_type() {
+        // Cline leaves these files to the runtime, and their import is reported.
+        MediaType::Jsx => Finding {
+            only_in: Some(ClineRuntime::Cli),
+            ..Finding::new(
+                Code::NotChecked,
+                "in Cline's CLI, Bun compiles this JSX, and may need React for it",
+                help,
+            )
+        },
+        _ => Finding::new(Code::UnsupportedSyntax, "Cline cannot compile JSX", help),
+    };
     let message = "a decorator of a class member may not work under Cline as it does in TypeScript";
-    let decorator = Finding::new(
-        Code::UnsupportedSyntax,
-        message,
-        "compile it before you ship it",
-    )
-    .mild();
+    let decorator = Finding::new(Code::UnsupportedSyntax, message, help).mild();
     let site = |(span, finding): (Option<Span>, _)| {
         Some(Site {
             span: span?,

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use clinch_base::error::Phase;
 use clinch_base::protocol::facts::Rest;
 use clinch_base::protocol::trial::{Handler, Observation, Outcome, Trial};
-use clinch_base::protocol::{Hook, Location, Request};
+use clinch_base::protocol::{Hook, Location, Reason, Request};
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::{Access, Permission};
 use serde_json::Value;
 
 use super::{Subject, inputs, payloads};
+use crate::validate::load_failure::bun_api;
 use crate::validate::rig::Rig;
 use crate::validate::{Code, Diagnostic};
 
@@ -173,7 +174,12 @@ impl<'a> Run<'a> {
         self.budget = self.budget.saturating_sub(cost);
         match seen.outcome {
             Outcome::Abandoned => self.give_up(),
-            Outcome::Threw { .. } => {}
+            Outcome::Threw { ref failure, .. } => {
+                if matches!(failure.diagnosis.reason, Some(Reason::BunApi)) {
+                    let place = failure.location.as_ref().unwrap_or(&target.place);
+                    self.add(bun_api(place.clone()));
+                }
+            }
             _ => _ = self.results.working.insert(target.label.clone()),
         }
         Ok(seen)
