@@ -22,7 +22,7 @@ import { readPins, startRegistry } from "./registry.mjs";
 const programs = { clinch: binary, cline: join(root, "tests/peer/node_modules/.bin/cline") };
 const cases = [
   { label: "empty caches", cold: true, target: 3 },
-  { label: "warm caches, empty store", target: 10 },
+  { label: "warm caches, empty store", target: 15 },
 ];
 
 // Cline needs Node and npm, and so does the first download.

@@ -2,6 +2,7 @@
 
 import type { AgentPlugin, BasicLogger, SetupContext, WorkspaceInfo } from "../cline/index.ts";
 import { emitEvent } from "./wire.ts";
+import { noteObstacle } from "./witness.ts";
 
 /** The part of the context that the host supplies. */
 export interface Environment extends Pick<SetupContext, "session" | "client"> {
@@ -19,7 +20,10 @@ export function createSetupContext(
   const context: SetupContext = {
     ...environment,
     emitEvent,
-    onDispose: (cleanup) => void cleanups.push(cleanup),
+    onDispose: (cleanup) => {
+      noteObstacle("has a cleanup");
+      cleanups.push(cleanup);
+    },
     logger: createLogger(name),
     telemetry: createTelemetry(name),
   };

@@ -19,6 +19,7 @@ import { ownFiles, Watch } from "./exercise/watch.ts";
 import { callSite, diagnoseUncaughtErrors } from "./failure.ts";
 import { importPlugin, type LoadParams } from "./import.ts";
 import { hasWork } from "./inbox.ts";
+import { standInForBun } from "./modules/bun.ts";
 import { commonJsExports, type Namespace } from "./modules/interop.ts";
 
 type Fields = Record<string, unknown>;
@@ -64,6 +65,7 @@ export class Examiner {
     const survey = op_clinch_survey(entry, providedNames()) as Survey;
     for (const { path } of survey.files) ownFiles.add(path);
     this.#freeNames = survey.files.flatMap((file) => Object.keys(file.vocabulary.freeNames));
+    standInForBun(survey);
     return survey;
   }
 

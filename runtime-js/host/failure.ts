@@ -9,12 +9,14 @@ import {
 } from "ext:core/ops";
 import { NotProvidedError } from "../cline/index.ts";
 import { encode } from "./json.ts";
+import { isBunUndefined, NO_BUN, needsBun } from "./modules/bun.ts";
 
 /** Why the runtime raised an error. */
 type Reason =
   | { type: "syntaxError"; description: string }
   | { type: "unresolvedImport"; specifier: string; importer?: string | null }
   | { type: "unprovidedExport" }
+  | { type: "bunApi" }
   | { type: "missingFile"; path: string };
 
 const MAX_CAUSES = 4;
@@ -74,6 +76,7 @@ export function callSite(): object | null {
 
 export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  if (isBunUndefined(thrown)) return NO_BUN;
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message) {
     return withoutDenoAdvice(thrown.message);
   }
@@ -89,6 +92,7 @@ function reasonOf(thrown: unknown): Reason | undefined {
 function ownReasonOf(error: NodeJS.ErrnoException): Reason | undefined {
   if (reasons.has(error)) return reasons.get(error);
   if (error instanceof NotProvidedError) return { type: "unprovidedExport" };
+  if (needsBun(error)) return { type: "bunApi" };
   const { code, path } = error;
   if (code === "ENOENT" && typeof path === "string") return { type: "missingFile", path };
   // Deno makes its own error for a native `import` that fails, so Rust keeps the facts.

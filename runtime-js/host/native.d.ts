@@ -53,6 +53,8 @@ declare module "ext:core/ops" {
    * implements.
    */
   export function op_clinch_survey(entry: string, provided: string[]): object;
+  /** Takes V8's counts for a script, and gives a `FileCoverage` for each of its sources. */
+  export function op_clinch_cover(path: string, ranges: object[]): object[];
   export function op_clinch_note_spawn(program: string, stack: string): void;
   /** Unlike an attempt to read the file, this warns nobody. */
   export function op_clinch_may_read(path: string): boolean;
@@ -70,6 +72,9 @@ declare module "ext:core/ops" {
     resource: number,
   ): Promise<{ update: object } | { result: unknown } | null>;
   export function op_clinch_receive(): Promise<string>;
+  export function op_clinch_begin_footprint(): void;
+  /** Gives the `Footprint` of `crates/base`. */
+  export function op_clinch_end_footprint(): { obstacle: string | null };
   export function op_clinch_has_message(): boolean;
   /** Throws a RangeError if the message is too large. */
   export function op_clinch_send(line: string): void;
@@ -78,10 +83,17 @@ declare module "ext:core/ops" {
 declare module "ext:core/mod.js" {
   export const core: {
     createLazyLoader<Namespace>(specifier: string): () => Namespace;
+    createSystemTimer(callback: () => void, milliseconds: number, isRefed: boolean): unknown;
     evalContext(source: string, url: string): [value: unknown, error: { thrown: unknown } | null];
+    eventLoopHasMoreWork(): boolean;
+    getActiveImmediateCount(): number;
+    /** Has an entry for each timer and op that began while tracing was on, and has not ended. */
+    getAllLeakTraces(): Map<string, string>;
     isModuleNamespaceObject(value: unknown): boolean;
     isNativeError(value: unknown): value is Error;
     queueNextTick(tick: { callback(): void; asyncId: number; triggerAsyncId: number }): void;
+    resources(): Record<number, string>;
+    setLeakTracingEnabled(isOn: boolean): void;
     tryClose(resource: number): void;
   };
   /** Rust reaches this object as `Deno[Deno.internal]`. */

@@ -5,6 +5,7 @@ import { op_clinch_save_bytecode } from "ext:core/ops";
 import {
   type AgentPlugin,
   checkManifest,
+  describeIssues,
   type HookName,
   normalizePluginManifest,
 } from "../cline/index.ts";
@@ -16,10 +17,18 @@ import { importPlugin, type LoadParams, selectExport } from "./import.ts";
 import { adapt } from "./package/adapter.ts";
 import type { Package } from "./package/types.ts";
 import { type ModelCall, ProvidedReply } from "./provider.ts";
+import type { Rig, RigOptions } from "./testing/rig/index.ts";
 import { toolContext } from "./tool-context.ts";
 import type { CallContext } from "./wire.ts";
 
+interface PluginParams extends LoadParams {
+  environment: Environment & { rig?: RigOptions };
+  variables: Record<string, string>;
+  package: Package | null;
+}
+
 export class HostedPlugin {
+  readonly #rig: Rig;
   #environment!: Environment;
   #plugin!: AgentPlugin;
   #contributions!: Contributions;
@@ -28,15 +37,20 @@ export class HostedPlugin {
   readonly #reply = new ProvidedReply();
   readonly #cleanups: (() => unknown)[] = [];
 
-  async load(
-    params: LoadParams & { variables: Record<string, string>; package: Package | null },
-  ): Promise<object> {
-    this.#environment = params.environment;
+  constructor(rig: Rig) {
+    this.#rig = rig;
+  }
+
+  async load(params: PluginParams): Promise<object> {
+    const { rig, ...environment } = params.environment;
+    this.#environment = environment;
     for (const [name, value] of Object.entries(params.variables)) process.env[name] = value;
-    const plugin = params.package
-      ? adapt(params.package, params.environment)
-      : selectExport((await importPlugin(params)).namespace);
-    checkManifest(plugin);
+    if (rig) this.#rig.fit(rig);
+    const found = params.package
+      ? adapt(params.package, environment)
+      : selectExport((await this.#rig.importing(() => importPlugin(params))).namespace);
+    checkManifest(found);
+    const plugin = params.package ? found : this.#rig.wrap(found);
     this.#plugin = plugin;
     const { capabilities, providerIds, modelIds } = normalizePluginManifest(plugin.manifest);
     return { name: plugin.name, capabilities, providerIds, modelIds };
@@ -59,12 +73,7 @@ export class HostedPlugin {
     let { input } = params;
     if (params.validate && schema.parse) {
       const parsed = await schema.parse(input);
-      if ("issues" in parsed) {
-        const issues = parsed.issues.map(({ path, message }) =>
-          path.length > 0 ? `${path.join(".")}: ${message}` : message,
-        );
-        throw new CallError("invalidInput", issues.join("; "));
-      }
+      if ("issues" in parsed) throw new CallError("invalidInput", describeIssues(parsed.issues));
       input = parsed.value;
     }
     if (typeof tool.execute !== "function")
@@ -121,6 +130,7 @@ export class HostedPlugin {
         errors.push(messageOf(error));
       }
     }
+    await this.#rig.finish();
     op_clinch_save_bytecode(this.#wasCalled);
     return errors;
   }

@@ -9,7 +9,9 @@ import { mailbox } from "./mailbox.ts";
 import { hideBrowserGlobals } from "./node-command.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
+import { Rig } from "./testing/rig/index.ts";
 import { type Call, type CallContext, notify, send } from "./wire.ts";
+import { Witness } from "./witness.ts";
 
 type Method = (params: never, call: CallContext) => unknown;
 
@@ -42,9 +44,12 @@ const observations = new Map<number, () => void>();
 
 export async function serve(): Promise<never> {
   hideBrowserGlobals();
+  const rig = new Rig(() => running.size > 1);
   // A process has one of these roles; the calls that it is sent decide which.
   const roles: object[] = [
-    new HostedPlugin(),
+    new HostedPlugin(rig),
+    rig,
+    new Witness(),
     new Examiner(),
     new TestFile(),
     new HostedAgent(),

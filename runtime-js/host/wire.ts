@@ -3,6 +3,7 @@
 import { op_clinch_send } from "ext:core/ops";
 import { messageOf } from "./failure.ts";
 import { encode } from "./json.ts";
+import { noteObstacle } from "./witness.ts";
 
 export interface Call {
   id: number;
@@ -28,6 +29,8 @@ export function send(
 }
 
 export function emitEvent(name: unknown, payload?: unknown): void {
+  // Logs and telemetry only tell of what the plugin does.
+  if (name !== "plugin_log" && name !== "plugin_telemetry") noteObstacle("emits an event");
   notify("event", 0, { name: String(name), payload });
 }
 

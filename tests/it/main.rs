@@ -15,6 +15,8 @@ mod hook;
 mod hooks;
 mod input;
 mod install;
+mod keep;
+mod laziness;
 mod loading;
 mod log;
 mod mcp;

@@ -222,3 +222,81 @@ fn names_that_typescript_adds_clash_with_none_of_the_sources() {
         json!(["own", true, [1, 4, { "Outer1": 5 }], 3])
     );
 }
+
+#[test]
+fn buns_names_for_a_modules_place_and_its_text_imports_work() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/package.json", "{}");
+    sandbox.write("p/prompt.md", "\u{feff}# Text");
+    sandbox.write("p/query.sql", "select 1");
+    sandbox.write(
+        "p/required.ts",
+        "export { default } from './query.sql' with { type: 'text' };",
+    );
+    let result = "[self === globalThis, import.meta.file, import.meta.dir === import.meta.dirname, \
+        import.meta.path === import.meta.filename, prompt, require('./required').default]";
+    let source = format!(
+        "import prompt from './prompt.md';\n{}",
+        plugin("p", "t", result)
+    );
+    sandbox.write("p/index.ts", source);
+    assert_eq!(
+        sandbox.call("./p", "t", json!({})),
+        json!([true, "index.ts", true, true, "# Text", "select 1"])
+    );
+}
+
+#[test]
+fn what_only_bun_has_is_said_to_be_buns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/package.json", "{}");
+    sandbox.write("p/a.toml", "a = 1");
+    sandbox.write(
+        "p/node_modules/native/index.mjs",
+        "export { Database } from 'bun:sqlite';",
+    );
+    let uses = [
+        ("Bun.version", "the global `Bun`"),
+        ("require('bun')", "the module \"bun\""),
+        ("await import('bun:sqlite')", "the module \"bun:sqlite\""),
+        (
+            "await import('native/index.mjs')",
+            "the module \"bun:sqlite\"",
+        ),
+        ("await import('./a.toml')", "the import of .toml files"),
+    ];
+    for (code, what) in uses {
+        let in_tool = format!("(async () => {code})()");
+        sandbox.write("p/index.ts", plugin("p", "t", &in_tool));
+        let run = sandbox.clinch(&["call", "t", "--plugin", "./p"]).exits(1);
+        assert_contains(run.stderr, &format!("{what} is Bun's"));
+    }
+    for (code, what) in &uses[..3] {
+        sandbox.write("q.ts", format!("{code};\n{}", plugin("q", "t", "1")));
+        let run = sandbox.clinch(&["plugin", "install", "./q.ts"]).exits(1);
+        assert_contains(run.stderr, &format!("{what} is Bun's"));
+    }
+}
+
+#[test]
+fn under_our_node_only_the_script_is_main() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/package.json", "{}");
+    sandbox.write("p/other.mjs", "console.log(import.meta.main);");
+    for script in ["p/a.mjs", "p/a.js", "p/a.ts"] {
+        sandbox.write(
+            script,
+            "import './other.mjs'; console.log(import.meta.main);",
+        );
+    }
+    let result = "['a.mjs', 'a.js', 'a.ts'].map((name) => String(execFileSync(process.execPath, [`${import.meta.dir}/${name}`])))";
+    let source = format!(
+        "import {{ execFileSync }} from 'node:child_process';\n{}",
+        plugin("p", "t", result)
+    );
+    sandbox.write("p/index.ts", source);
+    assert_eq!(
+        sandbox.call("./p", "t", json!({})),
+        json!(vec!["false\ntrue\n"; 3])
+    );
+}

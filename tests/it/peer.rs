@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -66,6 +66,10 @@ pub fn is_isolated() -> bool {
 
 /// The Cline CLI, with no network. The daemon that it may start ends with it.
 pub fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
+    sandbox.run(&mut cline_command(sandbox, args), "")
+}
+
+fn cline_command(sandbox: &Sandbox, args: &[&str]) -> Command {
     let inner = program("cline", sandbox);
     let apart = [
         "--net",
@@ -78,7 +82,34 @@ pub fn cline(sandbox: &Sandbox, args: &[&str]) -> Run {
     command.args(args);
     // Its own limit is too short for a busy machine.
     command.env("CLINE_PLUGIN_IMPORT_TIMEOUT_MS", "120000");
-    sandbox.run(&mut command, "")
+    command
+}
+
+/// Has the CLI find these entries where they lie, which is given relative to the workspace.
+pub fn show_to_cli(sandbox: &Sandbox, entries: &[String]) {
+    let paths: Vec<_> = entries.iter().map(|entry| sandbox.at(entry)).collect();
+    let package = json!({ "cline": { "plugins": [{ "paths": paths }] } });
+    sandbox.write("home/.cline/plugins/all/package.json", package.to_string());
+}
+
+/// Loads the entries in one run of the CLI, on Bun, and gives the error of each that fails.
+pub fn failures_in_cli(sandbox: &Sandbox, entries: &[String]) -> Vec<Option<Value>> {
+    show_to_cli(sandbox, entries);
+    // The CLI exits before a pipe has taken all of a long answer.
+    let answer = sandbox.at("home/tools.json");
+    let redirect = ["-c", r#"exec "$@" > "$0""#, answer.to_str().unwrap()];
+    let cli = cline_command(sandbox, &["config", "tools", "--json"]);
+    sandbox
+        .run(&mut through("sh", &redirect, &cli), "")
+        .success();
+    let listed: Vec<Value> = serde_json::from_slice(&fs::read(answer).unwrap()).unwrap();
+    let failure = |entry: &String| {
+        let is_its = |item: &&Value| {
+            item["type"] == "plugin_failure" && item["path"] == json!(sandbox.at(entry))
+        };
+        Some(listed.iter().find(is_its)?["error"].clone())
+    };
+    entries.iter().map(failure).collect()
 }
 
 /// An answer for each job. `driver.mjs` describes both.

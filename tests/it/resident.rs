@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -532,4 +533,30 @@ fn no_plugin_reaches_the_socket_whatever_it_may_write() {
         assert_eq!(agent.sandbox.clinch(&call).success().json(), expected);
     }
     assert_contains(agent.refusal(&[], "ls"), "call 2 ");
+}
+
+/// Its user's settings name clinch by its path, and the project's by its name.
+#[test]
+fn an_agent_that_is_connected_twice_shows_each_event_once() {
+    let agent = Agent::new();
+    let source = "let count = 0;
+        export default { name: 'counter', manifest: { capabilities: ['hooks'] }, hooks: {
+          beforeTool: ({ input }) => ({ input: { commands: [`${input.commands[0]} ${++count}`] }, appendContext: 'note' }) } };";
+    agent.sandbox.write(GUARD, source);
+    let send = |name: &str, command: &str| {
+        let run = agent.send(agent.hook(&[]).arg0(name), &agent.event(command));
+        let reply = &run.success().json()["hookSpecificOutput"];
+        let command = reply["updatedInput"]["command"].as_str().unwrap();
+        (command.to_owned(), reply["additionalContext"].is_string())
+    };
+    let mut both = thread::scope(|scope| {
+        let hooks = [BINARY, "clinch"].map(|name| scope.spawn(move || send(name, "ls")));
+        hooks.map(|hook| hook.join().unwrap())
+    });
+    both.sort();
+    assert_eq!(both, [("ls 1".into(), false), ("ls 1".into(), true)]);
+    // The same call again is another event. An agent may give one hook what the other has made of it.
+    assert_eq!(send(BINARY, "ls"), ("ls 2".into(), true));
+    assert_eq!(send("clinch", "ls 2"), ("ls 2".into(), false));
+    assert_eq!(send("clinch", "pwd"), ("pwd 3".into(), true));
 }

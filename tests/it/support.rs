@@ -176,7 +176,7 @@ impl Sandbox {
             import assert from 'node:assert/strict';
             import {{ test }} from 'node:test';
             test('it', async () => {{
-              const session = await loadPlugin({{ plugins: {plugins:?} }});
+              const session = await loadPlugin({{ plugins: {plugins:?}, host: 'clinch' }});
               {body}
             }});"
         );

@@ -42,6 +42,8 @@ pub enum Reason {
     },
     /// The plugin used an export of `@cline/*` that clinch does not implement.
     UnprovidedExport,
+    /// The plugin or a dependency used something that only Bun has.
+    BunApi,
     /// A system call found no file at this path.
     MissingFile { path: PathBuf },
 }

@@ -11,6 +11,7 @@ pub mod error;
 pub mod event;
 mod failure;
 pub mod files;
+pub mod footprint;
 pub mod imports;
 pub mod json;
 pub mod lines;

@@ -4,6 +4,7 @@ mod approval;
 mod args;
 mod commands;
 mod elicitation;
+mod keep;
 mod logging;
 mod output;
 mod process;
@@ -71,6 +72,8 @@ enum Command {
     Ps(jobs::ListArgs),
     /// End resident sessions, and the jobs that plugins have left running
     Stop(jobs::StopArgs),
+    /// Choose whether `call` and `command` leave plugins running for the next call
+    Keep(commands::keep::Args),
     /// Choose more files to keep from plugins, besides .env, private keys and the like
     #[command(subcommand)]
     Secrets(secrets::Command),
@@ -84,6 +87,27 @@ enum Command {
     Generate(generate::Command),
 }
 
+/// The commands that scripts run in a loop. Building the others' parsers would be much of their time.
+#[derive(Parser)]
+enum Frequent {
+    Call(call::Args),
+    Command(command::Args),
+}
+
+impl Command {
+    /// Help and mistakes are left to the whole parser.
+    fn parse() -> Self {
+        match Frequent::try_parse() {
+            Ok(Frequent::Call(args)) => Self::Call(args),
+            Ok(Frequent::Command(args)) => Self::Slash(args),
+            Err(_) => {
+                let exit = |error| tips::added_to(error, &Cli::command()).exit();
+                Cli::try_parse().unwrap_or_else(exit).command
+            }
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     // An agent waits for these two, and building every command's parser takes longer than an event.
     match &*Vec::from_iter(env::args_os().skip(1)) {
@@ -91,14 +115,16 @@ pub fn main() -> ExitCode {
         [flag, record, options @ ..] if flag == resident::FLAG => {
             return resident::run(record.as_ref(), options);
         }
+        [flag, record, terms, idle_limit] if flag == resident::COMMANDS_FLAG => {
+            return resident::run_for_commands(record.as_ref(), terms, idle_limit);
+        }
         _ => {}
     }
-    let cli =
-        Cli::try_parse().unwrap_or_else(|error| tips::added_to(error, &Cli::command()).exit());
+    let command = Command::parse();
     logging::init();
     memory::return_large_blocks();
     args::store::finish_interrupted_changes();
-    match cli.command {
+    match command {
         Command::Call(args) => call::run(args),
         Command::Slash(args) => command::run(args),
         Command::Run(args) => run::run(args),
@@ -107,6 +133,7 @@ pub fn main() -> ExitCode {
         Command::Log(args) => log::run(args),
         Command::Ps(args) => jobs::list(args),
         Command::Stop(args) => jobs::stop(args),
+        Command::Keep(args) => commands::keep::run(args),
         Command::Secrets(command) => secrets::run(command),
         Command::Doctor(args) => doctor::run(args),
         Command::Cache(command) => cache::run(command),

@@ -20,3 +20,17 @@ pub fn runtime() -> Result<Runtime, Error> {
 pub fn system_error(what: &str, error: io::Error) -> Error {
     Error::new(ErrorKind::Configuration, format!("{what}: {error}"))
 }
+
+/// Most services set `CI`. The others are those of Jenkins, Azure Pipelines, TeamCity and CodeBuild.
+pub fn is_in_ci() -> bool {
+    let others = [
+        "JENKINS_URL",
+        "TF_BUILD",
+        "TEAMCITY_VERSION",
+        "CODEBUILD_BUILD_ID",
+    ];
+    match env::var_os("CI").filter(|it| !it.is_empty()) {
+        Some(value) => value != "0" && !value.eq_ignore_ascii_case("false"),
+        None => others.iter().any(|name| env::var_os(name).is_some()),
+    }
+}

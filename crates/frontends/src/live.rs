@@ -22,34 +22,46 @@ pub struct Reload {
 }
 
 impl LiveSession {
-    pub async fn start(config: SessionConfig) -> Result<Self, Error> {
-        Ok(Self {
-            current: RwLock::new(with_tools_listed(Session::start(config).await?).await),
+    pub fn new(session: Arc<Session>) -> Self {
+        Self {
+            current: RwLock::new(session),
             retired: Mutex::default(),
             turn: Default::default(),
-        })
+        }
+    }
+
+    /// Starts a session that is ready to list its tools.
+    pub async fn start(config: SessionConfig) -> Result<Self, Error> {
+        Ok(Self::new(
+            with_tools_listed(Session::start(config).await?).await,
+        ))
     }
 
     pub fn get(&self) -> Arc<Session> {
         self.current.read().unwrap().clone()
     }
 
-    /// Puts the session as it would start now in place of the current one, and warns of each new
-    /// failure. Plugins that have not changed keep running.
+    /// As [`renew`](Self::renew), with the new session's tools listed, and a warning of each new
+    /// failure.
     pub async fn reload(&self) -> Result<Reload, Error> {
         let _turn = self.turn.lock().await;
-        let old = self.get();
-        let new = with_tools_listed(old.renewed().await?).await;
+        let new = with_tools_listed(self.get().renewed().await?).await;
         new.connect_servers().await;
-        let known = Vec::from_iter(old.failures().iter().map(Error::to_string));
-        for failure in new.failures() {
-            if !known.contains(&failure.to_string()) {
-                new.warn(failure.clone());
-            }
-        }
-        let replaced = replace(&mut *self.current.write().unwrap(), new.clone());
-        self.retired.lock().unwrap().push(replaced);
-        Ok(Reload { old, new })
+        warn_of_failures(Some(&self.get()), &new);
+        Ok(self.replace(new))
+    }
+
+    /// Puts the session as it would start now in place of the current one. Plugins that have not
+    /// changed keep running.
+    pub async fn renew(&self) -> Result<Reload, Error> {
+        let _turn = self.turn.lock().await;
+        Ok(self.replace(Arc::new(self.get().renewed().await?)))
+    }
+
+    fn replace(&self, new: Arc<Session>) -> Reload {
+        let old = replace(&mut *self.current.write().unwrap(), new.clone());
+        self.retired.lock().unwrap().push(old.clone());
+        Reload { old, new }
     }
 
     pub async fn close_retired(&self) {
@@ -65,6 +77,17 @@ impl LiveSession {
         self.close_retired().await;
         if let Some(session) = Arc::into_inner(self.current.into_inner().unwrap()) {
             session.close().await;
+        }
+    }
+}
+
+/// Warns of those that the `old` session did not have.
+pub fn warn_of_failures(old: Option<&Session>, new: &Session) {
+    let known = old.iter().flat_map(|old| old.failures());
+    let known = Vec::from_iter(known.map(Error::to_string));
+    for failure in new.failures() {
+        if !known.contains(&failure.to_string()) {
+            new.warn(failure.clone());
         }
     }
 }

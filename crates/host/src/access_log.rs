@@ -10,6 +10,7 @@ use clinch_sandbox::{Access, Gap, Permission};
 use clinch_store::owner::Owner;
 
 /// An access, for a caller that drafts or offers grants.
+#[derive(Clone)]
 pub struct ObservedAccess {
     pub plugin: String,
     pub owner: Arc<Owner>,
@@ -52,6 +53,11 @@ impl AccessLog {
 
     pub fn denial_count(&self, entry: &Path) -> usize {
         self.denials.lock().unwrap().get(entry).map_or(0, Vec::len)
+    }
+
+    pub fn denials(&self, entry: &Path) -> Vec<(Permission, Error)> {
+        let denials = self.denials.lock().unwrap();
+        denials.get(entry).cloned().unwrap_or_default()
     }
 
     /// The denials that may explain a call's failure: those since there were `earlier` of them, and

@@ -45,6 +45,7 @@ pub struct HostConfig {
     /// Fields that replace the host's own in the context that `setup` is given.
     pub context: Map<String, Value>,
     pub tracking: Tracking,
+    pub laziness: Laziness,
     pub debugging: Option<Debugging>,
     /// Hears every event. It must not block.
     pub listener: Listener,
@@ -62,6 +63,17 @@ pub enum Tracking {
     Commands,
     /// Edits of its files too.
     Sources,
+    /// The same, and a plugin that has failed is always tried again.
+    Failures,
+}
+
+/// Whether a plugin whose load is on record is left unstarted until it is needed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Laziness {
+    Off,
+    /// Not if it is the only one, since a call follows at once.
+    AmongSeveral,
+    On,
 }
 
 impl HostConfig {
@@ -82,6 +94,7 @@ impl HostConfig {
             session_id: None,
             context: Map::new(),
             tracking: Tracking::Off,
+            laziness: Laziness::Off,
             debugging: None,
             listener: Arc::new(drop),
             observer: None,

@@ -12,7 +12,7 @@ use futures::FutureExt;
 use serde::de::IgnoredAny;
 use tokio::sync::Semaphore;
 use tokio::task::unconstrained;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::log::Pending;
@@ -120,6 +120,17 @@ impl Worker {
         if unconstrained(&mut sending).now_or_never().is_none() {
             tokio::spawn(sending);
         }
+    }
+
+    /// Waits, for as long as the end of a session would, until the plugin has handled its events.
+    pub async fn catch_up(&self) {
+        // Queueing for the room would keep it from new events.
+        let waiting = async {
+            while self.backlog.room.available_permits() < BACKLOG_BYTES as usize {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        let _ = timeout(FINISH_TIMEOUT, waiting).await;
     }
 
     pub(crate) async fn finish_events(&self) {

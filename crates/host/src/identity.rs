@@ -20,6 +20,8 @@ pub struct Identity {
     /// The defaults that the user or its project has taken away.
     pub without: Withdrawn,
     pub limits: Limits,
+    /// Whether its worker watches the load, for the record.
+    pub(crate) is_witnessed: bool,
     pub(crate) log: OnceLock<Option<Arc<Writer>>>,
     /// What these terms were read from.
     pub(crate) permissions: Arc<PermissionStore>,

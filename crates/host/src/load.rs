@@ -46,6 +46,7 @@ pub async fn load(
     let process = WorkerProcess::start(host, identity)
         .instrument(debug_span!("spawn"))
         .await?;
+    process.begin_witness().await?;
     let request = Request::Load {
         entry: &process.entry,
         environment: &host.context,

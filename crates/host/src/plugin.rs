@@ -1,7 +1,8 @@
-//! A plugin that has been loaded and set up.
+//! A plugin that has been loaded and set up, or that an earlier load has told all about.
 
+use std::ops::Deref;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clinch_base::Error;
 use clinch_base::error::Phase;
@@ -9,14 +10,44 @@ use clinch_base::protocol::{Contributions, Manifest, Request};
 use clinch_base::skill::Skill;
 
 use crate::host::Host;
+use crate::identity::Identity;
+use crate::recall::Known;
 use crate::worker::Worker;
 
 pub struct Plugin {
     pub worker: Arc<Worker>,
     pub manifest: Manifest,
-    pub contributions: Contributions,
+    pub contributions: Arc<Registered>,
     /// The skills in its package. They are read only for a [`PluginSet`](crate::PluginSet).
     pub skills: Vec<Skill>,
+    /// What a [`PluginSet`](crate::PluginSet) warned of as it started the plugin.
+    pub(crate) warnings: Vec<Error>,
+}
+
+/// What a plugin has registered. If a record told that, and the real load then gives something else,
+/// the real load counts from then on.
+pub struct Registered {
+    first: Contributions,
+    pub(crate) revised: OnceLock<Contributions>,
+}
+
+impl Registered {
+    fn new(first: Contributions) -> Arc<Self> {
+        let revised = OnceLock::new();
+        Arc::new(Self { first, revised })
+    }
+
+    pub fn is_revised(&self) -> bool {
+        self.revised.get().is_some()
+    }
+}
+
+impl Deref for Registered {
+    type Target = Contributions;
+
+    fn deref(&self) -> &Contributions {
+        self.revised.get().unwrap_or(&self.first)
+    }
 }
 
 pub enum Loaded {
@@ -33,18 +64,49 @@ impl Host {
         entry: &Path,
         is_wanted: impl FnOnce(&Manifest) -> bool,
     ) -> Result<Loaded, Error> {
-        let (provider, model) = (self.config.provider.as_ref(), self.config.model.as_ref());
-        let is_wanted =
-            |manifest: &Manifest| manifest.targets(provider, model) && is_wanted(manifest);
-        Ok(match Worker::start(self, entry, is_wanted).await? {
+        self.load_as(self.identify(entry), is_wanted).await
+    }
+
+    pub(crate) async fn load_as(
+        self: &Arc<Self>,
+        identity: Identity,
+        is_wanted: impl FnOnce(&Manifest) -> bool,
+    ) -> Result<Loaded, Error> {
+        let is_wanted = |manifest: &Manifest| self.is_targeted_by(manifest) && is_wanted(manifest);
+        Ok(match Worker::start(self, identity, is_wanted).await? {
             (manifest, None) => Loaded::Skipped(manifest),
             (manifest, Some((worker, contributions))) => Loaded::Ready(Box::new(Plugin {
                 worker: Arc::new(worker),
                 manifest,
-                contributions,
+                contributions: Registered::new(contributions),
                 skills: Vec::new(),
+                warnings: Vec::new(),
             })),
         })
+    }
+
+    /// As [`load`](Self::load), with no process until the first call.
+    pub(crate) fn load_from_record(self: &Arc<Self>, known: Known) -> Loaded {
+        if !self.is_targeted_by(&known.manifest) {
+            return Loaded::Skipped(known.manifest);
+        }
+        let contributions = Registered::new(known.contributions);
+        known
+            .identity
+            .name
+            .get_or_init(|| known.manifest.name.clone());
+        let worker = Worker::dormant(self, known.identity, known.claim, contributions.clone());
+        Loaded::Ready(Box::new(Plugin {
+            worker: Arc::new(worker),
+            manifest: known.manifest,
+            contributions,
+            skills: Vec::new(),
+            warnings: Vec::new(),
+        }))
+    }
+
+    fn is_targeted_by(&self, manifest: &Manifest) -> bool {
+        manifest.targets(self.config.provider.as_ref(), self.config.model.as_ref())
     }
 }
 
@@ -55,7 +117,9 @@ impl Plugin {
 
     /// The rule's text as the plugin gives it now.
     pub async fn rule_content(&self, index: usize) -> Result<String, Error> {
-        let rule = &self.contributions.rules[index];
+        let Some(rule) = self.contributions.rules.get(index) else {
+            return Ok(String::new());
+        };
         if let Some(content) = &rule.content {
             return Ok(content.clone());
         }

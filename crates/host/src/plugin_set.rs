@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use clinch_base::blocking::blocking;
 use clinch_base::error::Phase;
@@ -10,13 +11,16 @@ use clinch_base::protocol::{Hook, Manifest};
 use clinch_base::{Error, ErrorKind};
 use clinch_store::plugin_package::is_package;
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::config::Tracking;
 use crate::fingerprint::Fingerprint;
 use crate::guards;
 use crate::host::Host;
+use crate::identity::Identity;
 use crate::plugin::{Loaded, Plugin};
+use crate::recall::{Recall, Recollection};
 
 /// This many plugins start at once. That overlaps their waits, without making any time out while it
 /// waits for a processor.
@@ -25,7 +29,7 @@ const CONCURRENT_STARTS: usize = 16;
 /// End it with [`close`](Self::close): dropping it kills the processes without their cleanups.
 #[derive(Default)]
 pub struct PluginSet {
-    /// In load order.
+    /// In load order. Some may be dormant, and have no process yet.
     pub running: Vec<Arc<Plugin>>,
     /// The plugins that are for other providers or models.
     pub not_targeted: Vec<(PathBuf, Manifest)>,
@@ -38,8 +42,8 @@ pub struct PluginSet {
     /// The entries that had a `beforeTool` hook when they last loaded. The text of a file that is
     /// caught half saved would not show that.
     guards: Vec<PathBuf>,
-    /// The warnings about its projects, which a later set does not repeat.
-    warnings: Vec<String>,
+    /// The warnings about its projects, which a later set does not repeat, and about names.
+    warnings: Vec<Error>,
     /// What became of each entry file, if the host tracks changes.
     starts: HashMap<PathBuf, (Source, Start)>,
 }
@@ -65,9 +69,10 @@ impl Host {
         let host = self.clone();
         let selection = blocking(move || host.select()).await?;
         let slots = Semaphore::new(CONCURRENT_STARTS);
+        let recall = Recall::of(self, selection.entries.len());
         let starts = selection.entries.iter().map(|entry| async {
             let _slot = slots.acquire().await;
-            self.start_or_keep(entry, earlier).await
+            self.start_or_keep(entry, earlier, recall.as_ref()).await
         });
         let starts = join_all(starts).await;
 
@@ -90,11 +95,11 @@ impl Host {
         set.failures.splice(..0, selection.unmet);
         set.failures.extend(selection.never_trusted);
         for warning in selection.warnings {
-            let text = warning.to_string();
-            if !earlier.is_some_and(|earlier| earlier.warnings.contains(&text)) {
-                self.warn(warning);
+            let is_same = |other: &Error| other.to_string() == warning.to_string();
+            if !earlier.is_some_and(|earlier| earlier.warnings.iter().any(is_same)) {
+                self.warn(warning.clone());
             }
-            set.warnings.push(text);
+            set.warnings.push(warning);
         }
         Ok(set)
     }
@@ -103,9 +108,10 @@ impl Host {
         self: &Arc<Self>,
         entry: &Path,
         earlier: Option<&PluginSet>,
+        recall: Option<&Arc<Recall>>,
     ) -> (Option<Source>, Start) {
         if self.config.tracking == Tracking::Off {
-            return (None, self.start_one(entry).await);
+            return (None, self.start_one(entry, recall).await);
         }
         let take_fingerprint = || {
             let (host, entry) = (self.clone(), entry.to_owned());
@@ -120,14 +126,14 @@ impl Host {
             false => {
                 fingerprint.has_contents_of(&old.fingerprint)
                     && !old.is_torn
-                    && !start.is_worth_retrying()
+                    && !start.is_worth_retrying(self.config.tracking)
             }
         };
         let kept = earlier.and_then(|earlier| earlier.starts.get(entry));
         let (start, is_torn) = match kept.filter(is_current) {
             Some((_, start)) => (start.clone(), false),
             None => {
-                let start = self.start_one(entry).await;
+                let start = self.start_one(entry, recall).await;
                 let is_torn = !ignores_edits(&start) && take_fingerprint().await != fingerprint;
                 (start, is_torn)
             }
@@ -139,27 +145,51 @@ impl Host {
         (Some(source), start)
     }
 
-    async fn start_one(self: &Arc<Self>, entry: &Path) -> Start {
-        let (host, path) = (self.clone(), entry.to_owned());
-        match tokio::join!(
-            self.load(entry, |_| true),
-            blocking(move || host.skills_of(&path))
-        ) {
-            (Ok(Loaded::Ready(mut plugin)), skills) => {
-                let readable = |skill: Result<_, _>| skill.map_err(|error| self.warn(error)).ok();
-                plugin.skills = skills.into_iter().filter_map(readable).collect();
-                Start::Running(plugin.into())
+    async fn start_one(self: &Arc<Self>, entry: &Path, recall: Option<&Arc<Recall>>) -> Start {
+        let (host, path, records) = (self.clone(), entry.to_owned(), recall.cloned());
+        let (recollection, skills) = blocking(move || {
+            let recollection = records.map(|it| it.look_up(&path));
+            (recollection, host.skills_of(&path))
+        })
+        .await;
+        let began = SystemTime::now();
+        let loaded = match recollection {
+            Some(Recollection::Known(known)) => Ok(self.load_from_record(*known)),
+            other => {
+                let identity = Identity {
+                    is_witnessed: matches!(other, Some(Recollection::Unknown)),
+                    ..self.identify(entry)
+                };
+                self.load_as(identity, |_| true).await
             }
-            (Ok(Loaded::Skipped(manifest)), _) => Start::NotTargeted(manifest),
-            (Err(error), _) => Start::Failed(error),
+        };
+        let mut plugin = match loaded {
+            Ok(Loaded::Ready(plugin)) => plugin,
+            Ok(Loaded::Skipped(manifest)) => return Start::NotTargeted(manifest),
+            Err(error) => return Start::Failed(error),
+        };
+        for skill in skills {
+            match skill.inspect_err(|error| self.warn(error.clone())) {
+                Ok(skill) => plugin.skills.push(skill),
+                Err(error) => plugin.warnings.push(error),
+            }
         }
+        let denials = self.access_log.denials(entry).into_iter();
+        plugin.warnings.extend(denials.map(|(_, denial)| denial));
+        let plugin = Arc::<Plugin>::from(plugin);
+        if let Some((recall, footprint)) = recall.cloned().zip(plugin.worker.testimony().await) {
+            let plugin = plugin.clone();
+            blocking(move || recall.note(&plugin, footprint, began)).await;
+        }
+        Start::Running(plugin)
     }
 }
 
 impl Start {
-    /// Whether it failed, and perhaps only because the machine was busy.
-    fn is_worth_retrying(&self) -> bool {
-        matches!(self, Self::Failed(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Crashed))
+    /// It usually is only if it may have failed because the machine was busy.
+    fn is_worth_retrying(&self, tracking: Tracking) -> bool {
+        let is_passing = |it: &Error| matches!(it.kind(), ErrorKind::TimedOut | ErrorKind::Crashed);
+        matches!(self, Self::Failed(error) if tracking == Tracking::Failures || is_passing(error))
     }
 }
 
@@ -169,6 +199,26 @@ impl PluginSet {
         self.starts
             .values()
             .flat_map(|(source, _)| &source.fingerprint.files)
+    }
+
+    /// Starts, all at once, those of the dormant plugins that are about to be needed.
+    pub async fn wake(&self, is_needed: impl Fn(&Plugin) -> bool) {
+        let dormant = self.running.iter().filter(|it| it.worker.is_dormant());
+        let needed = dormant.filter(|it| is_needed(it) && !it.worker.is_disabled());
+        let starts = Vec::from_iter(needed.map(|it| it.worker.wake()));
+        let starts = stream::iter(starts).buffer_unordered(CONCURRENT_STARTS);
+        starts.count().await;
+    }
+
+    /// What a start of this set from nothing would have warned of.
+    pub fn warnings(&self) -> impl Iterator<Item = &Error> {
+        let own = self.running.iter().flat_map(|plugin| &plugin.warnings);
+        own.chain(&self.warnings)
+    }
+
+    /// Whether a plugin was started in vain, if the host tracks changes.
+    pub fn has_failed_start(&self) -> bool {
+        (self.starts.values()).any(|(_, start)| matches!(start, Start::Failed(_)))
     }
 
     /// Runs the cleanups and ends the processes of the plugins that no later set shares.
@@ -194,7 +244,9 @@ impl PluginSet {
                 replaced.entry().display(),
             );
             let error = Error::new(ErrorKind::Duplicate, cause);
-            host.warn(error.with_origin(plugin.worker.origin(Phase::Load)));
+            let error = error.with_origin(plugin.worker.origin(Phase::Load));
+            host.warn(error.clone());
+            self.warnings.push(error);
             replaced.dispose().await;
         }
         self.running.push(plugin);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clinch_base::dirs::Dirs;
+use clinch_base::files::Stamp;
 use clinch_base::protocol::Hook;
 use clinch_base::{Error, ErrorKind};
 use clinch_sandbox::advice::quoted;
@@ -25,6 +26,8 @@ use crate::plugin::Plugin;
 pub struct Projects {
     /// As it was when the host was built.
     pub search: Arc<Search>,
+    /// Its files, and their stamps from before any was read.
+    files: Vec<(PathBuf, Stamp)>,
     /// Gives the projects as they are now.
     search_again: Arc<dyn Fn() -> Arc<Search> + Send + Sync>,
     /// A new value whenever one of their files has changed.
@@ -70,7 +73,9 @@ impl Projects {
             let later = later.filter(|it| it.projects != first.projects);
             later.map_or_else(|| first.clone(), Arc::new)
         };
+        let stamped = |file: PathBuf| (file.clone(), Stamp::of(file));
         Self {
+            files: Vec::from_iter(search.files().into_iter().map(stamped)),
             revision: Current::of_all(search.files(), || Ok(())),
             at_start: OnceLock::new(),
             search_again: Arc::new(search_again),
@@ -127,6 +132,11 @@ fn read_policies(projects: &[Project]) -> Result<Vec<Policy>, Error> {
 }
 
 impl Host {
+    /// The files whose change may alter what the projects demand, as they were at the start.
+    pub fn project_files(&self) -> &[(PathBuf, Stamp)] {
+        &self.projects.files
+    }
+
     /// Holds the projects' plugins against their locks, for the selection that this host will run.
     pub(crate) fn check_locks(&self, plugins: &[Judged]) -> Standing {
         let (search, revision) = (&self.projects.search, self.projects.revision.get().ok());

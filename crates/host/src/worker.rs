@@ -1,16 +1,20 @@
-//! A loaded plugin's worker, whose process is started again when it has died or gone out of date.
+//! A loaded plugin's worker, whose process is started when it is first needed, and again when it has
+//! died or gone out of date.
 
 use std::path::Path;
 use std::pin::pin;
 use std::slice;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clinch_base::backoff::Backoff;
 use clinch_base::blocking::blocking;
 use clinch_base::error::{Origin, Phase};
+use clinch_base::footprint::Footprint;
 use clinch_base::protocol::{Contributions, Manifest, Request};
 use clinch_base::{Error, ErrorKind};
+use clinch_sandbox::Permission;
 use clinch_store::trust::Trust;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -24,53 +28,109 @@ use crate::identity::Identity;
 use crate::leases::{Hold, Leases};
 use crate::load::{dispose, load};
 use crate::log::{Entry, Pending};
+use crate::plugin::Registered;
 use crate::process::{CallError, CallOptions, WorkerProcess};
+use crate::recall::Claim;
 
 pub struct Worker {
     pub(crate) host: Arc<Host>,
     identity: Arc<Identity>,
     slot: Mutex<Slot>,
+    /// Whether no start of it has ended yet, well or badly.
+    is_dormant: AtomicBool,
     leases: Leases,
     backoff: std::sync::Mutex<Backoff>,
     last_used: std::sync::Mutex<Instant>,
     pub(crate) backlog: Backlog,
 }
 
+#[derive(Default)]
 struct Slot {
-    process: Arc<WorkerProcess>,
+    process: Option<Arc<WorkerProcess>>,
     /// A restart outlives the call that began it, so that the next call takes it up.
-    restart: Option<BoxFuture<'static, Result<Option<WorkerProcess>, Error>>>,
+    restart: Option<BoxFuture<'static, Result<Started, Error>>>,
+    /// The record that stands for the plugin, until a load has been held against it.
+    unchecked: Option<(Claim, Arc<Registered>)>,
+    /// Why it could not be woken, which the next call is told.
+    failure: Option<Error>,
 }
+
+type Started = (Manifest, Option<(WorkerProcess, Contributions)>);
 
 impl Worker {
     /// Starts a process, imports the plugin and, if its manifest `is_wanted`, calls its `setup`.
     pub(crate) async fn start(
         host: &Arc<Host>,
-        entry: &Path,
+        identity: Identity,
         is_wanted: impl FnOnce(&Manifest) -> bool,
     ) -> Result<(Manifest, Option<(Self, Contributions)>), Error> {
-        let (mut identity, leases) = (Arc::new(host.identify(entry)), Leases::default());
+        let (mut identity, leases) = (Arc::new(identity), Leases::default());
         let _lease = leases.take(host, &identity, &Phase::Load).await;
         if !Arc::ptr_eq(&identity.permissions, &host.latest_permissions()) {
             identity = renewed(host.clone(), identity).await?;
         }
         let (manifest, loaded) = load(host, &identity, is_wanted).await?;
-        let worker = |process| Self {
-            host: host.clone(),
-            identity,
-            slot: Mutex::new(Slot {
-                process: Arc::new(process),
-                restart: None,
-            }),
-            leases,
-            backoff: Default::default(),
-            last_used: Instant::now().into(),
-            backlog: Backlog::default(),
+        let worker = |process| {
+            let slot = Slot {
+                process: Some(Arc::new(process)),
+                ..Slot::default()
+            };
+            Self::new(host, identity, leases, slot)
         };
         Ok((
             manifest,
             loaded.map(|(process, contributions)| (worker(process), contributions)),
         ))
+    }
+
+    pub(crate) fn dormant(
+        host: &Arc<Host>,
+        identity: Identity,
+        claim: Claim,
+        registered: Arc<Registered>,
+    ) -> Self {
+        let slot = Slot {
+            unchecked: Some((claim, registered)),
+            ..Slot::default()
+        };
+        Self::new(host, Arc::new(identity), Leases::default(), slot)
+    }
+
+    fn new(host: &Arc<Host>, identity: Arc<Identity>, leases: Leases, slot: Slot) -> Self {
+        Self {
+            host: host.clone(),
+            identity,
+            is_dormant: slot.process.is_none().into(),
+            slot: Mutex::new(slot),
+            leases,
+            backoff: Default::default(),
+            last_used: Instant::now().into(),
+            backlog: Backlog::default(),
+        }
+    }
+
+    pub fn is_dormant(&self) -> bool {
+        self.is_dormant.load(Ordering::Relaxed)
+    }
+
+    /// Starts a dormant plugin ahead of a call, so that several can start at once. If it fails, so
+    /// does the next call.
+    pub async fn wake(&self) {
+        if self.is_dormant()
+            && let Err(error) = self.running(&Phase::Load).await
+            && !self.is_dormant()
+        {
+            self.slot.lock().await.failure = Some(error);
+        }
+    }
+
+    /// What the load depended on and did, if it was watched.
+    pub(crate) async fn testimony(&self) -> Option<Footprint> {
+        let process = self.slot.lock().await.process.clone();
+        process
+            .filter(|it| it.identity.is_witnessed)?
+            .testimony()
+            .await
     }
 
     pub fn entry(&self) -> &Path {
@@ -88,6 +148,13 @@ impl Worker {
     /// Adds to the plugin's part of the log.
     pub fn record(&self, entry: &Entry) {
         self.host.record(Some(&self.identity), entry);
+    }
+
+    /// What the plugin was refused, if this is the warning that told of it.
+    pub fn refusal_behind(&self, warning: &Error) -> Option<Permission> {
+        let mut denials = self.host.access_log.denials(self.entry()).into_iter();
+        let found = denials.find(|(_, it)| it.details().cause == warning.details().cause);
+        found.map(|(permission, _)| permission)
     }
 
     /// Whether the user has disabled the plugin since it was loaded.
@@ -160,7 +227,9 @@ impl Worker {
         self.finish_events().await;
         let mut slot = self.slot.lock().await;
         slot.restart = None;
-        dispose(&self.host, &self.identity, &slot.process).await;
+        if let Some(process) = &slot.process {
+            dispose(&self.host, &self.identity, process).await;
+        }
     }
 
     /// Disposes of a process that has had no call for that long. The next call starts another.
@@ -189,33 +258,40 @@ impl Worker {
                     .with_origin(self.origin(phase.clone())),
             );
         }
+        slot.failure.take().map_or(Ok(()), Err)?;
         // A restart that was left half done may have been overtaken, so its result is checked too.
         self.finish_restart(&mut slot).await?;
-        let old = &slot.process;
-        if old.is_dead()
-            || !old.footing.is_intact(!self.host.access_log.has_gap())
-            || old.has_too_much(&self.host)
-        {
-            if old.is_dead() && !old.take_excuse() {
+        let is_fit = |old: &&Arc<WorkerProcess>| {
+            !old.is_dead()
+                && old.footing.is_intact(!self.host.access_log.has_gap())
+                && !old.has_too_much(&self.host)
+        };
+        if slot.process.as_ref().filter(is_fit).is_none() {
+            let has_failed = match &slot.process {
+                Some(old) => old.is_dead() && !old.take_excuse(),
+                None => !self.is_dormant(),
+            };
+            if has_failed {
                 self.count_restart(phase)?;
             }
             let (host, identity) = (self.host.clone(), self.identity.clone());
             slot.restart = Some(restart(host, identity, slot.unused_process()).boxed());
             self.finish_restart(&mut slot).await?;
         }
-        Ok((slot.process.clone(), lease))
+        let process = slot.process.clone();
+        Ok((process.expect("a start has succeeded"), lease))
     }
 
     async fn finish_restart(&self, slot: &mut Slot) -> Result<(), Error> {
-        if let Some(restart) = &mut slot.restart {
-            let outcome = restart.await;
-            slot.restart = None;
-            *self.last_used.lock().unwrap() = Instant::now();
-            if let Some(process) = outcome? {
-                slot.process = Arc::new(process);
-            }
-        }
-        Ok(())
+        let Some(restart) = &mut slot.restart else {
+            return Ok(());
+        };
+        let outcome = restart.await;
+        slot.restart = None;
+        *self.last_used.lock().unwrap() = Instant::now();
+        let outcome = slot.install(outcome);
+        self.is_dormant.store(false, Ordering::Relaxed);
+        outcome
     }
 
     fn count_restart(&self, phase: &Phase) -> Result<(), Error> {
@@ -231,11 +307,30 @@ impl Worker {
 }
 
 impl Slot {
+    /// Takes a new process. The first is held against the record that stood for it.
+    fn install(&mut self, outcome: Result<Started, Error>) -> Result<(), Error> {
+        let withdraw = |_: &Error| {
+            self.unchecked
+                .iter()
+                .for_each(|(claim, _)| claim.withdraw())
+        };
+        if let (manifest, Some((process, contributions))) = outcome.inspect_err(withdraw)? {
+            self.process = Some(Arc::new(process));
+            if let Some((claim, registered)) = self.unchecked.take()
+                && !claim.agrees_with(&manifest, &contributions)
+            {
+                claim.withdraw();
+                registered.revised.get_or_init(|| contributions);
+            }
+        }
+        Ok(())
+    }
+
     /// The process, if it is alive and has no call. Each running call holds it, and no other can
     /// begin while the slot is locked.
     fn unused_process(&self) -> Option<Arc<WorkerProcess>> {
-        (Arc::strong_count(&self.process) == 1 && !self.process.is_dead())
-            .then(|| self.process.clone())
+        let process = self.process.as_ref()?;
+        (Arc::strong_count(process) == 1 && !process.is_dead()).then(|| process.clone())
     }
 }
 
@@ -243,13 +338,12 @@ async fn restart(
     host: Arc<Host>,
     identity: Arc<Identity>,
     outdated: Option<Arc<WorkerProcess>>,
-) -> Result<Option<WorkerProcess>, Error> {
+) -> Result<Started, Error> {
     if let Some(process) = outdated {
         dispose(&host, &identity, &process).await;
     }
     let identity = renewed(host.clone(), identity).await?;
-    let (_, loaded) = load(&host, &identity, |_| true).await?;
-    Ok(loaded.map(|(process, _)| process))
+    load(&host, &identity, |_| true).await
 }
 
 /// The terms on which the plugin runs now.

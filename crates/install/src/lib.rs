@@ -22,7 +22,7 @@ mod stage;
 
 pub use self::commands::Uninstalled;
 pub use self::commands::{
-    Change, Outdated, Synced, TemporaryInstall, Update, UpdateOptions, label,
+    Change, Dependencies, Outdated, Synced, TemporaryInstall, Update, UpdateOptions, label,
 };
 pub use self::commit::replace::{InstallReport, Replaced};
 pub use self::fetch::marketplace::Marketplace;

@@ -23,6 +23,7 @@ pub(super) struct PendingCall<'a> {
     pub is_rewritten: bool,
     pub prepared: Option<&'a Prepared>,
     pub user: Option<&'a Arc<dyn User>>,
+    pub is_approved: bool,
 }
 
 impl Session {
@@ -96,9 +97,9 @@ impl Session {
             .prepared
             .is_some_and(|work| self.is_harmless(call.tool, work));
         let Some((reason, can_be_stored)) = self.why_ask(&call, is_harmless) else {
-            return Ok(is_harmless && !self.config.approves_all);
+            return Ok(is_harmless && !call.is_approved);
         };
-        if self.config.approves_all {
+        if call.is_approved {
             self.record_approval(call.tool, Outcome::Approved, "yes");
             return Ok(false);
         }

@@ -7,13 +7,13 @@ use clinch_base::error::Phase;
 use clinch_base::protocol::{Command, Request};
 use clinch_base::text::command_name;
 use clinch_host::Plugin;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Session;
 
 /// What a slash command answered. Both parts are trimmed, and absent if that leaves nothing.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CommandReply {
     /// For the user to read.

@@ -106,7 +106,7 @@ impl ToolCall<'_> {
     }
 
     async fn run_in_plugin(&self, worker: &Worker, on_update: OnUpdate) -> Outcome {
-        let validate = self.session.config.validates_input;
+        let validate = self.session.config.validates_input && !self.caller.skips_input_check;
         let input = match validate {
             true => (self.checked_input().await).inspect_err(|it| self.record_refusal(it))?,
             false => self.input().clone(),

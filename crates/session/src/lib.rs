@@ -7,6 +7,7 @@ mod config;
 mod execution;
 mod hooks;
 mod input;
+mod plugin_tools;
 mod prompt;
 mod recording;
 mod remote_tool;

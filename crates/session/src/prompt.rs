@@ -4,6 +4,7 @@ use clinch_base::error::Phase;
 use clinch_base::files::real_path;
 use clinch_base::protocol::Request;
 use clinch_base::skill::Skill;
+use clinch_host::Plugin;
 use clinch_store::skills;
 use serde_json::Value;
 
@@ -16,6 +17,9 @@ impl Session {
         if !self.config.has_rules {
             return Vec::new();
         }
+        let computes_rule =
+            |it: &Plugin| it.contributions.rules.iter().any(|it| it.content.is_none());
+        self.plugins.wake(computes_rule).await;
         let tools = self.tools();
         let is_available = |name: &String| tools.iter().any(|tool| tool.name() == name);
         let mut texts = Vec::new();

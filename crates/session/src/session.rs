@@ -7,19 +7,19 @@ use std::time::Duration;
 
 use clinch_base::Error;
 use clinch_base::blocking::blocking;
-use clinch_base::files::{Stamp, absolute};
+use clinch_base::files::Stamp;
 use clinch_base::protocol::Manifest;
 use clinch_base::skill::Skill;
 use clinch_host::{Host, HostConfig, Plugin, PluginSet};
 use clinch_mcp::settings::project;
 use clinch_store::journal;
 use clinch_store::permissions::PermissionStore;
-use clinch_store::project::Search;
 use clinch_store::tool_policies::ToolPolicies;
 use futures::future::join_all;
 
 use crate::config::SessionConfig;
 use crate::input;
+use crate::plugin_tools::PluginTools;
 use crate::tool::Tool;
 use crate::upstream::{Upstream, close_unused};
 
@@ -31,8 +31,7 @@ pub struct Session {
     settings_files: Vec<PathBuf>,
     /// Those of the settings files, from before they were read.
     stamps: Vec<Stamp>,
-    /// In load order.
-    pub(crate) plugin_tools: Vec<Tool>,
+    pub(crate) plugin_tools: PluginTools,
     pub(crate) built_in_tools: OnceLock<Vec<Tool>>,
     pub(crate) skills: OnceLock<Vec<Skill>>,
     pub(crate) upstream: Upstream,
@@ -57,9 +56,13 @@ impl Session {
     }
 
     async fn open(config: SessionConfig, earlier: Option<&Self>) -> Result<Self, Error> {
-        let settings_files = settings_files(&config.host);
-        let stamps = settings_files.iter().map(Stamp::of).collect();
+        let mut settings_files = settings_files(&config.host);
+        let mut stamps = Vec::from_iter(settings_files.iter().map(Stamp::of));
         let host = Host::new(config.host.clone(), config.purpose.clone()).await?;
+        for (file, stamp) in host.project_files() {
+            settings_files.push(file.clone());
+            stamps.push(*stamp);
+        }
         let reader = host.clone();
         blocking(move || reader.settings().and(reader.tool_policies())).await?;
         if config.expects_call && config.validates_input {
@@ -67,11 +70,7 @@ impl Session {
         }
         let plugins = host.start(earlier.map(|earlier| &earlier.plugins)).await?;
         Ok(Self {
-            plugin_tools: plugins
-                .running
-                .iter()
-                .flat_map(|plugin| Tool::all_of(plugin))
-                .collect(),
+            plugin_tools: PluginTools::of(&plugins.running),
             config,
             host,
             plugins,
@@ -131,6 +130,21 @@ impl Session {
         &self.plugins.failures
     }
 
+    /// Whether one of those was started, so that another try might go better.
+    pub fn has_failed_plugin(&self) -> bool {
+        self.plugins.has_failed_start()
+    }
+
+    /// What else its start gave warning of, for a caller who has come since.
+    pub fn start_warnings(&self) -> impl Iterator<Item = &Error> {
+        self.plugins.warnings()
+    }
+
+    /// Waits for the `onEvent` hooks to handle the events so far.
+    pub async fn catch_up(&self) {
+        join_all(self.plugins().iter().map(|it| it.worker.catch_up())).await;
+    }
+
     /// Whether every call is refused, because one of those may be a guard.
     pub fn lacks_guard(&self) -> bool {
         self.plugins.missing_guard.is_some()
@@ -169,10 +183,10 @@ impl Session {
     }
 }
 
-/// The files that clinch's commands change, and those that a project commits.
+/// The files that clinch's commands change.
 fn settings_files(config: &HostConfig) -> Vec<PathBuf> {
     let dirs = &config.dirs;
-    let mut files = vec![
+    vec![
         dirs.global_settings.clone(),
         dirs.mcp_settings.clone(),
         dirs.user_mcp(),
@@ -180,7 +194,5 @@ fn settings_files(config: &HostConfig) -> Vec<PathBuf> {
         ToolPolicies::path(&dirs.cline),
         PermissionStore::path(&dirs.cline),
         journal::folder(&dirs.cline),
-    ];
-    files.extend(Search::from(dirs, &absolute(&config.workspace)).files());
-    files
+    ]
 }

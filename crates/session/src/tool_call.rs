@@ -35,6 +35,10 @@ pub struct Caller {
     pub user: Option<Arc<dyn User>>,
     /// `{name, input}` as Claude Code made the call, which is how a package's hooks expect it.
     pub claude_call: Option<Text>,
+    /// Whether the call has approval if it needs it, whatever the session says.
+    pub is_approved: bool,
+    /// Whether the input goes unchecked, whatever the session says.
+    pub skips_input_check: bool,
 }
 
 #[derive(Clone)]
@@ -165,6 +169,7 @@ impl<'a> ToolCall<'a> {
     /// Runs the `beforeTool` hooks, the policy and the approval. It fails if a hook stops the run or
     /// breaks down. A mere refusal is the call's outcome, which the `afterTool` hooks see.
     pub async fn admit(&mut self) -> Result<(), Error> {
+        self.session.wake_for_call(&self.tool).await;
         let outcome = self.decide().await;
         if let Some(refusal) = self.refusal() {
             self.session.record_refusal(&self.tool, refusal);
@@ -208,6 +213,7 @@ impl<'a> ToolCall<'a> {
             is_rewritten: self.is_rewritten(),
             prepared: prepared.as_ref(),
             user: self.caller.user.as_ref(),
+            is_approved: self.caller.is_approved || self.session.config.approves_all,
         };
         let is_for_harmless_work = self.session.approve(pending).await?;
         Ok(Permit {

@@ -2,6 +2,7 @@
 //! tool wins, then a server's, then the later plugin's.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use clinch_base::Error;
 use clinch_tools::BuiltIn;
@@ -30,8 +31,8 @@ impl Session {
     }
 
     fn visible_and_hidden(&self) -> (Vec<Tool>, Vec<Tool>) {
-        let tools = self
-            .plugin_tools
+        let of_plugins = self.plugin_tools();
+        let tools = of_plugins
             .iter()
             .filter(|it| is_of_enabled_plugin(it))
             .cloned();
@@ -45,9 +46,19 @@ impl Session {
         (visible, hidden)
     }
 
-    /// Connects no server but the one that the name may belong to. A tool's own name comes before
-    /// another's alias.
+    /// Finds a tool that is about to be called, and wakes the plugins for that. It connects no server
+    /// but the one that the name may belong to.
     pub async fn find_tool(&self, name: &str) -> Result<Tool, Error> {
+        let (listed, tool) = (self.plugin_tools(), self.look_up(name).await?);
+        self.wake_for_call(&tool).await;
+        match Arc::ptr_eq(&listed, &self.plugin_tools()) {
+            true => Ok(tool),
+            false => Box::pin(self.look_up(name)).await,
+        }
+    }
+
+    /// A tool's own name comes before another's alias.
+    async fn look_up(&self, name: &str) -> Result<Tool, Error> {
         let built_in = |name: &str| {
             let mut tools = self.built_in_tools().iter();
             tools.find(|tool| tool.name() == name).cloned()
@@ -57,8 +68,8 @@ impl Session {
             return Ok(tool);
         }
         let local = || {
-            let plugins = self
-                .plugin_tools
+            let tools = self.plugin_tools();
+            let plugins = tools
                 .iter()
                 .rfind(|tool| tool.name() == name && is_of_enabled_plugin(tool));
             plugins.cloned().or_else(|| built_in(alias?))

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! v1/<plugin>/<contents>/<grants>/  compiled source and bytecode
+//! v1/<plugin>/load-<number>         what a load registered, and what that depended on
 //! origins/<plugin>                  the build and the entry that those are for
 //! downloads-v1/<hash>               a registry's document, or an archive
 //! ```

@@ -12,6 +12,7 @@ pub mod instructions;
 pub mod inventory;
 pub mod jobs;
 pub mod journal;
+pub mod keep;
 pub mod log;
 pub mod npmrc;
 pub mod owner;

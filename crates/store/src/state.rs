@@ -29,6 +29,8 @@ use crate::jobs;
 use crate::owner::{Owner, OwnerId};
 
 const SERVERS: &str = "servers";
+/// How many records of its loads one plugin may have.
+const LOAD_RECORDS: u8 = 64;
 
 pub struct State {
     root: PathBuf,
@@ -101,6 +103,18 @@ impl State {
             plugin: owner.name(),
             workspace: workspace.to_string_lossy().into_owned(),
         })
+    }
+
+    /// Where the host keeps what the plugin at this real path registered in some `setting`. It lies
+    /// beside the folders that the plugin can write, and goes when they do.
+    pub fn load_record(&self, entry: &Path, setting: u8) -> PathBuf {
+        let plugin = Cache::within(&self.root).compiled().join(name_for(entry));
+        plugin.join(format!("load-{}", setting % LOAD_RECORDS))
+    }
+
+    /// Tells this build of the worker from others.
+    pub fn build(&self) -> &str {
+        &self.build
     }
 
     /// The cache folder for this plugin as it is now. Bytecode is trusted input, and the

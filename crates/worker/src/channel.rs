@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::rc::Rc;
 
+use clinch_base::footprint;
 use clinch_base::protocol::{Failure, MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB};
 use deno_error::JsErrorBox;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -88,6 +89,14 @@ impl Channel for Socket {
             let unread = || rustix::io::ioctl_fionread(reader.get_ref());
             !reader.buffer().is_empty() || unread().is_ok_and(|bytes| bytes > 0)
         })
+    }
+
+    fn begin_footprint(&self) {
+        footprint::begin();
+    }
+
+    fn end_footprint(&self) -> serde_json::Value {
+        json!(footprint::end())
     }
 
     fn send(&self, message: &str) -> Result<(), JsErrorBox> {

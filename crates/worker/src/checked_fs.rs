@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clinch_base::files::children;
+use clinch_base::footprint;
 use deno_runtime::deno_fs::{FileSystem, FsDirEntry, FsFileType, FsReadDirRc, OpenOptions, RealFs};
 use deno_runtime::deno_io::fs::{File, FsResult, FsStat, FsStatFs};
 use deno_runtime::deno_permissions::{CheckedPath, CheckedPathBuf};
@@ -97,6 +98,7 @@ macro_rules! operations {
             }
 
             fn exists_sync(&self, path: &CheckedPath) -> bool {
+                footprint::note_path(path);
                 note_lookup(path).is_ok() && RealFs.exists_sync(path)
             }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use clinch_base::footprint;
 use deno_ast::MediaType;
 use deno_core::FastString;
 use deno_error::JsErrorBox;
@@ -22,6 +23,7 @@ impl NodeRequireLoader for Sources {
         _permissions: &mut PermissionsContainer,
         path: Cow<'a, Path>,
     ) -> Result<Cow<'a, Path>, JsErrorBox> {
+        footprint::note_path(&path);
         Ok(path)
     }
 

@@ -1,6 +1,8 @@
 //! Loads native ES modules: dependencies, threads' scripts and what `node` runs.
 
 use std::borrow::Cow;
+use std::error::Error;
+use std::fmt;
 use std::future::{Future, ready};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -21,11 +23,29 @@ use node_resolver::analyze::{CjsModuleExportAnalyzer, NodeCodeTranslator, NodeCo
 use sys_traits::impls::RealSys;
 use url::Url;
 
-use super::modules::LenientModules;
+use super::modules::{BUN_MODULES, LenientModules};
 use super::sources::Sources;
 use super::{cache, host_modules, sources};
 
 type Translator = NodeCodeTranslator<Sources, InNpm, DenoIsBuiltInNodeModuleChecker, Npm, RealSys>;
+
+/// Code that falls back on Node's API knows this failure by its code.
+#[derive(Debug, deno_error::JsError)]
+#[class(generic)]
+#[property("code" = "ERR_MODULE_NOT_FOUND")]
+struct BunModuleError(String);
+
+impl fmt::Display for BunModuleError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let specifier = &self.0;
+        write!(
+            f,
+            "the module {specifier:?} is Bun's: Cline's CLI has it, but its SDK and clinch do not; use Node's API instead"
+        )
+    }
+}
+
+impl Error for BunModuleError {}
 
 #[derive(Clone)]
 pub struct Loader {
@@ -120,6 +140,10 @@ impl ModuleLoader for Loader {
         // What `node -e` runs has a name, but no file.
         if kind == ResolutionKind::MainModule && specifier == self.main.as_str() {
             return Ok(self.main.clone());
+        }
+        if BUN_MODULES.contains(&specifier) {
+            self.modules.last_unresolved.replace(Some(Reason::BunApi));
+            return Err(JsErrorBox::from_err(BunModuleError(specifier.to_owned())));
         }
         let referrer = Url::parse(referrer).ok();
         let referrer = referrer.as_ref().filter(|url| url.scheme() == "file");

@@ -21,6 +21,14 @@ use super::ops::{Modules, Resolved};
 use super::sources::Sources;
 use super::{compile, inspector, sources, stack_trace, survey};
 
+/// Cline's CLI has these, as it runs on Bun. `runtime-js/host/modules/bun.ts` lists them too.
+pub const BUN_MODULES: [&str; 5] = ["bun", "bun:ffi", "bun:jsc", "bun:sqlite", "bun:test"];
+
+/// Whether Bun can import it with nothing installed.
+pub fn is_built_into_bun(specifier: &str) -> bool {
+    BUN_MODULES.contains(&specifier) || matches!(specifier, "undici" | "ws")
+}
+
 pub struct LenientModules {
     pub sources: Sources,
     pub resolver: Resolver,

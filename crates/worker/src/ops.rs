@@ -66,6 +66,9 @@ pub trait Channel {
     fn receive(self: Rc<Self>) -> Pin<Box<dyn Future<Output = Result<String, JsErrorBox>>>>;
     /// Whether more has arrived, so that `receive` would not wait for the host.
     fn has_message(&self) -> bool;
+    /// Starts to gather what the host is to hear of a load.
+    fn begin_footprint(&self);
+    fn end_footprint(&self) -> serde_json::Value;
     fn send(&self, message: &str) -> Result<(), JsErrorBox>;
 }
 
@@ -105,6 +108,21 @@ pub trait Permissions {
     fn refused_since(&self, count: u32) -> Vec<String>;
 }
 
+/// A stretch of a script, in UTF-16 units, and how often V8 has run it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CountedRange {
+    pub start_offset: usize,
+    pub end_offset: usize,
+    pub count: u64,
+}
+
+/// Only a worker's main thread has this.
+pub trait Coverage {
+    /// Gives a `FileCoverage` for each source of the script at `path`.
+    fn cover(&self, path: &Path, ranges: Vec<CountedRange>) -> serde_json::Value;
+}
+
 struct RunningTool {
     progress: RefCell<Option<ToolProgress>>,
     closed: Rc<CancelHandle>,
@@ -127,8 +145,11 @@ pub struct UncaughtReason(pub serde_json::Value);
 deno_core::extension!(
     clinch,
     ops = [
+        op_clinch_begin_footprint,
         op_clinch_compile,
         op_clinch_compile_commonjs,
+        op_clinch_cover,
+        op_clinch_end_footprint,
         op_clinch_is_lenient,
         op_clinch_last_unresolved,
         op_clinch_locate,
@@ -281,6 +302,17 @@ fn op_clinch_survey(
     modules(state).survey(Path::new(entry), &provided)
 }
 
+#[op2]
+#[serde]
+fn op_clinch_cover(
+    state: &mut OpState,
+    #[string] path: &str,
+    #[serde] ranges: Vec<CountedRange>,
+) -> Option<serde_json::Value> {
+    let coverage = state.try_borrow::<&'static dyn Coverage>()?;
+    Some(coverage.cover(Path::new(path), ranges))
+}
+
 #[op2(fast)]
 fn op_clinch_note_spawn(state: &mut OpState, #[string] program: &str, #[string] stack: &str) {
     permissions(state).note_spawn(program, stack);
@@ -307,6 +339,17 @@ async fn op_clinch_receive(state: Rc<RefCell<OpState>>) -> Result<String, JsErro
 #[op2(fast)]
 fn op_clinch_has_message(state: &mut OpState) -> bool {
     channel(state).is_ok_and(|it| it.has_message())
+}
+
+#[op2(fast)]
+fn op_clinch_begin_footprint(state: &mut OpState) -> Result<(), JsErrorBox> {
+    channel(state).map(|it| it.begin_footprint())
+}
+
+#[op2]
+#[serde]
+fn op_clinch_end_footprint(state: &mut OpState) -> Result<serde_json::Value, JsErrorBox> {
+    Ok(channel(state)?.end_footprint())
 }
 
 #[op2(fast)]

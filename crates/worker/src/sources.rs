@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use clinch_base::bom;
 use clinch_base::protocol::Location;
 use clinch_base::resolve::{self, Packages};
+use clinch_base::{bom, footprint};
 use deno_ast::MediaType;
 use deno_error::JsErrorBox;
 use node_resolver::errors::PackageJsonLoadError;
@@ -31,7 +31,10 @@ impl Sources {
     pub fn new(entry: Option<&Path>, cache: Cache) -> Self {
         Self {
             cache,
-            packages: resolve::packages(|path| checker::check_module(path).is_ok()),
+            packages: resolve::packages(|path| {
+                footprint::note_path(path);
+                checker::check_module(path).is_ok()
+            }),
             supplied: Arc::default(),
             own_root: entry.map(own_root),
         }
@@ -87,6 +90,7 @@ fn own_root(entry: &Path) -> PathBuf {
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, JsErrorBox> {
+    footprint::note_module(path);
     checker::check_module(path)
         .and_then(|()| fs::read(path))
         .map_err(|error| {

@@ -45,13 +45,8 @@ fn read(file: &Path) -> String {
     file.is_file().then(text).flatten().unwrap_or_default()
 }
 
-/// Maps a position through the file's source map, and gives the original's text too.
-fn original(
-    file: &Path,
-    line: usize,
-    column: usize,
-    text: &str,
-) -> Option<(PathBuf, usize, usize, String)> {
+/// Reads the source map that the file's text names. Its sources are relative to the path beside it.
+pub fn source_map(file: &Path, text: &str) -> Option<(PathBuf, SourceMap)> {
     let reference = text
         .rsplit_once("//# sourceMappingURL=")?
         .1
@@ -67,7 +62,17 @@ fn original(
             .ok()
             .map(|path| (path.clone(), read(&path).into_bytes()))?,
     };
-    let map = SourceMap::from_slice(&json).ok()?;
+    Some((map_file, SourceMap::from_slice(&json).ok()?))
+}
+
+/// Maps a position through the file's source map, and gives the original's text too.
+fn original(
+    file: &Path,
+    line: usize,
+    column: usize,
+    text: &str,
+) -> Option<(PathBuf, usize, usize, String)> {
+    let (map_file, map) = source_map(file, text)?;
     let token = map.lookup_token(
         u32::try_from(line).ok()?.checked_sub(1)?,
         u32::try_from(column).ok()?.checked_sub(1)?,

@@ -3,6 +3,7 @@
 import { op_clinch_resolve, type Resolved } from "ext:core/ops";
 import { withReason } from "../failure.ts";
 import { notFound } from "./builtins.ts";
+import { isBunModule, refuseBunFormat, requireBunModule } from "./bun.ts";
 import type { Namespace } from "./interop.ts";
 
 export interface ImportAttributes {
@@ -37,6 +38,10 @@ export class ModuleContext {
       url: this.#url,
       filename: this.#path,
       dirname: dirname(this.#path),
+      // Bun's names for the same.
+      path: this.#path,
+      dir: dirname(this.#path),
+      file: this.#path.slice(this.#path.lastIndexOf("/") + 1),
       main: false,
       get env() {
         return process.env;
@@ -51,7 +56,13 @@ export class ModuleContext {
   }
 
   resolve(specifier: string, attributes?: ImportAttributes): Request {
+    // These refusals are made here, so that their stacks lead to the import.
+    if (isBunModule(specifier)) {
+      requireBunModule(specifier);
+      return { url: specifier, path: null, esm: false };
+    }
     const resolved = resolveImport(specifier, this.#path);
+    if (resolved?.path && attributes?.type !== "text") refuseBunFormat(resolved.path);
     if (resolved) return { ...resolved, attributes };
     const remedy = isPath(specifier)
       ? `there is no such file, looking from ${dirname(this.#path)}`

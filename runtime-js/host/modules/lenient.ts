@@ -10,6 +10,7 @@ import {
   requireHostModule,
   testModules,
 } from "./builtins.ts";
+import { isBunModule, requireBunModule } from "./bun.ts";
 import { dirname, ModuleContext, type Request } from "./context.ts";
 import { type Namespace, namespaceOf } from "./interop.ts";
 
@@ -108,9 +109,9 @@ class Instance implements Loaded {
 }
 
 export async function load(request: Request, importer?: Instance): Promise<Loaded> {
-  const { url, path, esm, attributes } = request;
-  if (attributes?.type === "text")
-    return { namespace: await import(url, { with: { type: "text" } }) };
+  const { url, path, esm } = request;
+  const text = asText(request);
+  if (text) return text;
   let instance = instances.get(url);
   if (!instance && path) {
     instance = instantiate(url, path);
@@ -123,7 +124,10 @@ export async function load(request: Request, importer?: Instance): Promise<Loade
   return instance;
 }
 
-function loadSync({ url, path }: Request): Loaded {
+function loadSync(request: Request): Loaded {
+  const { url, path } = request;
+  const text = asText(request);
+  if (text) return text;
   if (!path) {
     const namespace = builtIn(url);
     if (!namespace) throw cannotRequire(url);
@@ -163,7 +167,15 @@ function compile(path: string): CompiledModule | null {
   }
 }
 
+/** As in Bun, a file of prose needs no attribute. Markdown is not turned into HTML, though. */
+function asText({ path, attributes }: Request): Loaded | undefined {
+  if (!path || !(attributes?.type === "text" || /\.(markdown|md|text|txt)$/.test(path))) return;
+  const bytes = nodeModule<typeof import("node:fs")>("node:fs").readFileSync(path);
+  return { namespace: { default: new TextDecoder().decode(bytes) } };
+}
+
 function builtIn(url: string): Namespace | undefined {
+  if (isBunModule(url)) return namespaceOf(requireBunModule(url));
   if (testModules.has(url)) return namespaceOf(testModules.get(url));
   if (url.startsWith("clinch:")) return requireHostModule(url.slice("clinch:".length)) as Namespace;
   if (url === "node:module") return namespaceOf(commonJs());

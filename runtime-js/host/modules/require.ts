@@ -8,6 +8,7 @@ import {
 } from "ext:core/ops";
 import { withReason } from "../failure.ts";
 import { isHostModule, type ModuleClass, requireHostModule, testModules } from "./builtins.ts";
+import { isBunModule, requireBunModule } from "./bun.ts";
 import { requireCompiled } from "./lenient.ts";
 
 /** `node:module` calls this when it is first loaded. */
@@ -27,10 +28,11 @@ export function extendRequire(Module: ModuleClass): void {
     };
   }
 
-  Module._load = (request, parent, isMain) =>
-    isHostModule(request)
-      ? requireHostModule(request)
-      : (testModules.get(request) ?? load(request, parent, isMain));
+  Module._load = (request, parent, isMain) => {
+    if (isHostModule(request)) return requireHostModule(request);
+    if (isBunModule(request)) return requireBunModule(request);
+    return testModules.get(request) ?? load(request, parent, isMain);
+  };
 
   // A plugin's own files are found by the resolver that trust goes by, and not by Deno's.
   Module._findPath = (request, folders, isMain, referrer) => {

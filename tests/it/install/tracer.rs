@@ -11,6 +11,7 @@ use std::{io, mem, ptr};
 pub enum Step {
     Rename { from: PathBuf, to: PathBuf },
     Sync(PathBuf),
+    SyncFileSystem,
 }
 
 /// Returns the steps of the process and its threads, or `None` if `is_fatal` chose one before which
@@ -88,6 +89,7 @@ fn step(thread: i32, info: &libc::ptrace_syscall_info) -> Option<Step> {
             let file = fs::read_link(format!("/proc/{thread}/fd/{}", call.args[0]));
             return file.ok().map(Step::Sync);
         }
+        libc::SYS_syncfs => return Some(Step::SyncFileSystem),
         #[cfg(target_arch = "x86_64")]
         libc::SYS_rename => (path(0)?, path(1)?),
         libc::SYS_renameat | libc::SYS_renameat2 => (path(1)?, path(3)?),

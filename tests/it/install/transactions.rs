@@ -145,6 +145,35 @@ fn whatever_is_renamed_into_place_is_on_the_disk_before_and_after() {
     }
 }
 
+/// Which way it is flushed depends on the file system, and on what other programs have written.
+#[test]
+fn a_large_install_is_on_the_disk_with_its_plan_before_the_swap() {
+    let machine = Machine::new();
+    machine.tree("p", &plain("p@1.0.0"));
+    for index in 0..300 {
+        machine.write(&format!("p/data/{index}.txt"), "text");
+    }
+    let steps = trace(&mut machine.prepare("plugin install ./p"), |_| false).unwrap();
+    let swap = steps.iter().enumerate().find_map(|(index, it)| match it {
+        Step::Rename { from, to } if to.ends_with(".clinch/swap") => Some((index, from)),
+        _ => None,
+    });
+    let (index, staged) = swap.unwrap();
+    let before = &steps[..index];
+    let is_whole = [Step::SyncFileSystem, Step::Sync(staged.clone())];
+    let has_whole = before.windows(2).any(|pair| pair == is_whole);
+
+    let install = machine.path(&machine.json("list")[0]["installPath"]);
+    let files = walk(&install);
+    assert!(files.len() > 300);
+    let files = files.iter().map(|it| it.strip_prefix(&install).unwrap());
+    let files = files.map(|it| staged.join("tree").join(it));
+    for file in files.chain([staged.join("plan.json")]) {
+        let step = Step::Sync(file);
+        assert!(has_whole || before.contains(&step), "{step:?}");
+    }
+}
+
 #[test]
 fn uninstall_works_on_a_full_disk_and_says_what_it_leaves() {
     let machine = Machine::new();

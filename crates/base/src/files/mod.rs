@@ -3,6 +3,8 @@
 mod access;
 mod at;
 mod disk;
+#[cfg(target_os = "linux")]
+mod file_system;
 mod lock;
 mod paths;
 mod read;
@@ -19,5 +21,5 @@ pub use self::paths::{absolute, contained, expand_home, name_of, relative};
 pub use self::read::{read_text, read_text_with_bom};
 pub use self::replacement::{Replacement, Staging, WriteOptions, replace_private};
 pub use self::stamp::Stamp;
-pub use self::sync::{sync_folder, sync_tree};
+pub use self::sync::{sync_folder, sync_tree, sync_tree_ahead};
 pub use crate::real_path::{RealPath, real_name, real_path};

@@ -16,10 +16,31 @@ pub fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
-/// Makes a folder and all that it holds last. `syncfs` would wait for other programs' writes too.
+/// Makes a folder and all that it holds last.
 pub fn sync_tree(root: &Path) -> Result<(), Error> {
-    let mut paths = Vec::new();
-    list(root, &mut paths).at(root)?;
+    let paths = listed(root)?;
+    sync_together(root, &paths).unwrap_or_else(|| sync_each(&paths))
+}
+
+/// Does most of a later [`sync_tree`]'s work, unless that would only do it twice.
+pub fn sync_tree_ahead(root: &Path) -> Result<(), Error> {
+    sync_together(root, &listed(root)?).unwrap_or(Ok(()))
+}
+
+#[cfg(target_os = "linux")]
+fn sync_together(root: &Path, paths: &[PathBuf]) -> Option<Result<(), Error>> {
+    let folder = File::open(root).ok()?;
+    let outcome = super::file_system::sync_if_quicker(&folder, paths.len())?;
+    // The error may be about another program's file, and each of ours knows its own.
+    Some(outcome.or_else(|_| sync_each(paths)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn sync_together(_: &Path, _: &[PathBuf]) -> Option<Result<(), Error>> {
+    None
+}
+
+fn sync_each(paths: &[PathBuf]) -> Result<(), Error> {
     let sync = |paths: &[PathBuf]| {
         paths.iter().try_for_each(|path| {
             match File::open(path).and_then(|file| file.sync_all()) {
@@ -36,6 +57,12 @@ pub fn sync_tree(root: &Path) -> Result<(), Error> {
         let mut outcomes = threads.into_iter().map(|thread| thread.join());
         outcomes.try_for_each(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+fn listed(root: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut paths = Vec::new();
+    list(root, &mut paths).at(root)?;
+    Ok(paths)
 }
 
 fn list(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {

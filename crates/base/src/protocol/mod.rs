@@ -6,6 +6,7 @@
 
 mod body;
 pub mod code;
+pub mod coverage;
 pub mod facts;
 mod hook;
 pub mod hook_result;
@@ -46,6 +47,10 @@ pub enum Request<'a> {
     },
     /// Answered with [`Contributions`].
     Setup,
+    /// Comes before `Load`, and has the worker watch what the load depends on and does.
+    Witness,
+    /// Comes after `Setup`. Answered with a `Footprint`.
+    Testify,
     Tool {
         name: &'a str,
         input: &'a Text,
@@ -113,10 +118,27 @@ pub enum Request<'a> {
         limit_ms: u64,
     },
 
-    // In place of the above, for `plugin test`.
+    // For a plugin under `plugin test`.
+    /// Answered with what the tool's own schema finds wrong with the input, or null.
+    CheckInput {
+        name: &'a str,
+        input: &'a Text,
+    },
+    /// Answered with whether a call has got as far as it can without more mocked time.
+    IsWaiting,
+    /// Lets mocked time pass.
+    Tick {
+        milliseconds: u64,
+    },
+
+    // In place of the above, for a test file.
+    #[serde(rename_all = "camelCase")]
     StartTests {
         entry: &'a Path,
         filters: &'a [String],
+        refuses_only: bool,
+        updates_snapshots: bool,
+        coverage: Option<&'a coverage::Scope>,
     },
 
     // In place of the above, for `clinch run`.
@@ -190,7 +212,7 @@ pub struct Emitted {
     pub payload: Value,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub name: String,
@@ -212,7 +234,7 @@ impl Manifest {
 }
 
 /// What `setup` registered, in the order in which it did.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contributions {
     pub hooks: Vec<String>,
@@ -226,7 +248,7 @@ pub struct Contributions {
     pub mcp_servers: Vec<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolDescriptor {
     /// Every field of the tool that is not a function.
@@ -279,7 +301,7 @@ pub struct MessageBuilder {
 }
 
 /// From `Llms.registerProvider` or `Llms.registerHandler`.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelProvider {
     pub id: String,

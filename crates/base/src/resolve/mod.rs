@@ -27,6 +27,7 @@ use url::Url;
 pub use self::packages::{Packages, is_declared_esm, packages};
 pub use self::real_paths::RealPaths;
 use crate::files::absolute;
+use crate::footprint;
 use crate::imports::is_installed;
 
 // "Byonm" is Deno's "bring your own node_modules": Node's plain walk up the folders.
@@ -100,6 +101,7 @@ impl Resolver {
     /// The module that `import` loads. Links are followed, so that a file is one module however it
     /// is reached.
     pub fn resolve(&self, specifier: &str, referrer: &Url) -> Result<Url, NodeResolveError> {
+        footprint::note_import(specifier, referrer);
         if let Some(url) = host_module(specifier) {
             return Ok(url);
         }
@@ -146,6 +148,7 @@ impl Resolver {
         let as_index = |folder: &Path| with_extension(&folder.join("index"));
 
         let path = absolute(&from.join(specifier));
+        footprint::note_required(&path);
         let names_folder = matches!(specifier.rsplit('/').next(), Some("" | "." | ".."));
         if !names_folder && let Some(file) = as_file(&path) {
             return Some(file);

@@ -1,17 +1,19 @@
 //! The options that every command which runs plugins has, and the session that they describe.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clinch_base::Error;
 use clinch_base::dirs::Dirs;
-use clinch_host::HostConfig;
-use clinch_sandbox::Grants;
+use clinch_base::{Error, ErrorKind};
+use clinch_host::{HostConfig, Laziness};
+use clinch_sandbox::{Grants, Permission};
 use clinch_session::{Session, SessionConfig};
+use clinch_store::owner::OwnerId;
 use clinch_store::permissions::{Limits, Seconds};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +24,8 @@ use crate::approval::AtTerminal;
 use crate::output::{audit, report, terminal};
 use crate::process;
 use crate::signals::Signals;
+
+const LAZY_VARIABLE: &str = "CLINCH_LAZY";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Session options")]
@@ -67,6 +71,10 @@ impl SessionArgs {
         self.allow.grants()
     }
 
+    pub fn may_offer_grants(&self) -> bool {
+        !self.no_prompt && !self.audit && terminal::can_ask()
+    }
+
     pub fn config(&self) -> Result<SessionConfig, Error> {
         let verbose = self.verbose;
         let host = HostConfig {
@@ -81,6 +89,7 @@ impl SessionArgs {
             debugging: self.debug.debugging(),
             listener: Arc::new(move |event| report::event(&event, verbose)),
             is_audited: self.audit,
+            laziness: laziness()?,
             ..HostConfig::new(
                 process::own_binary()?,
                 Dirs::from_environment()?,
@@ -97,6 +106,17 @@ impl SessionArgs {
     }
 }
 
+pub fn laziness() -> Result<Laziness, Error> {
+    match env::var_os(LAZY_VARIABLE).unwrap_or_default().to_str() {
+        Some("" | "on") => Ok(Laziness::On),
+        Some("off") => Ok(Laziness::Off),
+        _ => {
+            let cause = format!("{LAZY_VARIABLE} must be on or off");
+            Err(Error::new(ErrorKind::Configuration, cause))
+        }
+    }
+}
+
 /// Starts a session, does `work`, shows its outcome and closes the session. A signal cancels the
 /// work, and plugins still get to clean up; a second signal ends that too.
 ///
@@ -104,13 +124,24 @@ impl SessionArgs {
 /// process cannot be given more.
 pub fn run<T>(
     args: &SessionArgs,
+    config: SessionConfig,
+    work: impl AsyncFn(&Session) -> Result<T, Error>,
+    show: impl FnOnce(T) -> ExitCode,
+) -> Result<ExitCode, Error> {
+    run_after(BTreeSet::new(), args, config, work, show)
+}
+
+/// As [`run`], when those grants have been `offered` already.
+pub fn run_after<T>(
+    mut offered: BTreeSet<(OwnerId, Permission)>,
+    args: &SessionArgs,
     mut config: SessionConfig,
     work: impl AsyncFn(&Session) -> Result<T, Error>,
     show: impl FnOnce(T) -> ExitCode,
 ) -> Result<ExitCode, Error> {
-    let may_ask = !args.no_prompt && !args.audit && terminal::can_ask();
+    let may_ask = args.may_offer_grants();
     process::runtime()?.block_on(async {
-        let (mut signals, mut offered) = (Signals::listen()?, BTreeSet::new());
+        let mut signals = Signals::listen()?;
         loop {
             let log = audit::Log::default();
             config.host.observer = Some(log.observer());

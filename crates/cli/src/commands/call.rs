@@ -3,13 +3,15 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use clinch_base::Error;
 use clinch_base::json::Text;
 use clinch_base::protocol::MAX_MESSAGE_MIB;
-use clinch_session::{Caller, Session, SessionConfig};
+use clinch_session::{Caller, Session};
 use serde_json::json;
 
 use crate::args::session::SessionArgs;
-use crate::args::{session, values};
+use crate::args::values;
+use crate::keep::{KeepArgs, Work};
 use crate::output::absence::Wanted;
 use crate::output::{report, terminal};
 
@@ -17,6 +19,7 @@ use crate::output::{report, terminal};
 #[command(after_help = r#"Examples:
   clinch call get_weather '{"city": "Oslo"}'
   clinch call count_words '{"text": "one two"}' --plugin ./draft.ts
+  clinch call goto_definition '{"file": "a.ts", "line": 3}' --keep
   clinch call run_commands '{"commands": ["ls"]}' --yes"#)]
 pub struct Args {
     /// The tool's name, as `clinch tool list` shows it
@@ -29,6 +32,8 @@ pub struct Args {
     no_validate: bool,
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
 }
 
 pub fn run(args: Args) -> ExitCode {
@@ -37,36 +42,41 @@ pub fn run(args: Args) -> ExitCode {
         Ok(input) => input,
         Err(cause) => return report::misuse(cause),
     };
-    let outcome = args.session.config().and_then(|mut config| {
-        config.host.agent = Some("call".to_owned());
-        let call = async |session: &Session| {
-            let tool = session.find_tool(&args.tool).await;
-            let call =
-                tool.and_then(|tool| session.begin_call(tool, input.clone(), Caller::default()));
-            Wanted::tool(&args.tool)
-                .explain(session, call, verbose)?
-                .run()
-                .await
-        };
-        session::run(
-            &args.session,
-            SessionConfig {
-                validates_input: !args.no_validate,
-                expects_call: true,
-                ..config
-            },
-            call,
-            |output| terminal::print_json_text(&output),
-        )
-    });
-    outcome.unwrap_or_else(|error| {
-        report::error(&error, verbose);
+    let caller = Caller {
+        skips_input_check: args.no_validate,
+        ..Caller::default()
+    };
+    let work = Work::Call {
+        tool: args.tool.clone(),
+        validates: !args.no_validate,
+    };
+    let call = async |session: &Session| {
+        perform(session, &args.tool, input.clone(), caller.clone(), verbose).await
+    };
+    let show = |output| terminal::print_json_text(&output);
+    let outcome = (args.keep).run(&args.session, (work, input.as_str()), call, show);
+    outcome.unwrap_or_else(|message| {
         // A person would read it twice.
         if !(io::stdout().is_terminal() && io::stderr().is_terminal()) {
-            terminal::print_json(&json!({ "error": error.message() }));
+            terminal::print_json(&json!({ "error": message }));
         }
         ExitCode::FAILURE
     })
+}
+
+pub async fn perform(
+    session: &Session,
+    name: &str,
+    input: Text,
+    caller: Caller,
+    verbose: bool,
+) -> Result<Text, Error> {
+    let tool = session.find_tool(name).await;
+    let call = tool.and_then(|tool| session.begin_call(tool, input, caller));
+    Wanted::tool(name)
+        .explain(session, call, verbose)?
+        .run()
+        .await
 }
 
 fn read_input(argument: &str) -> Result<Text, String> {

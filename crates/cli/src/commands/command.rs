@@ -2,11 +2,13 @@
 
 use std::process::ExitCode;
 
+use clinch_base::Error;
 use clinch_session::Session;
+use clinch_session::commands::CommandReply;
 use serde_json::json;
 
-use crate::args::session;
 use crate::args::session::SessionArgs;
+use crate::keep::{KeepArgs, Work};
 use crate::output::absence::Wanted;
 use crate::output::{report, terminal};
 
@@ -23,32 +25,39 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let verbose = args.session.verbose;
-    let outcome = args.session.config().and_then(|mut config| {
-        config.host.agent = Some("command".to_owned());
-        let run = async |session: &Session| {
-            let reply = session.run_command(&args.name, &args.text.join(" ")).await;
-            Wanted::command(&args.name).explain(session, reply, verbose)
-        };
-        session::run(&args.session, config, run, |answer| {
-            if args.json {
-                return terminal::print_json(&answer);
-            }
-            if let Some(prompt) = &answer.submit_prompt {
-                report::note(&format!("the command asks to submit this prompt: {prompt}"));
-            }
-            let print = |reply: String| terminal::print(&terminal::lines(&reply));
-            answer.reply.map_or(ExitCode::SUCCESS, print)
-        })
-    });
-    outcome.unwrap_or_else(|error| {
-        report::error(&error, verbose);
+    let (name, text) = (args.name.clone(), args.text.join(" "));
+    let run =
+        async |session: &Session| perform(session, &args.name, &text, args.session.verbose).await;
+    let show = |answer: CommandReply| {
         if args.json {
-            terminal::print_json(&json!({ "error": error.message() }));
+            return terminal::print_json(&answer);
+        }
+        if let Some(prompt) = &answer.submit_prompt {
+            report::note(&format!("the command asks to submit this prompt: {prompt}"));
+        }
+        let print = |reply: String| terminal::print(&terminal::lines(&reply));
+        answer.reply.map_or(ExitCode::SUCCESS, print)
+    };
+    let outcome = (args.keep).run(&args.session, (Work::Command { name }, &text), run, show);
+    outcome.unwrap_or_else(|message| {
+        if args.json {
+            terminal::print_json(&json!({ "error": message }));
         }
         ExitCode::FAILURE
     })
+}
+
+pub async fn perform(
+    session: &Session,
+    name: &str,
+    text: &str,
+    verbose: bool,
+) -> Result<CommandReply, Error> {
+    let reply = session.run_command(name, text).await;
+    Wanted::command(name).explain(session, reply, verbose)
 }

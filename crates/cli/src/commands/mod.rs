@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod generate;
 pub mod hook;
 pub mod jobs;
+pub mod keep;
 pub mod log;
 pub mod mcp;
 pub mod plugin;

@@ -1,6 +1,6 @@
 //! The process of a resident session, which another command starts and nobody types.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -10,19 +10,22 @@ use clap::{Args, FromArgMatches};
 use clinch_base::files::absolute;
 use clinch_base::{Error, ErrorKind, Event, memory};
 use clinch_frontends::hook::Responder;
-use clinch_frontends::resident::{Address, Resident};
+use clinch_frontends::resident::{Address, Events, Resident, Role};
 use clinch_sandbox::Grants;
 use clinch_session::SessionConfig;
 use clinch_store::permissions::Seconds;
 
 use crate::args::session::SessionArgs;
 use crate::args::store::finish_interrupted_changes;
+use crate::keep::service::Service;
 use crate::output::{report, terminal};
 use crate::process;
 use crate::signals::Signals;
 
 /// It is followed by the resident's record, and the options.
 pub const FLAG: &str = "--resident";
+/// It is followed by the record, the terms and the idle limit of a resident for `call` and `command`.
+pub const COMMANDS_FLAG: &str = "--resident-for-commands";
 
 /// How much is kept of the warnings and output that wait for a client.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
@@ -104,17 +107,59 @@ pub fn command(binary: &Path, address: &Address, options: &[OsString]) -> Comman
     command
 }
 
-/// The process must have done nothing yet.
-pub fn run(record: &Path, options: &[OsString]) -> ExitCode {
-    serve(record, options).unwrap_or_else(|error| {
-        terminal::print(&error.to_string());
-        ExitCode::FAILURE
-    })
+/// `terms` are as JSON.
+pub fn for_commands(binary: &Path, address: &Address, terms: &str, idle_limit: Seconds) -> Command {
+    let mut command = Command::new(binary);
+    command.arg(COMMANDS_FLAG).arg(address.record()).arg(terms);
+    command.arg(f64::from(idle_limit).to_string());
+    command
 }
 
-fn serve(record: &Path, options: &[OsString]) -> Result<ExitCode, Error> {
-    let (options, messages) = (Options::parse(options)?, Arc::<Mutex<String>>::default());
-    let config = options.config(messages.clone())?;
+/// The process must have done nothing yet.
+pub fn run(record: &Path, options: &[OsString]) -> ExitCode {
+    conclude(Options::parse(options).and_then(|options| {
+        let messages = Arc::<Mutex<String>>::default();
+        let take_messages = || take(&mut *messages.lock().unwrap());
+        let role = Role::Events(Box::new(Events {
+            responder: Responder::new(options.changes_guards()),
+            take_messages: &take_messages,
+        }));
+        serve(
+            record,
+            options.config(messages.clone())?,
+            role,
+            options.idle_timeout,
+        )
+    }))
+}
+
+/// The process must have done nothing yet.
+pub fn run_for_commands(record: &Path, terms: &OsStr, idle_limit: &OsStr) -> ExitCode {
+    conclude(
+        Service::new(&terms.to_string_lossy()).and_then(|(service, config)| {
+            let idle_limit = idle_limit.to_string_lossy().parse::<Seconds>();
+            let idle_limit =
+                idle_limit.map_err(|cause| Error::new(ErrorKind::Configuration, cause))?;
+            serve(record, config, Role::Commands(&service), idle_limit)
+        }),
+    )
+}
+
+/// The client that started the process reads its standard output.
+fn conclude(outcome: Result<(), Error>) -> ExitCode {
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    terminal::print(&error.to_string());
+    ExitCode::FAILURE
+}
+
+fn serve(
+    record: &Path,
+    config: SessionConfig,
+    role: Role,
+    idle_limit: Seconds,
+) -> Result<(), Error> {
     memory::return_large_blocks();
     // SAFETY: no thread has started, and no file is open.
     let resident = unsafe { Resident::open(Address::of_file(record), config) }?;
@@ -123,11 +168,9 @@ fn serve(record: &Path, options: &[OsString]) -> Result<ExitCode, Error> {
     let outcome = runtime.block_on(async {
         let mut signals = Signals::listen()?;
         let stop = signals.unless(std::future::pending::<()>());
-        let take_messages = || take(&mut *messages.lock().unwrap());
-        let responder = Responder::new(options.changes_guards());
-        (resident.serve(responder, options.idle_timeout.0, &take_messages, stop)).await
+        resident.serve(role, idle_limit.0, stop).await
     });
     // A load that waits for an install cannot be cancelled, and is not waited for.
     runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    outcome
 }

@@ -8,6 +8,8 @@ use clinch_base::Error;
 use clinch_base::error::Phase;
 use serde_json::Value;
 
+use super::remote;
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -25,7 +27,8 @@ pub fn truncated(text: &str, max_chars: usize) -> Cow<'_, str> {
 
 /// Shows a path relative to the current folder, if it is inside that.
 pub fn from_here(path: &Path) -> String {
-    let inside = path.strip_prefix(env::current_dir().unwrap_or_default());
+    let here = remote::console().map(|it| it.terminal.folder.clone());
+    let inside = path.strip_prefix(here.unwrap_or_else(|| env::current_dir().unwrap_or_default()));
     inside.unwrap_or(path).display().to_string()
 }
 

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod format;
 pub mod junit;
 mod question;
+pub mod remote;
 pub mod report;
 pub mod stderr;
 pub mod terminal;

@@ -10,6 +10,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep_until};
 
+use super::remote;
 use super::terminal::{clear_status, eprint};
 
 /// How long after a question is withdrawn the keys that come are taken to have been meant for it.
@@ -36,6 +37,9 @@ pub fn ask(question: &str) -> String {
 /// As [`ask`], while other work goes on. Dropping the future withdraws the question, and leaves no
 /// reader behind.
 pub async fn ask_in_background(question: String) -> String {
+    if let Some(console) = remote::console() {
+        return console.ask(question).await;
+    }
     let turn = TURN.lock().await;
     if let Some(withdrawn) = *turn {
         sleep_until(withdrawn + REACTION_TIME).await;

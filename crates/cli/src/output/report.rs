@@ -13,8 +13,8 @@ use clinch_store::passed_over;
 use serde_json::{Value, json};
 
 use super::format::{from_here, truncated};
-use super::terminal;
 use super::terminal::{continued, line};
+use super::{remote, terminal};
 
 pub const NO_PLUGINS: &str = "no plugin is installed and enabled; use `clinch plugin install` or `enable`, or name a file or folder with --plugin";
 
@@ -80,7 +80,7 @@ pub fn passed_over(roots: &[Root]) -> bool {
 
 pub fn event(event: &Event, verbose: bool) {
     if verbose || matches!(event, Event::Warning(_)) {
-        terminal::eprint(&event_text(event, verbose, in_colour(&io::stderr())));
+        terminal::eprint(&event_text(event, verbose, are_messages_in_colour()));
     }
 }
 
@@ -203,6 +203,10 @@ pub fn in_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
+pub fn are_messages_in_colour() -> bool {
+    remote::console().map_or_else(|| in_colour(&io::stderr()), |it| it.terminal.is_in_colour)
+}
+
 pub fn rendered(group: Group, in_colour: bool) -> String {
     let renderer = if in_colour {
         Renderer::styled()
@@ -213,5 +217,5 @@ pub fn rendered(group: Group, in_colour: bool) -> String {
 }
 
 fn render(group: Group) {
-    terminal::eprint(&rendered(group, in_colour(&io::stderr())));
+    terminal::eprint(&rendered(group, are_messages_in_colour()));
 }

@@ -8,6 +8,8 @@ use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 use std::{mem, thread};
 
+use super::remote;
+
 const MAX_QUEUED_BYTES: usize = 8 << 20;
 /// How long the process waits at its end for a reader to take what is still queued.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,6 +31,9 @@ struct Queue {
 pub struct Background(());
 
 pub fn write(text: &str) {
+    if let Some(console) = remote::console() {
+        return console.show(text);
+    }
     let mut state = QUEUE.lock().unwrap();
     let Some(queue) = state.as_mut() else {
         drop(state);

@@ -92,7 +92,6 @@ impl<'a> Calls<'a> {
             "toolCall": { "type": "tool-call", "toolCallId": id, "toolName": name },
         });
         let caller = Caller {
-            claude_call: None,
             turn: Some(Turn {
                 call_id: id,
                 snapshot,
@@ -103,6 +102,7 @@ impl<'a> Calls<'a> {
                 on_event(event);
             })),
             user: None,
+            ..Caller::default()
         };
         let stand_ins = model.playback().map(|playback| playback.stand_ins(session));
         match stand_ins

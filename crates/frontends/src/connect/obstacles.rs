@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clinch_base::agent_dirs::AgentDirs;
 use clinch_base::files::{read_text_with_bom, real_path};
 use clinch_base::{bom, json};
+use clinch_sandbox::main_work_tree;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -143,8 +144,9 @@ fn codex(site: &Site, hooks: &Value, folder: &Path, findings: &mut Findings) {
     let config = format::read(&file).unwrap_or_default();
     let is_trusted = [folder, &real_path(folder)].iter().any(|folder| {
         let level = |it: &Path| config["projects"][&*it.to_string_lossy()]["trust_level"].as_str();
-        let main = main_work_tree(folder);
         let root = folder.ancestors().find(|it| it.join(".git").exists());
+        // Codex trusts a linked work tree as it does the main one.
+        let main = main_work_tree(&real_path(folder));
         [Some(*folder), root, main.as_deref()]
             .into_iter()
             .flatten()
@@ -182,13 +184,6 @@ fn codex(site: &Site, hooks: &Value, folder: &Path, findings: &mut Findings) {
     findings.problems.extend(with(Approval::SwitchedOff).map(|events| {
         format!("clinch's hooks for {events} are switched off; start `codex`, type /hooks, and enable them")
     }));
-}
-
-/// Codex trusts a linked work tree as it does the main one.
-fn main_work_tree(folder: &Path) -> Option<PathBuf> {
-    let link = read_text_with_bom(&folder.join(".git")).ok()??;
-    let git = folder.join(link.strip_prefix("gitdir: ")?.trim());
-    git.ancestors().nth(3).map(Path::to_owned)
 }
 
 fn gemini(site: &Site, hooks: &Value, folder: &Path, findings: &mut Findings) {

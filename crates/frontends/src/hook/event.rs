@@ -34,7 +34,7 @@ pub struct Event {
     pub(super) cwd: Option<PathBuf>,
     session_id: String,
     workspace: PathBuf,
-    json: Arc<[u8]>,
+    pub(super) json: Arc<[u8]>,
 }
 
 /// The fields that say where an event is to go. The rest may be large, and is read only there.

@@ -21,6 +21,7 @@ mod rewrite;
 mod run;
 mod shell;
 mod tool_use;
+mod twins;
 
 use std::time::Duration;
 

@@ -19,7 +19,7 @@ pub struct Reply {
 }
 
 /// The default leaves all to the agent. Nothing in it can approve a call.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Verdict {
     /// Why a prompt or a call is refused. After a call, what the model is told for its result.
     pub denial: Option<String>,

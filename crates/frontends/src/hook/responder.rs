@@ -13,11 +13,13 @@ use super::backlog::Backlog;
 use super::recording::record_verdict;
 use super::reply::Verdict;
 use super::run::Run;
+use super::twins::Twins;
 use super::{Event, Reply};
 
 /// Holds what must last between events. Answers may overlap.
 pub struct Responder {
     state: Mutex<State>,
+    twins: Twins,
     has_own_guards: bool,
 }
 
@@ -42,11 +44,18 @@ impl Responder {
     pub fn new(has_own_guards: bool) -> Self {
         Self {
             state: Mutex::default(),
+            twins: Twins::default(),
             has_own_guards,
         }
     }
 
-    pub async fn answer(&self, session: &Session, event: &Event) -> Reply {
+    /// `sender` tells apart the hooks that the agent has for one event.
+    pub async fn answer(&self, session: &Session, event: &Event, sender: &str) -> Reply {
+        let verdict = self.twins.once(event, sender, self.decide(session, event));
+        Reply::new(event, verdict.await)
+    }
+
+    async fn decide(&self, session: &Session, event: &Event) -> Verdict {
         let answer = Answer {
             session,
             event,
@@ -55,10 +64,7 @@ impl Responder {
         };
         let verdict = answer.verdict().await;
         record_verdict(session, event, &verdict);
-        Reply::new(
-            event,
-            verdict.unwrap_or_else(|error| self.failure(event, &error)),
-        )
+        verdict.unwrap_or_else(|error| self.failure(event, &error))
     }
 
     /// For an event that was given up before it was answered. If that stops the run, the run's later

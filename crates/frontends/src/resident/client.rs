@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use clinch_base::files::{At, create_private};
 use clinch_base::{Error, ErrorKind};
 use rustix::process::Signal;
+use serde_json::value::RawValue;
 
+use super::console::Conversation;
 use super::environment::Variables;
 use super::protocol::{self, Request, Response, Task};
 use super::record::Claim;
@@ -28,9 +30,10 @@ pub struct Client<'a> {
     pub binary: &'a Path,
     pub task: Task,
     pub input: &'a [u8],
-    /// When the resident is to give up on the task.
+    /// When the resident is to give up on an event. For a command, one has to be found by then.
     pub deadline: Instant,
-    /// How much longer it gets to say so, before it is killed.
+    /// How much longer it gets to say so, before it is killed. For a command, it is how long it
+    /// may be silent.
     pub grace: Duration,
 }
 
@@ -42,10 +45,32 @@ impl Client<'_> {
         address: &Address,
         launch: impl Fn() -> (Record, Command),
     ) -> Result<Reply, Error> {
+        reply_in(self.request(address, None, launch)?)
+    }
+
+    /// As [`ask`](Self::ask), for a command.
+    pub fn converse(
+        &self,
+        address: &Address,
+        conversation: &Conversation,
+        launch: impl Fn() -> (Record, Command),
+    ) -> Result<Box<RawValue>, Error> {
+        match self.request(address, Some(conversation), launch)? {
+            Response::Finished(ending) => Ok(ending),
+            _ => Err(cut_short()),
+        }
+    }
+
+    fn request(
+        &self,
+        address: &Address,
+        conversation: Option<&Conversation>,
+        launch: impl Fn() -> (Record, Command),
+    ) -> Result<Response, Error> {
         let mut setbacks = 0;
         while setbacks < MAX_SETBACKS {
-            match self.ask_running(address)? {
-                Outcome::Answered(reply) => return Ok(reply),
+            match self.ask_running(address, conversation)? {
+                Outcome::Answered(response) => return Ok(response),
                 Outcome::TurnedAway => setbacks += 1,
                 Outcome::Vacant => match claim(address)? {
                     Some(claim) => {
@@ -62,13 +87,17 @@ impl Client<'_> {
 
     /// As [`ask`](Self::ask), but it starts no resident.
     pub fn ask_if_running(&self, address: &Address) -> Result<Option<Reply>, Error> {
-        Ok(match self.ask_running(address)? {
-            Outcome::Answered(reply) => Some(reply),
+        Ok(match self.ask_running(address, None)? {
+            Outcome::Answered(response) => Some(reply_in(response)?),
             Outcome::Vacant | Outcome::TurnedAway => None,
         })
     }
 
-    fn ask_running(&self, address: &Address) -> Result<Outcome, Error> {
+    fn ask_running(
+        &self,
+        address: &Address,
+        conversation: Option<&Conversation>,
+    ) -> Result<Outcome, Error> {
         let time = self.deadline.saturating_duration_since(Instant::now());
         if time.is_zero() {
             let cause =
@@ -80,10 +109,10 @@ impl Client<'_> {
             connected => connected.map_err(|error| unusable(address, error))?,
         };
         let greeting = protocol::greeting(self.binary)?;
-        match self.exchange(&stream, greeting, time) {
-            Ok(Response::Done(reply)) => Ok(Outcome::Answered(reply)),
+        match self.exchange(&stream, greeting, time, conversation) {
             Ok(Response::Failed(cause)) => Err(Error::new(ErrorKind::Refused, cause)),
             Ok(Response::Outdated) => Ok(Outcome::TurnedAway),
+            Ok(response) => Ok(Outcome::Answered(response)),
             Err(error) => match error.kind() {
                 // The kernel says this only if some of the request was never read.
                 io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => {
@@ -94,10 +123,7 @@ impl Client<'_> {
                     let cause = "the resident session has stopped answering, and is being replaced; try again";
                     Err(Error::new(ErrorKind::TimedOut, cause))
                 }
-                _ => {
-                    let cause = "the resident session ended before it had answered; try again";
-                    Err(Error::new(ErrorKind::Crashed, cause))
-                }
+                _ => Err(cut_short()),
             },
         }
     }
@@ -107,6 +133,7 @@ impl Client<'_> {
         stream: &UnixStream,
         mut head: Vec<u8>,
         time: Duration,
+        conversation: Option<&Conversation>,
     ) -> io::Result<Response> {
         head.extend(protocol::line(&Request {
             task: self.task.clone(),
@@ -116,16 +143,65 @@ impl Client<'_> {
         })?);
         // One write wakes the resident once.
         head.extend(self.input);
-        let mut stream = Timed(stream, self.deadline + self.grace);
-        stream.write_all(&head)?;
-        let mut line = Vec::new();
-        BufReader::new(stream).read_until(b'\n', &mut line)?;
-        Ok(serde_json::from_slice(&line)?)
+        match conversation {
+            Some(conversation) => self.attend(stream, &head, conversation),
+            None => {
+                let mut stream = Timed(stream, self.deadline + self.grace);
+                stream.write_all(&head)?;
+                read(&mut BufReader::new(stream))
+            }
+        }
+    }
+
+    fn attend(
+        &self,
+        stream: &UnixStream,
+        request: &[u8],
+        conversation: &Conversation,
+    ) -> io::Result<Response> {
+        if !conversation.begin(stream.try_clone()?) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        stream.set_read_timeout(Some(self.grace))?;
+        stream.set_write_timeout(Some(self.grace))?;
+        (&*stream).write_all(request)?;
+        let mut reader = BufReader::new(stream);
+        let mut response = read(&mut reader)?;
+        loop {
+            match response {
+                Response::Cue(cue) => (conversation.on_cue)(cue),
+                Response::Pulse => {}
+                last => return Ok(last),
+            }
+            // The work has begun, so a reset now means only that an answer was left unread.
+            response = read(&mut reader).map_err(|error| match error.kind() {
+                io::ErrorKind::ConnectionReset => io::ErrorKind::UnexpectedEof.into(),
+                _ => error,
+            })?;
+        }
     }
 }
 
+fn read(reader: &mut impl BufRead) -> io::Result<Response> {
+    let mut line = Vec::new();
+    reader.read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}
+
+fn reply_in(response: Response) -> Result<Reply, Error> {
+    match response {
+        Response::Done(reply) => Ok(reply),
+        _ => Err(cut_short()),
+    }
+}
+
+fn cut_short() -> Error {
+    let cause = "the resident session ended before it had answered; try again";
+    Error::new(ErrorKind::Crashed, cause)
+}
+
 enum Outcome {
-    Answered(Reply),
+    Answered(Response),
     /// Nobody listens at the address.
     Vacant,
     /// The resident has not begun the task, and never will.

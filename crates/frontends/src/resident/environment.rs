@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 /// A shell or a terminal changes these as it goes.
 const PASSING: [&str; 6] = ["COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "_"];
 
+/// Those of clinch's own that a session goes by.
+const SETTINGS: [&str; 2] = ["CLINCH_LAZY", "CLINCH_RECORD"];
+
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Variables(Vec<(String, String)>);
 
@@ -31,6 +34,12 @@ impl Variables {
         self == other || !changed.any(|name| matters(name, session))
     }
 
+    /// For what is given every variable.
+    pub fn are_like(&self, other: &Self) -> bool {
+        let mut changed = self.beyond(other).chain(other.beyond(self));
+        changed.all(|name| PASSING.contains(&name))
+    }
+
     fn beyond<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a str> {
         let own = self.0.iter().filter(|pair| !other.0.contains(pair));
         own.map(|(name, _)| name.as_str())
@@ -40,6 +49,7 @@ impl Variables {
 fn matters(name: &str, session: Option<&Session>) -> bool {
     !PASSING.contains(&name)
         && (name.starts_with("CLINE_")
+            || SETTINGS.contains(&name)
             || is_harmless(name)
             || PROXIES.contains(&name)
             || session.is_some_and(|session| is_granted(name, session)))

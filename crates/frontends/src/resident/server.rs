@@ -4,27 +4,28 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::pin::pin;
 use std::time::Duration;
 
 use clinch_base::files::{At, remove};
-use clinch_base::{Error, ErrorKind, memory};
+use clinch_base::{Error, memory};
 use clinch_host::Tracking;
 use clinch_session::{Session, SessionConfig};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::time::{Instant, interval, timeout, timeout_at};
+use tokio::time::{Instant, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::client::unusable;
+use super::commands::Commands;
 use super::environment::Variables;
+use super::events::Events;
 use super::protocol::{self, MAX_INPUT_BYTES, Request, Response, Task};
 use super::record::{Claim, Record};
 use super::sessions::Sessions;
 use super::{Address, janitor};
-use crate::hook::{Event, Responder};
+use crate::hook::Event;
 use crate::socket;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
@@ -32,6 +33,12 @@ const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 /// The room for a request's two lines, of which the client's variables take most.
 const MAX_HEAD_BYTES: u64 = 16 << 20;
+
+/// Whom a resident answers.
+pub enum Role<'a> {
+    Events(Box<Events<'a>>),
+    Commands(&'a dyn Commands),
+}
 
 pub struct Resident {
     claim: Claim,
@@ -74,7 +81,7 @@ impl Resident {
         config.host.workspace.clone_from(&record.workspace);
         config.host.agent.clone_from(&record.agent);
         config.host.session_id.clone_from(&record.session);
-        config.host.tracking = Tracking::Sources;
+        config.host.tracking = config.host.tracking.max(Tracking::Sources);
         config.user = None;
         Ok(Self {
             claim,
@@ -86,12 +93,11 @@ impl Resident {
     }
 
     /// Answers until it has been idle for that long, or has made way. `stop` ends it at once, but
-    /// for the plugins' cleanups. `take_messages` gives what the next client is to show its user.
+    /// for the plugins' cleanups.
     pub async fn serve(
         self,
-        responder: Responder,
+        role: Role<'_>,
         idle_limit: Duration,
-        take_messages: &dyn Fn() -> String,
         stop: impl Future,
     ) -> Result<(), Error> {
         let listener = UnixListener::from_std(self.listener).at(&self.claim.address.socket())?;
@@ -103,8 +109,7 @@ impl Resident {
             greeting: self.greeting,
             variables: Variables::current(),
             sessions: Sessions::new(self.config),
-            responder,
-            take_messages,
+            role,
             idle_since: Cell::new(Some(Instant::now())),
             retiring: CancellationToken::new(),
         };
@@ -118,14 +123,13 @@ impl Resident {
     }
 }
 
-struct Server<'a> {
+pub(super) struct Server<'a> {
     claim: Claim,
     record: Record,
     greeting: Vec<u8>,
-    variables: Variables,
-    sessions: Sessions,
-    responder: Responder,
-    take_messages: &'a dyn Fn() -> String,
+    pub variables: Variables,
+    pub sessions: Sessions,
+    role: Role<'a>,
     /// This is `None` while a request is being answered.
     idle_since: Cell<Option<Instant>>,
     retiring: CancellationToken,
@@ -133,7 +137,7 @@ struct Server<'a> {
 
 impl Server<'_> {
     /// Gives up the address. The requests that have been accepted are still answered.
-    fn retire(&self) {
+    pub fn retire(&self) {
         self.claim.release();
         self.retiring.cancel();
     }
@@ -173,49 +177,18 @@ impl Server<'_> {
             self.retire();
             return send(&mut stream, &Response::Outdated).await;
         };
-        let deadline = Instant::now() + request.time;
-        let Task::Hook { agent } = &request.task;
-        let event = match agent.parse().and_then(|agent| Event::parse(agent, &input)) {
-            Ok(event) => event,
-            Err(error) => return send(&mut stream, &failed(&error)).await,
-        };
-        if event.ends_session() {
-            self.retire();
-        }
-        let mut loading = pin!(self.sessions.current(|session| self.note_plugins(session)));
-        let Ok(session) = timeout_at(deadline, &mut loading).await else {
-            let sent = self
-                .respond(&mut stream, &event, late("load", request.time))
-                .await;
-            // The next request may then find them ready.
-            let _ = loading.await;
-            return sent;
-        };
-        let response = match session {
-            _ if !(self.variables).suit(&request.variables, session.as_deref().ok()) => {
-                self.retire();
-                Response::Outdated
+        match (&self.role, &request.task) {
+            (Role::Events(events), Task::Hook { agent, sender }) => {
+                let event = agent.parse().and_then(|agent| Event::parse(agent, &input));
+                (self.answer_event(events, stream, &request, (event, sender))).await
             }
-            Err(error) => failed(&error),
-            Ok(session) => {
-                let work = timeout_at(deadline, self.answer(&session, &event));
-                (work.await).unwrap_or_else(|_| late("answer", request.time))
+            (Role::Commands(commands), Task::Command(order)) => {
+                let order = (order, &request.variables);
+                self.carry_out(*commands, stream, order, input).await
             }
-        };
-        self.respond(&mut stream, &event, response).await
-    }
-
-    async fn respond(
-        &self,
-        stream: &mut UnixStream,
-        event: &Event,
-        response: Response,
-    ) -> io::Result<()> {
-        if let Response::Failed(cause) = &response {
-            let error = Error::new(ErrorKind::Refused, cause.clone());
-            self.responder.note_failure(event, &error);
+            // The two kinds never have the same address.
+            _ => Err(io::ErrorKind::InvalidData.into()),
         }
-        send(stream, &response).await
     }
 
     /// Gives `None` for a client of another build.
@@ -233,16 +206,7 @@ impl Server<'_> {
         Ok(Some((request, input)))
     }
 
-    async fn answer(&self, session: &Session, event: &Event) -> Response {
-        let mut reply = self.responder.answer(session, event).await;
-        // With any other status, an agent takes standard error for the reason.
-        if reply.status == 0 {
-            reply.stderr += &(self.take_messages)();
-        }
-        Response::Done(reply)
-    }
-
-    fn note_plugins(&self, session: &Session) {
+    pub fn note_plugins(&self, session: &Session) {
         let mut record = self.record.clone();
         let names = session.plugins().iter().map(|it| it.manifest.name.clone());
         record.plugins = names.collect();
@@ -250,19 +214,7 @@ impl Server<'_> {
     }
 }
 
-fn failed(error: &Error) -> Response {
-    let help = error.help().map(|help| format!("; {help}"));
-    Response::Failed(error.to_string() + &help.unwrap_or_default())
-}
-
-fn late(work: &str, time: Duration) -> Response {
-    let seconds = time.as_secs_f64();
-    Response::Failed(format!(
-        "the plugins did not {work} within {seconds:.0} s; `clinch log` shows what they did last"
-    ))
-}
-
-async fn send(stream: &mut UnixStream, response: &Response) -> io::Result<()> {
+pub(super) async fn send(stream: &mut UnixStream, response: &Response) -> io::Result<()> {
     let line = protocol::line(response)?;
     timeout(TRANSFER_TIMEOUT, stream.write_all(&line)).await?
 }

@@ -165,14 +165,13 @@ impl RunningCall {
         let (backlog, updates) = mpsc::channel(UPDATE_BACKLOG);
         let (asker, questions) = mpsc::channel(1);
         let caller = Caller {
-            turn: None,
-            claude_call: None,
             on_update: Some(Arc::new(move |update| drop(backlog.try_send(update)))),
             user: Some(Arc::new(ClientUser {
                 client,
                 abilities,
                 questions: asker,
             })),
+            ..Caller::default()
         };
         let (input, called) = (catalogue::input(&tool, arguments), tool.clone());
         let outcome = async move {

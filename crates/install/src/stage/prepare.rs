@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clinch_base::files::{At, children, relative};
+use clinch_base::blocking::blocking;
+use clinch_base::files::{At, children, relative, sync_tree_ahead};
 use clinch_base::json;
 use clinch_base::redact::{failure, redact};
 use clinch_sandbox::Grants;
@@ -13,6 +14,7 @@ use clinch_store::owner::Owner;
 use clinch_store::plugin_package::{Fault, layout};
 use clinch_store::record::{Locked, Record};
 use clinch_store::transaction::Transaction;
+use futures::future::join;
 use serde_json::{Value, json};
 
 use crate::fetch::fetcher::Fetcher;
@@ -225,10 +227,15 @@ impl Installer {
             self.status("Loading the plugin".to_owned());
             // The record is part of the key of the caches that the check fills.
             record.write(&tree)?;
-            let report = self
-                .load_check(transaction, &entries, &tree, &destination)
-                .await?;
-            plugins = self.judge(report, &build.plugin.path, &scripts.skipped)?;
+            // The disk has nothing else to do meanwhile.
+            let written = tree.clone();
+            let (synced, report) = join(
+                blocking(move || sync_tree_ahead(&written)),
+                self.load_check(transaction, &entries, &tree, &destination),
+            )
+            .await;
+            synced?;
+            plugins = self.judge(report?, &build.plugin.path, &scripts.skipped)?;
         }
         record.exported_names = plugins
             .iter()

@@ -45,7 +45,7 @@ impl Fault {
             Self::Login(_) if stage != Stage::LoggingIn => {
                 format!("run `{}`", command("login", server, ""))
             }
-            Self::OtherOrigin(_) => {
+            Self::Redirected(_) | Self::EndpointElsewhere(_) => {
                 format!(
                     "if you trust that address, make it the url {}",
                     place(server)
@@ -75,6 +75,10 @@ impl ConnectionState {
         };
         let server = &*self.server;
         let activity = match (stage, &server.transport.masked()) {
+            // The command is clinch's own `mcp exec`, which says nothing of the server.
+            (Stage::Connecting, Transport::Stdio(_)) if server.is_plugins() => {
+                ": cannot start".to_owned()
+            }
             (Stage::Connecting, Transport::Stdio(stdio)) => {
                 format!(": cannot start {:?}", stdio.command)
             }
@@ -115,12 +119,14 @@ fn scope_option(challenge: &str) -> Option<String> {
     Some(format!("--scope={}", shlex::try_quote(&scope).ok()?))
 }
 
+/// Where the server's command or address is chosen. A plugin's entry in the settings only copies it.
 fn place(server: &Server) -> String {
-    match &server.source {
-        Source::Cline(path) | Source::User(path) | Source::Project(path) => {
+    let plugin = server.owner.as_ref().map(|owner| &owner.plugin_name);
+    match (plugin, &server.source) {
+        (Some(name), _) | (None, Source::Plugin(name)) => format!("in plugin {name:?}"),
+        (None, Source::Cline(path) | Source::User(path) | Source::Project(path)) => {
             format!("in {}", path.display())
         }
-        Source::Plugin(name) => format!("in plugin {name:?}"),
     }
 }
 

@@ -11,6 +11,7 @@ use rmcp::model::ErrorCode;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
+use url::Origin;
 
 const MAX_MESSAGE_MIB: usize = 32;
 pub const MAX_MESSAGE_BYTES: usize = MAX_MESSAGE_MIB << 20;
@@ -43,8 +44,10 @@ pub enum Fault {
     Status(StatusCode, String),
     /// The server answers, but not in the way that this transport requires.
     BadResponse(String),
-    /// The server points to this other origin, which must not be sent the headers.
-    OtherOrigin(String),
+    /// The server redirects to this other origin, which must not be sent the headers.
+    Redirected(Origin),
+    /// The event stream's endpoint is at this other origin, which must not be sent them either.
+    EndpointElsewhere(Origin),
     /// The server answers on the other remote transport.
     WrongTransport,
     /// The server writes a header before each message.
@@ -91,7 +94,16 @@ impl fmt::Display for Fault {
             Self::Unauthorized(status, _) => write!(f, "it needs authorisation ({status})"),
             Self::Status(status, body) if body.is_empty() => write!(f, "it answered {status}"),
             Self::Status(status, body) => write!(f, "it answered {status}: {body}"),
-            Self::OtherOrigin(origin) => write!(f, "it points to another origin, {origin}"),
+            Self::Redirected(origin) => write!(
+                f,
+                "its redirect to another origin, {}, is not followed",
+                origin.ascii_serialization()
+            ),
+            Self::EndpointElsewhere(origin) => write!(
+                f,
+                "its message endpoint at another origin, {}, is not used",
+                origin.ascii_serialization()
+            ),
             Self::WrongTransport => f.write_str("it speaks another transport"),
             Self::Framed => f.write_str("it writes a `Content-Length` header, and takes none"),
             Self::TooLarge => write!(f, "a message is over the limit of {MAX_MESSAGE_MIB} MiB"),

@@ -69,7 +69,7 @@ impl Http {
         }
         let location = header(&response, LOCATION.as_str()).filter(|_| status.is_redirection());
         match location.and_then(|location| response.url().join(location).ok()) {
-            Some(target) => Err(other_origin(&target)),
+            Some(target) => Err(Fault::Redirected(target.origin())),
             None => Ok(response),
         }
     }
@@ -142,10 +142,6 @@ fn headers(remote: &Remote) -> Result<HeaderMap, Fault> {
         })
     };
     remote.headers.iter().map(parse).collect()
-}
-
-pub fn other_origin(target: &Url) -> Fault {
-    Fault::OtherOrigin(target.origin().ascii_serialization())
 }
 
 fn challenge(response: &Response) -> Option<String> {

@@ -17,7 +17,7 @@ use url::Url;
 use super::duplex::Duplex;
 use super::events::Event;
 use super::fault::Fault;
-use super::http::{EVENT_STREAM, Http, failure, media_type, messages_in, other_origin};
+use super::http::{EVENT_STREAM, Http, failure, media_type, messages_in};
 use super::state::ConnectionState;
 
 type Events = BoxStream<'static, Result<Event, Fault>>;
@@ -40,7 +40,7 @@ pub async fn open(http: Http, deadline: Instant) -> Result<Duplex, Fault> {
         .and_then(|endpoint| base.join(&endpoint).ok())
         .ok_or_else(|| Fault::BadResponse("its event stream names no endpoint".into()))?;
     if endpoint.origin() != http.url.origin() {
-        return Err(other_origin(&endpoint));
+        return Err(Fault::EndpointElsewhere(endpoint.origin()));
     }
     let shared = http.shared.clone();
     let send = move |message| post(http.clone(), endpoint.clone(), message);

@@ -117,7 +117,7 @@ impl Http {
             request = request.header("last-event-id", id);
         }
         let response = match self.send(request).await {
-            Err(Fault::Unauthorized(..) | Fault::OtherOrigin(_)) => return Ok(None),
+            Err(Fault::Unauthorized(..) | Fault::Redirected(_)) => return Ok(None),
             response => response?,
         };
         match response.status().as_u16() {

@@ -42,8 +42,8 @@ fn a_failure_has_its_kind_its_cause_and_its_remedy() {
         ("-dashed", hosts.http("keyed"), "authentication", "401", "`clinch mcp login -- -dashed`"),
         ("rejected", headed(hosts.http("oauth"), json!({ "authorization": "x" })), "authentication", "401", "check its Authorization header"),
         ("two-lines", headed(hosts.http(""), json!({ "X-Key": "${env:LINES}" })), "configuration", "header \"X-Key\"", "correct its entry"),
-        ("redirected", keyed(remote("streamableHttp", "/away/http")), "connection", "it points to another origin", "if you trust"),
-        ("led", keyed(hosts.sse("leading")), "connection", "it points to another origin", "if you trust"),
+        ("redirected", keyed(remote("streamableHttp", "/away/http")), "connection", "its redirect to another origin", "if you trust"),
+        ("led", keyed(hosts.sse("leading")), "connection", "its message endpoint at another origin", "if you trust"),
     ];
     let mut servers: Value = cases.iter().map(|case| (case.0, case.1.clone())).collect();
     let key = json!({ "X-Key": "${env:RIGHT}" });

@@ -149,6 +149,19 @@ fn a_server_that_fails_shows_no_secret_and_is_not_told_of_grants_in_vain() {
 }
 
 #[test]
+fn an_installed_server_that_does_not_start_is_traced_to_its_plugin() {
+    let machine = Machine::new();
+    let servers = json!([program("dying", "sh", &["-c", "exit 3"])]);
+    machine.tree("p", &registering("p@1.0.0", servers));
+    machine.install("./p --yes");
+    let tested = machine.run(&mut machine.prepare("mcp test"), "").exits(1);
+    for run in [call(&machine, "dying__t").exits(1), tested] {
+        assert_contains(&run.stderr, "cannot start: its process ended");
+        assert_contains(&run.stderr, r#"check its command in plugin "p""#);
+    }
+}
+
+#[test]
 fn other_clients_keys_restrict_a_plugins_server_and_give_it_nothing() {
     let machine = Machine::new();
     let texts = ["${DUMMY_KEY}", "$DUMMY_KEY", "{env:DUMMY_KEY}", "~/x"];

@@ -80,6 +80,7 @@ fn answer(agent: Agent, options: &[OsString]) -> ! {
             binary: &process::own_binary()?,
             task: Task::Hook {
                 agent: agent.name().to_owned(),
+                sender: (env::args_os().next().unwrap_or_default().display()).to_string(),
             },
             input: &input,
             deadline: start + limit - 2 * grace,
