@@ -1,9 +1,10 @@
 // Shared by the benchmarks. CLINCH_BINARY names a binary to time in place of a fresh release build,
-// and CLINCH_BENCH_RUNS changes the number of runs.
+// and CLINCH_BENCH_RUNS changes the number of runs. CLINCH_BENCH_PLUGINS names a folder with other
+// people's plugins: `weather-metrics.ts` from Cline's examples, and a clone of typescript-lsp-plugin.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -41,6 +42,15 @@ export function newFolder() {
 
 export function remove(path) {
   rmSync(path, { recursive: true, force: true });
+}
+
+/** The path of a third-party plugin. Without CLINCH_BENCH_PLUGINS, its rows are left out. */
+export function realPlugin(name) {
+  const folder = process.env.CLINCH_BENCH_PLUGINS;
+  if (!folder) return console.error(`note: set CLINCH_BENCH_PLUGINS to time ${name} too`);
+  const path = resolve(folder, name);
+  if (!existsSync(path)) throw new Error(`CLINCH_BENCH_PLUGINS has no ${name}`);
+  return path;
 }
 
 /** The proportional set size, in MiB, of a process and of all below it. */

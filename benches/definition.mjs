@@ -2,7 +2,7 @@
 
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { newFolder, root } from "./common.mjs";
+import { newFolder, realPlugin, root } from "./common.mjs";
 
 /** A project of rxjs's source alone, with the compiler that the plugin expects to find in it. */
 function rxjsProject() {
@@ -20,5 +20,11 @@ export const definition = {
   plugin: join(root, "fixtures/plugins/goto-definition"),
   tool: "goto_definition",
   input: { file: "src/internal/operators/map.ts", line: 48, column: 10 },
-  target: 3.5,
 };
+
+/** The same call to Cline's own plugin, which finds every name on the line. */
+export function realDefinition() {
+  const plugin = realPlugin("typescript-lsp-plugin");
+  const input = { file: join(definition.workspace, definition.input.file), line: 48 };
+  return plugin && { ...definition, plugin, input };
+}

@@ -15,7 +15,7 @@ import {
   root,
   time,
 } from "./common.mjs";
-import * as definitions from "./definition.mjs";
+import { definition, realDefinition } from "./definition.mjs";
 import { echoInClinch, echoInCline, heldByClinch, heldByCline, homeWith } from "./hosting.mjs";
 
 const CALLS = 20_000;
@@ -68,7 +68,7 @@ async function callAmong(count) {
 
 printHeading("Running sessions", "Cline SDK");
 
-report({ label: "memory, one plugin", unit: "MiB", target: 8 }, figure(await hold(1), "mib"));
+report({ label: "memory, one plugin", unit: "MiB", target: 15 }, figure(await hold(1), "mib"));
 
 const calls = await repeat(async () => [
   await echoInClinch("latency", CALLS),
@@ -78,9 +78,9 @@ for (const key of ["p50", "p99"]) {
   report({ label: `warm call, ${key}`, unit: "µs", target: 1 }, figure(calls, key));
 }
 
-await compareKept("goto_definition again, --keep", definitions.definition);
-if (definitions.realDefinition)
-  await compareKept("the real plugin, --keep", definitions.realDefinition);
+await compareKept("goto_definition again, --keep", definition);
+const real = realDefinition();
+if (real) await compareKept("typescript-lsp-plugin, --keep", real);
 
 // Cline takes minutes for each of these.
 const many = await hold(50, 1);

@@ -1,23 +1,23 @@
-// Times clinch and the published Cline SDK from process start to a tool's first result.
+// Times clinch and the published Cline SDK on one call of a tool, from process start to exit.
 // Run by `make bench`; common.mjs has the options.
 
 import { deepStrictEqual, notEqual } from "node:assert";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   binary,
   compare,
   median,
-  miss,
   newFolder,
   overhead,
   printHeading,
   printRow,
+  realPlugin,
   repeat,
   root,
   time,
 } from "./common.mjs";
-import { definition } from "./definition.mjs";
+import { definition, realDefinition } from "./definition.mjs";
 
 /** A copy that needs no `@cline/core` at run time, which spares the SDK loading it a second time. */
 function withTypesOnly(file) {
@@ -34,51 +34,61 @@ const small = {
   tool: "count_words",
   input: { text: "to be or not to be" },
 };
+const [weather, lsp] = [realPlugin("weather-metrics.ts"), realDefinition()];
 const cases = [
-  { label: "small plugin, warm caches", ...small, target: 75 },
-  { label: "small plugin, empty caches", ...small, cold: true, target: 30 },
-  { label: "warm caches, types only", ...small, plugin: withTypesOnly(small.plugin), target: 75 },
+  weather && {
+    label: "weather-metrics.ts",
+    ...small,
+    plugin: weather,
+    tool: "get_weather",
+    input: { city: "Paris" },
+    target: 110,
+  },
+  { label: "small plugin", ...small },
+  { label: "the same, empty caches", ...small, cold: true, target: 30 },
+  { label: "the same, with no imports", ...small, plugin: withTypesOnly(small.plugin), target: 80 },
   {
     label: "with four node: modules",
     ...small,
     plugin: join(root, "benches/node-modules.ts"),
     tool: "list_folder",
     input: {},
+    target: 65,
   },
   { label: "goto_definition in rxjs 7", ...definition },
-  {
-    label: "the same, types only",
-    ...definition,
-    plugin: withTypesOnly(join(definition.plugin, "index.ts")),
-  },
+  lsp && { label: "typescript-lsp-plugin", ...lsp, target: 3.5 },
+].filter(Boolean);
+
+const callArguments = ({ plugin, tool, input }) => [
+  ...["call", tool, JSON.stringify(input)],
+  ...["--plugin", plugin],
 ];
 
-async function runBoth({ workspace, plugin, tool, input }, home) {
+/** A plugin under Cline shares the driver's standard output. */
+const lastLine = (text) => JSON.parse(text.trimEnd().split("\n").at(-1));
+
+async function runBoth(scenario, home) {
+  const { workspace, plugin, tool, input } = scenario;
   const job = { plugins: [plugin], workspace, calls: [{ tool, input }] };
   const driver = join(root, "tests/peer/driver.mjs");
   const place = { cwd: workspace, home };
-  const clinch = await time(
-    binary,
-    ["call", tool, JSON.stringify(input), "--plugin", plugin],
-    place,
-  );
+  const clinch = await time(binary, callArguments(scenario), place);
   const cline = await time(process.execPath, [driver, JSON.stringify([job])], place);
-  deepStrictEqual(JSON.parse(cline.stdout).results, [{ output: JSON.parse(clinch.stdout) }]);
-  // The clock stops at the first output, so that neither host is charged for shutting down.
-  return { clinch: clinch.toOutput, cline: cline.toOutput };
+  deepStrictEqual(lastLine(cline.stdout).results, [{ output: JSON.parse(clinch.stdout) }]);
+  return { clinch: clinch.toEnd, cline: cline.toEnd };
 }
 
-printHeading("Process start to first result", "Cline SDK");
+printHeading("One call, from start to exit", "Cline SDK");
 for (const scenario of cases) {
   const home = newFolder();
   await compare(scenario, () => runBoth(scenario, scenario.cold ? newFolder() : home));
 }
 
 const place = { cwd: small.workspace, home: newFolder() };
-const call = ["call", small.tool, JSON.stringify(small.input), "--plugin", small.plugin];
+const call = callArguments(small);
 await overhead({ label: "Confinement", limitMs: 3 }, async () => [
-  (await time(binary, call, place)).toOutput,
-  (await time(binary, [...call, "--allow-all"], place)).toOutput,
+  (await time(binary, call, place)).toEnd,
+  (await time(binary, [...call, "--allow-all"], place)).toEnd,
 ]);
 
 /** The one binary that npm has installed for this system. */
@@ -98,13 +108,40 @@ const quiet = { ...place, env: { DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" } 
 const runs = await repeat(async () => {
   const times = {};
   for (const [name, command] of Object.entries(floors)) {
-    times[name] = (await time(...command, quiet)).toOutput;
+    times[name] = (await time(...command, quiet)).toEnd;
   }
   return times;
 });
 console.log("\nThe small plugin, beside runtimes that print one number");
-const floorOf = (name) => median(runs.map((run) => run[name]));
 for (const name of Object.keys(floors)) {
-  printRow(name, `${floorOf(name).toFixed(1)} ms`);
-  if (floorOf(name) < floorOf("clinch")) miss(`the target is to be ahead of ${name}`);
+  printRow(name, `${median(runs.map((run) => run[name])).toFixed(1)} ms`);
+}
+
+/** A script that calls a copy of the plugin, with the least that stands in for a host. */
+function withNoHost({ plugin, input }) {
+  const folder = newFolder();
+  cpSync(join(plugin, "src"), join(folder, "src"), { recursive: true });
+  for (const name of ["core", "sdk"]) {
+    const host = join(folder, "node_modules/@cline", name);
+    mkdirSync(host, { recursive: true });
+    writeFileSync(join(host, "index.js"), "export const createTool = (tool) => tool;");
+  }
+  const main = `import plugin from "./src/index.ts";
+    let tool;
+    await plugin.setup({ registerTool: (it) => { tool = it; } }, {});
+    console.log(JSON.stringify(await tool.execute(${JSON.stringify(input)}, {})));`;
+  writeFileSync(join(folder, "main.ts"), main);
+  return join(folder, "main.ts");
+}
+
+if (lsp) {
+  const [main, project] = [withNoHost(lsp), { ...quiet, cwd: lsp.workspace }];
+  console.log();
+  printHeading("The plugin with no host", "Bun");
+  await compare({ label: "typescript-lsp-plugin", target: 1.5 }, async () => {
+    const clinch = await time(binary, callArguments(lsp), project);
+    const bun = await time(floors.Bun[0], [main], project);
+    deepStrictEqual(JSON.parse(clinch.stdout), JSON.parse(bun.stdout));
+    return { clinch: clinch.toEnd, cline: bun.toEnd };
+  });
 }

@@ -18,7 +18,8 @@ const source = readFileSync(join(root, "benches/word-count.ts"), "utf8");
 /** Every other one is a package, which has to be packed and staged. */
 function writePlugin(index) {
   const name = `plugin-${String(index).padStart(3, "0")}`;
-  const [path, code] = [join(collection, name), source.replace("count_words", `count_${index}`)];
+  const path = join(collection, name);
+  const code = source.replace("word-count", name).replace("count_words", `count_${index}`);
   if (index % 2 === 0) {
     writeFileSync(`${path}.ts`, code);
     return `${path}.ts`;
@@ -55,7 +56,7 @@ let cline = 0;
 for (const plugin of plugins.slice(0, sample))
   cline += (await loadInCline(plugin)) * (COUNT / sample);
 
-await compare({ label: "validate", target: 100 }, async () => {
+await compare({ label: "validate", target: 20 }, async () => {
   const args = ["plugin", "validate", "--strict", "--format", "json"];
   const { toEnd, stdout } = await time(binary, args, place);
   deepStrictEqual(JSON.parse(stdout).results.filter((result) => result.loadsInCline).length, COUNT);

@@ -177,7 +177,9 @@ fn a_release_that_drops_its_guard_its_command_and_its_rule_fails_its_baseline() 
     let sandbox = Sandbox::new();
     let plugin = |rest: &str| {
         let capabilities = json!(["hooks", "commands", "rules"]);
-        format!("export default {{ name: 'p', manifest: {{ capabilities: {capabilities} }}, {rest} }};")
+        format!(
+            "export default {{ name: 'p', manifest: {{ capabilities: {capabilities} }}, {rest} }};"
+        )
     };
     let all = "hooks: { beforeTool() {} }, setup(api) {
         api.registerCommand({ name: 'check', handler: () => 'Fine.' });
