@@ -7,6 +7,7 @@ import {
   describe,
   type Fault,
   isRecord,
+  keepHistoryIn,
   normalizeAutomationEventType,
   type PluginApi,
   pluginFaults,
@@ -74,7 +75,8 @@ export class Examiner {
     prepareTrials();
     // A process that is started again is not asked for the survey.
     if (ownFiles.size === 0) this.survey(params);
-    if (Object.keys(params.variables).length > 0) Object.assign(process.env, params.variables);
+    keepHistoryIn(process.env.TMPDIR);
+    Object.assign(process.env, params.variables);
     const { namespace } = await importPlugin(params);
     await nextTurn();
     const exported = namespace.default ?? namespace.plugin;

@@ -29,6 +29,8 @@ declare module "ext:core/ops" {
     ): () => Generator<unknown> | AsyncGenerator<unknown>;
   }
 
+  /** Ends the process at once, as an error that nothing has caught does. */
+  export function op_dispatch_exception(error: unknown, isPromise: boolean): void;
   /** Gives null if there is no such module. */
   export function op_clinch_resolve(specifier: string, referrer: string): Resolved | null;
   /** Gives null if the file needs no compiling. */
@@ -99,6 +101,8 @@ declare module "ext:core/mod.js" {
   /** Rust reaches this object as `Deno[Deno.internal]`. */
   export const internals: {
     clinch: object;
+    /** A patch puts this here when `node:test` is loaded. */
+    mockTimers?: object;
     /** This exists once something has used `process`. */
     dispatchProcessExitEvent?(): void;
   };

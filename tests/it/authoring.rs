@@ -79,9 +79,7 @@ fn a_new_guard_passes_every_check_and_holds_for_any_input() {
           const allows = async (name, input) => (await plugin.passToolCall(name, input, { validate: false })).allowed;
           const split = { command: "git", args: ["-C", "a", "push", "origin", "+main"] };
           for (const input of [[split], { commands: split }, { commands: ["ls", split] }]) assert.ok(!await allows("run_commands", input));
-          assert.ok(!await allows("apply_patch", "*** Update File: a
-*** Move to: yarn.lock
-"));
+          assert.ok(!await allows("apply_patch", "*** Update File: a\n*** Move to: yarn.lock\n"));
           assert.ok(await allows("run_commands", "git push --follow-tags && rm -f a"));
           for (const name of ["run_commands", "editor", "apply_patch"])
             for (const input of [null, 1, [null], { path: 1, input: {}, commands: [[]], args: 2 }]) assert.ok(await allows(name, input));

@@ -263,12 +263,25 @@ fn variables_grants_and_the_context_count_and_no_key_is_stored() {
     assert_eq!(description(&mut home.listing()), "undefined undefined next");
 }
 
-/// The mode for new files is one of the few things that a load can read unseen.
+/// The number of cores is one of the few things that a load can read unseen. A plugin that is started
+/// with `is_limited` finds one, and it finds more otherwise.
+#[cfg(target_os = "linux")]
+fn on_cores(home: &Home, is_limited: bool, args: &[&str]) -> Command {
+    let command = home.0.command(args);
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let first = (0..).find(|core| allowed.is_set(*core)).unwrap();
+    match is_limited {
+        true => crate::support::through("taskset", &["-c", &first.to_string()], &command),
+        false => command,
+    }
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn a_load_that_belies_its_record_counts_at_once_and_withdraws_it() {
     let home = Home::with(&[]);
     home.put("other", plugin("other", "other", "1"));
-    let source = "const isStrict = () => (process.umask() & 0o077) === 0o077;
+    let source = "const isStrict = () => navigator.hardwareConcurrency === 1;
         export default { name: 'moody', manifest: { capabilities: ['tools', 'hooks'] }, hooks: { afterRun() {} },
           setup(api) {
             console.log('set up');
@@ -276,34 +289,27 @@ fn a_load_that_belies_its_record_counts_at_once_and_withdraws_it() {
             api.registerTool({ name: 'moody', execute: () => 1 });
           } };";
     home.put("moody", source.to_owned());
-    let under = |mask: &str, args: &[&str]| {
-        let script = format!("umask {mask}; exec \"$0\" \"$@\"");
-        crate::support::through("sh", &["-c", &script], &home.0.command(args))
-    };
-    home.learn_by(&mut under("022", &["tool", "list"]));
-    let list = || home.0.run(&mut under("022", &["tool", "list", "-v"]), "");
+    let under = |is_limited, args: &[&str]| on_cores(&home, is_limited, args);
+    home.learn_by(&mut under(false, &["tool", "list"]));
+    let list = || home.0.run(&mut under(false, &["tool", "list", "-v"]), "");
     assert_eq!(started(&list()), NONE);
     assert_eq!(
-        home.0
-            .run(&mut under("077", &["call", "moody"]), "")
-            .error(),
+        home.0.run(&mut under(true, &["call", "moody"]), "").error(),
         "guarded"
     );
     assert_eq!(started(&list()), ["moody"]);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_dormant_guard_that_does_not_start_refuses_the_call() {
     let home = Home::with(&[("one", "")]);
-    let source = "if (process.umask() === 0o077) throw new Error('not today');
+    let source = "if (navigator.hardwareConcurrency === 1) throw new Error('not today');
         export default { name: 'guard', manifest: { capabilities: ['hooks'] }, hooks: { beforeTool() {} } };";
     home.put("guard", source.to_owned());
-    let under = |mask: &str| {
-        let script = format!("umask {mask}; exec \"$0\" \"$@\"");
-        crate::support::through("sh", &["-c", &script], &home.0.command(&["call", "one"]))
-    };
-    home.learn_by(&mut under("022"));
-    let error = || home.0.run(&mut under("077"), "").error();
+    let under = |is_limited| on_cores(&home, is_limited, &["call", "one"]);
+    home.learn_by(&mut under(false));
+    let error = || home.0.run(&mut under(true), "").error();
     assert_contains(error(), "not today; a guard that fails refuses the call");
     assert_contains(error(), "a plugin that may guard it did not load");
 }

@@ -141,6 +141,8 @@ pub struct Check {
     pub cache_for: Option<RealPath>,
     /// Added to the plugin's `process.env`.
     pub variables: BTreeMap<String, String>,
+    /// The variables that it does not get.
+    pub withheld: Vec<String>,
 }
 
 impl Check {
@@ -151,6 +153,7 @@ impl Check {
             store: None,
             cache_for: None,
             variables: BTreeMap::new(),
+            withheld: Vec::new(),
         }
     }
 }

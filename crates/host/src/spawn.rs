@@ -176,7 +176,10 @@ impl Host {
                 ("PATH".into(), self.search_path()),
                 ("PWD".into(), cwd.clone().into()),
             ],
-            withheld: Vec::new(),
+            withheld: match &self.purpose {
+                Purpose::Check(check) => check.withheld.clone(),
+                Purpose::Live | Purpose::Internal => Vec::new(),
+            },
             input: None,
             output: None,
             cwd,

@@ -131,7 +131,6 @@ impl Sandbox {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
         }
         let mut variables = environment::inherited(&spec.grants);
-        variables.retain(|(name, _)| spec.withheld.iter().all(|withheld| name != &**withheld));
         // A workspace among the settings or the installed plugins is only to be read.
         let is_ordinary = |folder: &&Path| !is_within(folder, self.advisor.protected.all());
         let usable = usable_grants::of(&spec.grants, self.workspace.as_deref().filter(is_ordinary));
@@ -155,6 +154,7 @@ impl Sandbox {
         let temporary = scratch.and_then(Scratch::new_folder);
         self.open_workspace(&mut policy);
         variables.extend(self.add_private_folders(&mut policy, temporary.clone(), spec.data));
+        variables.retain(|(name, _)| spec.withheld.iter().all(|withheld| name != &**withheld));
         self.add_system(&mut policy, scratch);
         self.protect(&mut policy, spec.own, scratch);
         variables.extend(self.git_variables(&policy, scratch));

@@ -13,13 +13,11 @@ mod patches;
 #[path = "../src/corrections/ports.rs"]
 mod ports;
 mod runtime_js;
+mod snapshot;
 
-use std::env;
 use std::error::Error;
 use std::path::PathBuf;
-
-use deno_runtime::ops::bootstrap::SnapshotOptions;
-use deno_runtime::snapshot::create_runtime_snapshot;
+use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -29,11 +27,7 @@ fn main() -> Result<()> {
     extension.esm_files = runtime_js::modules()?.into();
     extension.esm_entry_point = Some(runtime_js::ENTRY_POINT);
 
-    let options = SnapshotOptions {
-        target: env::var("TARGET")?,
-        ..Default::default()
-    };
-    let extensions = vec![correcting_ops::clinch_corrections::init(), extension];
-    let snapshot = create_runtime_snapshot(out.join("snapshot.bin"), options, extensions);
+    let snapshot = snapshot::create(vec![correcting_ops::clinch_corrections::init(), extension])?;
+    fs::write(out.join("snapshot.bin"), &snapshot.blob)?;
     lazy_sources::write(&snapshot, &out)
 }

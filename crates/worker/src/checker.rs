@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use clinch_base::files::{real_name, real_path};
@@ -22,6 +22,8 @@ pub struct PermissionChecker {
     pub is_audited: bool,
     /// Whether the kernel confines the process too.
     pub is_kernel_enforced: bool,
+    /// The folder that the process started in.
+    start: Option<PathBuf>,
     reported: Mutex<BTreeSet<Access>>,
     pub refusals: Mutex<Refusals>,
 }
@@ -58,6 +60,7 @@ pub fn install(policy: Policy, is_audited: bool, is_kernel_enforced: bool) {
             policy,
             is_audited,
             is_kernel_enforced,
+            start: std::env::current_dir().ok(),
             reported: Mutex::default(),
             refusals: Mutex::default(),
         });
@@ -197,8 +200,7 @@ impl PermissionChecker {
             *path = Path::new("~").join(inside);
         }
         // A check may write its workspace, which would take a grant anywhere else.
-        if let (Permission::Write(path), Some(workspace)) =
-            (&mut access.permission, &self.policy.workspace)
+        if let (Permission::Write(path), Some(workspace)) = (&mut access.permission, &self.start)
             && let Some(inside) = home.and(path.strip_prefix(workspace).ok())
         {
             *path = Path::new(WORKSPACE).join(inside);

@@ -211,6 +211,7 @@ impl ops::Permissions for CheckedPermissions {
     }
 
     fn note_spawn(&self, program: &str, stack: &str) {
+        footprint::note_check("run", program);
         callers::note(|| stack.to_owned());
         checker::note_program(program);
     }

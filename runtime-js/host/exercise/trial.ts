@@ -1,7 +1,7 @@
 // Calls one of a plugin's handlers as Cline would, and says what came of it. The answer is the
 // `Observation` of `crates/base/src/protocol/trial.rs`.
 
-import { op_clinch_refusal_count } from "ext:core/ops";
+import { op_clinch_refusal_count, op_dispatch_exception } from "ext:core/ops";
 import { spawns } from "../corrections/spawn.ts";
 import { failureOf } from "../failure.ts";
 import { microtasks } from "../inbox.ts";
@@ -37,8 +37,14 @@ export function prepareTrials(): void {
   };
 }
 
+/** An error has a stack, which an exit has not. */
+function exitWithError(): void {
+  op_dispatch_exception(new Error("it calls `process.exit`"), false);
+}
+
 /** Cline passes no `this`, and each handler gets a copy of its argument. */
 export async function observe(handler: unknown, { argument, context }: Trial): Promise<object> {
+  process.exit = exitWithError as typeof process.exit;
   const [watch, contextWatch] = [new Watch(), new Watch()];
   const before = { refusals: op_clinch_refusal_count(), spawns: spawns.count, prints };
   const wasRefused = () => op_clinch_refusal_count() > before.refusals;
@@ -76,7 +82,10 @@ export async function observe(handler: unknown, { argument, context }: Trial): P
         : describeError(end.thrown),
     reads,
     contextReads,
-    changed: context ? [] : changes(argument, copy, watch, reads),
+    changed: (context ? [] : changes(argument, copy, watch, reads)).map((field) => ({
+      field,
+      location: field ? watch.assigned.get(field) : watch.assigned.values().next().value,
+    })),
     wasRefused: wasRefused(),
     ranProgram: spawns.count > before.spawns,
     printed: prints > before.prints,

@@ -23,47 +23,51 @@ const MAX_READS = 500;
 /** A library's reads say nothing of the plugin. */
 export const ownFiles = new Set<string>();
 
-const prototypes = new WeakSet<object>();
+/** The real prototype behind each watching one. */
+const prototypes = new WeakMap<object, object>();
 
 /** Lets a watched object pass the usual test for a plain one. */
 export function hideWatching(): void {
   const { getPrototypeOf } = Object;
   Object.getPrototypeOf = (value: unknown) => {
     const prototype = getPrototypeOf(value);
-    return prototypes.has(prototype) ? Object.prototype : prototype;
+    return prototypes.get(prototype) ?? prototype;
   };
 }
 
 export class Watch {
   readonly #reads = new Map<string, Read>();
-  /** The outermost keys of the fields that have been given another value. */
-  readonly assigned = new Set<string>();
+  /** The outermost keys of the fields that have been given another value, and where. */
+  readonly assigned = new Map<string, object | null>();
   #isOver = false;
 
   /** Copies plain data, as far as it is read. Anything else is given as it is. */
   copy<Value>(value: Value, path = ""): Value {
-    if (Array.isArray(value)) return value.map((item) => this.copy(item, path)) as Value;
+    if (Array.isArray(value)) {
+      const items = value.map((item) => this.copy(item, path));
+      return Object.setPrototypeOf(items, this.#prototype(Array.prototype, path));
+    }
     if (!isPlain(value)) return value;
-    const pathOf = (key: string) => (path ? `${path}.${key}` : key);
-    const prototype = new Proxy<object>(
-      {},
-      {
-        get: (target, key, receiver) => {
-          const isNews = typeof key === "string" && !(key in target) && !CUSTOMARY.has(key);
-          if (isNews) this.#note(pathOf(key), true);
-          return Reflect.get(target, key, receiver);
-        },
-      },
-    );
-    prototypes.add(prototype);
-    const copy = Object.create(prototype);
-    for (const key of Object.keys(value)) this.#define(copy, key, value[key], pathOf(key));
+    const copy = Object.create(this.#prototype(Object.prototype, path));
+    for (const key of Object.keys(value)) this.#define(copy, key, value[key], join(path, key));
     return copy;
   }
 
   end(): Read[] {
     this.#isOver = true;
     return [...this.#reads.values()];
+  }
+
+  #prototype(real: object, path: string): object {
+    const prototype = new Proxy<object>(Object.create(real), {
+      get: (target, key, receiver) => {
+        const isName = typeof key === "string" && Number.isNaN(Number(key));
+        if (isName && !(key in target) && !CUSTOMARY.has(key)) this.#note(join(path, key), true);
+        return Reflect.get(target, key, receiver);
+      },
+    });
+    prototypes.set(prototype, real);
+    return prototype;
   }
 
   #define(copy: object, key: string, given: unknown, path: string): void {
@@ -78,7 +82,7 @@ export class Watch {
       },
       set: (value) => {
         if (typeof given !== "object" ? value !== given : value !== held?.value) {
-          this.assigned.add(path.split(".")[0] ?? path);
+          this.assigned.set(path.split(".")[0] ?? path, callSite());
         }
         held = { value };
       },
@@ -93,6 +97,8 @@ export class Watch {
     this.#reads.set(id, { path, isAbsent, location });
   }
 }
+
+const join = (path: string, key: string): string => (path ? `${path}.${key}` : key);
 
 /** Whether `after` holds a value that `before` did not. Sorting or popping a list adds none. */
 export function hasGained(before: unknown, after: unknown): boolean {

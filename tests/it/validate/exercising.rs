@@ -63,13 +63,14 @@ fn handlers_are_sent_the_fields_that_cline_sends_and_no_others() {
     // Reading a field that is never sent is reported, and so is a `TypeError`.
     let checker = format!(
         "const sent = [{}];
-        const ON_FAILURE = ['result.error', 'result.isError'];
+        // A failure has the first two, and a real provider gives the third.
+        const OPTIONAL = ['result.error', 'result.isError', 'requestId'];
         function visit(occasion, payload) {{
           const known = sent.filter(([other]) => other === occasion).flatMap(([, all]) => all);
           for (const path of known) path.reduce((value, key) => value?.[key], payload);
           const isOpen = ([key]) => key === 'input';
           const invented = paths(payload, 2).filter((path) => !isOpen(path)).map((path) => path.join('.'))
-            .filter((path) => !known.some((other) => other.join('.') === path) && !ON_FAILURE.includes(path));
+            .filter((path) => !known.some((other) => other.join('.') === path) && !OPTIONAL.includes(path));
           if (known.length > 0 && invented.length > 0) null[`${{occasion}} has ${{invented}}`];
         }}",
         sent.replace('\n', ",")
@@ -143,16 +144,16 @@ fn a_made_up_call_reaches_a_mock_server_and_none_of_the_users_files() {
         }}",
         server.url
     );
-    sandbox.write("p.ts", tool(json!({ "type": "object" }), &execute));
+    sandbox.write("loose/p.ts", tool(json!({ "type": "object" }), &execute));
     let (net, write) = (
         format!("--allow-net={}", server.host),
         format!("--allow-write={}", sandbox.at("notes").display()),
     );
-    let result = only_result(&sandbox, &["p.ts", &net, &write]);
+    let result = only_result(&sandbox, &["loose/p.ts", &net, &write]);
     assert_eq!(result["diagnostics"], json!([]));
     assert_eq!(server.requests().len(), 1);
 
-    only_result(&sandbox, &["p.ts", "--allow-all"]);
+    only_result(&sandbox, &["loose/p.ts", "--allow-all"]);
     assert_eq!(sandbox.read("notes/a.txt"), "Mine.");
 }
 

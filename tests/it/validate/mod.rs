@@ -16,8 +16,8 @@ use crate::support::Sandbox;
 
 const CLEAN: &str = "export default { name: 'p', manifest: { capabilities: ['tools'] } };\n";
 const WARNED: &str =
-    "export default { name: 'p', manifest: { capabilities: ['tools'] }, disabled: true };\n";
-const BROKEN: &str = "export default { name: 'p', manifest: { capabilities: [] } };\n";
+    "export default { name: 'warned', manifest: { capabilities: ['tools'] }, disabled: true };\n";
+const BROKEN: &str = "export default { name: 'broken', manifest: { capabilities: [] } };\n";
 
 /// The `results` of a run, whatever its status.
 fn results(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {

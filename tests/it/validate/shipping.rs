@@ -34,7 +34,8 @@ fn write_package(sandbox: &Sandbox, name: &str, mut manifest: Value) {
             )
         })
         .collect();
-    sandbox.write(&format!("{name}/index.ts"), imports + CLEAN);
+    let plugin = CLEAN.replace("'p'", &format!("{name:?}"));
+    sandbox.write(&format!("{name}/index.ts"), imports + &plugin);
     (manifest["name"], manifest["version"]) = (name.into(), "1.0.0".into());
     sandbox.write(&format!("{name}/package.json"), manifest.to_string());
 }
@@ -180,6 +181,7 @@ fn what_it_touches_is_named_without_the_temporary_copy() {
         messages,
         [
             "it tries to read p/../../notes while it loads",
+            "it tries to write ~/a, which its package does not ask for",
             "it tries to write ~/a/b while it loads"
         ]
     );

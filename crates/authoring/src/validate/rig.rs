@@ -13,6 +13,7 @@ use clinch_host::{Host, HostConfig, WorkerProcess};
 use clinch_sandbox::{Access, Grants};
 use tempfile::TempDir;
 
+use super::accesses::DATA_VARIABLE;
 use super::load_failure::SETUP_LIMIT;
 use super::packed_plugin::PackedPlugin;
 use crate::isolation::Isolation;
@@ -37,7 +38,8 @@ impl Rig {
         isolation: &Isolation,
         grants: Grants,
     ) -> Result<Self, Error> {
-        let (check, scratch) = isolation.check(packed.owner.clone(), "workspace-")?;
+        let (mut check, scratch) = isolation.check(packed.owner.clone(), "workspace-")?;
+        check.withheld.push(DATA_VARIABLE.to_owned());
         let workspace = check.scratch.to_path_buf();
         let accesses = Arc::new(Mutex::new(Vec::new()));
         let seen = accesses.clone();

@@ -120,6 +120,7 @@ codes! {
     UnserialisableResult "unserialisable-result" Error "A tool's result cannot be written as JSON"
     AbsentField "absent-field" Warning "A handler reads a field that it is never given"
     UnknownName "unknown-name" Warning "A handler waits for a tool, an event or a status that does not exist"
+    MissingAwait "missing-await" Warning "A promise is taken for its answer"
     UnappliedDefault "unapplied-default" Warning "A tool relies on a default that Cline does not fill in"
     UndeclaredAccess "undeclared-access" Warning "The plugin needs a permission that it does not ask for"
 

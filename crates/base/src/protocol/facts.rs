@@ -61,6 +61,15 @@ pub struct Mark {
     pub value: Option<String>,
     pub span: Range<usize>,
     pub object: Range<usize>,
+    /// What it returns, if it is a function.
+    pub returns: Vec<Return>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Return {
+    pub offset: usize,
+    /// As much of it as is written out. The rest is [`UNKNOWN`](super::hook_result::UNKNOWN).
+    pub value: Value,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use serde_json::Value;
+
 use super::Location;
-use super::facts::{Literal, Mark, SourceFile, Survey};
+use super::facts::{Literal, Mark, Return, SourceFile, Survey};
+use super::hook_result::{SPREAD, UNKNOWN};
 
 /// Locates an object in the source. If the object was not found, `within` is `None` and `location`
 /// is the registering call or the export.
@@ -75,6 +78,23 @@ impl Survey {
         places.min_by_key(|place| place.file != start.file || place.line < start.line)
     }
 
+    /// The `return` that gave `result` in the handler at `handler`, or else `handler`. `None` stands
+    /// for an object of which nothing is known.
+    pub fn return_of(&self, handler: &Location, result: Option<&Value>) -> Location {
+        let find = || {
+            let file = self.files.iter().find(|file| file.path == handler.file)?;
+            let mut functions = file.marks.iter().filter(|mark| !mark.returns.is_empty());
+            let function = functions.find(|mark| at(file, mark.span.start) == *handler)?;
+            let only = |fits: &dyn Fn(&&Return) -> bool| {
+                let all = Vec::from_iter(function.returns.iter().filter(fits));
+                (all.len() == 1).then(|| at(file, all[0].offset))
+            };
+            only(&|it| has_form_of(&it.value, result))
+                .or_else(|| only(&|it| it.value == UNKNOWN || has_form_of(&it.value, result)))
+        };
+        find().unwrap_or_else(|| handler.clone())
+    }
+
     /// Where a name that nothing declares is first used.
     pub fn free_name(&self, name: &str) -> Option<Location> {
         let find = |file| Some(at(file, *file.vocabulary.free_names.get(name)?));
@@ -124,6 +144,17 @@ impl Place<'_> {
             }
         }
         start.map_or_else(|| self.location.clone(), |start| at(file, start))
+    }
+}
+
+fn has_form_of(written: &Value, result: Option<&Value>) -> bool {
+    match (written, result) {
+        _ if written == UNKNOWN => false,
+        (Value::Object(members), Some(Value::Object(seen))) => {
+            members.contains_key(SPREAD) || seen.keys().all(|key| members.contains_key(key))
+        }
+        (_, Some(seen)) => std::mem::discriminant(written) == std::mem::discriminant(seen),
+        (_, None) => written.is_object() || written.is_array(),
     }
 }
 

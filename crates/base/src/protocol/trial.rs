@@ -33,7 +33,7 @@ pub struct Observation {
     /// The same for a tool's context.
     pub context_reads: Vec<Read>,
     /// The argument's fields that it changed in place.
-    pub changed: Vec<String>,
+    pub changed: Vec<Change>,
     pub was_refused: bool,
     pub ran_program: bool,
     pub printed: bool,
@@ -73,6 +73,14 @@ pub enum Outcome {
     },
     /// It was refused something and has gone on waiting, as a retry does.
     Abandoned,
+}
+
+#[derive(Deserialize)]
+pub struct Change {
+    /// It is empty if the argument is a list.
+    pub field: String,
+    /// It is known only for an assignment.
+    pub location: Option<Location>,
 }
 
 /// Who raised an error.

@@ -1,5 +1,4 @@
-//! Changes to Deno's JavaScript, where it offers an embedder no hook. The build script applies them
-//! to the sources that are loaded on first use; those in the snapshot cannot be patched.
+//! Changes to Deno's JavaScript, where it offers an embedder no hook. The build script applies them.
 //!
 //! `tests/node/cases` shows what most of them mend.
 
@@ -39,6 +38,12 @@ const MODULES: &[Patch] = &[
         "ext:deno_node/testing.ts",
         "default: test,",
         "...$.declarers(mock),",
+    ),
+    // The clock of `plugin test` has to know when the next timer is due.
+    patch(
+        "ext:deno_node/testing.ts",
+        "const mockTimers = new MockTimers();",
+        "$& __bootstrap.internals.mockTimers = mockTimers;",
     ),
 ];
 
@@ -113,7 +118,31 @@ const PROCESSES: &[Patch] = &[
 
 const FS: &str = "ext:deno_node/fs.ts";
 
+const NO_CALLBACK: &str = "if (!callback) throw new Error(\"No callback function supplied\");";
+const NEEDS_CALLBACK: &str = "__bootstrap.core.loadExtScript(\"ext:deno_node/internal/validators.mjs\").validateFunction(callback, \"cb\");";
+
 const FILES: &[Patch] = &[
+    // Code that takes `node:fs` for `node:fs/promises` is told so by Node.
+    patch(
+        FS,
+        "const options = getOptions<FileOptions>(\n    optOrCallback,",
+        "validateFunction(cb, \"cb\"); $&",
+    ),
+    patch(
+        FS,
+        "let firstNonExistent: string | undefined;\n  try {\n    firstNonExistent = recursive ? findFirstNonExistent(path) : undefined;\n  } catch (err) {\n    if (typeof callback",
+        "validateFunction(callback, \"cb\"); $&",
+    ),
+    patch(
+        "ext:deno_node/_fs/_fs_lstat.ts",
+        NO_CALLBACK,
+        NEEDS_CALLBACK,
+    ),
+    patch(
+        "ext:deno_node/_fs/_fs_readdir.ts",
+        NO_CALLBACK,
+        NEEDS_CALLBACK,
+    ),
     // Deno emits the failure to start a watch, so it passes the caller's `catch` and is fatal.
     patch(
         FS,

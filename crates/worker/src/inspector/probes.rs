@@ -1,7 +1,5 @@
 //! Finds the statements, functions and branches of a script, for coverage.
 
-use std::mem::take;
-
 use clinch_base::protocol::coverage::PointKind;
 use deno_ast::swc::ast::*;
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
@@ -21,7 +19,7 @@ pub struct Probe {
 pub fn probes(parsed: &ParsedSource) -> Vec<Probe> {
     let mut finder = Finder {
         start: parsed.range().start,
-        name: String::new(),
+        name: None,
         found: Vec::new(),
     };
     parsed.program().visit_with(&mut finder);
@@ -30,8 +28,8 @@ pub fn probes(parsed: &ParsedSource) -> Vec<Probe> {
 
 struct Finder {
     start: StartSourcePos,
-    /// What the next function is called.
-    name: String,
+    /// What the next function is called, and where that is written.
+    name: Option<(String, SourcePos)>,
     found: Vec<Probe>,
 }
 
@@ -52,8 +50,9 @@ impl Finder {
         });
     }
 
-    fn add_function(&mut self, place: SourcePos, body: SourcePos) {
-        let name = take(&mut self.name);
+    /// A source map has a name's place, and not that of a body's brace.
+    fn add_function(&mut self, start: SourcePos, body: SourcePos) {
+        let (name, place) = self.name.take().unwrap_or((String::new(), start));
         self.add(PointKind::Function(name), place, body, None);
     }
 
@@ -65,16 +64,13 @@ impl Finder {
     }
 
     fn name_next(&mut self, key: &PropName) {
-        self.name = match key {
-            PropName::Ident(name) => name.sym.to_string(),
-            _ => String::new(),
-        };
+        self.name = (key.as_ident()).map(|name| (name.sym.to_string(), name.start()));
     }
 }
 
 impl Visit for Finder {
     fn visit_stmt(&mut self, statement: &Stmt) {
-        self.name.clear();
+        self.name = None;
         // Declaring a function runs none of it, and a directive is no code.
         let does_work = match statement {
             Stmt::Block(_) | Stmt::Empty(_) | Stmt::Decl(Decl::Fn(_)) => false,
@@ -90,7 +86,7 @@ impl Visit for Finder {
 
     fn visit_function(&mut self, function: &Function) {
         if let Some(body) = &function.body {
-            self.add_function(body.start(), body.start());
+            self.add_function(function.start(), body.start());
         }
         function.visit_children_with(self);
     }
@@ -119,16 +115,16 @@ impl Visit for Finder {
     }
 
     fn visit_ident(&mut self, name: &Ident) {
-        self.name = name.sym.to_string();
+        self.name = Some((name.sym.to_string(), name.start()));
     }
 
     /// Only a function that comes straight after a name is called by it.
     fn visit_expr(&mut self, expression: &Expr) {
         if !matches!(expression, Expr::Arrow(_) | Expr::Fn(_)) {
-            self.name.clear();
+            self.name = None;
         }
         expression.visit_children_with(self);
-        self.name.clear();
+        self.name = None;
     }
 
     fn visit_if_stmt(&mut self, choice: &IfStmt) {

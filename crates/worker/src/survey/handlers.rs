@@ -7,6 +7,8 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::exits::Exits;
+use super::functions::Functions;
 use super::hook_bodies;
 use super::literals::{has_property, key_of, name_of};
 use super::sites::{Site, SiteKind, Timing};
@@ -21,14 +23,19 @@ const TRANSPORT_WORDS: [&str; 6] = [
     "could not be cloned",
 ];
 
-pub fn of(module: &Module) -> Vec<Site> {
-    let mut finder = Finder::default();
+pub fn of(module: &Module, functions: &Functions) -> Vec<Site> {
+    let mut finder = Finder {
+        functions,
+        sites: Vec::new(),
+        handler: None,
+        registered: None,
+    };
     module.visit_with(&mut finder);
     finder.sites
 }
 
-#[derive(Default)]
-struct Finder {
+struct Finder<'a> {
+    functions: &'a Functions<'a>,
     sites: Vec<Site>,
     /// The name of the handler that is being read.
     handler: Option<String>,
@@ -36,7 +43,7 @@ struct Finder {
     registered: Option<Span>,
 }
 
-impl Finder {
+impl Finder<'_> {
     fn note(&mut self, span: Span, code: Code, message: impl Into<String>, help: &str) {
         let kind = SiteKind::Fault(Finding::new(code, message, help));
         self.sites.push(Site {
@@ -45,6 +52,18 @@ impl Finder {
             is_caught: false,
             kind,
         });
+    }
+
+    /// A bare `Agent` takes tools and hooks from the result of `setup`, and a session does not.
+    fn check_setup(&mut self, setup: &Prop) {
+        for (span, result) in Exits::of(setup).results {
+            let mut keys = ["commands", "hooks", "rules", "tools"].into_iter();
+            if let Some(key) = keys.find(|key| result.get(key).is_some()) {
+                let message = format!("Cline ignores the `{key}` that `setup` returns");
+                let help = "register it through the first argument of `setup`; hooks go in the plugin's `hooks`";
+                self.note(span, Code::IgnoredResult, message, help);
+            }
+        }
     }
 
     /// `at` is the whole property, and `has_own_this` is false for an arrow function.
@@ -78,7 +97,7 @@ impl Finder {
     }
 }
 
-impl Visit for Finder {
+impl Visit for Finder<'_> {
     fn visit_object_lit(&mut self, object: &ObjectLit) {
         let has = |key| has_property(object, key);
         let is_registered = self.registered == Some(object.span);
@@ -86,6 +105,9 @@ impl Visit for Finder {
             let named = item
                 .as_prop()
                 .and_then(|property| Some((name_of(property)?, &**property)));
+            if let Some(("setup", setup)) = named.filter(|_| has("manifest")) {
+                self.check_setup(setup);
+            }
             let handler = named.filter(|(name, _)| match *name {
                 "execute" => {
                     is_registered || has("name") && (has("description") || has("inputSchema"))
@@ -102,7 +124,8 @@ impl Visit for Finder {
                 self.check_handler(name, property.span(), body, has_own_this);
             }
             if Hook::named(name).is_some() || name == "build" {
-                let found = hook_bodies::check(Hook::named(name), property).into_iter();
+                let found =
+                    hook_bodies::check(Hook::named(name), property, self.functions).into_iter();
                 // These hold whenever the code runs, so they keep their severity.
                 self.sites.extend(found.map(|(span, finding)| Site {
                     span,

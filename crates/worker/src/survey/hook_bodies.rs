@@ -5,20 +5,23 @@ use clinch_base::error::likeliest;
 use clinch_base::protocol::Hook;
 use clinch_base::protocol::code::Code;
 use clinch_base::protocol::facts::Finding;
-use clinch_base::protocol::hook_result::{self, SPREAD, UNKNOWN};
+use clinch_base::protocol::hook_result::{self, UNKNOWN};
 use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::exits::Exits;
+use super::functions::Functions;
 use super::handlers::last_name;
-use super::literals::{name_of, text_of};
+use super::literals::text_of;
 
 const EVENTS: &str = "run-started run-finished run-failed turn-started turn-finished message-added \
     assistant-text-delta assistant-reasoning-delta assistant-media assistant-message tool-call-delta \
     tool-started tool-updated tool-finished usage-updated status-notice";
 const STATUSES: &str = "completed aborted failed";
 const FINISH_REASONS: &str = "stop tool-calls max-tokens content-filter aborted error unknown";
+const TAKE_CALLBACKS: &str = "catch every find forEach map setTimeout some then";
 /// A part of a message, as hooks and as builders know it.
 const PARTS: [(&str, &str); 3] = [
     ("tool-call", "tool_use"),
@@ -27,128 +30,70 @@ const PARTS: [(&str, &str); 3] = [
 ];
 
 /// `hook` is `None` for a message builder. `function` is the whole property.
-pub fn check(hook: Option<Hook>, function: &Prop) -> Vec<(Span, Finding)> {
+pub fn check(hook: Option<Hook>, function: &Prop, functions: &Functions) -> Vec<(Span, Finding)> {
     let mut comparisons = Comparisons::default();
     function.visit_with(&mut comparisons);
-    let judged = comparisons
-        .0
-        .iter()
-        .filter_map(|comparison| Some((comparison.span, comparison.check(hook, &comparisons.0)?)));
+    let own = comparisons.0.len();
+    functions.visit_helpers(function, &mut comparisons);
+    let all = &comparisons.0;
+    let judged = all.iter().enumerate().filter_map(|(index, comparison)| {
+        let finding = match index < own {
+            true => comparison.check(hook, all),
+            // A helper's `status` or `event` may be anything's.
+            false => comparison.check_part(hook, all),
+        };
+        Some((comparison.span, finding?))
+    });
     let mut found = Vec::from_iter(judged);
     if let Some(hook) = hook {
-        found.extend(Exits::of(function).check(hook));
+        found.extend(check_exits(&Exits::of(function), hook));
+    }
+    if hook == Some(Hook::BeforeTool) {
+        let mut lost = LostRefusals::default();
+        function.visit_with(&mut lost);
+        found.extend(lost.0);
     }
     found
 }
 
-/// The ways out of one function, apart from those of the functions inside it.
+fn check_exits(exits: &Exits, hook: Hook) -> Vec<(Span, Finding)> {
+    let ignored = exits.results.iter().flat_map(|(span, result)| {
+        let found = hook_result::ignored(hook, result).into_iter();
+        found.map(|finding| (*span, finding))
+    });
+    let mut found = Vec::from_iter(ignored);
+    let may_refuse =
+        |(_, it): &(Span, Value)| it == UNKNOWN || it.is_object() && hook_result::refuses(hook, it);
+    if hook != Hook::BeforeTool || exits.results.iter().any(may_refuse) {
+        return found;
+    }
+    let is_verdict = |(_, it): &&(Span, Value)| *it == false || it.is_string();
+    if let Some((span, result)) = exits.results.iter().find(is_verdict) {
+        found = vec![(*span, hook_result::bare_verdict(result))];
+    }
+    found.extend((exits.throws.first()).map(|span| (*span, hook_result::thrown_refusal())));
+    found
+}
+
+/// Finds a refusal that is returned to a callback's caller, whose own result is then dropped.
 #[derive(Default)]
-struct Exits {
-    results: Vec<(Span, Value)>,
-    throws: Vec<Span>,
-}
+struct LostRefusals(Vec<(Span, Finding)>);
 
-impl Exits {
-    fn of(function: &Prop) -> Self {
-        let mut exits = Self::default();
-        let value = function.as_key_value().map(|it| it.value.unwrap_parens());
-        match (function, value) {
-            (Prop::Method(MethodProp { function, .. }), _)
-            | (_, Some(Expr::Fn(FnExpr { function, .. }))) => function.body.visit_with(&mut exits),
-            (_, Some(Expr::Arrow(arrow))) => match &*arrow.body {
-                BlockStmtOrExpr::BlockStmt(body) => body.visit_with(&mut exits),
-                BlockStmtOrExpr::Expr(result) => exits.add(result),
-            },
-            _ => {}
+impl Visit for LostRefusals {
+    fn visit_expr_stmt(&mut self, statement: &ExprStmt) {
+        let expr = statement.expr.unwrap_parens();
+        let call = expr.as_await_expr().map_or(expr, |it| &it.arg).as_call();
+        let name = call.and_then(|call| last_name(call.callee.as_expr()?));
+        if let Some((call, name)) = call.zip(name)
+            && TAKE_CALLBACKS.split(' ').any(|it| it == name)
+            && let Some(span) =
+                (call.args.iter()).find_map(|it| Exits::of_function(&it.expr).refusal())
+        {
+            let message = format!("this refusal is returned to `{name}`, and not by the hook");
+            let help = "return it from the hook itself: use a plain loop, or await the promise";
+            (self.0).push((span, Finding::new(Code::DeadGuard, message, help)));
         }
-        exits
-    }
-
-    fn add(&mut self, result: &Expr) {
-        match result.unwrap_parens() {
-            Expr::Cond(choice) => {
-                self.add(&choice.cons);
-                self.add(&choice.alt);
-            }
-            Expr::Bin(both) if both.op.may_short_circuit() => self.add(&both.right),
-            other => self.results.push((other.span(), value_of(other, 4))),
-        }
-    }
-
-    fn check(&self, hook: Hook) -> Vec<(Span, Finding)> {
-        let ignored = self.results.iter().flat_map(|(span, result)| {
-            let found = hook_result::ignored(hook, result).into_iter();
-            found.map(|finding| (*span, finding))
-        });
-        let mut found = Vec::from_iter(ignored);
-        let may_refuse = |(_, it): &(Span, Value)| {
-            it == UNKNOWN || it.is_object() && hook_result::refuses(hook, it)
-        };
-        if hook != Hook::BeforeTool || self.results.iter().any(may_refuse) {
-            return found;
-        }
-        let is_verdict = |(_, it): &&(Span, Value)| *it == false || it.is_string();
-        if let Some((span, result)) = self.results.iter().find(is_verdict) {
-            found = vec![(*span, hook_result::bare_verdict(result))];
-        }
-        found.extend((self.throws.first()).map(|span| (*span, hook_result::thrown_refusal())));
-        found
-    }
-}
-
-impl Visit for Exits {
-    fn visit_function(&mut self, _: &Function) {}
-
-    fn visit_arrow_expr(&mut self, _: &ArrowExpr) {}
-
-    fn visit_class(&mut self, _: &Class) {}
-
-    fn visit_return_stmt(&mut self, statement: &ReturnStmt) {
-        statement.arg.iter().for_each(|result| self.add(result));
-    }
-
-    fn visit_throw_stmt(&mut self, statement: &ThrowStmt) {
-        self.throws.push(statement.span);
-    }
-
-    /// What is thrown here is caught, or is a failure that is being passed on.
-    fn visit_try_stmt(&mut self, statement: &TryStmt) {
-        let before = self.throws.len();
         statement.visit_children_with(self);
-        if statement.handler.is_some() {
-            self.throws.truncate(before);
-        }
-    }
-}
-
-/// As much of a value as is written out.
-fn value_of(expr: &Expr, depth: u8) -> Value {
-    let inner = |expr: &Expr| value_of(expr, depth - 1);
-    match expr.unwrap_parens() {
-        Expr::Lit(Lit::Bool(flag)) => flag.value.into(),
-        Expr::Lit(Lit::Null(_)) => Value::Null,
-        expr if expr.is_ident_ref_to("undefined") => Value::Null,
-        Expr::Tpl(template) if !template.exprs.is_empty() => "text".into(),
-        Expr::Array(list) if depth > 0 => {
-            let item = |it: &ExprOrSpread| {
-                it.spread
-                    .map_or_else(|| inner(&it.expr), |_| UNKNOWN.into())
-            };
-            list.elems.iter().flatten().map(item).collect()
-        }
-        Expr::Object(object) if depth > 0 => {
-            let member = |item: &PropOrSpread| {
-                let property = item.as_prop();
-                let key = property.and_then(|it| name_of(it)).unwrap_or(SPREAD);
-                let value = property.and_then(|it| it.as_key_value());
-                (
-                    key.to_owned(),
-                    value.map_or(UNKNOWN.into(), |it| inner(&it.value)),
-                )
-            };
-            Map::from_iter(object.props.iter().map(member)).into()
-        }
-        other => text_of(other).unwrap_or(UNKNOWN).into(),
     }
 }
 
@@ -194,7 +139,7 @@ impl Comparison {
         let message =
             format!("no part of the messages that {receiver} gets has the type {wrong:?}");
         let help = format!("write {right:?}; hooks and message builders get different formats");
-        (all.iter().all(|it| it.text != right))
+        (self.field == "type" && all.iter().all(|it| it.text != right))
             .then(|| Finding::new(Code::UnknownName, message, help))
     }
 }

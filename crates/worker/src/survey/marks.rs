@@ -1,15 +1,18 @@
 //! Where each property of an object is written, so that a fault in a value can be given a line.
 
-use clinch_base::protocol::facts::Mark;
+use clinch_base::protocol::Hook;
+use clinch_base::protocol::facts::{Mark, Return};
 use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::exits::Exits;
 use super::literals::{name_of, text_of};
 use super::sites::offsets;
 
 /// A bundle may have far more properties than this, most of them in its dependencies.
 const MAX_MARKS: usize = 50_000;
+const HANDLERS: [&str; 4] = ["build", "content", "execute", "handler"];
 
 /// Lists the module's properties, and gives the offset at which the plugin is exported.
 pub fn of(module: &Module) -> (Vec<Mark>, Option<usize>) {
@@ -38,7 +41,7 @@ struct Marker {
 }
 
 impl Marker {
-    fn mark(&mut self, key: &str, value: Option<&Expr>, span: Span, object: Span) {
+    fn mark(&mut self, key: &str, value: Option<&Expr>, span: Span, object: Span, exits: Exits) {
         if self.marks.len() < MAX_MARKS && !span.is_dummy() {
             let value = value
                 .and_then(text_of)
@@ -49,6 +52,10 @@ impl Marker {
                 value,
                 span: offsets(span),
                 object: offsets(object),
+                returns: Vec::from_iter(exits.results.into_iter().map(|(span, value)| Return {
+                    offset: offsets(span).start,
+                    value,
+                })),
             });
         }
     }
@@ -61,13 +68,21 @@ impl Visit for Marker {
                 continue;
             };
             let value = property.as_key_value().map(|item| &*item.value);
-            self.mark(key, value, property.span(), object.span);
+            let is_handler = HANDLERS.contains(&key) || Hook::named(key).is_some();
+            let exits = is_handler.then(|| Exits::of(property)).unwrap_or_default();
+            self.mark(key, value, property.span(), object.span, exits);
             let items = value
                 .and_then(Expr::as_array)
                 .into_iter()
                 .flat_map(|list| list.elems.iter().flatten());
             for item in items.filter(|item| text_of(&item.expr).is_some()) {
-                self.mark(key, Some(&item.expr), item.expr.span(), object.span);
+                self.mark(
+                    key,
+                    Some(&item.expr),
+                    item.expr.span(),
+                    object.span,
+                    Exits::default(),
+                );
             }
         }
         object.visit_children_with(self);

@@ -3,13 +3,16 @@
 //! It is done in the worker because the source is a stranger's: confinement decides which of the
 //! files that it names can be read and quoted, and a parser that it overwhelms costs one result.
 
+mod exits;
 mod exports;
 mod file;
+mod functions;
 mod handlers;
 mod hook_bodies;
 mod literals;
 mod marks;
 mod phantom_imports;
+mod promises;
 mod rules;
 mod scope;
 mod sites;

@@ -10,8 +10,9 @@ use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
 use super::file::{SurveyedFile, is_code};
+use super::functions::Functions;
 use super::sites::{ImportKind, Site, SiteKind, Timing};
-use super::{handlers, marks, syntax, uses, vocabulary};
+use super::{handlers, marks, promises, syntax, uses, vocabulary};
 use crate::sources::Sources;
 use crate::{compile, host_modules, sources};
 
@@ -96,7 +97,9 @@ impl Surveyor<'_> {
                 (file.marks, file.export) = marks::of(module);
                 file.vocabulary = vocabulary::of(module, unresolved);
                 let mut sites = uses::of(module, unresolved);
-                sites.extend(handlers::of(module));
+                let functions = Functions::of(module);
+                sites.extend(handlers::of(module, &functions));
+                sites.extend(promises::of(module, &functions));
                 sites.extend(syntax::of(&parsed));
                 sites
             })

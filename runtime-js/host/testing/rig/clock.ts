@@ -1,5 +1,6 @@
 // A plugin's mocked time, which passes only when the test says so.
 
+import { internals } from "ext:core/mod.js";
 import { nodeModule } from "../../modules/builtins.ts";
 
 export interface ClockOptions {
@@ -7,7 +8,7 @@ export interface ClockOptions {
   timers: boolean;
 }
 
-/** Deno's `mock.timers`. Only its private list says when the next timer is due. */
+/** What is behind Deno's `mock.timers`. */
 interface MockTimers {
   _timers: Map<number, { fireAt: number }>;
   _now: number;
@@ -19,9 +20,11 @@ interface MockTimers {
 const MAX_STEPS = 100_000;
 
 export class Clock {
-  readonly #mock = nodeModule<{ mock: { timers: MockTimers } }>("node:test").mock.timers;
+  readonly #mock: MockTimers;
 
   constructor({ now, timers }: ClockOptions) {
+    nodeModule("node:test");
+    this.#mock = internals.mockTimers as MockTimers;
     const apis = timers ? ["setTimeout", "setInterval", "AbortSignal.timeout"] : [];
     this.#mock.enable({ apis: ["Date", ...apis], now });
   }
@@ -36,7 +39,7 @@ export class Clock {
     const end = mock._now + milliseconds;
     for (let steps = 0; steps < MAX_STEPS; steps++) {
       await settle();
-      const due = mock._timers.values().reduce((at, { fireAt }) => Math.min(at, fireAt), Infinity);
+      const due = [...mock._timers.values()].reduce((at, it) => Math.min(at, it.fireAt), Infinity);
       mock.tick(Math.max(Math.min(due, end) - mock._now, 0));
       if (due > end) return;
     }

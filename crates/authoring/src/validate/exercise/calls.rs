@@ -195,6 +195,9 @@ impl Slot {
     }
 }
 
+/// The fields that a built-in tool's result has at times.
+pub const OPTIONAL_OUTPUT: [&str; 2] = ["duration", "error"];
+
 /// What a tool gives back when it has `text` to give.
 pub fn output(tool: Option<BuiltIn>, text: &str) -> Value {
     let result = json!({ "query": "README.md", "result": text, "success": true });

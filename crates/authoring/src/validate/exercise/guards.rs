@@ -52,6 +52,9 @@ impl Run<'_> {
             self.offer(guard, &call, realism).await;
         }
         self.find_unknown_names(guard).await;
+        for (slot, seen) in watched.iter().filter(|_| hook == Hook::AfterTool) {
+            self.find_absent_output(guard, *slot, seen).await;
+        }
         watched.retain(|(slot, seen)| {
             reads_input(seen) || refusal(hook, seen) && slot.twin().is_some()
         });
@@ -307,6 +310,29 @@ impl Run<'_> {
                 message += ", so it can never refuse a call";
             }
             self.report(code, place.clone(), message, help);
+        }
+    }
+
+    /// Reports an `afterTool` that looks in one tool's output for a field that it never has.
+    async fn find_absent_output(&mut self, guard: &mut Guard, slot: Slot, seen: &Observation) {
+        let survey = self.subject.survey;
+        let absence = seen.reads.iter().find_map(|read| {
+            let key = read.path.strip_prefix("result.output.")?;
+            let is_fault =
+                !calls::OPTIONAL_OUTPUT.contains(&key) && !survey.has_alternative_to(key);
+            Some((&read.path, read.location.as_ref().filter(|_| is_fault)?))
+        });
+        let Some((path, place)) = absence else { return };
+        let call = slot.advertised(slot.harmless());
+        // A hook that does so for any tool may be meant for a server's.
+        let control = (self.offer(guard, &call.renamed(STRANGER), Realism::Probe)).await;
+        if control.is_some_and(|it| it.reads.iter().all(|read| read.path != *path)) {
+            let message = format!(
+                "`afterTool` reads `{path}`, which {} never gives",
+                call.tool
+            );
+            let help = format!("its output is such as {}", call.output);
+            self.report(Code::AbsentField, place.clone(), message, help);
         }
     }
 

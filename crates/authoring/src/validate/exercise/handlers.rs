@@ -67,9 +67,10 @@ impl Run<'_> {
         matches!(seen.outcome, Outcome::Undefined | Outcome::Returned { .. }).then_some(seen)
     }
 
-    fn report_ignored(&mut self, target: &Target, what: &str, help: &str) {
+    fn report_ignored(&mut self, target: &Target, seen: &Observation, what: &str, help: &str) {
         let message = format!("{} returns {what}, which Cline ignores", target.label);
-        self.report(Code::IgnoredResult, target.place.clone(), message, help);
+        let place = self.return_of(target, seen);
+        self.report(Code::IgnoredResult, place, message, help);
     }
 
     async fn call_command(&mut self, index: usize) -> Option<()> {
@@ -96,7 +97,7 @@ impl Run<'_> {
             } else if (result.is_object() || result.is_array() || result.is_number())
                 && !(says("reply") || says("submitPrompt") || is_empty)
             {
-                self.report_ignored(&target, &sketch(result), help);
+                self.report_ignored(&target, &seen, &sketch(result), help);
             }
         }
         Some(())
@@ -108,7 +109,7 @@ impl Run<'_> {
             .call_with(&target, ("at the start of a run", Value::Null), false)
             .await?;
         if seen.value().is_object() || seen.value().is_array() {
-            self.report_ignored(&target, &sketch(seen.value()), "return a string");
+            self.report_ignored(&target, &seen, &sketch(seen.value()), "return a string");
         }
         Some(())
     }
@@ -123,7 +124,9 @@ impl Run<'_> {
             let is_message = |it: &Value| it.get("role").and(it.get("content")).is_some();
             match seen.value() {
                 Value::Array(all) if all.iter().all(is_message) => {}
-                Value::Array(_) => self.report_ignored(&target, "a list of other things", help),
+                Value::Array(_) => {
+                    self.report_ignored(&target, &seen, "a list of other things", help)
+                }
                 Value::Null if seen.changed.is_empty() => {}
                 Value::Null if !matches!(seen.outcome, Outcome::Undefined) => {}
                 Value::Null => {
@@ -131,9 +134,10 @@ impl Run<'_> {
                         "{} changes its copy of the messages, and returns nothing",
                         target.label
                     );
-                    self.report(Code::IgnoredResult, target.place.clone(), message, help);
+                    let place = seen.changed[0].location.as_ref().unwrap_or(&target.place);
+                    self.report(Code::IgnoredResult, place.clone(), message, help);
                 }
-                other => self.report_ignored(&target, &sketch(other), help),
+                other => self.report_ignored(&target, &seen, &sketch(other), help),
             }
         }
         Some(())

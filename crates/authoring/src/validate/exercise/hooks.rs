@@ -1,6 +1,6 @@
 //! Fires hooks, and judges what all of them have in common.
 
-use clinch_base::protocol::trial::{Cause, Handler, Observation, Outcome};
+use clinch_base::protocol::trial::{Cause, Change, Handler, Observation, Outcome};
 use clinch_base::protocol::{Hook, hook_result};
 use serde_json::Value;
 
@@ -111,10 +111,8 @@ impl Run<'_> {
         for finding in findings {
             let key = finding.key.as_deref();
             let place = key.and_then(|key| self.subject.survey.key(key, &target.place));
-            self.add(Diagnostic::of(
-                finding,
-                place.unwrap_or(target.place.clone()),
-            ));
+            let place = place.unwrap_or_else(|| self.return_of(target, seen));
+            self.add(Diagnostic::of(finding, place));
         }
         let (changed, returned): (&[&str], &[&str]) = match hook {
             Hook::BeforeTool => (&["input", "toolCall"], &["input"]),
@@ -123,17 +121,18 @@ impl Run<'_> {
             Hook::AfterModel => (&["assistantMessage"], &[]),
             _ => return,
         };
-        if let Some(field) = seen
+        if let Some(Change { field, location }) = seen
             .changed
             .iter()
-            .find(|it| changed.contains(&it.as_str()))
+            .find(|it| changed.contains(&it.field.as_str()))
             && !returned.iter().any(|key| result.get(key).is_some())
             && !is_explained
         {
             let label = &target.label;
             let message = format!("{label} changes `{field}` in place, but has only a copy of it");
             let help = format!("return the change: {}", hook_result::usage(hook));
-            let found = Diagnostic::new(Code::IgnoredResult, target.place.clone(), message, help);
+            let place = location.as_ref().unwrap_or(&target.place).clone();
+            let found = Diagnostic::new(Code::IgnoredResult, place, message, help);
             self.add(found.warning_if(true));
         }
     }

@@ -274,6 +274,16 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The line that gave a call's result, as far as that can be told.
+    pub fn return_of(&self, target: &Target, seen: &Observation) -> Location {
+        let result = match &seen.outcome {
+            Outcome::Returned { value, .. } => value.as_ref(),
+            Outcome::Undefined => Some(&Value::Null),
+            _ => None,
+        };
+        self.subject.survey.return_of(&target.place, result)
+    }
+
     /// Whether it has been kept from a file, a host or a program.
     pub fn was_ever_refused(&self) -> bool {
         let is_refusal =

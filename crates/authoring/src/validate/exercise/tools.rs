@@ -87,7 +87,11 @@ impl Run<'_> {
                 _ => {}
             }
         }
-        self.check_defaults(tool).await;
+        // Some defaults, such as a separator, matter only to a larger input.
+        let largest = (tool.inputs.all().into_iter()).max_by_key(|it| it.to_string().len());
+        for input in [Some(tool.inputs.typical()), largest].iter().flatten() {
+            self.check_defaults(tool, input).await;
+        }
         self.judge_input_reads(tool, reads);
 
         context_reads.offer(&payloads::tool_context(&self.rig.workspace));
@@ -202,12 +206,8 @@ impl Run<'_> {
                 return self.judge_throw(target, &throw, (&occasion, &repeat), true);
             }
         };
-        self.report(
-            code,
-            target.place.clone(),
-            message,
-            format!("{help}{repeat}"),
-        );
+        let place = self.return_of(target, seen);
+        self.report(code, place, message, format!("{help}{repeat}"));
     }
 
     fn judge_output(&mut self, tool: &Tool, input: &Value, seen: &Observation) {
@@ -222,7 +222,7 @@ impl Run<'_> {
         self.samples
             .entry(tool.name.to_owned())
             .or_insert_with(sample);
-        let (label, mut place) = (&tool.target.label, tool.target.place.clone());
+        let (label, mut place) = (&tool.target.label, self.return_of(&tool.target, seen));
         let (message, help) = match lost {
             Some(lost) => (
                 format!(
@@ -244,11 +244,11 @@ impl Run<'_> {
     }
 
     /// Cline fills in no default, so leaving a property out must do what its default does.
-    async fn check_defaults(&mut self, tool: &Tool<'_>) {
+    async fn check_defaults(&mut self, tool: &Tool<'_>, input: &Value) {
         let survey = self.subject.survey;
         for (name, property) in properties(tool.schema).filter(|(name, _)| !survey.tests(name)) {
             let (Some(default), Value::Object(mut without)) =
-                (property.get("default"), tool.inputs.typical())
+                (property.get("default"), input.clone())
             else {
                 continue;
             };
