@@ -103,7 +103,10 @@ declare module "ext:core/mod.js" {
     clinch: object;
     /** A patch puts this here when `node:test` is loaded. */
     mockTimers?: object;
-    /** This exists once something has used `process`. */
+    /** It is absent in a forked child, where Deno has started `process` itself. */
+    __nodeBootstrapArgs?: Record<"argv0" | "denoArgs" | "denoVersion" | "nodeDebug", unknown>;
+    /** These two exist once `node:process` has been evaluated. */
+    __bootstrapNodeProcess?(...args: unknown[]): void;
     dispatchProcessExitEvent?(): void;
   };
 }

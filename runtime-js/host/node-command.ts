@@ -2,6 +2,7 @@
 
 import { core } from "ext:core/mod.js";
 import { op_clinch_resolve } from "ext:core/ops";
+import { finishBoot } from "./boot.ts";
 import { commonJs, notFound } from "./modules/builtins.ts";
 
 interface Invocation {
@@ -12,15 +13,9 @@ interface Invocation {
 
 const unnamedScript = () => `${process.cwd()}/[eval]`;
 
-/** Removes globals that neither Node nor Bun has, since code that finds one expects a browser. */
-export function hideBrowserGlobals(): void {
-  const names = ["caches", "close", "closed", "localStorage", "location", "name", "sessionStorage"];
-  for (const name of names) Reflect.deleteProperty(globalThis, name);
-}
-
 /** Applies the command line's options. `isInline` is for code that comes from no file. */
 export async function prepareNode(invocation: Invocation, isInline: boolean): Promise<void> {
-  hideBrowserGlobals();
+  finishBoot();
   process.execArgv.push(...invocation.execArgv);
   if (isInline) {
     process.argv.splice(1, 1);

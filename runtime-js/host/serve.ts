@@ -2,11 +2,11 @@
 
 import { op_clinch_refusal_count, op_clinch_refused_since } from "ext:core/ops";
 import { HostedAgent } from "./agent/agent.ts";
+import { finishBoot } from "./boot.ts";
 import { Examiner } from "./examine.ts";
 import { CallError, failureOf, messageOf } from "./failure.ts";
 import { type Abort, microtasks, receive } from "./inbox.ts";
 import { mailbox } from "./mailbox.ts";
-import { hideBrowserGlobals } from "./node-command.ts";
 import { HostedPlugin } from "./plugin.ts";
 import { TestFile } from "./testing/file.ts";
 import { Rig } from "./testing/rig/index.ts";
@@ -43,7 +43,7 @@ const running = new Map<number, RunningCall>();
 const observations = new Map<number, () => void>();
 
 export async function serve(): Promise<never> {
-  hideBrowserGlobals();
+  finishBoot();
   const rig = new Rig(() => running.size > 1);
   // A process has one of these roles; the calls that it is sent decide which.
   const roles: object[] = [

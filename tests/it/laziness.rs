@@ -170,7 +170,7 @@ fn whatever_a_load_has_looked_at_starts_it_again_when_it_changes() {
         ("folder", "description = fs.readdirSync('notes').join()"),
         (
             "import",
-            "description = (await import('./.lib/word')).default",
+            "description = (await import(`${process.cwd()}/lib/word`)).default",
         ),
         (
             "optional",
@@ -189,7 +189,7 @@ fn whatever_a_load_has_looked_at_starts_it_again_when_it_changes() {
     sandbox.write("word", "old");
     sandbox.write("notes/old", "");
     sandbox.write("node_modules/other/index.js", "");
-    sandbox.write("home/.cline/plugins/.lib/word.ts", "export default 'old'");
+    sandbox.write("lib/word.ts", "export default 'old'");
     sandbox.write("home/.cline/plugins/node_modules/other/index.js", "");
     home.learn();
     assert_eq!(started(&home.list()), NONE);
@@ -203,12 +203,7 @@ fn whatever_a_load_has_looked_at_starts_it_again_when_it_changes() {
         ("exists", "switch", "", "true"),
         ("folder", "notes/z", "", "old,z"),
         // It wins over the file that was imported.
-        (
-            "import",
-            "home/.cline/plugins/.lib/word.js",
-            "export default 'new'",
-            "new",
-        ),
+        ("import", "lib/word.js", "export default 'new'", "new"),
         (
             "optional",
             "home/.cline/plugins/node_modules/extra/index.js",

@@ -1,4 +1,4 @@
-//! Builds V8's startup snapshot: Deno's runtime, with `runtime-js` evaluated on top of it.
+//! Builds V8's startup snapshots: Deno's runtime, with `runtime-js` evaluated on top of it.
 
 #![expect(clippy::print_stdout, reason = "Cargo reads it")]
 
@@ -12,6 +12,7 @@ mod ops;
 mod patches;
 #[path = "../src/corrections/ports.rs"]
 mod ports;
+mod preloaded;
 mod runtime_js;
 mod snapshot;
 
@@ -19,15 +20,23 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use deno_core::ExtensionFileSource;
+
+use self::snapshot::Snapshot;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let mut extension = ops::clinch::init();
-    extension.esm_files = runtime_js::modules()?.into();
-    extension.esm_entry_point = Some(runtime_js::ENTRY_POINT);
+    let (lean, with_node) = (build(Vec::new())?, build(preloaded::modules().into())?);
+    fs::write(out.join("lean.bin"), &lean.blob)?;
+    fs::write(out.join("with-node.bin"), &with_node.blob)?;
+    lazy_sources::write(&lean, &out)
+}
 
-    let snapshot = snapshot::create(vec![correcting_ops::clinch_corrections::init(), extension])?;
-    fs::write(out.join("snapshot.bin"), &snapshot.blob)?;
-    lazy_sources::write(&snapshot, &out)
+fn build(more: Vec<ExtensionFileSource>) -> Result<Snapshot> {
+    let mut extension = ops::clinch::init();
+    extension.esm_files = runtime_js::modules(more)?.into();
+    extension.esm_entry_point = Some(runtime_js::ENTRY_POINT);
+    snapshot::create(vec![correcting_ops::clinch_corrections::init(), extension])
 }

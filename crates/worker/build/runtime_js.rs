@@ -11,7 +11,8 @@ use crate::Result;
 const ROOT: &str = "../../runtime-js";
 pub const ENTRY_POINT: &str = "ext:clinch/all.js";
 
-pub fn modules() -> Result<Vec<ExtensionFileSource>> {
+/// `more` are evaluated last.
+pub fn modules(more: Vec<ExtensionFileSource>) -> Result<Vec<ExtensionFileSource>> {
     let mut paths = Vec::new();
     for folder in ["cline", "host"] {
         println!("cargo::rerun-if-changed={ROOT}/{folder}");
@@ -36,6 +37,10 @@ pub fn modules() -> Result<Vec<ExtensionFileSource>> {
         writeln!(entry_point, "import \"./{name}\";")?;
         let specifier = format!("ext:clinch/{name}").leak();
         modules.push(ExtensionFileSource::new_computed(specifier, code.into()));
+    }
+    for module in more {
+        writeln!(entry_point, "import {:?};", module.specifier)?;
+        modules.push(module);
     }
     modules.push(ExtensionFileSource::new_computed(
         ENTRY_POINT,

@@ -12,8 +12,8 @@ use deno_runtime::ops::bootstrap::{SnapshotOptions, deno_bootstrap};
 use deno_runtime::snapshot_info::get_extensions_in_snapshot;
 use deno_runtime::transpile::maybe_transpile_source;
 
-use crate::Result;
 use crate::patches::PATCHES;
+use crate::{Result, preloaded};
 
 /// JavaScript, patched and compiled, by specifier.
 pub type Sources = BTreeMap<String, String>;
@@ -41,7 +41,7 @@ pub fn create(own: Vec<Extension>) -> Result<Snapshot> {
     }
 
     let compiled = Rc::new(RefCell::new(Sources::new()));
-    let seen = compiled.clone();
+    let (seen, lazy) = (compiled.clone(), modules.clone());
     let options = CreateSnapshotOptions {
         cargo_manifest_dir: env!("CARGO_MANIFEST_DIR"),
         startup_snapshot: None,
@@ -50,8 +50,9 @@ pub fn create(own: Vec<Extension>) -> Result<Snapshot> {
         extension_transpiler: Some(Rc::new(move |name, source| {
             let specifier = name.to_string();
             let (code, map) = maybe_transpile_source(name, patch(&specifier, &source).into())?;
+            let tripwire = preloaded::tripwire(&specifier).filter(|_| lazy.contains(&*specifier));
             seen.borrow_mut().insert(specifier, code.to_string());
-            Ok((code, map))
+            Ok((tripwire.map_or(code, Into::into), map))
         })),
         with_runtime_cb: Some(Box::new(add_vm_context)),
     };

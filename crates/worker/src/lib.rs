@@ -18,6 +18,7 @@ pub mod node;
 mod ops;
 mod permissions;
 mod runtime;
+mod snapshot;
 mod sources;
 mod stack_trace;
 mod survey;
@@ -40,6 +41,7 @@ use self::cache::Cache;
 use self::channel::Socket;
 use self::ops::UncaughtReason;
 use self::runtime::Runtime;
+use self::snapshot::Snapshot;
 use self::sources::Sources;
 
 /// The runtime that a keeper hands a plugin to.
@@ -81,7 +83,12 @@ async fn serve_host(
     let mut sources = Sources::new(Some(&entry), Cache::new(cache, url.clone()));
     sources.supplied = supplied.into();
     callers::watch(&sources);
-    let runtime = Runtime::new(sources.clone(), node, memory_mib);
+    // The validator itself needs timers and `process`.
+    let snapshot = match callers::are_wanted() {
+        true => Snapshot::WithNode,
+        false => Snapshot::for_entry(&entry),
+    };
+    let runtime = Runtime::new(snapshot, sources.clone(), node, memory_mib);
     let mut worker = runtime.main_thread(&url, Default::default());
     let channel: Rc<dyn ops::Channel> = socket.clone();
     worker.js_runtime.op_state().borrow_mut().put(channel);

@@ -28,17 +28,18 @@ use super::loader::Loader;
 use super::modules::LenientModules;
 use super::ops::{ExecPath, Modules, Permissions, Tools};
 use super::permissions::CheckedPermissions;
+use super::snapshot::Snapshot;
 use super::sources::Sources;
 use super::tls::RootCertificates;
 use super::tools::CheckedTools;
 use super::{callers, checker, ops, permissions};
 
-static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
 include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
 
 /// What the threads of one process share.
 #[derive(Clone)]
 pub struct Runtime {
+    snapshot: Snapshot,
     sources: Sources,
     exec_path: PathBuf,
     memory_mib: Option<u32>,
@@ -57,10 +58,16 @@ struct ThreadServices {
 }
 
 impl Runtime {
-    pub fn new(sources: Sources, exec_path: PathBuf, memory_mib: Option<u32>) -> Self {
+    pub fn new(
+        snapshot: Snapshot,
+        sources: Sources,
+        exec_path: PathBuf,
+        memory_mib: Option<u32>,
+    ) -> Self {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         sqlite_math::install();
         Self {
+            snapshot,
             sources,
             exec_path,
             memory_mib,
@@ -98,7 +105,7 @@ impl Runtime {
             create_web_worker_cb: self.thread_factory(),
             enable_stack_trace_arg_in_ops: callers::are_wanted(),
             extensions: own.extensions,
-            startup_snapshot: Some(SNAPSHOT),
+            startup_snapshot: Some(self.snapshot.blob()),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
             // Skipping this is sound because every op is in the snapshot.
@@ -177,7 +184,7 @@ impl Runtime {
             }),
             create_web_worker_cb: self.thread_factory(),
             extensions: own.extensions,
-            startup_snapshot: Some(SNAPSHOT),
+            startup_snapshot: Some(self.snapshot.blob()),
             residual_lazy_js_sources: LAZY_SCRIPTS,
             residual_lazy_esm_sources: LAZY_MODULES,
             name: args.name,

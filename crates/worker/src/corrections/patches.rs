@@ -119,7 +119,7 @@ const PROCESSES: &[Patch] = &[
 const FS: &str = "ext:deno_node/fs.ts";
 
 const NO_CALLBACK: &str = "if (!callback) throw new Error(\"No callback function supplied\");";
-const NEEDS_CALLBACK: &str = "__bootstrap.core.loadExtScript(\"ext:deno_node/internal/validators.mjs\").validateFunction(callback, \"cb\");";
+const NEEDS_CALLBACK: &str = "core.loadExtScript(\"ext:deno_node/internal/validators.mjs\").validateFunction(callback, \"cb\");";
 
 const FILES: &[Patch] = &[
     // Code that takes `node:fs` for `node:fs/promises` is told so by Node.

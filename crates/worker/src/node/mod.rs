@@ -31,6 +31,7 @@ use self::args::{Action, Invocation};
 use super::cache::Cache;
 use super::corrections::address_space;
 use super::runtime::Runtime;
+use super::snapshot::Snapshot;
 use super::sources::Sources;
 use super::{compile, sources};
 
@@ -99,7 +100,8 @@ async fn run(
         v8::V8::set_flags_from_string("--expose-gc");
     }
     let is_forked = bootstrap.node_ipc_init.is_some();
-    let mut worker = Runtime::new(sources, exec_path, None).main_thread(&main, bootstrap);
+    let mut worker =
+        Runtime::new(Snapshot::WithNode, sources, exec_path, None).main_thread(&main, bootstrap);
     call(
         &mut worker,
         "prepareNode",
