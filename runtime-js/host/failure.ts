@@ -17,6 +17,7 @@ type Reason =
   | { type: "unresolvedImport"; specifier: string; importer?: string | null }
   | { type: "unprovidedExport" }
   | { type: "bunApi" }
+  | { type: "brokenPipe" }
   | { type: "missingFile"; path: string };
 
 const MAX_CAUSES = 4;
@@ -95,6 +96,7 @@ function ownReasonOf(error: NodeJS.ErrnoException): Reason | undefined {
   if (needsBun(error)) return { type: "bunApi" };
   const { code, path } = error;
   if (code === "ENOENT" && typeof path === "string") return { type: "missingFile", path };
+  if (code === "EPIPE") return { type: "brokenPipe" };
   // Deno makes its own error for a native `import` that fails, so Rust keeps the facts.
   if (code === "ERR_MODULE_NOT_FOUND") return op_clinch_last_unresolved<Reason>() ?? undefined;
   return undefined;

@@ -46,6 +46,8 @@ pub enum Reason {
     BunApi,
     /// A system call found no file at this path.
     MissingFile { path: PathBuf },
+    /// A program ended before its input had been written.
+    BrokenPipe,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]

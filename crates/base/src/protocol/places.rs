@@ -82,9 +82,7 @@ impl Survey {
     /// for an object of which nothing is known.
     pub fn return_of(&self, handler: &Location, result: Option<&Value>) -> Location {
         let find = || {
-            let file = self.files.iter().find(|file| file.path == handler.file)?;
-            let mut functions = file.marks.iter().filter(|mark| !mark.returns.is_empty());
-            let function = functions.find(|mark| at(file, mark.span.start) == *handler)?;
+            let (file, function) = self.mark_at(handler)?;
             let only = |fits: &dyn Fn(&&Return) -> bool| {
                 let all = Vec::from_iter(function.returns.iter().filter(fits));
                 (all.len() == 1).then(|| at(file, all[0].offset))
@@ -93,6 +91,28 @@ impl Survey {
                 .or_else(|| only(&|it| it.value == UNKNOWN || has_form_of(&it.value, result)))
         };
         find().unwrap_or_else(|| handler.clone())
+    }
+
+    /// Whether `place` lies in the text of the property at `property`.
+    pub fn lies_in(&self, place: &Location, property: &Location) -> bool {
+        self.mark_at(property).is_some_and(|(file, mark)| {
+            let lines = property.line..=at(file, mark.span.end).line;
+            place.file == file.path && lines.contains(&place.line)
+        })
+    }
+
+    /// The first string that `matches`. One that lies after `start` is preferred.
+    pub fn literal_after(
+        &self,
+        start: &Location,
+        matches: impl Fn(&Literal) -> bool,
+    ) -> Option<Location> {
+        let own = self.mark_at(start).and_then(|(file, mark)| {
+            let mut literals = file.vocabulary.literals.iter();
+            let literal = literals.find(|it| it.offset > mark.span.start && matches(it))?;
+            Some(at(file, literal.offset))
+        });
+        own.or_else(|| self.literal(matches))
     }
 
     /// Where a name that nothing declares is first used.
@@ -113,6 +133,14 @@ impl Survey {
 
     pub fn tests(&self, key: &str) -> bool {
         (self.files.iter()).any(|file| file.vocabulary.tested.contains(key))
+    }
+
+    fn mark_at(&self, place: &Location) -> Option<(&SourceFile, &Mark)> {
+        let file = self.files.iter().find(|file| file.path == place.file)?;
+        let lines = file.text.split_inclusive('\n').take(place.line as usize);
+        let ends = lines.fold(0..0, |last, line| last.end..last.end + line.len());
+        let mut near = file.marks.iter().filter(|it| ends.contains(&it.span.start));
+        Some((file, near.find(|it| at(file, it.span.start) == *place)?))
     }
 
     fn marks(&self, key: &str, value: Option<&str>) -> impl Iterator<Item = (&SourceFile, &Mark)> {

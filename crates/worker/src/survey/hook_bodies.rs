@@ -33,13 +33,14 @@ const PARTS: [(&str, &str); 3] = [
 pub fn check(hook: Option<Hook>, function: &Prop, functions: &Functions) -> Vec<(Span, Finding)> {
     let mut comparisons = Comparisons::default();
     function.visit_with(&mut comparisons);
-    let own = comparisons.0.len();
+    let own = comparisons.all.len();
     functions.visit_helpers(function, &mut comparisons);
-    let all = &comparisons.0;
+    let all = &comparisons.all;
     let judged = all.iter().enumerate().filter_map(|(index, comparison)| {
         let finding = match index < own {
             true => comparison.check(hook, all),
-            // A helper's `status` or `event` may be anything's.
+            // A helper's `status` may be anything's, and one that has both formats is converting.
+            false if comparisons.names_both_formats(&comparison.text) => None,
             false => comparison.check_part(hook, all),
         };
         Some((comparison.span, finding?))
@@ -145,16 +146,26 @@ impl Comparison {
 }
 
 #[derive(Default)]
-struct Comparisons(Vec<Comparison>);
+struct Comparisons {
+    all: Vec<Comparison>,
+    /// The types of parts that are written anywhere.
+    parts: Vec<String>,
+}
 
 impl Comparisons {
+    fn names_both_formats(&self, part: &str) -> bool {
+        let is_written = |name: &&str| self.parts.iter().any(|it| it == name);
+        let mut pairs = PARTS.iter().map(|(one, other)| [*one, *other]);
+        pairs.any(|pair| pair.contains(&part) && pair.iter().all(is_written))
+    }
+
     fn add(&mut self, subject: &Expr, literal: &Expr) {
         let member = match subject.unwrap_parens() {
             Expr::OptChain(chain) => chain.base.as_member(),
             other => other.as_member(),
         };
         if let Some((field, text)) = last_name(subject).zip(text_of(literal)) {
-            self.0.push(Comparison {
+            self.all.push(Comparison {
                 holder: member.map(|it| last_name(&it.obj).unwrap_or_default().to_owned()),
                 field: field.to_owned(),
                 text: text.to_owned(),
@@ -165,6 +176,11 @@ impl Comparisons {
 }
 
 impl Visit for Comparisons {
+    fn visit_str(&mut self, text: &Str) {
+        let is_part = |it: &&str| PARTS.iter().any(|(one, other)| it == one || it == other);
+        (self.parts).extend(text.value.as_str().filter(is_part).map(str::to_owned));
+    }
+
     fn visit_bin_expr(&mut self, expr: &BinExpr) {
         use BinaryOp::{EqEq, EqEqEq, NotEq, NotEqEq};
         if matches!(expr.op, EqEq | EqEqEq | NotEq | NotEqEq) {

@@ -76,7 +76,7 @@ impl Run<'_> {
             None | Some(Reason::MissingFile { .. }) => {
                 seen.was_refused || self.is_impaired || seen.ran_program && self.was_ever_refused()
             }
-            // It lacks something that clinch lacks, which the survey reports.
+            // It has lost a race, or lacks something that clinch lacks, which the survey reports.
             Some(_) => true,
         };
         (!is_excused).then_some(throw)
@@ -164,10 +164,11 @@ impl Run<'_> {
     }
 
     pub fn judge_crash(&mut self, label: &str, place: &Location, error: &Error, sequel: &str) {
-        if self.was_ever_refused() {
+        let details = error.details();
+        // A broken pipe is a race, which the next run may win.
+        if self.was_ever_refused() || matches!(details.diagnosis.reason, Some(Reason::BrokenPipe)) {
             return;
         }
-        let details = error.details();
         let place = details.location.as_ref().unwrap_or(place).clone();
         let message = format!(
             "{label} ends the plugin, which Cline then switches off: {}",

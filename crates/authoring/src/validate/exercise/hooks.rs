@@ -4,6 +4,7 @@ use clinch_base::protocol::trial::{Cause, Change, Handler, Observation, Outcome}
 use clinch_base::protocol::{Hook, hook_result};
 use serde_json::Value;
 
+use super::calls::{Call, STRANGER};
 use super::reads::Reads;
 use super::run::{HOOK_LIMIT, Miss, Run, Target};
 use super::{baits, payloads};
@@ -137,12 +138,28 @@ impl Run<'_> {
         }
     }
 
+    fn is_sent_to_a_hook(&self, field: &str) -> bool {
+        let call = Call::new(STRANGER, Value::Null);
+        let has = |hook| {
+            let others = payloads::of(hook, "").into_iter().map(|(_, it)| it);
+            let is_about_tools = matches!(hook, Hook::BeforeTool | Hook::AfterTool);
+            let mut all = others.chain(is_about_tools.then(|| payloads::of_call(hook, &call)));
+            all.any(|payload| payload.get(field).is_some())
+        };
+        (Hook::ALL.into_iter()).any(|hook| self.has_hook(hook) && has(hook))
+    }
+
     /// `is_idle_guard` says that the hook is written to refuse calls, and has refused none.
     pub fn judge_reads(&mut self, firing: &Firing, is_idle_guard: bool) {
         let open = format!("{} tool", payloads::OPEN);
         let survey = self.subject.survey;
         for absence in (firing.reads).absences(survey, payloads::OPTIONAL, &open) {
             let (label, path) = (&firing.target.label, absence.path);
+            // One function may serve several hooks, and find that field in another's payload.
+            if !survey.lies_in(absence.place, &firing.target.place) && self.is_sent_to_a_hook(path)
+            {
+                continue;
+            }
             let mut message = format!("{label} reads `{path}`, which Cline never sends it");
             let mut code = Code::AbsentField;
             if is_idle_guard && matches!(absence.meant, Some("toolCall.toolName" | "input")) {

@@ -63,7 +63,9 @@ impl Run<'_> {
         let has_read = |path| guard.firing.reads.has_read(path);
         let knows_no_name = has_read("tool") && !has_read("tool.name") && !has_read("toolCall");
         if knows_no_name && self.is_written_to_refuse(guard) && !guard.has_refused {
-            if let Some(place) = self.subject.survey.literal(|it| real.contains(&&*it.text)) {
+            if let Some(place) = (self.subject.survey)
+                .literal_after(&guard.firing.target.place, |it| real.contains(&&*it.text))
+            {
                 let message = "`beforeTool` takes `tool` for a name, so it can never refuse a call";
                 self.report(
                     Code::DeadGuard,
@@ -87,6 +89,7 @@ impl Run<'_> {
             }
         }
         let (hook, label) = (guard.firing.hook, guard.firing.target.label.clone());
+        let mut named = BTreeSet::new();
         for (name, seen) in unknown {
             let meant = meant(name, &real);
             // A hook that knows the real one too is providing for other versions or agents.
@@ -112,6 +115,10 @@ impl Run<'_> {
                 true => (Code::DeadGuard, ", so that guard never fires"),
                 false => (Code::UnknownName, ""),
             };
+            // One report for each real tool will do for a list of its other names.
+            if meant.is_some_and(|it| !named.insert((it, code))) {
+                continue;
+            }
             let message =
                 format!("{label} waits for a tool {name:?}, which Cline does not have{outcome}");
             let help = match meant {
