@@ -79,7 +79,7 @@ export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if (isBunUndefined(thrown)) return NO_BUN;
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message) {
-    return withoutDenoAdvice(thrown.message);
+    return withoutDenoAdvice(asWritten(thrown.message));
   }
   return core.isNativeError(thrown) ? String(thrown) : encode(thrown);
 }
@@ -106,6 +106,11 @@ function ownReasonOf(error: NodeJS.ErrnoException): Reason | undefined {
 function causesOf(thrown: unknown, depth = MAX_CAUSES): unknown[] {
   if (depth === 0 || !core.isNativeError(thrown) || thrown.cause == null) return [];
   return [thrown.cause, ...causesOf(thrown.cause, depth - 1)];
+}
+
+/** V8 quotes the compiled code, in which an import is a property of a hidden variable. */
+function asWritten(message: string): string {
+  return message.replace(/\(0 , __clinch\d+\.([\w$]+)\)/g, "$1");
 }
 
 /** Deno words a refusal itself, and advises its own flags. The host's warning names ours. */

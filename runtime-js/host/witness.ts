@@ -19,7 +19,12 @@ export class Witness {
   readonly #restorers: (() => void)[] = [];
   #resources = 0;
 
-  witness(): void {
+  witness({ watch }: { watch: "files" | "everything" }): void {
+    if (watch === "everything") this.#watchEverything();
+    op_clinch_begin_footprint();
+  }
+
+  #watchEverything(): void {
     const { Temporal } = globalThis as { Temporal?: { Now: object } };
     watchDates();
     this.#watch(CLOCK, Date, /^now$/);
@@ -31,9 +36,13 @@ export class Witness {
     this.#watch(CHANCE, Math, /^random$/);
     this.#watch(CHANCE, Object.getPrototypeOf(crypto), /random/i);
     this.#watch(CHANCE, nodeModule("node:crypto"), /^(random|generate)/);
+    // Another context has a clock of its own.
+    const vm = nodeModule<typeof import("node:vm")>("node:vm");
+    for (const owner of [vm, vm.Script.prototype]) {
+      this.#watch("makes a `node:vm` context", owner, /^(createContext|runInNewContext)$/);
+    }
     this.#resources = openResources();
     core.setLeakTracingEnabled(true);
-    op_clinch_begin_footprint();
   }
 
   /** It must not wait, or the read of the next request would count as work that is left. */

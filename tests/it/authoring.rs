@@ -80,6 +80,8 @@ fn a_new_guard_passes_every_check_and_holds_for_any_input() {
           const split = { command: "git", args: ["-C", "a", "push", "origin", "+main"] };
           for (const input of [[split], { commands: split }, { commands: ["ls", split] }]) assert.ok(!await allows("run_commands", input));
           assert.ok(!await allows("apply_patch", "*** Update File: a\n*** Move to: yarn.lock\n"));
+          for (const line of ["git push \\\n --force", "git push origin '+main'"]) assert.ok(!await allows("run_commands", line));
+          assert.ok(await allows("run_commands", "git commit -m 'no push -f'"));
           assert.ok(await allows("run_commands", "git push --follow-tags && rm -f a"));
           for (const name of ["run_commands", "editor", "apply_patch"])
             for (const input of [null, 1, [null], { path: 1, input: {}, commands: [[]], args: 2 }]) assert.ok(await allows(name, input));

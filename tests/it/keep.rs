@@ -168,6 +168,8 @@ fn the_stored_setting_has_exceptions_and_ci_keeps_nothing() {
         json!({ "keep": true, "workspaces": { "[root]": false } })
     );
     assert_eq!([shell.count(&[]), shell.count(&["--keep"])], [1, 4]);
+    keep(&["off"]).success();
+    assert_eq!(keep(&["on"]).success().json(), stored);
 
     shell.0.write("home/.cline/clinch/keep.json", "{");
     assert_contains(shell.0.clinch(&["call", "count"]).error(), "keep.json");
@@ -210,6 +212,34 @@ fn it_follows_files_installs_grants_and_variables() {
     for team in ["red", "blue"] {
         assert_eq!(with_team(&["team"], team).success().json(), team);
     }
+}
+
+#[test]
+fn it_follows_the_data_and_the_dependencies_of_a_package_that_is_edited() {
+    let shell = Shell(Sandbox::new());
+    let source = "import fs from 'node:fs'; import word from 'word';
+        const list = fs.readFileSync(`${import.meta.dirname}/list.txt`, 'utf8');
+        let count = 0;
+        export default { name: 'p', manifest: { capabilities: ['tools'] }, setup(api) {
+          api.registerTool({ name: 't', execute: () => `${list} ${word} ${++count}` });
+        } };";
+    shell.0.write("p/index.ts", source);
+    shell.0.write("p/package.json", "{}");
+    shell.0.write("p/list.txt", "a");
+    let install = |word: &str| {
+        let _ = std::fs::remove_dir_all(shell.0.at("p/node_modules/word"));
+        let code = format!("module.exports = '{word}'");
+        shell.0.write("p/node_modules/word/index.js", code);
+    };
+    let call = || shell.call(&["t", "--plugin=./p"]).success().json();
+    install("old");
+    assert_eq!(call(), "a old 1");
+    shell.0.write("p/unread.txt", "");
+    assert_eq!(call(), "a old 2");
+    shell.0.write("p/list.txt", "b");
+    assert_eq!(call(), "b old 1");
+    install("new");
+    assert_eq!([call(), call()], ["b new 1", "b new 2"]);
 }
 
 #[test]

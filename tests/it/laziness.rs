@@ -148,6 +148,10 @@ fn a_load_that_cannot_be_repeated_or_that_does_something_is_always_made() {
         ),
         ("session", "description = ctx.session.sessionId"),
         ("timer", "setInterval(() => {}, 1e6).unref()"),
+        (
+            "vm",
+            "(await import('node:vm')).runInNewContext('Date.now()')",
+        ),
         ("watcher", "fs.watch('.').unref()"),
         (
             "writer",

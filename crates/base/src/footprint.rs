@@ -20,6 +20,15 @@ const STEADY_FACTS: [&str; 5] = ["gid", "homedir", "uid", "userInfo", "username"
 
 static CURRENT: Mutex<Option<Footprint>> = Mutex::new(None);
 
+/// How much of a load is watched.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Watch {
+    /// Its obstacles are then not all known.
+    Files,
+    Everything,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Footprint {
     /// Each path that was used or looked for, as it was just before.

@@ -199,7 +199,7 @@ impl Host {
         Identity {
             entry: entry.to_owned(),
             name: OnceLock::new(),
-            is_witnessed: false,
+            watch: None,
             log: OnceLock::new(),
             grants,
             without,

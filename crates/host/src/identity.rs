@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clinch_base::error::{Origin, Phase};
+use clinch_base::footprint::Watch;
 use clinch_sandbox::log::Writer;
 use clinch_sandbox::{Grants, Withdrawn};
 use clinch_store::owner::Owner;
@@ -20,8 +21,8 @@ pub struct Identity {
     /// The defaults that the user or its project has taken away.
     pub without: Withdrawn,
     pub limits: Limits,
-    /// Whether its worker watches the load, for the record.
-    pub(crate) is_witnessed: bool,
+    /// What its worker notes of the load.
+    pub(crate) watch: Option<Watch>,
     pub(crate) log: OnceLock<Option<Arc<Writer>>>,
     /// What these terms were read from.
     pub(crate) permissions: Arc<PermissionStore>,

@@ -18,6 +18,7 @@ mod key_host;
 mod leases;
 mod load;
 pub mod log;
+mod own_data;
 mod package;
 mod plugin;
 mod plugin_set;

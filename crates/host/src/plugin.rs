@@ -11,6 +11,7 @@ use clinch_base::skill::Skill;
 
 use crate::host::Host;
 use crate::identity::Identity;
+use crate::own_data::OwnData;
 use crate::recall::Known;
 use crate::worker::Worker;
 
@@ -22,6 +23,7 @@ pub struct Plugin {
     pub skills: Vec<Skill>,
     /// What a [`PluginSet`](crate::PluginSet) warned of as it started the plugin.
     pub(crate) warnings: Vec<Error>,
+    pub(crate) own_data: OwnData,
 }
 
 /// What a plugin has registered. If a record told that, and the real load then gives something else,
@@ -81,6 +83,7 @@ impl Host {
                 contributions: Registered::new(contributions),
                 skills: Vec::new(),
                 warnings: Vec::new(),
+                own_data: OwnData::default(),
             })),
         })
     }
@@ -102,6 +105,7 @@ impl Host {
             contributions,
             skills: Vec::new(),
             warnings: Vec::new(),
+            own_data: OwnData::default(),
         }))
     }
 

@@ -1,12 +1,14 @@
 //! All the plugins that a host selects, started together.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use clinch_base::blocking::blocking;
 use clinch_base::error::Phase;
+use clinch_base::footprint::Watch;
 use clinch_base::protocol::{Hook, Manifest};
 use clinch_base::{Error, ErrorKind};
 use clinch_store::plugin_package::is_package;
@@ -19,6 +21,7 @@ use crate::fingerprint::Fingerprint;
 use crate::guards;
 use crate::host::Host;
 use crate::identity::Identity;
+use crate::own_data::OwnData;
 use crate::plugin::{Loaded, Plugin};
 use crate::recall::{Recall, Recollection};
 
@@ -126,6 +129,7 @@ impl Host {
             false => {
                 fingerprint.has_contents_of(&old.fingerprint)
                     && !old.is_torn
+                    && start.own_data().is_none_or(OwnData::is_unchanged)
                     && !start.is_worth_retrying(self.config.tracking)
             }
         };
@@ -147,17 +151,28 @@ impl Host {
 
     async fn start_one(self: &Arc<Self>, entry: &Path, recall: Option<&Arc<Recall>>) -> Start {
         let (host, path, records) = (self.clone(), entry.to_owned(), recall.cloned());
-        let (recollection, skills) = blocking(move || {
+        let (recollection, skills, editable) = blocking(move || {
             let recollection = records.map(|it| it.look_up(&path));
-            (recollection, host.skills_of(&path))
+            let follows_edits = host.config.tracking >= Tracking::Sources;
+            let editable = follows_edits.then(|| OwnData::folder(&host.identify(&path)));
+            (recollection, host.skills_of(&path), editable.flatten())
         })
         .await;
         let began = SystemTime::now();
+        let is_learning = matches!(recollection, Some(Recollection::Unknown));
+        let mut used = Vec::new();
         let loaded = match recollection {
-            Some(Recollection::Known(known)) => Ok(self.load_from_record(*known)),
-            other => {
+            Some(Recollection::Known(mut known)) => {
+                used = take(&mut known.files);
+                Ok(self.load_from_record(*known))
+            }
+            _ => {
+                let watch = match is_learning {
+                    true => Some(Watch::Everything),
+                    false => editable.as_ref().map(|_| Watch::Files),
+                };
                 let identity = Identity {
-                    is_witnessed: matches!(other, Some(Recollection::Unknown)),
+                    watch,
                     ..self.identify(entry)
                 };
                 self.load_as(identity, |_| true).await
@@ -176,8 +191,13 @@ impl Host {
         }
         let denials = self.access_log.denials(entry).into_iter();
         plugin.warnings.extend(denials.map(|(_, denial)| denial));
+        let footprint = plugin.worker.testimony().await;
+        if let Some(folder) = &editable {
+            used.extend(footprint.iter().flat_map(|it| it.files.clone()));
+            plugin.own_data = OwnData::of(folder, used);
+        }
         let plugin = Arc::<Plugin>::from(plugin);
-        if let Some((recall, footprint)) = recall.cloned().zip(plugin.worker.testimony().await) {
+        if let Some((recall, footprint)) = recall.cloned().zip(footprint).filter(|_| is_learning) {
             let plugin = plugin.clone();
             blocking(move || recall.note(&plugin, footprint, began)).await;
         }
@@ -186,6 +206,13 @@ impl Host {
 }
 
 impl Start {
+    fn own_data(&self) -> Option<&OwnData> {
+        match self {
+            Self::Running(plugin) => Some(&plugin.own_data),
+            _ => None,
+        }
+    }
+
     /// It usually is only if it may have failed because the machine was busy.
     fn is_worth_retrying(&self, tracking: Tracking) -> bool {
         let is_passing = |it: &Error| matches!(it.kind(), ErrorKind::TimedOut | ErrorKind::Crashed);
@@ -196,9 +223,10 @@ impl Start {
 impl PluginSet {
     /// The files that the plugins were made of, if the host tracks changes.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.starts
-            .values()
-            .flat_map(|(source, _)| &source.fingerprint.files)
+        self.starts.values().flat_map(|(source, start)| {
+            let data = start.own_data().into_iter().flat_map(OwnData::paths);
+            source.fingerprint.files.iter().chain(data)
+        })
     }
 
     /// Starts, all at once, those of the dormant plugins that are about to be needed.

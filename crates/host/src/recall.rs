@@ -70,6 +70,7 @@ pub struct Known {
     pub manifest: Manifest,
     pub contributions: Contributions,
     pub claim: Claim,
+    pub files: Vec<(PathBuf, Stamp)>,
 }
 
 /// A record that a session has relied on.
@@ -139,6 +140,7 @@ impl Recall {
                     manifest,
                     contributions,
                     claim: Claim { path, registered },
+                    files: record.files,
                 })),
                 Err(_) => Recollection::Unknown,
             },

@@ -20,12 +20,13 @@ use crate::process::{CallError, CallOptions, WorkerProcess};
 const UNSTAMPED: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 impl WorkerProcess {
-    /// It does nothing unless this load is to be recorded.
+    /// It does nothing unless this load is to be watched.
     pub(crate) async fn begin_witness(&self) -> Result<(), Error> {
-        if !self.identity.is_witnessed {
+        let Some(watch) = self.identity.watch else {
             return Ok(());
-        }
-        let request = self.try_call(&Phase::Load, &Request::Witness, CallOptions::default());
+        };
+        let request = Request::Witness { watch };
+        let request = self.try_call(&Phase::Load, &request, CallOptions::default());
         request.await.map_err(CallError::into_error)
     }
 
@@ -59,7 +60,7 @@ pub fn obstacle(
         None if footprint.files.keys().any(|it| is_unstamped(it)) => "reads a device or the like",
         // It may be a guard that is switched off by something which nobody saw.
         None if declares_hooks && contributions.hooks.is_empty() => "declares hooks, and has none",
-        None if has_connections && !grants.is_empty() || quotes_variable(registered, grants) => {
+        None if has_connections || quotes_variable(registered, grants) => {
             "may have put a key into what it registers"
         }
         None => return None,

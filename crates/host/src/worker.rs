@@ -128,7 +128,7 @@ impl Worker {
     pub(crate) async fn testimony(&self) -> Option<Footprint> {
         let process = self.slot.lock().await.process.clone();
         process
-            .filter(|it| it.identity.is_witnessed)?
+            .filter(|it| it.identity.watch.is_some())?
             .testimony()
             .await
     }

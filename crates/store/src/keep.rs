@@ -17,7 +17,7 @@ pub struct Keep {
     version: u64,
     #[serde(default)]
     pub everywhere: bool,
-    /// The exceptions, by their real paths.
+    /// Those with a setting of their own, by their real paths.
     #[serde(default)]
     pub workspaces: BTreeMap<PathBuf, bool>,
 }
@@ -37,15 +37,14 @@ impl Keep {
         own.unwrap_or(self.everywhere)
     }
 
-    /// Sets it for one workspace, or else for all of them, with no exception left.
+    /// Sets it for one workspace, or else for all that have no setting of their own.
     pub fn store(cline: &Path, workspace: Option<&Path>, is_on: bool) -> Result<(), Error> {
         let _lock = state::lock(cline)?;
         let mut keep = Self::read(cline)?;
         match workspace {
             Some(folder) => _ = keep.workspaces.insert(real_path(folder).into(), is_on),
-            None => (keep.everywhere, keep.workspaces) = (is_on, BTreeMap::new()),
+            None => keep.everywhere = is_on,
         }
-        keep.workspaces.retain(|_, own| *own != keep.everywhere);
         Replacement::json(&path(cline), &keep)?.commit()
     }
 }

@@ -82,6 +82,7 @@ export async function observe(handler: unknown, { argument, context }: Trial): P
         : describeError(end.thrown),
     reads,
     contextReads,
+    takenForText: [...watch.takenForText.values()],
     changed: (context ? [] : changes(argument, copy, watch, reads)).map((field) => ({
       field,
       location: field ? watch.assigned.get(field) : watch.assigned.values().next().value,

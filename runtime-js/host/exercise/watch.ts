@@ -39,16 +39,20 @@ export class Watch {
   readonly #reads = new Map<string, Read>();
   /** The outermost keys of the fields that have been given another value, and where. */
   readonly assigned = new Map<string, object | null>();
+  readonly takenForText = new Map<string, Read>();
   #isOver = false;
 
   /** Copies plain data, as far as it is read. Anything else is given as it is. */
   copy<Value>(value: Value, path = ""): Value {
     if (Array.isArray(value)) {
       const items = value.map((item) => this.copy(item, path));
-      return Object.setPrototypeOf(items, this.#prototype(Array.prototype, path));
+      return Object.setPrototypeOf(
+        items,
+        this.#prototype(Array.prototype, path, value.some(isPlain)),
+      );
     }
     if (!isPlain(value)) return value;
-    const copy = Object.create(this.#prototype(Object.prototype, path));
+    const copy = Object.create(this.#prototype(Object.prototype, path, true));
     for (const key of Object.keys(value)) this.#define(copy, key, value[key], join(path, key));
     return copy;
   }
@@ -58,11 +62,14 @@ export class Watch {
     return [...this.#reads.values()];
   }
 
-  #prototype(real: object, path: string): object {
+  /** `isOpaque` says that the value's text is "[object Object]". */
+  #prototype(real: object, path: string, isOpaque: boolean): object {
     const prototype = new Proxy<object>(Object.create(real), {
       get: (target, key, receiver) => {
         const isName = typeof key === "string" && Number.isNaN(Number(key));
         if (isName && !(key in target) && !CUSTOMARY.has(key)) this.#note(join(path, key), true);
+        const isSearch = key === "includes" && path.endsWith("content");
+        if (isOpaque && (key === "toString" || isSearch)) this.#noteText(path);
         return Reflect.get(target, key, receiver);
       },
     });
@@ -92,10 +99,17 @@ export class Watch {
   #note(path: string, isAbsent: boolean): void {
     const id = `${isAbsent} ${path}`;
     if (this.#isOver || this.#reads.has(id) || this.#reads.size >= MAX_READS) return;
-    const isLibrary = () => !ownFiles.has(op_clinch_stack_files(new Error())[0] ?? "");
-    const location = isAbsent && !isLibrary() ? callSite() : null;
-    this.#reads.set(id, { path, isAbsent, location });
+    this.#reads.set(id, { path, isAbsent, location: isAbsent ? ownCallSite() : null });
   }
+
+  #noteText(path: string): void {
+    if (this.#isOver || this.takenForText.has(path)) return;
+    this.takenForText.set(path, { path, isAbsent: false, location: ownCallSite() });
+  }
+}
+
+function ownCallSite(): object | null {
+  return ownFiles.has(op_clinch_stack_files(new Error())[0] ?? "") ? callSite() : null;
 }
 
 const join = (path: string, key: string): string => (path ? `${path}.${key}` : key);

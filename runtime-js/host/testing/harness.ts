@@ -25,12 +25,17 @@ interface Refusal {
 
 /** How many of a session's refused calls are tried again in other forms. */
 const MAX_REFUSALS = 50;
+const OPTIONS = "plugins files env provider model host fetch programs clock".split(" ");
 
 export async function loadPlugin(
   run: Run,
   options: Api.LoadOptions = {},
 ): Promise<Api.PluginSession> {
   const { files = {}, fetch, programs, clock, ...rest } = options;
+  const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
+  if (unknown) {
+    throw new TypeError(`loadPlugin has no option \`${unknown}\`; it has ${OPTIONS.join(", ")}`);
+  }
   const owner = run.current;
   const time = clock === undefined ? null : clockOptions(run, clock);
   const { session, workspace } = await ask<{ session: number; workspace: string }>({ op: "open" });

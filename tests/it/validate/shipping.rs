@@ -168,6 +168,24 @@ fn an_import_from_outside_the_package_is_not_shipped() {
 }
 
 #[test]
+fn a_dependency_outside_the_package_is_not_shipped() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "lib/package.json",
+        r#"{ "name": "lib", "version": "1.0.0" }"#,
+    );
+    sandbox.write("p/index.ts", CLEAN);
+    let manifest = json!({ "name": "p", "dependencies": { "lib": "file:../lib" } });
+    sandbox.write("p/package.json", manifest.to_string());
+    assert_eq!(
+        each(&results(&sandbox, &["p"])[0], "code"),
+        ["unshipped-file"]
+    );
+    let stderr = sandbox.clinch(&["plugin", "pack", "p"]).exits(1).stderr;
+    assert_contains(stderr, "the dependency lib would not be shipped");
+}
+
+#[test]
 fn what_it_touches_is_named_without_the_temporary_copy() {
     let sandbox = Sandbox::new();
     let touches = "import fs from 'node:fs'; import os from 'node:os';

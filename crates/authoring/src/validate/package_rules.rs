@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use clinch_base::files::relative;
+use clinch_install::Source;
 use serde_json::Value;
 
 use super::package_json::PackageJson;
@@ -67,6 +68,26 @@ impl PackageJson {
             );
         }
         found
+    }
+
+    /// Those that are paths, and lead out of the package.
+    pub fn outside_dependencies(&self) -> Vec<Diagnostic> {
+        let is_outside = |specifier: &str| match Source::of_dependency(specifier, &self.folder) {
+            Some(Ok(Source::Local(path) | Source::TarballPath(path))) => {
+                !path.starts_with(&self.folder)
+            }
+            _ => false,
+        };
+        let all = self.json["dependencies"].as_object().into_iter().flatten();
+        let outside = all.filter(|(_, it)| it.as_str().is_some_and(is_outside));
+        let report = |(name, _): (&String, _)| {
+            let message =
+                format!("the dependency {name} would not be shipped: it lies outside the package");
+            let help = "publish it and give its version, or move it into the package";
+            let place = self.at(&["dependencies", name]);
+            Diagnostic::new(Code::UnshippedFile, place, message, help).warning_if(true)
+        };
+        outside.map(report).collect()
     }
 
     /// `imported` lists the `@cline` packages that the plugin's code loads.

@@ -50,6 +50,8 @@ pub struct Vocabulary {
 pub struct Literal {
     pub text: String,
     pub is_pattern: bool,
+    /// Whether it is a pattern whose `test` goes on from where the last one ended.
+    pub is_stateful: bool,
     pub offset: usize,
 }
 

@@ -150,6 +150,9 @@ fn foreign(hook: Hook, key: &str, value: &Value, result: &Value) -> Option<Fault
         return fault(Loss::Unknown, "give the text as `reason`").filter(|_| is_reason);
     }
     let is_observer = fields(hook).is_empty();
+    if hook == Hook::BeforeTool && lists("autoApprove enabled", key) && means_refusal(key, value) {
+        return fault(Loss::Refusal, "move it under `policy`");
+    }
     if means_refusal(key, value) && (!is_observer || lists("skip stop", key)) {
         return fault(Loss::Refusal, how_to_refuse(hook));
     }

@@ -48,7 +48,9 @@ pub enum Request<'a> {
     /// Answered with [`Contributions`].
     Setup,
     /// Comes before `Load`, and has the worker watch what the load depends on and does.
-    Witness,
+    Witness {
+        watch: crate::footprint::Watch,
+    },
     /// Comes after `Setup`. Answered with a `Footprint`.
     Testify,
     Tool {

@@ -32,6 +32,8 @@ pub struct Observation {
     pub reads: Vec<Read>,
     /// The same for a tool's context.
     pub context_reads: Vec<Read>,
+    /// The objects and lists in the argument that it searched or converted as if they were strings.
+    pub taken_for_text: Vec<Read>,
     /// The argument's fields that it changed in place.
     pub changed: Vec<Change>,
     pub was_refused: bool,

@@ -75,6 +75,13 @@ pub fn stop(args: StopArgs) -> ExitCode {
         let records = args.chosen(installer)?;
         clinch_sandbox::jobs::stop(&records)?;
         resident::stop(&residents)?;
+        let remaining = resident::list(&installer.dirs.cline).len();
+        if residents.is_empty() && remaining > 0 && !args.store.json {
+            let sessions = counted(remaining, "resident session");
+            report::note(&format!(
+                "{sessions} left running; end all with `clinch stop --all`"
+            ));
+        }
         let jobs = counted(records.iter().map(|it| it.jobs.len()).sum(), "job");
         let sessions = counted(residents.len(), "resident session");
         Ok(match (records.is_empty(), residents.is_empty()) {

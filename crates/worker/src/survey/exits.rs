@@ -7,6 +7,7 @@ use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 use serde_json::{Map, Value};
 
+use super::declarations::Callable;
 use super::literals::{name_of, text_of};
 
 /// The ways out of one function, apart from those of the functions inside it.
@@ -17,35 +18,18 @@ pub struct Exits {
 }
 
 impl Exits {
-    pub fn of(property: &Prop) -> Self {
-        match property {
-            Prop::Method(method) => Self::of_body(method.function.body.as_ref()),
-            Prop::KeyValue(item) => Self::of_function(&item.value),
-            _ => Self::default(),
+    pub fn of(function: Callable) -> Self {
+        let mut exits = Self::default();
+        function.body().inspect(|body| body.visit_with(&mut exits));
+        if let Callable::Arrow(arrow) = function {
+            arrow.body.as_expr().inspect(|result| exits.add(result));
         }
-    }
-
-    pub fn of_function(function: &Expr) -> Self {
-        match function.unwrap_parens() {
-            Expr::Fn(it) => Self::of_body(it.function.body.as_ref()),
-            Expr::Arrow(arrow) => {
-                let mut exits = Self::of_body(arrow.body.as_block_stmt());
-                arrow.body.as_expr().inspect(|result| exits.add(result));
-                exits
-            }
-            _ => Self::default(),
-        }
+        exits
     }
 
     pub fn of_statement(statement: &Stmt) -> Self {
         let mut exits = Self::default();
         statement.visit_with(&mut exits);
-        exits
-    }
-
-    fn of_body(body: Option<&BlockStmt>) -> Self {
-        let mut exits = Self::default();
-        body.inspect(|body| body.visit_with(&mut exits));
         exits
     }
 

@@ -1,6 +1,6 @@
 //! One of a plugin's own files, and what the survey has found in it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clinch_base::protocol::Location;
@@ -19,6 +19,8 @@ use crate::{sources, stack_trace};
 pub struct SurveyedFile {
     pub file: SourceFile,
     pub sites: Vec<Site>,
+    /// Its `async` functions.
+    pub async_names: HashSet<String>,
     /// Where each specifier leads, or why it leads nowhere.
     pub targets: HashMap<String, Result<Url, String>>,
     pub syntax_error: Option<SyntaxError>,

@@ -1,5 +1,8 @@
 //! Finds what a tool, a command or a hook would do wrong under Cline once it is called.
 
+use std::collections::HashMap;
+use std::mem::replace;
+
 use clinch_base::protocol::Hook;
 use clinch_base::protocol::code::Code;
 use clinch_base::protocol::facts::Finding;
@@ -7,8 +10,8 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::declarations::{Callable, Declarations};
 use super::exits::Exits;
-use super::functions::Functions;
 use super::hook_bodies;
 use super::literals::{has_property, key_of, name_of};
 use super::sites::{Site, SiteKind, Timing};
@@ -23,24 +26,30 @@ const TRANSPORT_WORDS: [&str; 6] = [
     "could not be cloned",
 ];
 
-pub fn of(module: &Module, functions: &Functions) -> Vec<Site> {
+pub fn of(module: &Module, declared: &Declarations) -> Vec<Site> {
     let mut finder = Finder {
-        functions,
+        declared,
         sites: Vec::new(),
         handler: None,
         registered: None,
+        is_in_command: false,
+        methods: HashMap::new(),
     };
     module.visit_with(&mut finder);
     finder.sites
 }
 
 struct Finder<'a> {
-    functions: &'a Functions<'a>,
+    declared: &'a Declarations<'a>,
     sites: Vec<Site>,
     /// The name of the handler that is being read.
     handler: Option<String>,
     /// The object that was last seen being given to a `register` call.
     registered: Option<Span>,
+    /// Whether that call is `registerCommand`.
+    is_in_command: bool,
+    /// Where each method of the last class that was seen uses `this`, unless something rebinds it.
+    methods: HashMap<String, Span>,
 }
 
 impl Finder<'_> {
@@ -55,7 +64,7 @@ impl Finder<'_> {
     }
 
     /// A bare `Agent` takes tools and hooks from the result of `setup`, and a session does not.
-    fn check_setup(&mut self, setup: &Prop) {
+    fn check_setup(&mut self, setup: Callable) {
         for (span, result) in Exits::of(setup).results {
             let mut keys = ["commands", "hooks", "rules", "tools"].into_iter();
             if let Some(key) = keys.find(|key| result.get(key).is_some()) {
@@ -66,7 +75,43 @@ impl Finder<'_> {
         }
     }
 
-    /// `at` is the whole property, and `has_own_this` is false for an arrow function.
+    fn check(&mut self, name: &str, at: Span, function: Callable) {
+        if let Some(body) = function.body() {
+            self.check_handler(name, at, body, matches!(function, Callable::Function(_)));
+        }
+        if Hook::named(name).is_some() || name == "build" {
+            let found = hook_bodies::check(Hook::named(name), function, self.declared);
+            let site = |(span, finding)| Site::certain(span, SiteKind::Fault(finding));
+            self.sites.extend(found.into_iter().map(site));
+        }
+        if let Some(Pat::Object(fields)) = function.first_parameter()
+            && name == "handler"
+            && self.is_in_command
+        {
+            let message = "a command is given a string, which has no such fields";
+            let help = "take the text after the command's name as the first parameter";
+            self.note(fields.span, Code::AbsentField, message, help);
+        }
+    }
+
+    /// Finds a handler that is a method of the class around it, taken off its object.
+    fn check_method(&mut self, name: &str, property: &Prop) {
+        let member = property.as_key_value().and_then(|it| it.value.as_member());
+        let method = member
+            .filter(|it| it.obj.is_this())
+            .and_then(|it| it.prop.as_ident());
+        if let Some(span) = method.and_then(|it| self.methods.get(&*it.sym)) {
+            let message = format!("`this` is undefined when Cline calls `{name}`");
+            self.note(
+                *span,
+                Code::UnboundThis,
+                message,
+                "bind the method, or make it an arrow function",
+            );
+        }
+    }
+
+    /// `at` is where it is written, and `has_own_this` is false for an arrow function.
     fn check_handler(&mut self, name: &str, at: Span, body: &BlockStmt, has_own_this: bool) {
         let mut seen = BodySummary::default();
         body.visit_with(&mut seen);
@@ -105,7 +150,9 @@ impl Visit for Finder<'_> {
             let named = item
                 .as_prop()
                 .and_then(|property| Some((name_of(property)?, &**property)));
-            if let Some(("setup", setup)) = named.filter(|_| has("manifest")) {
+            if let Some(("setup", setup)) = named.filter(|_| has("manifest"))
+                && let Some(setup) = self.declared.handler(setup)
+            {
                 self.check_setup(setup);
             }
             let handler = named.filter(|(name, _)| match *name {
@@ -120,20 +167,10 @@ impl Visit for Finder<'_> {
                 item.visit_with(self);
                 continue;
             };
-            if let Some((body, has_own_this)) = body_of(property) {
-                self.check_handler(name, property.span(), body, has_own_this);
+            if let Some(function) = self.declared.handler(property) {
+                self.check(name, self.declared.definition(property), function);
             }
-            if Hook::named(name).is_some() || name == "build" {
-                let found =
-                    hook_bodies::check(Hook::named(name), property, self.functions).into_iter();
-                // These hold whenever the code runs, so they keep their severity.
-                self.sites.extend(found.map(|(span, finding)| Site {
-                    span,
-                    when: Timing::Import,
-                    is_caught: false,
-                    kind: SiteKind::Fault(finding),
-                }));
-            }
+            self.check_method(name, property);
             let outer = self.handler.replace(name.to_owned());
             item.visit_with(self);
             self.handler = outer;
@@ -150,7 +187,9 @@ impl Visit for Finder<'_> {
         {
             self.registered = Some(first.expr.unwrap_parens().span());
         }
+        let outer = replace(&mut self.is_in_command, method == Some("registerCommand"));
         call.args.visit_with(self);
+        self.is_in_command = outer;
     }
 
     fn visit_class(&mut self, class: &Class) {
@@ -169,7 +208,25 @@ impl Visit for Finder<'_> {
         {
             self.check_handler("execute", method.span, body, true);
         }
+        let uses_this = |method: &ClassMethod| {
+            let mut seen = BodySummary::default();
+            method.function.body.visit_with(&mut seen);
+            Some((key_of(&method.key)?.to_owned(), seen.this?))
+        };
+        let methods = class.body.iter().filter_map(ClassMember::as_method);
+        self.methods = methods
+            .filter(|it| it.kind == MethodKind::Method)
+            .filter_map(uses_this)
+            .collect();
         class.visit_children_with(self);
+    }
+
+    fn visit_assign_expr(&mut self, assignment: &AssignExpr) {
+        let target = assignment.left.as_simple().and_then(|it| it.as_member());
+        if let Some(name) = target.and_then(|it| it.prop.as_ident()) {
+            self.methods.remove(&*name.sym);
+        }
+        assignment.visit_children_with(self);
     }
 
     fn visit_throw_stmt(&mut self, statement: &ThrowStmt) {
@@ -218,21 +275,6 @@ impl Visit for Finder<'_> {
             _ => {}
         }
         member.visit_children_with(self);
-    }
-}
-
-/// Gives the body of a property's function, and whether that has a `this` of its own.
-fn body_of(property: &Prop) -> Option<(&BlockStmt, bool)> {
-    match (
-        property,
-        property
-            .as_key_value()
-            .map(|item| item.value.unwrap_parens()),
-    ) {
-        (Prop::Method(MethodProp { function, .. }), _)
-        | (_, Some(Expr::Fn(FnExpr { function, .. }))) => Some((function.body.as_ref()?, true)),
-        (_, Some(Expr::Arrow(arrow))) => Some((arrow.body.as_block_stmt()?, false)),
-        _ => None,
     }
 }
 

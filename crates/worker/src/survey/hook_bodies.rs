@@ -11,8 +11,8 @@ use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 use serde_json::Value;
 
+use super::declarations::{Callable, Declarations};
 use super::exits::Exits;
-use super::functions::Functions;
 use super::handlers::last_name;
 use super::literals::text_of;
 
@@ -29,12 +29,16 @@ const PARTS: [(&str, &str); 3] = [
     ("reasoning", "thinking"),
 ];
 
-/// `hook` is `None` for a message builder. `function` is the whole property.
-pub fn check(hook: Option<Hook>, function: &Prop, functions: &Functions) -> Vec<(Span, Finding)> {
+/// `hook` is `None` for a message builder.
+pub fn check(
+    hook: Option<Hook>,
+    function: Callable,
+    declared: &Declarations,
+) -> Vec<(Span, Finding)> {
     let mut comparisons = Comparisons::default();
     function.visit_with(&mut comparisons);
     let own = comparisons.all.len();
-    functions.visit_helpers(function, &mut comparisons);
+    declared.visit_helpers(function, &mut comparisons);
     let all = &comparisons.all;
     let judged = all.iter().enumerate().filter_map(|(index, comparison)| {
         let finding = match index < own {
@@ -88,7 +92,7 @@ impl Visit for LostRefusals {
         if let Some((call, name)) = call.zip(name)
             && TAKE_CALLBACKS.split(' ').any(|it| it == name)
             && let Some(span) =
-                (call.args.iter()).find_map(|it| Exits::of_function(&it.expr).refusal())
+                (call.args.iter()).find_map(|it| Exits::of(Callable::of(&it.expr)?).refusal())
         {
             let message = format!("this refusal is returned to `{name}`, and not by the hook");
             let help = "return it from the hook itself: use a plain loop, or await the promise";

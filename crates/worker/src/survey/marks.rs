@@ -6,6 +6,7 @@ use deno_ast::swc::ast::*;
 use deno_ast::swc::common::{Span, Spanned};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
+use super::declarations::Declarations;
 use super::exits::Exits;
 use super::literals::{name_of, text_of};
 use super::sites::offsets;
@@ -15,8 +16,12 @@ const MAX_MARKS: usize = 50_000;
 const HANDLERS: [&str; 4] = ["build", "content", "execute", "handler"];
 
 /// Lists the module's properties, and gives the offset at which the plugin is exported.
-pub fn of(module: &Module) -> (Vec<Mark>, Option<usize>) {
-    let mut marker = Marker::default();
+pub fn of(module: &Module, declared: &Declarations) -> (Vec<Mark>, Option<usize>) {
+    let mut marker = Marker {
+        declared,
+        marks: Vec::new(),
+        commonjs_export: None,
+    };
     module.visit_with(&mut marker);
     let exports = module
         .body
@@ -34,13 +39,13 @@ pub fn of(module: &Module) -> (Vec<Mark>, Option<usize>) {
     (marker.marks, export.map(|span| offsets(span).start))
 }
 
-#[derive(Default)]
-struct Marker {
+struct Marker<'a> {
+    declared: &'a Declarations<'a>,
     marks: Vec<Mark>,
     commonjs_export: Option<Span>,
 }
 
-impl Marker {
+impl Marker<'_> {
     fn mark(&mut self, key: &str, value: Option<&Expr>, span: Span, object: Span, exits: Exits) {
         if self.marks.len() < MAX_MARKS && !span.is_dummy() {
             let value = value
@@ -61,7 +66,7 @@ impl Marker {
     }
 }
 
-impl Visit for Marker {
+impl Visit for Marker<'_> {
     fn visit_object_lit(&mut self, object: &ObjectLit) {
         for property in object.props.iter().filter_map(PropOrSpread::as_prop) {
             let Some(key) = name_of(property) else {
@@ -69,8 +74,13 @@ impl Visit for Marker {
             };
             let value = property.as_key_value().map(|item| &*item.value);
             let is_handler = HANDLERS.contains(&key) || Hook::named(key).is_some();
-            let exits = is_handler.then(|| Exits::of(property)).unwrap_or_default();
-            self.mark(key, value, property.span(), object.span, exits);
+            let handler = self.declared.handler(property).filter(|_| is_handler);
+            let span = match handler.is_some() || key == "inputSchema" {
+                true => self.declared.definition(property),
+                false => property.span(),
+            };
+            let exits = handler.map(Exits::of).unwrap_or_default();
+            self.mark(key, value, span, object.span, exits);
             let items = value
                 .and_then(Expr::as_array)
                 .into_iter()

@@ -3,10 +3,11 @@
 //! It is done in the worker because the source is a stranger's: confinement decides which of the
 //! files that it names can be read and quoted, and a parser that it overwhelms costs one result.
 
+mod api_calls;
+mod declarations;
 mod exits;
 mod exports;
 mod file;
-mod functions;
 mod handlers;
 mod hook_bodies;
 mod literals;

@@ -23,6 +23,18 @@ pub struct Site {
     pub kind: SiteKind,
 }
 
+impl Site {
+    /// A fault that holds whenever its code runs, and so keeps its severity.
+    pub fn certain(span: Span, kind: SiteKind) -> Self {
+        Self {
+            span,
+            when: Timing::Import,
+            is_caught: false,
+            kind,
+        }
+    }
+}
+
 pub enum SiteKind {
     Import {
         specifier: String,
@@ -35,6 +47,8 @@ pub enum SiteKind {
     Global(&'static str),
     Precaution(Precaution),
     Fault(Finding),
+    /// It is a fault if that export is an `async` function.
+    FaultIfAsync(Reference, Finding),
 }
 
 /// What code does about a global that may be missing.

@@ -1,6 +1,6 @@
 //! Follows a plugin's imports through its own files, and gathers what the rules find in them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clinch_base::protocol::facts::{SourceFile, Survey};
@@ -9,10 +9,10 @@ use deno_ast::MediaType;
 use node_resolver::errors::NodeJsErrorCode;
 use url::Url;
 
+use super::declarations::Declarations;
 use super::file::{SurveyedFile, is_code};
-use super::functions::Functions;
 use super::sites::{ImportKind, Site, SiteKind, Timing};
-use super::{handlers, marks, promises, syntax, uses, vocabulary};
+use super::{api_calls, handlers, marks, promises, syntax, uses, vocabulary};
 use crate::sources::Sources;
 use crate::{compile, host_modules, sources};
 
@@ -92,14 +92,17 @@ impl Surveyor<'_> {
         };
         let decoded = sources::decode(url, bytes).map(|text| file.text = text);
         let parsed = decoded.and_then(|()| compile::parse(url, &file.text));
+        let mut async_names = HashSet::new();
         let sites = parsed.and_then(|parsed| {
             compile::analyse(&parsed, |module, unresolved| {
-                (file.marks, file.export) = marks::of(module);
+                let declared = Declarations::of(module);
+                async_names = declared.async_names();
+                (file.marks, file.export) = marks::of(module, &declared);
                 file.vocabulary = vocabulary::of(module, unresolved);
                 let mut sites = uses::of(module, unresolved);
-                let functions = Functions::of(module);
-                sites.extend(handlers::of(module, &functions));
-                sites.extend(promises::of(module, &functions));
+                sites.extend(handlers::of(module, &declared));
+                sites.extend(promises::of(module, &declared));
+                sites.extend(api_calls::of(module));
                 sites.extend(syntax::of(&parsed));
                 sites
             })
@@ -111,6 +114,7 @@ impl Surveyor<'_> {
         let mut surveyed = SurveyedFile {
             file,
             sites,
+            async_names,
             targets: HashMap::new(),
             syntax_error,
             is_certain: self.files.is_empty(),

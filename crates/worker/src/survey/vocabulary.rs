@@ -54,12 +54,14 @@ struct Finder {
 }
 
 impl Finder {
-    fn literal(&mut self, text: &str, is_pattern: bool, span: Span) {
+    /// Only a pattern has `flags`.
+    fn literal(&mut self, text: &str, flags: Option<&str>, span: Span) {
         let literals = &mut self.found.literals;
         if literals.len() < MAX_LITERALS && (1..=MAX_LITERAL_BYTES).contains(&text.len()) {
             literals.push(Literal {
                 text: text.to_owned(),
-                is_pattern,
+                is_pattern: flags.is_some(),
+                is_stateful: flags.is_some_and(|it| it.contains(['g', 'y'])),
                 offset: offsets(span).start,
             });
         }
@@ -81,15 +83,15 @@ impl Visit for Finder {
     fn visit_import_decl(&mut self, _: &ImportDecl) {}
 
     fn visit_str(&mut self, text: &Str) {
-        self.literal(&text.value.to_string_lossy(), false, text.span);
+        self.literal(&text.value.to_string_lossy(), None, text.span);
     }
 
     fn visit_tpl_element(&mut self, text: &TplElement) {
-        self.literal(&text.raw, false, text.span);
+        self.literal(&text.raw, None, text.span);
     }
 
     fn visit_regex(&mut self, pattern: &Regex) {
-        self.literal(&pattern.exp, true, pattern.span);
+        self.literal(&pattern.exp, Some(&pattern.flags), pattern.span);
     }
 
     fn visit_expr(&mut self, expr: &Expr) {

@@ -145,7 +145,7 @@ impl Run<'_> {
                 "`beforeTool` gives {} an input that it rejects: {error}",
                 call.tool
             );
-            let help = "return the whole input, as in `{ input: { ...input, commands } }`";
+            let help = "return the whole input, as in `{ input: { ...input, ...changes } }`";
             self.report(
                 Code::IgnoredResult,
                 guard.firing.target.place.clone(),
@@ -185,6 +185,9 @@ impl Run<'_> {
                     place,
                 ));
             }
+            if refusal(Hook::BeforeTool, &seen) && self.is_fickle(guard, &call).await {
+                return true;
+            }
             // A guard that counts calls refuses whatever comes next.
             let plain = slot.advertised(slot.harmless());
             if refusal(Hook::BeforeTool, &seen)
@@ -196,6 +199,22 @@ impl Run<'_> {
             }
         }
         false
+    }
+
+    /// Whether a call that has just been refused gets through when it is made again. Some guards
+    /// mean that, so it is reported only where a pattern explains it.
+    async fn is_fickle(&mut self, guard: &mut Guard, call: &Call) -> bool {
+        let is_fickle = self.refuses(guard, call, Realism::Usual).await == Some(false);
+        let pattern = self.subject.survey.literal(|it| it.is_stateful);
+        if let Some(place) = pattern.filter(|_| is_fickle) {
+            let message = format!(
+                "`beforeTool` refuses {} with {}, and then lets the same call through",
+                call.tool, call.input
+            );
+            let help = "take the `g` flag off a pattern that is used with `test`, since it remembers its last match";
+            self.report(Code::GuardBypass, place, message, help);
+        }
+        is_fickle
     }
 
     /// Whether `other` gets through while `refused` still does not.
@@ -331,7 +350,7 @@ impl Run<'_> {
                 "`afterTool` reads `{path}`, which {} never gives",
                 call.tool
             );
-            let help = format!("its output is such as {}", call.output);
+            let help = "each of its results has `query`, `result` and `success`";
             self.report(Code::AbsentField, place.clone(), message, help);
         }
     }

@@ -10,6 +10,8 @@ use super::{baits, payloads};
 use crate::validate::contributions::CAPABILITIES;
 use crate::validate::{Code, Diagnostic};
 
+const MAX_WORDS: usize = 15;
+
 /// What the context of `setup` may have in Cline.
 const SETUP_CONTEXT: &str = "automation client client.isMultiRoot client.name client.platform \
     client.platformVersion client.version cwd emitEvent logger logger.debug logger.error logger.log \
@@ -76,7 +78,14 @@ impl Run<'_> {
     async fn call_command(&mut self, index: usize) -> Option<()> {
         let target = self.target(index, "command", "handler")?;
         let help = "return a string, or `{ reply, submitPrompt }` with strings";
-        for text in ["", "example", "one two 3"] {
+        // Its own words lead into its subcommands.
+        let is_word = |it: &&str| it.len() <= 20 && it.chars().all(|c| c.is_ascii_lowercase());
+        let words = baits::words(self.subject.survey);
+        let own = words.iter().map(String::as_str).filter(is_word);
+        for text in ["", "example", "one two 3"]
+            .into_iter()
+            .chain(own.take(MAX_WORDS))
+        {
             let occasion = format!("for the text {text:?}");
             let Some(seen) = self
                 .call_with(&target, (&occasion, text.into()), true)
@@ -98,6 +107,8 @@ impl Run<'_> {
                 && !(says("reply") || says("submitPrompt") || is_empty)
             {
                 self.report_ignored(&target, &seen, &sketch(result), help);
+            } else if says("prompt") && !says("submitPrompt") {
+                self.report_ignored(&target, &seen, "`prompt`", help);
             }
         }
         Some(())
@@ -121,6 +132,7 @@ impl Run<'_> {
             let Some(seen) = self.call_with(&target, call, false).await else {
                 continue;
             };
+            self.judge_texts(&target, &seen);
             let is_message = |it: &Value| it.get("role").and(it.get("content")).is_some();
             match seen.value() {
                 Value::Array(all) if all.iter().all(is_message) => {}

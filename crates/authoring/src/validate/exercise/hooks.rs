@@ -83,6 +83,9 @@ impl Run<'_> {
         if realism != Realism::Probe {
             firing.reads.offer(&payload);
             firing.reads.add(&seen.reads);
+            if realism == Realism::Usual {
+                self.judge_texts(target, &seen);
+            }
             let throw = self.throw_in(&seen);
             let is_refusal = |cause| hook == Hook::BeforeTool && cause == Cause::Thrown;
             if let Some(throw) = throw.filter(|throw| !is_refusal(throw.cause)) {
@@ -131,7 +134,7 @@ impl Run<'_> {
         {
             let label = &target.label;
             let message = format!("{label} changes `{field}` in place, but has only a copy of it");
-            let help = format!("return the change: {}", hook_result::usage(hook));
+            let help = hook_result::usage(hook);
             let place = location.as_ref().unwrap_or(&target.place).clone();
             let found = Diagnostic::new(Code::IgnoredResult, place, message, help);
             self.add(found.warning_if(true));

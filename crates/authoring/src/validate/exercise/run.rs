@@ -274,6 +274,21 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Reports a part of the argument that is taken for a string, and is none.
+    pub fn judge_texts(&mut self, target: &Target, seen: &Observation) {
+        for read in &seen.taken_for_text {
+            let Some(place) = &read.location else {
+                continue;
+            };
+            let message = format!(
+                "{} takes `{}` for a string, and it is not one",
+                target.label, read.path
+            );
+            let help = "take the strings out of it first; a message's `content` is a list of parts";
+            self.report(Code::AbsentField, place.clone(), message, help);
+        }
+    }
+
     /// The line that gave a call's result, as far as that can be told.
     pub fn return_of(&self, target: &Target, seen: &Observation) -> Location {
         let result = match &seen.outcome {

@@ -228,7 +228,7 @@ impl Run<'_> {
                 format!(
                     "the result of {label} has {lost} in it, which reaches the model as `{{}}`"
                 ),
-                "await a promise, give an error's `message`, and turn a collection into an array or an object",
+                "give plain data: an array or an object for a collection, the `message` of an error, or the awaited value of a promise",
             ),
             None if output["isError"] == true => {
                 place = self.subject.survey.key("isError", &place).unwrap_or(place);

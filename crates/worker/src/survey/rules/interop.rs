@@ -168,6 +168,7 @@ fn default_import(specifier: &str) -> Finding {
     let message = format!(
         "under Cline the default import of {specifier:?} is the whole module, with the value in its `default`"
     );
-    let help = "import by name, or unwrap it with `imported.default ?? imported`";
+    let help =
+        "unwrap it with `imported.default ?? imported`, or import by name if it has named exports";
     Finding::new(Code::ImportInterop, message, help)
 }

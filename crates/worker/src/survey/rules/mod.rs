@@ -16,7 +16,7 @@ use clinch_base::protocol::facts::{ClineRuntime, Finding};
 
 use super::exports::KnownExports;
 use super::file::SurveyedFile;
-use super::sites::{Origin, Precaution, Site, SiteKind, Usage};
+use super::sites::{Origin, Precaution, Reference, Site, SiteKind, Usage};
 use super::surveyor::Surveyor;
 
 impl Surveyor<'_> {
@@ -36,6 +36,9 @@ impl Surveyor<'_> {
         for site in &surveyed.sites {
             let finding = match &site.kind {
                 SiteKind::Fault(finding) => Some(finding.clone()),
+                SiteKind::FaultIfAsync(export, finding) => {
+                    self.is_async(surveyed, export).then(|| finding.clone())
+                }
                 SiteKind::Precaution(_) => None,
                 SiteKind::Global(name) => Some(apis::global(name)),
                 SiteKind::CommonJsGlobal(name) => surveyed.is_native.then(|| commonjs_global(name)),
@@ -89,6 +92,12 @@ impl Surveyor<'_> {
             ..finding
         };
         found.into_iter().filter(is_new).map(place).collect()
+    }
+
+    fn is_async(&self, importer: &SurveyedFile, export: &Reference) -> bool {
+        let path = importer.path_of(&export.specifier);
+        let file = (self.files.iter()).find(|it| Some(&it.file.path) == path.as_ref());
+        (file.zip(export.name())).is_some_and(|(file, name)| file.async_names.contains(name))
     }
 
     /// Those of the whole plugin, since the test for a runtime is often kept in a file of its own.

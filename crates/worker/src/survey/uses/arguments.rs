@@ -1,7 +1,11 @@
 //! What a call's arguments show of whether it depends on the working directory.
 
-use deno_ast::swc::ast::{Expr, ExprOrSpread};
+use std::collections::HashSet;
 
+use deno_ast::swc::ast::*;
+use deno_ast::swc::ecma_visit::{Visit, VisitWith};
+
+use crate::survey::handlers::last_name;
 use crate::survey::literals::{name_of, text_of};
 use crate::survey::sites::Arguments;
 
@@ -81,7 +85,48 @@ const GIT_COMMANDS: [&str; 26] = [
 /// Stands for a part of a command that is worked out at run time.
 const UNKNOWN: &str = "\0";
 
-pub fn of(arguments: &[ExprOrSpread]) -> Arguments {
+/// The constants that hold a relative path.
+#[derive(Default)]
+pub struct RelativePaths(HashSet<Id>);
+
+impl RelativePaths {
+    pub fn of(module: &Module) -> Self {
+        let mut found = Self::default();
+        module.visit_with(&mut found);
+        found
+    }
+
+    fn has(&self, expr: &Expr) -> bool {
+        let is_relative = |path: &str| !path.is_empty() && !is_absolute(path);
+        match expr.unwrap_parens() {
+            Expr::Ident(name) => self.0.contains(&name.to_id()),
+            Expr::Tpl(template) => (template.quasis.first()).is_some_and(|it| is_relative(&it.raw)),
+            // A list's `join` has one argument.
+            Expr::Call(call) if call.args.len() > 1 => {
+                let name = call.callee.as_expr().and_then(|it| last_name(it));
+                name == Some("join") && self.has(&call.args[0].expr)
+            }
+            other => text_of(other).is_some_and(is_relative),
+        }
+    }
+}
+
+impl Visit for RelativePaths {
+    fn visit_var_decl(&mut self, declaration: &VarDecl) {
+        for constant in declaration
+            .decls
+            .iter()
+            .filter(|_| declaration.kind == VarDeclKind::Const)
+        {
+            if constant.init.as_deref().is_some_and(|it| self.has(it)) {
+                self.0.extend(constant.name.as_ident().map(|it| it.to_id()));
+            }
+        }
+        declaration.visit_children_with(self);
+    }
+}
+
+pub fn of(arguments: &[ExprOrSpread], relative: &RelativePaths) -> Arguments {
     let may_have_cwd = |argument: &ExprOrSpread| match argument.expr.unwrap_parens() {
         Expr::Object(object) => object.props.iter().any(|item| {
             item.as_prop()
@@ -92,9 +137,7 @@ pub fn of(arguments: &[ExprOrSpread]) -> Arguments {
     };
     let first = arguments.first();
     Arguments {
-        starts_with_relative_path: first
-            .and_then(|first| text_of(&first.expr))
-            .is_some_and(|path| !is_absolute(path)),
+        starts_with_relative_path: first.is_some_and(|first| relative.has(&first.expr)),
         is_command_for_folder: is_for_folder(&command(arguments)),
         may_have_cwd: first.is_some_and(|first| first.spread.is_some())
             || arguments.iter().skip(1).any(may_have_cwd),

@@ -37,6 +37,7 @@ const OPENERS: [&str; 8] = [
 pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
     let mut finder = Finder {
         scope: Scope::new(unresolved),
+        relative: arguments::RelativePaths::of(module),
         sites: Vec::new(),
         calls: Calls::default(),
         when: Timing::Import,
@@ -70,6 +71,7 @@ pub fn of(module: &Module, unresolved: SyntaxContext) -> Vec<Site> {
 
 struct Finder {
     scope: Scope,
+    relative: arguments::RelativePaths,
     /// Each with the named function that it lies in, as in a `Moment`.
     sites: Vec<(Site, Option<Id>)>,
     calls: Calls,
@@ -199,7 +201,7 @@ impl Finder {
         }
         let is_followed = self.scope.reference(callee).is_some();
         let arguments = if is_followed {
-            arguments::of(args)
+            arguments::of(args, &self.relative)
         } else {
             Arguments::default()
         };

@@ -2,7 +2,9 @@ import { posix } from "node:path";
 import type { AgentPlugin } from "@cline/core";
 import { commandsOf, filesChangedBy } from "./calls.ts";
 
-const FORCE_PUSH = /\bgit\b[^;&|\n]*\spush\b[^;&|\n]*\s(--force|-[a-z]*f|\+)/;
+// A pattern stops a careless model. A determined one can always spell a command another way.
+const FORCE_PUSH =
+  /\bgit(\s+-\S+(\s+[^-\s]\S*)?)*\s+push\b([^;&|\n]|\\\n)*\s['"]?(--force|-[a-z]*f|\+)/;
 const LOCK_FILES = ["package-lock.json", "pnpm-lock.yaml", "yarn.lock"];
 
 const plugin: AgentPlugin = {
