@@ -58,6 +58,16 @@ impl Shipment {
         Ok(Self { packed, faults })
     }
 
+    /// These keep it from being published, though it installs from its folder.
+    pub fn outside_dependencies(&self) -> Vec<Error> {
+        let manifest = self.packed.manifest.iter();
+        let found = manifest.flat_map(|it| it.outside_dependencies());
+        let error = |found: Diagnostic| {
+            Error::file(Path::new("package.json"), found.message).with_help(found.help)
+        };
+        found.map(error).collect()
+    }
+
     /// The first fault of the source that only Cline would stumble over.
     pub(crate) async fn fault_in_cline(
         &self,

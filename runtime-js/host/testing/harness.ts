@@ -25,6 +25,7 @@ interface Refusal {
 
 /** How many of a session's refused calls are tried again in other forms. */
 const MAX_REFUSALS = 50;
+const UNAWAITED_MS = 2000;
 const OPTIONS = "plugins files env provider model host fetch programs clock".split(" ");
 
 export async function loadPlugin(
@@ -175,6 +176,9 @@ class Session implements Api.PluginSession {
 
   /** Ends the session with its test, which can no longer be disturbed by more calls. */
   async finish(): Promise<void> {
+    // Closing would make a call that the test forgot to await fail, which it may be hoping for.
+    const { now } = this.#run.timers;
+    for (const end = now() + UNAWAITED_MS; this.#calls > 0 && now() < end; ) await pause();
     try {
       if (this.#refusals.length > 0) await this.#tryOtherForms();
     } finally {

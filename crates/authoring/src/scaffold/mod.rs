@@ -22,13 +22,6 @@ pub enum Template {
 }
 
 impl Template {
-    fn capability(self) -> &'static str {
-        match self {
-            Self::Tool => "tools",
-            Self::Guard => "hooks",
-        }
-    }
-
     fn files(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Tool => &[
@@ -114,7 +107,6 @@ pub fn write(
         let text = text
             .replace("{{package}}", name)
             .replace("{{sources}}", &sources.join(r#"", ""#))
-            .replace("{{capability}}", template.capability())
             .replace(UNKNOWN_ACTION, action);
         let folders = fs::create_dir_all(file.parent().unwrap_or(folder));
         folders.and_then(|()| fs::write(&file, text)).at(&file)

@@ -15,7 +15,7 @@ const INSTALL_EVENTS: [&str; 4] = ["preinstall", "install", "postinstall", "prep
 
 impl PackageJson {
     pub fn check(&self, packed: &PackedPlugin) -> Vec<Diagnostic> {
-        let mut found = Vec::new();
+        let mut found = self.outside_dependencies();
         let mut report = |code, keys: &[&str], message: String, help: &str| {
             found.push(Diagnostic::new(code, self.at(keys), message, help))
         };

@@ -273,11 +273,6 @@ impl PackedPlugin {
         }
         self.entries
             .retain(|entry| !self.omitted.contains_key(entry));
-        found.extend(
-            self.manifest
-                .iter()
-                .flat_map(PackageJson::outside_dependencies),
-        );
         found
     }
 

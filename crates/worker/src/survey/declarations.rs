@@ -1,4 +1,4 @@
-//! The functions and constants that a module declares at its top level, so that a handler or a
+//! The functions and objects that a module declares at its top level, so that a handler or a
 //! schema that is given by name can be read like one that is written in place.
 
 use std::collections::{HashMap, HashSet};
@@ -13,7 +13,7 @@ const MAX_HELPERS: usize = 30;
 #[derive(Default)]
 pub struct Declarations<'a> {
     functions: HashMap<Id, Callable<'a>>,
-    constants: HashMap<Id, Span>,
+    objects: HashMap<Id, Span>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl<'a> Declarations<'a> {
         let constants = constants.filter(|it| it.kind == VarDeclKind::Const);
         for constant in constants.iter().flat_map(|it| &it.decls) {
             if let Some((name, value)) = constant.name.as_ident().zip(constant.init.as_deref()) {
-                self.constants.insert(name.to_id(), value.span());
+                (self.objects).extend(value.as_object().map(|it| (name.to_id(), it.span)));
                 (self.functions).extend(Callable::of(value).map(|it| (name.to_id(), it)));
             }
         }
@@ -72,7 +72,7 @@ impl<'a> Declarations<'a> {
         };
         let declared = name.map(Ident::to_id).and_then(|name| {
             let function = self.functions.get(&name).map(|it| it.span());
-            function.or_else(|| self.constants.get(&name).copied())
+            function.or_else(|| self.objects.get(&name).copied())
         });
         declared.unwrap_or_else(|| property.span())
     }

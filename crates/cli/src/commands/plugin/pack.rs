@@ -37,7 +37,8 @@ async fn pack(args: &Args) -> Result<ExitCode, Error> {
         return Err(Error::file(&args.folder, "give the folder of a package"));
     }
     let shipment = Shipment::of(&absolute(&args.folder), &args.check.installer()?).await?;
-    let (listing, faults) = (shipment.listing(), &shipment.faults);
+    let listing = shipment.listing();
+    let faults = [shipment.faults.clone(), shipment.outside_dependencies()].concat();
     let printed = if args.json {
         let mut report = json!(listing);
         report["errors"] = faults.iter().map(Error::to_string).collect();
