@@ -6,10 +6,12 @@ import * as corrections from "./corrections/index.ts";
 import { requireHostModule } from "./modules/builtins.ts";
 import { compileCommonJs, extendRequire } from "./modules/require.ts";
 import { evalScript, prepareNode } from "./node-command.ts";
+import { rehearse } from "./rehearsal.ts";
 import { serve } from "./serve.ts";
 
 // Nearly every plugin imports one of these, whose 700 names are quicker to restore than to make.
 for (const specifier of ["@cline/core", "@cline/sdk"]) requireHostModule(specifier);
+rehearse();
 
 internals.clinch = {
   compileCommonJs,

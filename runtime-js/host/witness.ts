@@ -3,7 +3,6 @@
 
 import { core, internals } from "ext:core/mod.js";
 import { op_clinch_begin_footprint, op_clinch_end_footprint } from "ext:core/ops";
-import { nodeModule } from "./modules/builtins.ts";
 
 const CLOCK = "reads the clock";
 const CHANCE = "uses random numbers";
@@ -13,6 +12,16 @@ let obstacle: string | undefined;
 /** Notes why the plugin must be started in every session. The text completes "the plugin ...". */
 export function noteObstacle(text: string): void {
   obstacle ??= text;
+}
+
+/** Node's modules that have a clock or chance in them. Loading one only to watch it would be slow. */
+const modules: { crypto?: object; process?: NodeJS.Process } = {};
+let watchModules: (() => void) | undefined;
+
+/** A patch calls this when such a module has been evaluated. */
+export function noteModule(loaded: typeof modules): void {
+  Object.assign(modules, loaded);
+  watchModules?.();
 }
 
 export class Witness {
@@ -31,16 +40,14 @@ export class Witness {
     this.#watch(CLOCK, Temporal?.Now ?? {}, /./);
     this.#watch(CLOCK, Intl.DateTimeFormat.prototype, /^format(ToParts)?$/);
     this.#watch(CLOCK, Object.getPrototypeOf(performance), /^(now|timeOrigin)$/);
-    this.#watch(CLOCK, nodeModule("node:process"), /^(hrtime|uptime)$/);
-    this.#watch(CLOCK, process.hrtime, /^bigint$/);
     this.#watch(CHANCE, Math, /^random$/);
     this.#watch(CHANCE, Object.getPrototypeOf(crypto), /random/i);
-    this.#watch(CHANCE, nodeModule("node:crypto"), /^(random|generate)/);
-    // Another context has a clock of its own.
-    const vm = nodeModule<typeof import("node:vm")>("node:vm");
-    for (const owner of [vm, vm.Script.prototype]) {
-      this.#watch("makes a `node:vm` context", owner, /^(createContext|runInNewContext)$/);
-    }
+    watchModules = () => {
+      this.#watch(CLOCK, modules.process?.hrtime ?? {}, /^bigint$/);
+      this.#watch(CLOCK, modules.process ?? {}, /^(hrtime|uptime)$/);
+      this.#watch(CHANCE, modules.crypto ?? {}, /^(random|generate)/);
+    };
+    watchModules();
     this.#resources = openResources();
     core.setLeakTracingEnabled(true);
   }
@@ -58,7 +65,8 @@ export class Witness {
     if (internals.dispatchProcessExitEvent && process.listenerCount("exit") > 0) {
       noteObstacle("has a cleanup");
     }
-    for (const restore of this.#restorers.splice(0)) restore();
+    watchModules = undefined;
+    for (const restore of this.#restorers.splice(0).reverse()) restore();
     return { ...footprint, obstacle: footprint.obstacle ?? obstacle };
   }
 

@@ -35,7 +35,9 @@ pub fn real_name(path: &Path) -> RealPath {
 }
 
 fn follow(path: &Path, links_left: &mut u8) -> PathBuf {
-    let folder = match (path.canonicalize(), path.parent()) {
+    // Finding that a path is missing takes one system call this way, and not one for each folder.
+    let real = path.metadata().and_then(|_| path.canonicalize());
+    let folder = match (real, path.parent()) {
         (Ok(real), _) => return real,
         (Err(_), Some(folder)) => folder,
         (Err(_), None) => return path.to_owned(),

@@ -24,6 +24,7 @@ mod stack_trace;
 mod survey;
 mod tls;
 mod tools;
+mod tuning;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -89,7 +90,7 @@ async fn serve_host(
         false => Snapshot::for_entry(&entry),
     };
     let runtime = Runtime::new(snapshot, sources.clone(), node, memory_mib);
-    let mut worker = runtime.main_thread(&url, Default::default());
+    let mut worker = runtime.main_thread(&url, None);
     let channel: Rc<dyn ops::Channel> = socket.clone();
     worker.js_runtime.op_state().borrow_mut().put(channel);
 

@@ -32,7 +32,7 @@ use super::snapshot::Snapshot;
 use super::sources::Sources;
 use super::tls::RootCertificates;
 use super::tools::CheckedTools;
-use super::{callers, checker, ops, permissions};
+use super::{callers, checker, ops, permissions, tuning};
 
 include!(concat!(env!("OUT_DIR"), "/lazy_sources.rs"));
 
@@ -66,6 +66,7 @@ impl Runtime {
     ) -> Self {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         sqlite_math::install();
+        tuning::apply();
         Self {
             snapshot,
             sources,
@@ -79,7 +80,7 @@ impl Runtime {
         }
     }
 
-    pub fn main_thread(&self, main: &Url, bootstrap: BootstrapOptions) -> MainWorker {
+    pub fn main_thread(&self, main: &Url, bootstrap: Option<BootstrapOptions>) -> MainWorker {
         let own = self.thread_services(main);
 
         let services = WorkerServiceOptions {
@@ -99,9 +100,11 @@ impl Runtime {
             shared_array_buffer_store: Some(self.shared_buffers.clone()),
             v8_code_cache: None,
         };
+        // Each making of the defaults counts the cores, from three files.
+        let defaults = WorkerOptions::default();
         let options = WorkerOptions {
-            bootstrap: like_node(bootstrap),
-            create_params: Some(address_space::fit(self.heap())),
+            bootstrap: like_node(bootstrap.unwrap_or_else(|| defaults.bootstrap.clone())),
+            create_params: Some(address_space::fit(tuning::heap(self.memory_mib))),
             create_web_worker_cb: self.thread_factory(),
             enable_stack_trace_arg_in_ops: callers::are_wanted(),
             extensions: own.extensions,
@@ -110,7 +113,7 @@ impl Runtime {
             residual_lazy_esm_sources: LAZY_MODULES,
             // Skipping this is sound because every op is in the snapshot.
             skip_op_registration: true,
-            ..Default::default()
+            ..defaults
         };
         let mut worker = MainWorker::bootstrap_from_options(main, services, options);
         address_space::explain_exhaustion(worker.js_runtime.v8_isolate());
@@ -124,25 +127,6 @@ impl Runtime {
             });
         }
         worker
-    }
-
-    /// Sizes the heap. A V8 that knows the limit collects garbage before the keeper would count it.
-    fn heap(&self) -> v8::CreateParams {
-        let limit = self.memory_mib.map(|mib| (mib as usize) << 20);
-        let share =
-            |bytes: usize, part: usize| limit.map_or(bytes, |limit| bytes.min(limit / part));
-        // Little of what loading allocates is garbage, so collecting it early is wasted. Left to
-        // itself, V8 would keep doubling the young generation of a plugin that is served for long.
-        let young = share(48 << 20, 8);
-        let params = v8::CreateParams::default()
-            .set_initial_young_generation_size_in_bytes(young)
-            .set_initial_old_generation_size_in_bytes(share(96 << 20, 4));
-        match limit {
-            Some(limit) => params
-                .set_max_young_generation_size_in_bytes(young)
-                .set_max_old_generation_size_in_bytes(limit / 8 * 7),
-            None => params,
-        }
     }
 
     fn thread_factory(&self) -> Arc<CreateWebWorkerCb> {

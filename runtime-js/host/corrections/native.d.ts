@@ -1,6 +1,7 @@
 // See `crates/worker/src/corrections`.
 
 declare module "ext:core/ops" {
+  export function op_clinch_is_absent(path: string): boolean;
   /** It does nothing unless the kernel confines the process. */
   export function op_clinch_leave_checks_to_kernel(isOn: boolean): void;
   /** Gives null if the file's folder does not exist. */

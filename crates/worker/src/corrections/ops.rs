@@ -1,6 +1,7 @@
 //! The ops that replace Deno's, and those that patches need. The build script includes this file.
 
 use std::path::{self, Path};
+use std::{fs, io};
 
 use deno_core::{OpState, op2};
 use deno_runtime::deno_fs::FileSystemRc;
@@ -11,6 +12,7 @@ use super::ports;
 deno_core::extension!(
     clinch_corrections,
     ops = [
+        op_clinch_is_absent,
         op_clinch_leave_checks_to_kernel,
         op_clinch_without_links,
         ports::op_clinch_port_ready
@@ -57,6 +59,15 @@ fn op_clinch_without_links(#[string] path: &str) -> Option<String> {
     let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let real = path.canonicalize().ok().or_else(in_real_folder)?;
     real.into_os_string().into_string().ok()
+}
+
+/// Whether `stat` would fail for want of the file, and not of a permission.
+#[op2(fast)]
+fn op_clinch_is_absent(state: &mut OpState, #[string] path: &str) -> bool {
+    let is_missing = fs::metadata(path).is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+    // The checker and the footprint are to hear of it.
+    let path = CheckedPath::unsafe_new(Path::new(path).into());
+    is_missing && !state.borrow::<FileSystemRc>().exists_sync(&path)
 }
 
 /// Deno's own op throws for paths under `/proc`, `/sys` or `/dev`, but `existsSync` must never

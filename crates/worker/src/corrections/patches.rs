@@ -18,7 +18,9 @@ const fn patch(specifier: &'static str, find: &'static str, replace: &'static st
     }
 }
 
-pub const PATCHES: &[&[Patch]] = &[MODULES, PROCESSES, FILES, SOCKETS, HTTP, SQLITE, THREADS];
+pub const PATCHES: &[&[Patch]] = &[
+    MODULES, PROCESSES, FILES, SOCKETS, HTTP, SQLITE, THREADS, WITNESS,
+];
 
 const MODULES: &[Patch] = &[
     // `require` learns TypeScript and `@cline/*` when it is first loaded, not at every start.
@@ -148,6 +150,12 @@ const FILES: &[Patch] = &[
         FS,
         "openError = makeWatchNodeError(e);",
         "throw makeWatchNodeError(e);",
+    ),
+    // Deno makes an error and drops it. Resolvers such as TypeScript's ask for thousands of absent files.
+    patch(
+        FS,
+        "try {\n    const origin = Deno.statSync(path);",
+        "if (options?.throwIfNoEntry === false && $.isAbsent(path)) return; $&",
     ),
     // Deno ignores `persistent`.
     patch(
@@ -341,5 +349,24 @@ const THREADS: &[Patch] = &[
         "const origStderrWrite =",
         "if (metadata.givesStdout || metadata.givesStderr) $.logThroughStreams();
          $& metadata.givesStderr ? $.discardOutput :",
+    ),
+];
+
+/// A load that is to be recorded must not read the clock or chance unseen. Another context has both.
+const WITNESS: &[Patch] = &[
+    patch(
+        "node:process",
+        "export default process;",
+        "internals.clinch.corrections.noteModule({ process }); $&",
+    ),
+    patch(
+        "ext:deno_node/crypto.ts",
+        "return {\n  default: defaultExport,",
+        "$.noteModule({ crypto: defaultExport }); $&",
+    ),
+    patch(
+        "ext:deno_node/vm.js",
+        "function createContext(",
+        "function createContext(...args) { $.noteObstacle(\"makes a context\"); return makeContext(...args); } function makeContext(",
     ),
 ];

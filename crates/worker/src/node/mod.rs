@@ -100,8 +100,8 @@ async fn run(
         v8::V8::set_flags_from_string("--expose-gc");
     }
     let is_forked = bootstrap.node_ipc_init.is_some();
-    let mut worker =
-        Runtime::new(Snapshot::WithNode, sources, exec_path, None).main_thread(&main, bootstrap);
+    let mut worker = Runtime::new(Snapshot::WithNode, sources, exec_path, None)
+        .main_thread(&main, Some(bootstrap));
     call(
         &mut worker,
         "prepareNode",
