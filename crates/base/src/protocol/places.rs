@@ -137,7 +137,7 @@ impl Survey {
 
     fn mark_at(&self, place: &Location) -> Option<(&SourceFile, &Mark)> {
         let file = self.files.iter().find(|file| file.path == place.file)?;
-        let lines = file.text.split_inclusive('\n').take(place.line as usize);
+        let lines = file.text.split_inclusive('\n').take(place.line);
         let ends = lines.fold(0..0, |last, line| last.end..last.end + line.len());
         let mut near = file.marks.iter().filter(|it| ends.contains(&it.span.start));
         Some((file, near.find(|it| at(file, it.span.start) == *place)?))

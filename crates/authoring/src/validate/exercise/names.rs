@@ -62,18 +62,19 @@ impl Run<'_> {
         }
         let has_read = |path| guard.firing.reads.has_read(path);
         let knows_no_name = has_read("tool") && !has_read("tool.name") && !has_read("toolCall");
-        if knows_no_name && self.is_written_to_refuse(guard) && !guard.has_refused {
-            if let Some(place) = (self.subject.survey)
+        if knows_no_name
+            && self.is_written_to_refuse(guard)
+            && !guard.has_refused
+            && let Some(place) = (self.subject.survey)
                 .literal_after(&guard.firing.target.place, |it| real.contains(&&*it.text))
-            {
-                let message = "`beforeTool` takes `tool` for a name, so it can never refuse a call";
-                self.report(
-                    Code::DeadGuard,
-                    place,
-                    message,
-                    "compare `toolCall.toolName`",
-                );
-            }
+        {
+            let message = "`beforeTool` takes `tool` for a name, so it can never refuse a call";
+            self.report(
+                Code::DeadGuard,
+                place,
+                message,
+                "compare `toolCall.toolName`",
+            );
         }
         if unknown.is_empty() {
             return;

@@ -55,8 +55,7 @@ impl Surveyor<'_> {
                 .unwrap_or(false)
         });
         wherever(finding, |runtime| {
-            !(spares_bun && runtime == ClineRuntime::Cli)
-                && !self.is_native(surveyed, runtime)
+            !(self.is_native(surveyed, runtime) || spares_bun && runtime == ClineRuntime::Cli)
                 && own_module.is_none_or(|target| self.is_native(target, runtime))
         })
     }
