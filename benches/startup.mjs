@@ -44,7 +44,7 @@ const cases = [
     input: { city: "Paris" },
     target: 110,
   },
-  { label: "small plugin", ...small },
+  { label: "small plugin", ...small, target: 75 },
   { label: "the same, empty caches", ...small, cold: true, target: 30 },
   { label: "the same, with no imports", ...small, plugin: withTypesOnly(small.plugin), target: 80 },
   {
@@ -55,7 +55,7 @@ const cases = [
     input: {},
     target: 65,
   },
-  { label: "goto_definition in rxjs 7", ...definition },
+  { label: "goto_definition in rxjs 7", ...definition, target: 3.5 },
   lsp && { label: "typescript-lsp-plugin", ...lsp, target: 3.5 },
 ].filter(Boolean);
 
